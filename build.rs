@@ -1,4 +1,5 @@
 fn main() {
-    // `sqlx::migrate!` embeds this folder, and cargo would not notice a new file in it.
+    // These folders are embedded, and cargo would not notice a change in them.
     println!("cargo:rerun-if-changed=migrations");
+    println!("cargo:rerun-if-changed=src/console/assets");
 }

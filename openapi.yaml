@@ -285,6 +285,35 @@ paths:
       security:
       - key:
         - admin
+  /v1/agents/{name}/versions:
+    get:
+      tags:
+      - agents
+      summary: List an agent's versions
+      description: The latest 100 that tasks have run with, newest first.
+      operationId: list_versions
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The versions
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_AgentVersion'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
   /v1/backtests:
     post:
       tags:
@@ -305,6 +334,58 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Backtest'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/deliveries:
+    get:
+      tags:
+      - webhooks
+      summary: List webhook deliveries
+      description: Those of the newest task first.
+      operationId: list_deliveries
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+      - name: after
+        in: query
+        description: The id that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      - name: task_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: webhook
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: status
+        in: query
+        required: false
+        schema:
+          $ref: '#/components/schemas/DeliveryStatus'
+      responses:
+        '200':
+          description: A page of deliveries
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Delivery'
         default:
           description: A coded error
           content:
@@ -446,6 +527,27 @@ paths:
       security:
       - key:
         - admin
+  /v1/me:
+    get:
+      tags:
+      - keys
+      summary: Say whose key this is, and what it may do
+      operationId: get_me
+      responses:
+        '200':
+          description: The caller
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Principal'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
   /v1/memories:
     get:
       tags:
@@ -634,6 +736,200 @@ paths:
       security:
       - key:
         - run
+  /v1/schedules:
+    get:
+      tags:
+      - schedules
+      summary: List schedules
+      operationId: list_schedules
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+      - name: after
+        in: query
+        description: The id or name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of schedules, by id
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Schedule'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    post:
+      tags:
+      - schedules
+      summary: Create a schedule
+      description: Each tick makes one task, with `schedule` and `scheduled_at` in its metadata.
+      operationId: create_schedule
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DefineSchedule'
+        required: true
+      responses:
+        '201':
+          description: The schedule
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/schedules/{id}:
+    get:
+      tags:
+      - schedules
+      summary: Read a schedule
+      operationId: get_schedule
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The schedule
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    put:
+      tags:
+      - schedules
+      summary: Replace, pause or resume a schedule
+      description: A schedule that changes goes on from its first tick after now.
+      operationId: replace_schedule
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DefineSchedule'
+        required: true
+      responses:
+        '200':
+          description: The schedule
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+    delete:
+      tags:
+      - schedules
+      summary: Delete a schedule
+      description: Its tasks stay, and those that are unfinished go on.
+      operationId: delete_schedule
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: It is gone
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/stats:
+    get:
+      tags:
+      - usage
+      summary: Count outcomes, tool errors, loops and cost over time
+      description: One line for each bucket and agent that has had a task, oldest first.
+      operationId: get_stats
+      parameters:
+      - name: since
+        in: query
+        description: At most 1000 buckets ago. The default is 24 buckets ago.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: bucket_seconds
+        in: query
+        description: From 60 to 86400. The default is 3600.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The lines, in one page
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_StatsLine'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
   /v1/tasks:
     get:
       tags:
@@ -657,6 +953,7 @@ paths:
           type: string
       - name: agent
         in: query
+        description: The name of an agent or a workflow.
         required: false
         schema:
           type: string
@@ -846,7 +1143,9 @@ paths:
       tags:
       - actions
       summary: Decide an action
-      description: The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
+      description: |-
+        The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
+        A child's action can be decided through any of its ancestors.
       operationId: decide_action
       parameters:
       - name: id
@@ -1544,6 +1843,42 @@ paths:
       security:
       - key:
         - read
+  /v1/workflows:
+    get:
+      tags:
+      - agents
+      summary: List workflows
+      operationId: list_workflows
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+      - name: after
+        in: query
+        description: The id or name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of workflows, by name
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Workflow'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
 components:
   schemas:
     Action:
@@ -1571,6 +1906,11 @@ components:
           type: string
         expires_at:
           $ref: '#/components/schemas/Time'
+        child_id:
+          type:
+          - string
+          - 'null'
+          description: The task that asks, if that is a child or a later descendant of this one.
     ActionType:
       type: string
       enum:
@@ -1678,6 +2018,34 @@ components:
           type: boolean
           description: Whether a model takes notes on the user after each completed task.
       additionalProperties: false
+    AgentVersion:
+      type: object
+      required:
+      - version
+      - model
+      - tools
+      - system_prompt
+      - max_steps
+      properties:
+        version:
+          type: string
+        first_used_at:
+          oneOf:
+          - $ref: '#/components/schemas/Time'
+            description: When a task first ran with it, if that is known.
+          - type: 'null'
+        model:
+          type: string
+        tools:
+          type: array
+          items:
+            type: string
+        system_prompt:
+          type: string
+        max_steps:
+          type: integer
+          format: int32
+          minimum: 0
     Approval:
       type: string
       description: When a call needs a person's consent, from lax to strict.
@@ -1869,6 +2237,11 @@ components:
             type: integer
             format: int64
             minimum: 0
+          child_id:
+            type:
+            - string
+            - 'null'
+            description: The task that carried it out, if a sub-agent did.
     CancelFilter:
       type: object
       description: The same filters as for listing. At least one is needed, so that an empty body cancels nothing.
@@ -1928,6 +2301,38 @@ components:
           $ref: '#/components/schemas/BacktestEffect'
         divergence:
           $ref: '#/components/schemas/Divergence'
+    ChildEnded:
+      allOf:
+      - $ref: '#/components/schemas/Ending'
+      - type: object
+        required:
+        - call_id
+        - child_id
+        - status
+        - usage
+        - running_ms
+        properties:
+          call_id:
+            type: string
+          child_id:
+            type: string
+          status:
+            $ref: '#/components/schemas/Status'
+          usage:
+            $ref: '#/components/schemas/StepUsage'
+            description: With that of its own children.
+          running_ms:
+            type: integer
+            format: int64
+            minimum: 0
+          unknown_calls:
+            type: array
+            items:
+              $ref: '#/components/schemas/UnknownCall'
+          untrusted:
+            type: boolean
+          has_written:
+            type: boolean
     ContextCompacted:
       allOf:
       - $ref: '#/components/schemas/Digest'
@@ -2056,14 +2461,21 @@ components:
       description: |-
         Serialises to what was asked, leaving out how the caller wants to hear of it. That is hashed for
         idempotency, so a field added later must be skipped when it is absent.
-      required:
-      - agent
-      - input
       properties:
         agent:
-          type: string
+          type:
+          - string
+          - 'null'
+          description: Give this or `workflow`.
+        workflow:
+          type:
+          - string
+          - 'null'
         input:
-          $ref: '#/components/schemas/Input'
+          oneOf:
+          - $ref: '#/components/schemas/Input'
+            description: An agent needs one. A workflow takes any JSON, and `{}` by default.
+          - type: 'null'
         user:
           type:
           - string
@@ -2107,6 +2519,11 @@ components:
           - object
           - 'null'
           description: Makes `output` JSON that matches this schema.
+        webhook:
+          type:
+          - string
+          - 'null'
+          description: A webhook from the config, which is told when the task ends or needs an action.
         wait:
           type: boolean
           description: Answer once the task ends or waits for an action.
@@ -2174,6 +2591,70 @@ components:
             - string
             - 'null'
             description: Needed unless it is in the path.
+    DefineSchedule:
+      allOf:
+      - $ref: '#/components/schemas/ScheduleConfig'
+      - type: object
+        properties:
+          id:
+            type:
+            - string
+            - 'null'
+            description: A name of your choosing. Without it, one is made up.
+    Delivery:
+      type: object
+      required:
+      - id
+      - task_id
+      - seq
+      - type
+      - webhook
+      - status
+      - attempts
+      - created_at
+      properties:
+        id:
+          type: string
+          description: Sent as `webhook-id`, the same in every attempt.
+        task_id:
+          type: string
+        seq:
+          type: integer
+          format: int64
+          description: The event's.
+        type:
+          type: string
+        webhook:
+          type: string
+        status:
+          $ref: '#/components/schemas/DeliveryStatus'
+        attempts:
+          type: integer
+          format: int32
+          minimum: 0
+        next_attempt_at:
+          oneOf:
+          - $ref: '#/components/schemas/Time'
+          - type: 'null'
+        last_status:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The HTTP status of the latest attempt, if it got one.
+          minimum: 0
+        last_error:
+          type:
+          - string
+          - 'null'
+        created_at:
+          $ref: '#/components/schemas/Time'
+    DeliveryStatus:
+      type: string
+      enum:
+      - pending
+      - delivered
+      - failed
     Delta:
       type: object
       description: Text of a reply that is still arriving.
@@ -2525,6 +3006,14 @@ components:
           tool:
             type: string
           arguments: {}
+          child_id:
+            type:
+            - string
+            - 'null'
+            description: The task that carries the call out, if a sub-agent does.
+          budget:
+            $ref: '#/components/schemas/Budget'
+            description: That task's share of this one's budget.
           type:
             type: string
             enum:
@@ -2562,6 +3051,72 @@ components:
               type: string
               enum:
               - tool.completed
+      - type: object
+        required:
+        - child_id
+        - type
+        properties:
+          child_id:
+            type: string
+          type:
+            type: string
+            enum:
+            - child.cancel_requested
+      - allOf:
+        - $ref: '#/components/schemas/ChildEnded'
+        - type: object
+          required:
+          - type
+          properties:
+            type:
+              type: string
+              enum:
+              - child.ended
+      - type: object
+        required:
+        - stage
+        - type
+        properties:
+          stage:
+            type: string
+          items:
+            type:
+            - array
+            - 'null'
+            items: {}
+            description: What `for_each` gave.
+          type:
+            type: string
+            enum:
+            - stage.started
+      - allOf:
+        - $ref: '#/components/schemas/StageCalled'
+        - type: object
+          required:
+          - type
+          properties:
+            type:
+              type: string
+              enum:
+              - stage.called
+      - type: object
+        required:
+        - stage
+        - status
+        - type
+        properties:
+          stage:
+            type: string
+          status:
+            $ref: '#/components/schemas/StageStatus'
+          error:
+            oneOf:
+            - $ref: '#/components/schemas/Failure'
+            - type: 'null'
+          type:
+            type: string
+            enum:
+            - stage.completed
       - allOf:
         - $ref: '#/components/schemas/ResultSummarised'
         - type: object
@@ -2801,6 +3356,11 @@ components:
       properties:
         agent:
           type: string
+          description: For a workflow, its name.
+        workflow:
+          type:
+          - string
+          - 'null'
         agent_version:
           type: string
         input:
@@ -2823,6 +3383,16 @@ components:
           - string
           - 'null'
           description: The task that started this one.
+        parent_call:
+          oneOf:
+          - $ref: '#/components/schemas/ParentCall'
+            description: Set if that task waits for this one.
+          - type: 'null'
+        webhook:
+          type:
+          - string
+          - 'null'
+          description: Whom to tell when the task ends or needs an action.
         forked_from:
           oneOf:
           - $ref: '#/components/schemas/Fork'
@@ -2890,7 +3460,8 @@ components:
       - type: array
         items:
           $ref: '#/components/schemas/Part'
-      description: 'What the user asks: text, or a list of text and image parts.'
+      - {}
+      description: 'What the user asks: text, a list of text and image parts or, for a workflow, any JSON.'
     Key:
       type: object
       required:
@@ -3002,6 +3573,13 @@ components:
           - string
           - 'null'
           description: Why the search went by keywords alone.
+    Missed:
+      type: string
+      description: What becomes of ticks that passed while no server ran.
+      enum:
+      - latest
+      - all
+      - skip
     ModelCompleted:
       type: object
       required:
@@ -3139,6 +3717,12 @@ components:
             type: string
           agent:
             type: string
+    Overlap:
+      type: string
+      description: What a tick does if the task of the one before has not ended.
+      enum:
+      - allow
+      - skip
     Page_Agent:
       type: object
       required:
@@ -3169,6 +3753,104 @@ components:
                   description: 'Why it cannot: the operator has taken away something that it names.'
                 source:
                   $ref: '#/components/schemas/Source'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_AgentVersion:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - version
+            - model
+            - tools
+            - system_prompt
+            - max_steps
+            properties:
+              version:
+                type: string
+              first_used_at:
+                oneOf:
+                - $ref: '#/components/schemas/Time'
+                  description: When a task first ran with it, if that is known.
+                - type: 'null'
+              model:
+                type: string
+              tools:
+                type: array
+                items:
+                  type: string
+              system_prompt:
+                type: string
+              max_steps:
+                type: integer
+                format: int32
+                minimum: 0
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_Delivery:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - task_id
+            - seq
+            - type
+            - webhook
+            - status
+            - attempts
+            - created_at
+            properties:
+              id:
+                type: string
+                description: Sent as `webhook-id`, the same in every attempt.
+              task_id:
+                type: string
+              seq:
+                type: integer
+                format: int64
+                description: The event's.
+              type:
+                type: string
+              webhook:
+                type: string
+              status:
+                $ref: '#/components/schemas/DeliveryStatus'
+              attempts:
+                type: integer
+                format: int32
+                minimum: 0
+              next_attempt_at:
+                oneOf:
+                - $ref: '#/components/schemas/Time'
+                - type: 'null'
+              last_status:
+                type:
+                - integer
+                - 'null'
+                format: int32
+                description: The HTTP status of the latest attempt, if it got one.
+                minimum: 0
+              last_error:
+                type:
+                - string
+                - 'null'
+              created_at:
+                $ref: '#/components/schemas/Time'
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -3258,6 +3940,109 @@ components:
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
+    Page_Schedule:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            allOf:
+            - $ref: '#/components/schemas/ScheduleConfig'
+            - type: object
+              required:
+              - id
+              - source
+              - created_at
+              properties:
+                id:
+                  type: string
+                source:
+                  $ref: '#/components/schemas/Source'
+                next_at:
+                  oneOf:
+                  - $ref: '#/components/schemas/Time'
+                    description: '`null` if it is paused, or has had its last tick.'
+                  - type: 'null'
+                last_at:
+                  oneOf:
+                  - $ref: '#/components/schemas/Time'
+                    description: Its latest tick.
+                  - type: 'null'
+                last_task_id:
+                  type:
+                  - string
+                  - 'null'
+                  description: The latest task that it made.
+                last_error:
+                  oneOf:
+                  - $ref: '#/components/schemas/Failure'
+                    description: Why its latest tick made no task.
+                  - type: 'null'
+                created_at:
+                  $ref: '#/components/schemas/Time'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_StatsLine:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            description: The tasks of one agent that were created in one stretch of time.
+            required:
+            - at
+            - agent
+            - tasks
+            - completed
+            - failed
+            - cancelled
+            - loops
+            - tool_calls
+            - tool_errors
+            - cost_micros
+            properties:
+              at:
+                $ref: '#/components/schemas/Time'
+                description: When the stretch begins.
+              agent:
+                type: string
+              tasks:
+                type: integer
+                format: int64
+              completed:
+                type: integer
+                format: int64
+              failed:
+                type: integer
+                format: int64
+              cancelled:
+                type: integer
+                format: int64
+              loops:
+                type: integer
+                format: int64
+                description: Tasks in which the loop guard stepped in.
+              tool_calls:
+                type: integer
+                format: int64
+              tool_errors:
+                type: integer
+                format: int64
+              cost_micros:
+                type: integer
+                format: int64
+                description: Without that of their children, which count under their own agents, and of tasks whose cost is not known.
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
     Page_Task:
       type: object
       required:
@@ -3287,6 +4072,11 @@ components:
                 type: string
               agent:
                 type: string
+                description: For a workflow, its name.
+              workflow:
+                type:
+                - string
+                - 'null'
               agent_version:
                 type: string
                 description: A hash of the prompt, tools, model settings and limits that the task runs with.
@@ -3342,6 +4132,10 @@ components:
                 oneOf:
                 - $ref: '#/components/schemas/Fork'
                 - type: 'null'
+              webhook:
+                type:
+                - string
+                - 'null'
               metadata:
                 type: object
                 additionalProperties: {}
@@ -3447,6 +4241,10 @@ components:
               client:
                 type: boolean
                 description: Whether the caller runs it, and posts its result.
+              sub_agent:
+                oneOf:
+                - $ref: '#/components/schemas/SubAgent'
+                - type: 'null'
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -3509,6 +4307,58 @@ components:
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
+    Page_Workflow:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - name
+            - version
+            - description
+            - stages
+            properties:
+              name:
+                type: string
+              version:
+                type: string
+                description: What a task started now gets as `agent_version`.
+              description:
+                type: string
+              parameters:
+                type:
+                - object
+                - 'null'
+                description: What its input must match.
+              stages:
+                type: array
+                items:
+                  $ref: '#/components/schemas/WorkflowStage'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    ParentCall:
+      type: object
+      description: The call that a child is carrying out.
+      required:
+      - call_id
+      - depth
+      properties:
+        call_id:
+          type: string
+        depth:
+          type: integer
+          format: int32
+          description: 1 for a child of a task that has no parent.
+          minimum: 0
+        in_fork:
+          type: boolean
+          description: Whether it descends from a fork, and so asks before every write.
     Part:
       oneOf:
       - type: object
@@ -3588,6 +4438,25 @@ components:
             type: string
           description: Figures and names that the model wants to keep word for word.
           default: []
+    Principal:
+      type: object
+      required:
+      - tenant
+      - key_id
+      - scopes
+      - is_operator
+      properties:
+        tenant:
+          type: string
+        key_id:
+          type: string
+        scopes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Scope'
+        is_operator:
+          type: boolean
+          description: Holds the admin key from the environment, or is on this machine before any key was made.
     Problem:
       type: object
       required:
@@ -3868,6 +4737,118 @@ components:
             enum:
             - assistant
       description: One message of an earlier turn.
+    Schedule:
+      allOf:
+      - $ref: '#/components/schemas/ScheduleConfig'
+      - type: object
+        required:
+        - id
+        - source
+        - created_at
+        properties:
+          id:
+            type: string
+          source:
+            $ref: '#/components/schemas/Source'
+          next_at:
+            oneOf:
+            - $ref: '#/components/schemas/Time'
+              description: '`null` if it is paused, or has had its last tick.'
+            - type: 'null'
+          last_at:
+            oneOf:
+            - $ref: '#/components/schemas/Time'
+              description: Its latest tick.
+            - type: 'null'
+          last_task_id:
+            type:
+            - string
+            - 'null'
+            description: The latest task that it made.
+          last_error:
+            oneOf:
+            - $ref: '#/components/schemas/Failure'
+              description: Why its latest tick made no task.
+            - type: 'null'
+          created_at:
+            $ref: '#/components/schemas/Time'
+    ScheduleConfig:
+      type: object
+      properties:
+        cron:
+          type:
+          - string
+          - 'null'
+          description: Five fields, or six with seconds first.
+          default: null
+        at:
+          type:
+          - string
+          - 'null'
+          description: Once, in place of `cron`. Without an offset it is read in `time_zone`.
+          default: null
+        time_zone:
+          type:
+          - string
+          - 'null'
+          description: An IANA name. The default is UTC.
+          default: null
+        missed:
+          $ref: '#/components/schemas/Missed'
+          default: latest
+        overlap:
+          $ref: '#/components/schemas/Overlap'
+          default: allow
+        paused:
+          type: boolean
+          default: false
+        agent:
+          type:
+          - string
+          - 'null'
+          default: null
+        workflow:
+          type:
+          - string
+          - 'null'
+          default: null
+        input:
+          oneOf:
+          - $ref: '#/components/schemas/Input'
+          - type: 'null'
+          default: null
+        user:
+          type:
+          - string
+          - 'null'
+          default: null
+        thread_id:
+          type:
+          - string
+          - 'null'
+          default: null
+        metadata:
+          type: object
+          default: {}
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        untrusted:
+          type: boolean
+          default: false
+        budget:
+          $ref: '#/components/schemas/Budget'
+          default: {}
+        output_schema:
+          type:
+          - object
+          - 'null'
+        webhook:
+          type:
+          - string
+          - 'null'
+          default: null
+      additionalProperties: false
     Scope:
       type: string
       enum:
@@ -3877,9 +4858,133 @@ components:
       - admin
     Source:
       type: string
+      description: Where an agent or a schedule was defined.
       enum:
       - config
       - api
+    Stage:
+      type: object
+      description: A stage of a workflow.
+      required:
+      - id
+      - status
+      - started_at
+      - duration_ms
+      - calls
+      properties:
+        id:
+          type: string
+        status:
+          $ref: '#/components/schemas/StageStatus'
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        started_at:
+          $ref: '#/components/schemas/Time'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/StageCall'
+          description: One for each attempt at each item.
+    StageCall:
+      allOf:
+      - $ref: '#/components/schemas/Call'
+      - type: object
+        required:
+        - index
+        - attempt
+        properties:
+          index:
+            type: integer
+            minimum: 0
+          attempt:
+            type: integer
+            format: int32
+            minimum: 0
+          result:
+            oneOf:
+            - $ref: '#/components/schemas/CallResult'
+            - type: 'null'
+    StageCalled:
+      type: object
+      description: One attempt at one item of a stage. The call has yet to pass the gate.
+      required:
+      - stage
+      - index
+      - attempt
+      - call
+      properties:
+        stage:
+          type: string
+        index:
+          type: integer
+          description: The item's position, from 0.
+          minimum: 0
+        attempt:
+          type: integer
+          format: int32
+          minimum: 0
+        call:
+          $ref: '#/components/schemas/Call'
+    StageStatus:
+      type: string
+      enum:
+      - running
+      - completed
+      - skipped
+      - failed
+      - stopped
+    StatsLine:
+      type: object
+      description: The tasks of one agent that were created in one stretch of time.
+      required:
+      - at
+      - agent
+      - tasks
+      - completed
+      - failed
+      - cancelled
+      - loops
+      - tool_calls
+      - tool_errors
+      - cost_micros
+      properties:
+        at:
+          $ref: '#/components/schemas/Time'
+          description: When the stretch begins.
+        agent:
+          type: string
+        tasks:
+          type: integer
+          format: int64
+        completed:
+          type: integer
+          format: int64
+        failed:
+          type: integer
+          format: int64
+        cancelled:
+          type: integer
+          format: int64
+        loops:
+          type: integer
+          format: int64
+          description: Tasks in which the loop guard stepped in.
+        tool_calls:
+          type: integer
+          format: int64
+        tool_errors:
+          type: integer
+          format: int64
+        cost_micros:
+          type: integer
+          format: int64
+          description: Without that of their children, which count under their own agents, and of tasks whose cost is not known.
     Status:
       type: string
       enum:
@@ -3977,8 +5082,27 @@ components:
       - budget
       - model_error
       - invalid_output
+      - stage_failed
       - stalled
       - cancelled
+    SubAgent:
+      type: object
+      description: Whom a tool hands its calls to.
+      required:
+      - agent
+      - max_depth
+      properties:
+        agent:
+          type: string
+        max_depth:
+          type: integer
+          format: int32
+          description: How many levels below the first task a child may be.
+          minimum: 0
+        output_schema:
+          type:
+          - object
+          - 'null'
     Task:
       type: object
       required:
@@ -4000,6 +5124,11 @@ components:
           type: string
         agent:
           type: string
+          description: For a workflow, its name.
+        workflow:
+          type:
+          - string
+          - 'null'
         agent_version:
           type: string
           description: A hash of the prompt, tools, model settings and limits that the task runs with.
@@ -4055,6 +5184,10 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Fork'
           - type: 'null'
+        webhook:
+          type:
+          - string
+          - 'null'
         metadata:
           type: object
           additionalProperties: {}
@@ -4173,6 +5306,10 @@ components:
         client:
           type: boolean
           description: Whether the caller runs it, and posts its result.
+        sub_agent:
+          oneOf:
+          - $ref: '#/components/schemas/SubAgent'
+          - type: 'null'
     ToolCompleted:
       type: object
       required:
@@ -4196,6 +5333,10 @@ components:
           type: integer
           format: int64
           minimum: 0
+        child_id:
+          type:
+          - string
+          - 'null'
         is_cut_text:
           type: boolean
           description: Set if the result is text of which only the head and tail are shown.
@@ -4213,6 +5354,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Step'
+        stages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Stage'
+          description: Of a workflow, which has no steps.
         messages:
           type: array
           items:
@@ -4374,6 +5520,56 @@ components:
           - 'null'
           format: int64
           description: '`null` if any of the steps had no price.'
+    Workflow:
+      type: object
+      required:
+      - name
+      - version
+      - description
+      - stages
+      properties:
+        name:
+          type: string
+        version:
+          type: string
+          description: What a task started now gets as `agent_version`.
+        description:
+          type: string
+        parameters:
+          type:
+          - object
+          - 'null'
+          description: What its input must match.
+        stages:
+          type: array
+          items:
+            $ref: '#/components/schemas/WorkflowStage'
+    WorkflowStage:
+      type: object
+      required:
+      - id
+      - needs
+      properties:
+        id:
+          type: string
+        needs:
+          type: array
+          items:
+            type: string
+          description: Every stage that must end first, directly or not.
+        tool:
+          type:
+          - string
+          - 'null'
+          description: One of these three is set.
+        agent:
+          type:
+          - string
+          - 'null'
+        model:
+          type:
+          - string
+          - 'null'
   securitySchemes:
     key:
       type: http

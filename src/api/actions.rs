@@ -6,8 +6,8 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    ApiError, Shared,
-    auth::{self, Auth, Read},
+    ApiError, App, Shared,
+    auth::{self, Auth, Principal, Read},
     extract::{Body, Path, Query},
     page::{self, Page},
     tasks,
@@ -63,6 +63,7 @@ pub struct Decide {
 /// Decide an action
 ///
 /// The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
+/// A child's action can be decided through any of its ancestors.
 #[utoipa::path(
     post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"])), request_body = Decide,
     params(("id" = String, Path), ("action_id" = String, Path)),
@@ -74,7 +75,19 @@ pub async fn decide_action(
     Path((id, action_id)): Path<(String, String)>,
     Body(request): Body<Decide>,
 ) -> Result<Json<Task>, ApiError> {
-    let (journal, session) = tasks::history(&app, &principal.tenant, &id).await?;
+    decide(&app, &principal, &id, action_id, request).await?;
+    tasks::find(&app, &principal.tenant, &id).await.map(Json)
+}
+
+/// `task_id` is the task that asks, or one of its ancestors.
+pub(super) async fn decide(
+    app: &App,
+    principal: &Principal,
+    task_id: &str,
+    action_id: String,
+    request: Decide,
+) -> Result<(), ApiError> {
+    let (journal, mut session) = tasks::history(app, &principal.tenant, task_id).await?;
     let action = journal.iter().find_map(|record| match &record.event {
         Event::ActionRequired { action } if action.id == action_id => Some(action),
         _ => None,
@@ -83,16 +96,19 @@ pub async fn decide_action(
     if action.r#type != ActionType::ClientTool {
         principal.require(&[Scope::Approve])?;
     }
+    if let Some(child_id) = &action.child_id {
+        (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
+    }
     request.check(action, session.snapshot())?;
 
     let Decide { decision, arguments, result, reason } = request;
     let resolution =
         Resolution { action_id, decision, arguments, result, reason, decided_by: Some(principal.key_id.clone()) };
     let lane = Lane { tenant: principal.tenant.clone(), agent: session.goal().agent.as_str().into() };
-    if !app.runtime.decide(lane, id.clone(), resolution).await? {
+    if !app.runtime.decide(lane, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
         return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
     }
-    tasks::find(&app, &principal.tenant, &id).await.map(Json)
+    Ok(())
 }
 
 impl Decide {

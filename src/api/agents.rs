@@ -11,11 +11,13 @@ use super::{
     page::{Page, PageQuery},
 };
 use crate::{
-    config::{self, AgentConfig},
-    session::ToolSpec,
+    config::{self, AgentConfig, Source},
+    runtime::Agent,
+    session::{Snapshot, Time, ToolSpec},
 };
 
 const MAX_AGENTS: usize = 1000;
+const MAX_VERSIONS: usize = 100;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Agent)]
@@ -28,13 +30,6 @@ pub struct AgentView {
     source: Source,
     #[serde(flatten)]
     definition: AgentConfig,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    Config,
-    Api,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -77,11 +72,44 @@ pub async fn get_agent(
     Path(name): Path<String>,
 ) -> Result<Json<AgentView>, ApiError> {
     let definition = match app.runtime.setup.catalog.configured(&principal.tenant, &name) {
-        Some(agent) => Some(AgentConfig::clone(&agent.definition)),
+        Some(agent) => agent.snapshot.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
         None => app.runtime.store.agent(&principal.tenant, &name).await?,
     };
     let definition = definition.ok_or_else(|| ApiError::not_found("agent", &name))?;
     Ok(Json(view(&app, &principal.tenant, name, definition)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AgentVersion {
+    version: String,
+    /// When a task first ran with it, if that is known.
+    first_used_at: Option<Time>,
+    model: String,
+    tools: Vec<String>,
+    system_prompt: String,
+    max_steps: u32,
+}
+
+/// List an agent's versions
+///
+/// The latest 100 that tasks have run with, newest first.
+#[utoipa::path(get, path = "/v1/agents/{name}/versions", tag = "agents", security(("key" = ["read"])),
+    params(("name" = String, Path)), responses((status = 200, description = "The versions", body = Page<AgentVersion>)))]
+pub async fn list_versions(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Path(name): Path<String>,
+) -> Result<Json<Page<AgentVersion>>, ApiError> {
+    let (store, catalog) = (&app.runtime.store, &app.runtime.setup.catalog);
+    let versions = store.versions(&principal.tenant, &name, MAX_VERSIONS + 1).await?;
+    if versions.is_empty() && catalog.current(store, &principal.tenant, &name).await?.is_none() {
+        return Err(ApiError::not_found("agent", &name));
+    }
+    let view = |(version, first_used_at, Snapshot { model, tools, system_prompt, max_steps, .. })| {
+        let tools = tools.into_iter().map(|tool| tool.name).collect();
+        AgentVersion { version, first_used_at, model: model.name, tools, system_prompt, max_steps }
+    };
+    Ok(Json(Page::of(versions.into_iter().map(view), MAX_VERSIONS)))
 }
 
 /// Create an agent
@@ -168,8 +196,9 @@ fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Resul
 
 fn check_not_configured(app: &App, tenant: &str, name: &str) -> Result<(), ApiError> {
     match app.runtime.setup.catalog.configured(tenant, name) {
-        Some(_) => {
-            Err(ApiError::conflict("agent_in_config", format!("the agent `{name}` is defined in the config file")))
+        Some(Agent { snapshot, .. }) => {
+            let message = format!("the {} `{name}` is defined in the config file", snapshot.kind());
+            Err(ApiError::conflict("agent_in_config", message))
         }
         None => Ok(()),
     }

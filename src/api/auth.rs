@@ -16,7 +16,9 @@ use axum::{
     http::{header::AUTHORIZATION, request::Parts},
 };
 use governor::{DefaultKeyedRateLimiter, Quota, clock::Clock};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
 
 use super::{ApiError, App, local};
 use crate::{
@@ -40,7 +42,9 @@ pub(super) fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Principal {
+    #[schema(value_type = String)]
     pub tenant: Arc<str>,
     pub key_id: String,
     scopes: Vec<Scope>,
@@ -152,7 +156,7 @@ macro_rules! scopes {
         }
     )*};
 }
-scopes!(Read: Read, Run: Run, Admin: Admin, Decide: Approve | Run);
+scopes!(Read: Read, Run: Run, Admin: Admin, Decide: Approve | Run, Any: Read | Run | Approve);
 
 impl<S: Needs> FromRequestParts<Arc<App>> for Auth<S> {
     type Rejection = ApiError;

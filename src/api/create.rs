@@ -19,21 +19,21 @@ use super::{
     ApiError, App, Shared,
     auth::{Auth, Run},
     events,
-    extract::{Body, Query, check_label},
+    extract::{Body, Query},
     rehearsal::{self, Rehearsal, Said},
     view::{Include, View},
 };
 use crate::{
     runtime::{Agent, Feed, Item, OnBusy, Submission},
-    session::{Budget, Event, Goal, Input, Schema, Status, files, json, json::is_default, prompt::OUTPUT_INSTRUCTIONS},
+    session::{
+        Budget, Event, Goal, Input, Schema, Status, files, json,
+        json::is_default,
+        request::{MAX_LABEL_CHARS, check_label},
+    },
     store::Task,
     telemetry::Spans,
 };
 
-pub(super) const MAX_LABEL_CHARS: usize = 256;
-const MAX_METADATA_ENTRIES: usize = 32;
-const MAX_METADATA_NAME_CHARS: usize = 64;
-const MAX_METADATA_VALUE_CHARS: usize = 512;
 /// A task with an open action may still be finishing reads, and records nothing when it then parks.
 const PARK_POLL: Duration = Duration::from_millis(250);
 
@@ -42,8 +42,14 @@ const PARK_POLL: Duration = Duration::from_millis(250);
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CreateTask {
-    agent: String,
-    input: Input,
+    /// Give this or `workflow`.
+    #[serde(skip_serializing_if = "is_default")]
+    agent: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    workflow: Option<String>,
+    /// An agent needs one. A workflow takes any JSON, and `{}` by default.
+    #[serde(skip_serializing_if = "is_default")]
+    input: Option<Input>,
     /// Your own end user. Tools can be told who it is; the model cannot change it.
     #[serde(skip_serializing_if = "is_default")]
     user: Option<String>,
@@ -73,6 +79,9 @@ pub struct CreateTask {
     #[serde(skip_serializing_if = "is_default")]
     #[schema(value_type = Option<Object>)]
     output_schema: Option<Schema>,
+    /// A webhook from the config, which is told when the task ends or needs an action.
+    #[serde(skip_serializing_if = "is_default")]
+    webhook: Option<String>,
     /// Answer once the task ends or waits for an action.
     #[serde(default, skip_serializing_if = "always")]
     wait: bool,
@@ -135,21 +144,6 @@ pub async fn create_task(
     Ok((status, location, Json(task)).into_response())
 }
 
-pub(super) async fn find_agent(app: &App, tenant: &str, name: &str) -> Result<Agent, ApiError> {
-    let (catalog, store) = (&app.runtime.setup.catalog, &app.runtime.store);
-    match catalog.current(store, tenant, name).await? {
-        Some(Ok(agent)) => Ok(agent),
-        Some(Err(problem)) => {
-            Err(ApiError::conflict("agent_unusable", format!("the agent `{name}` cannot run: {problem}")))
-        }
-        None => {
-            let names: Vec<_> = catalog.definitions(store, tenant).await?.into_keys().collect();
-            let message = format!("there is no agent `{name}`; the agents are: {}", names.join(", "));
-            Err(ApiError::new(StatusCode::NOT_FOUND, "unknown_agent", message))
-        }
-    }
-}
-
 fn is_settled(task: &Task) -> bool {
     task.status.is_ended() || task.status == Status::Waiting
 }
@@ -187,29 +181,24 @@ pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Api
 
 impl CreateTask {
     async fn into_goal(self, app: &App, tenant: &str, headers: &HeaderMap) -> Result<(Agent, Goal), ApiError> {
-        let mut agent = find_agent(app, tenant, &self.agent).await?;
-        let recorded = self.recorded.map(|rehearsal| rehearsal.stage(&mut agent)).transpose()?;
-        agent.snapshot.check_budget(&self.budget).map_err(|problem| ApiError::invalid("budget", problem))?;
         let files = super::files::find_uploads(app, tenant, &self.files).await?;
         let goal = Goal {
-            agent: self.agent,
-            agent_version: agent.version.clone(),
-            input: self.input,
             user: self.user,
             thread_id: self.thread_id,
             history: rehearsal::history(self.history)?,
-            recorded,
             metadata: self.metadata,
             files_notice: files::notice(&files),
             files,
             untrusted: self.untrusted,
             budget: self.budget,
-            output_instructions: if self.output_schema.is_some() { OUTPUT_INSTRUCTIONS.into() } else { String::new() },
-            output_schema: self.output_schema,
+            webhook: self.webhook,
             trace_context: if app.runtime.spans.is_some() { trace_context(headers) } else { HashMap::new() },
-            ..Goal::default()
+            ..Goal::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
         };
-        Ok((agent, goal))
+        let (mut agent, goal) = app.runtime.prepare(tenant, goal).await?;
+        let recorded = self.recorded.map(|rehearsal| rehearsal.stage(&mut agent)).transpose()?;
+        let agent_version = agent.version.clone();
+        Ok((agent, Goal { recorded, agent_version, ..goal }))
     }
 
     fn hash(&self) -> String {
@@ -222,52 +211,12 @@ impl CreateTask {
         if self.wait && self.stream {
             return Err(ApiError::invalid("stream", "cannot be combined with `wait`"));
         }
-        check_input(&self.input)?;
-        if let Some(schema) = &self.output_schema {
-            schema.compile().map_err(|problem| {
-                ApiError::invalid("output_schema", format!("is not a usable JSON Schema: {problem}"))
-            })?;
-        }
-        self.user.iter().try_for_each(|user| check_label("user", user, MAX_LABEL_CHARS))?;
-        self.thread_id.iter().try_for_each(|id| check_label("thread_id", id, MAX_LABEL_CHARS))?;
         if self.thread_id.is_none() && self.on_busy != OnBusy::Enqueue {
             return Err(ApiError::invalid("on_busy", "needs a `thread_id`"));
         }
         if self.thread_id.is_some() && (!self.history.is_empty() || self.recorded.is_some()) {
             return Err(ApiError::invalid("thread_id", "cannot be combined with `history` or `recorded`"));
         }
-        check_metadata(&self.metadata)
-    }
-}
-
-pub(super) fn check_metadata(metadata: &BTreeMap<String, Value>) -> Result<(), ApiError> {
-    if metadata.len() > MAX_METADATA_ENTRIES {
-        return Err(ApiError::invalid("metadata", format!("may have {MAX_METADATA_ENTRIES} entries")));
-    }
-    for (name, value) in metadata {
-        check_label("a name in metadata", name, MAX_METADATA_NAME_CHARS)?;
-        let value = json::plain(value);
-        if value.chars().count() > MAX_METADATA_VALUE_CHARS || value.contains('\0') {
-            let rule = format!("may have {MAX_METADATA_VALUE_CHARS} characters, and no NUL");
-            return Err(ApiError::invalid(&format!("metadata.{name}"), rule));
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn check_input(input: &Input) -> Result<(), ApiError> {
-    let images: Vec<_> = input.images().collect();
-    if images.is_empty() && input.text().trim().is_empty() {
-        return Err(ApiError::invalid("input", "must not be empty"));
-    }
-    let is_image = |url: &&str| {
-        let is_inline =
-            url.split_once(',').is_some_and(|(head, _)| head.starts_with("data:image/") && head.ends_with(";base64"));
-        is_inline || url.starts_with("https://")
-    };
-    if images.iter().all(is_image) {
         Ok(())
-    } else {
-        Err(ApiError::invalid("input", "an image's `url` must start with https:// or data:image/TYPE;base64,"))
     }
 }

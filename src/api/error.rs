@@ -12,7 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{runtime::Refusal, session::json, store::StoreError};
+use crate::{
+    runtime::Refusal,
+    session::{json, request::Objection},
+    store::StoreError,
+};
 
 /// Messages may quote the request, which can be long.
 const MAX_MESSAGE_CHARS: usize = 1000;
@@ -114,10 +118,19 @@ impl From<getrandom::Error> for ApiError {
     }
 }
 
+impl From<Objection> for ApiError {
+    fn from((field, problem): Objection) -> Self {
+        Self::invalid(field, problem)
+    }
+}
+
 impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         let message = refusal.to_string();
         match refusal {
+            Refusal::Invalid(field, problem) => Self::invalid(field, problem),
+            Refusal::Unknown { kind, .. } => Self::new(StatusCode::NOT_FOUND, &format!("unknown_{kind}"), message),
+            Refusal::Unusable { .. } => Self::conflict("agent_unusable", message),
             Refusal::KeyReused => Self::conflict("idempotency_conflict", message),
             Refusal::QueueFull(_) => Self::too_many("queue_full", &message, 5),
             Refusal::OthersThread => Self::conflict("thread_of_another_user", message),

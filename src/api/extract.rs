@@ -99,17 +99,6 @@ fn refuse_nul(field: &str, encoded: &str) -> Result<(), ApiError> {
     if encoded.contains("%00") { Err(ApiError::invalid(field, "must not hold a NUL")) } else { Ok(()) }
 }
 
-/// Checks a short text that will be stored in a column of its own.
-pub fn check_label(field: &str, text: &str, max_chars: usize) -> Result<(), ApiError> {
-    if text.is_empty() || text.chars().count() > max_chars || text.contains(char::is_control) {
-        return Err(ApiError::invalid(
-            field,
-            format!("must have 1 to {max_chars} characters, and no control character"),
-        ));
-    }
-    Ok(())
-}
-
 /// Names with commas between, as in `?status=queued,running`.
 pub fn parse_list<T: DeserializeOwned>(field: &str, list: &str) -> Result<Vec<T>, ApiError> {
     let names: BTreeSet<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();

@@ -24,6 +24,7 @@ use crate::{
     session::{
         Time,
         files::{self, File},
+        request::check_label,
     },
 };
 
@@ -106,7 +107,7 @@ pub(super) async fn find_uploads(app: &App, tenant: &str, ids: &[String]) -> Res
     if ids.len() > files::MAX_PER_TASK {
         return Err(ApiError::invalid("files", format!("may have {} entries", files::MAX_PER_TASK)));
     }
-    ids.iter().try_for_each(|id| extract::check_label("files", id, 64))?;
+    ids.iter().try_for_each(|id| check_label("files", id, 64))?;
     let stored = app.runtime.store.files(tenant, ids).await?;
     let mut found: Vec<File> = Vec::new();
     for id in ids {

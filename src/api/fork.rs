@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::{
     ApiError, Shared,
     auth::{Auth, Run},
-    create::{check_input, find_agent, idempotency_key},
+    create::idempotency_key,
     extract::{Body, Path},
     replay,
 };
@@ -47,21 +47,34 @@ pub async fn fork_task(
 ) -> Result<(StatusCode, Json<Task>), ApiError> {
     // The fork shows what the task has seen.
     principal.require(&[Scope::Read])?;
-    request.input.iter().try_for_each(check_input)?;
+    request.input.iter().try_for_each(Input::check)?;
     let (runtime, tenant) = (&app.runtime, principal.tenant.clone());
     let idempotency = idempotency_key(&headers)?.map(|key| (key, json::fingerprint(json::text(&(&id, &request)))));
     let origin = replay::recording(&app, &tenant, &id).await?;
     let ForkRequest { after_step, agent: name, input } = request;
+    if origin.agent.workflow.is_some() && (after_step > 0 || input.is_some()) {
+        return Err(ApiError::invalid(
+            "body",
+            "a workflow has no steps, so it forks only with `after_step` 0 and no `input`",
+        ));
+    }
     let forked =
         origin.session(&origin.agent, 1).and_then(|session| session.fork(&origin.events[1..], after_step, input));
     let unfinished = || ApiError::invalid("after_step", format!("the task has not finished a step {after_step}"));
     let (mut goal, mut copied) = forked.ok_or_else(unfinished)?;
 
     // Even for the old version, since an agent that is gone must not run again.
-    let agent = find_agent(&app, &tenant, name.as_ref().unwrap_or(&goal.agent)).await?;
+    let agent = runtime.find(&tenant, goal.kind(), name.as_ref().unwrap_or(&goal.agent)).await?;
     let mut snapshot = origin.agent.clone();
     if let Some(name) = name {
+        if agent.snapshot.kind() != goal.kind() {
+            return Err(ApiError::invalid(
+                "agent",
+                "an agent's task cannot go on as a workflow, nor the other way round",
+            ));
+        }
         agent.snapshot.check_budget(&goal.budget).map_err(|problem| ApiError::invalid("agent", problem))?;
+        goal.workflow = goal.workflow.and(Some(name.clone()));
         (goal.agent, goal.agent_version, snapshot) = (name, agent.version, agent.snapshot);
     }
     goal.files = runtime.store.task_files(&tenant, &id).await?;

@@ -7,12 +7,13 @@ use uuid::Uuid;
 
 use super::{
     ApiError, Shared,
-    auth::{self, Admin, Auth, Principal},
-    extract::{Body, Path, Query, check_label},
+    auth::{self, Admin, Any, Auth, Principal},
+    extract::{Body, Path, Query},
     page::{Page, PageQuery},
 };
 use crate::{
     clock,
+    session::request::check_label,
     store::{Key, Scope},
 };
 
@@ -91,6 +92,13 @@ pub async fn revoke_key(
     let key = app.runtime.store.revoke_key(managed(&principal), &id, clock::now()).await?;
     // Someone may have passed the secret in place of the id, so it is not repeated.
     key.map(Json).ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "not_found", "there is no key with that id"))
+}
+
+/// Say whose key this is, and what it may do
+#[utoipa::path(get, path = "/v1/me", tag = "keys", security(("key" = [])),
+    responses((status = 200, description = "The caller", body = Principal)))]
+pub async fn get_me(principal: Auth<Any>) -> Json<Principal> {
+    Json(Principal::clone(&principal))
 }
 
 /// `None` for every tenant.

@@ -11,16 +11,14 @@ use uuid::Uuid;
 use super::{
     ApiError, App, Page, Shared,
     auth::{Auth, Read, Run},
-    extract::{Body, Path, Query, check_label},
+    extract::{Body, Path, Query},
     page,
 };
 use crate::{
     memory::{Found, Refusal},
+    session::request::{MAX_LABEL_CHARS, check_label},
     store::{Memory, MemoryEdit, NewMemory},
 };
-
-/// As for a task's `user`.
-const MAX_USER_CHARS: usize = 256;
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new().routes(routes!(create_memory, list_memories, erase_memories)).routes(routes!(
@@ -111,7 +109,7 @@ async fn create_memory(
     principal: Auth<Run>,
     Body(CreateMemory { user, text, tags, untrusted, replaces }): Body<CreateMemory>,
 ) -> Result<(StatusCode, Json<Memory>), ApiError> {
-    check_label("user", &user, MAX_USER_CHARS)?;
+    check_label("user", &user, MAX_LABEL_CHARS)?;
     let new = NewMemory { id: Uuid::now_v7().to_string(), user, text, tags, untrusted, task_id: None, replaces };
     let memory = app.runtime.setup.memories.add(&app.runtime.store, &principal.tenant, new).await?;
     Ok((StatusCode::CREATED, Json(memory)))
@@ -127,7 +125,7 @@ async fn list_memories(
     principal: Auth<Read>,
     Query(MemoryQuery { user, query, tag, limit, after }): Query<MemoryQuery>,
 ) -> Result<Json<MemoryPage>, ApiError> {
-    check_label("user", &user, MAX_USER_CHARS)?;
+    check_label("user", &user, MAX_LABEL_CHARS)?;
     let (store, tenant, tag, limit) = (&app.runtime.store, &principal.tenant, tag.as_deref(), page::limit(limit)?);
     let Some(query) = query.filter(|query| !query.trim().is_empty()) else {
         let listed = store.list_memories(tenant, &user, tag, after.as_deref(), limit + 1).await?;
@@ -151,7 +149,7 @@ async fn erase_memories(
     principal: Auth<Run>,
     Query(UserQuery { user }): Query<UserQuery>,
 ) -> Result<Json<ErasedMemories>, ApiError> {
-    check_label("user", &user, MAX_USER_CHARS)?;
+    check_label("user", &user, MAX_LABEL_CHARS)?;
     let erased = app.runtime.setup.memories.erase_all(&app.runtime.store, &principal.tenant, &user).await?;
     Ok(Json(ErasedMemories { erased }))
 }

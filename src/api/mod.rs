@@ -3,7 +3,9 @@
 mod actions;
 mod agents;
 mod auth;
+mod console;
 mod create;
+mod deliveries;
 mod document;
 mod error;
 mod events;
@@ -18,12 +20,15 @@ mod page;
 mod rehearsal;
 mod replay;
 mod request_log;
+mod schedules;
+mod stats;
 mod tasks;
 mod threads;
 mod tokens;
 mod trace;
 mod usage;
 mod view;
+mod workflows;
 
 use std::{sync::Arc, time::Duration};
 
@@ -84,11 +89,17 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(files::download_result))
         .routes(routes!(agents::list_agents, agents::create_agent))
         .routes(routes!(agents::get_agent, agents::replace_agent, agents::delete_agent))
+        .routes(routes!(agents::list_versions))
         .routes(routes!(agents::list_tools))
+        .routes(routes!(workflows::list_workflows))
         .merge(memories::routes())
+        .merge(schedules::routes())
+        .routes(routes!(deliveries::list_deliveries))
         .routes(routes!(keys::list_keys, keys::create_key))
         .routes(routes!(keys::revoke_key))
+        .routes(routes!(keys::get_me))
         .routes(routes!(usage::get_usage))
+        .routes(routes!(stats::get_stats))
         .routes(routes!(operations::healthz))
         .routes(routes!(operations::readyz))
         .routes(routes!(operations::metrics))
@@ -98,7 +109,9 @@ fn routes() -> OpenApiRouter<Arc<App>> {
 pub fn router(runtime: Arc<Runtime>, guard: Guard) -> Router {
     let origins = runtime.setup.server.cors_origins.clone();
     let app = Arc::new(App { runtime, guard });
-    let router = Router::from(routes().with_state(app.clone()))
+    let router = Router::from(routes())
+        .merge(console::routes())
+        .with_state(app.clone())
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(CatchPanicLayer::custom(|_| ApiError::internal("a handler panicked").into_response()))

@@ -31,7 +31,7 @@ pub fn history(said: Vec<Said>) -> Result<Vec<Message>, ApiError> {
         ));
     }
     let message = |said| match said {
-        Said::User(input) => super::create::check_input(&input).ok().map(|()| Message::User(input)),
+        Said::User(input) => input.check().ok().map(|()| Message::User(input)),
         Said::Assistant(content) if content.trim().is_empty() => None,
         Said::Assistant(content) => {
             Some(Message::Assistant(ModelCompleted { content, ..ModelCompleted::default() }.into()))

@@ -16,13 +16,15 @@ use utoipa::ToSchema;
 use super::{
     ApiError, App, Shared,
     auth::{Auth, Read},
-    create::{MAX_LABEL_CHARS, find_agent},
-    extract::{Body, Path, Query, check_label, parse_list},
+    extract::{Body, Path, Query, parse_list},
     page, tasks,
 };
 use crate::{
     eval::{Against, Backtest, Recording, Redactor, Replay},
-    session::{Snapshot, Time},
+    session::{
+        Snapshot, Time,
+        request::{MAX_LABEL_CHARS, check_label},
+    },
     store::TaskFilter,
 };
 
@@ -36,7 +38,7 @@ pub(super) async fn recording(app: &App, tenant: &str, id: &str) -> Result<Recor
 
 async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<Arc<Snapshot>>, ApiError> {
     let Some(name) = name else { return Ok(None) };
-    Ok(Some(find_agent(app, tenant, name).await?.snapshot))
+    Ok(Some(app.runtime.find(tenant, "agent", name).await?.snapshot))
 }
 
 /// Read the request that a step sent to its model

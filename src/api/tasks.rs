@@ -10,13 +10,15 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     ApiError, App, Shared,
     auth::{Admin, Auth, Read, Run},
-    create::{MAX_LABEL_CHARS, check_metadata},
-    extract::{Body, Path, Query, check_label, parse_list},
+    extract::{Body, Path, Query, parse_list},
     page::{self, Page},
 };
 use crate::{
     config::check_name,
-    session::{Record, Status, TaskSession, Time, json},
+    session::{
+        Record, Status, TaskSession, Time, json,
+        request::{MAX_LABEL_CHARS, check_label, check_metadata},
+    },
     store::{Task, TaskFilter},
 };
 
@@ -53,6 +55,8 @@ pub struct ListQuery {
     limit: Option<usize>,
     /// The id that the previous page ended with.
     after: Option<String>,
+    /// The name of an agent or a workflow.
+    #[serde(alias = "workflow")]
     agent: Option<String>,
     thread_id: Option<String>,
     /// Lists the tasks that this one started, which are otherwise left out.

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     ApiError, App, Shared,
     auth::{Admin, Auth, Read, Run},
-    create::{check_input, idempotency_key},
+    create::idempotency_key,
     extract::{Body, Path, Query},
     page::{self, Page},
     tasks,
@@ -120,7 +120,13 @@ pub async fn add_message(
     headers: HeaderMap,
     Body(AddMessage { input, untrusted }): Body<AddMessage>,
 ) -> Result<(StatusCode, Json<Task>), ApiError> {
-    check_input(&input)?;
+    input.check()?;
+    if tasks::find(&app, &principal.tenant, &id).await?.workflow.is_some() {
+        return Err(ApiError::conflict(
+            "task_is_workflow",
+            "a workflow has no model to tell; steer one of its children",
+        ));
+    }
     let steering = Steering { input, untrusted, key: idempotency_key(&headers)?.map(json::fingerprint) };
     let is_posted = app.runtime.steer(principal.tenant.clone(), id.clone(), steering).await?;
     let task = tasks::find(&app, &principal.tenant, &id).await?;

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     eval::{Diagnosis, diagnose},
-    session::trace::{self, Step, TraceMessage},
+    session::trace::{self, Stage, Step, TraceMessage},
     store::Task,
 };
 
@@ -20,6 +20,9 @@ use crate::{
 pub struct Trace {
     pub task: Task,
     pub steps: Vec<Step>,
+    /// Of a workflow, which has no steps.
+    #[serde(default)]
+    pub stages: Vec<Stage>,
     /// The conversation as the model last saw it.
     pub messages: Vec<TraceMessage>,
     /// Rules of thumb, which may change between releases.
@@ -38,5 +41,6 @@ pub async fn get_trace(
     let (journal, session) = tasks::history(&app, &principal.tenant, &id).await?;
     let steps = trace::steps(&id, &journal);
     let diagnosis = diagnose(session.snapshot(), &journal, &steps);
-    Ok(Json(Trace { task, steps, messages: trace::messages(session.prompt()), diagnosis }))
+    let messages = if task.workflow.is_some() { Vec::new() } else { trace::messages(session.prompt()) };
+    Ok(Json(Trace { task, steps, stages: trace::stages(&journal), messages, diagnosis }))
 }

@@ -9,12 +9,15 @@ use utoipa::ToSchema;
 use crate::session::{Event, Goal, Record, json};
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
-const PUBLIC_FIELDS: [&str; 17] = [
+const PUBLIC_FIELDS: [&str; 20] = [
     "task_id",
     "seq",
     "at",
     "type",
     "agent",
+    "workflow",
+    "stage",
+    "status",
     "input",
     "step",
     "attempt",

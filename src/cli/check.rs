@@ -58,6 +58,10 @@ impl Check {
             Finding::new(format!("agent {name}"), Ok(summary))
         };
         let mut findings: Vec<_> = setup.catalog.agents().map(describe).collect();
+        findings.extend(setup.catalog.workflows(None).map(|(name, workflow)| {
+            let stages = workflow.snapshot.workflow.iter().flat_map(|it| &it.stages).map(|stage| stage.id.as_str());
+            Finding::new(format!("workflow {name}"), Ok(format!("stages [{}]", stages.collect::<Vec<_>>().join(", "))))
+        }));
         let warn = |(subject, message)| Finding { subject, ok: !self.strict, warning: true, message };
         findings.extend(warnings(&config, &setup).map(warn));
         if self.live {

@@ -74,6 +74,9 @@ impl Client {
         let key = api::new_secret("own").map_err(|error| CliError::new("io", error.to_string()))?;
         let guard = Guard::new(Some(&key), NonZeroU32::MAX);
         let runtime = Runtime::new(Setup::new(&config?).await?, store, None);
+        if purpose == Purpose::RunTasks {
+            runtime.serve_own();
+        }
         let server = Server::start(listen::bind(([127, 0, 0, 1], 0).into())?, runtime, guard)?;
         let client = client(&server.url, local)?;
         Ok(Self { key: Some(key), own_server: Some(server), ..client })

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     runtime::Delta,
-    session::{self, Event, Status},
+    session::{self, Event, Status, workflow::StageStatus},
     store::Task,
 };
 
@@ -116,7 +116,10 @@ impl Screen {
 
     fn event(&mut self, task_id: &str, event: &Event) {
         self.line(&match event {
-            Event::TaskCreated(goal) => format!("Task {task_id}, agent {}", goal.agent),
+            Event::TaskCreated(goal) => format!("Task {task_id}, {} {}", goal.kind(), goal.agent),
+            Event::StageStarted { stage, .. } => format!("Stage {stage}"),
+            Event::StageCompleted { stage, status: StageStatus::Skipped, .. } => format!("Stage {stage} is skipped"),
+            Event::StageCompleted { stage, error: Some(error), .. } => format!("  ! {stage} failed: {}", error.message),
             Event::ModelStarted(started) if started.attempt == 1 => format!("Step {}", started.step),
             Event::ModelRetrying { error, fallback: Some(model), .. } => {
                 format!("  ! {}; turning to `{model}`", error.message)

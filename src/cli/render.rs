@@ -40,7 +40,11 @@ pub fn usage(usage: &StepUsage) -> String {
 
 pub fn totals(task: &Task) -> String {
     let reason = task.stop_reason.map(|reason| format!(" ({})", json::name(&reason))).unwrap_or_default();
-    let steps = if task.usage.steps == 1 { "1 step".into() } else { format!("{} steps", task.usage.steps) };
+    let steps = match task.usage.steps {
+        _ if task.workflow.is_some() => String::new(),
+        1 => "1 step, ".into(),
+        steps => format!("{steps} steps, "),
+    };
     let millis = task.updated_at.millis_since(task.created_at);
-    format!("{}{reason}: {steps}, {}, {millis} ms", json::name(&task.status), usage(&task.usage.total))
+    format!("{}{reason}: {steps}{}, {millis} ms", json::name(&task.status), usage(&task.usage.total))
 }

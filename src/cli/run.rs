@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     CliError, Options,
@@ -21,6 +21,9 @@ pub struct Run {
     /// The agent to ask [default: the only one besides `demo`, or else `demo`]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// A workflow to run instead, whose input is JSON or plain text
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["agent", "thread"])]
+    workflow: Option<String>,
     /// The end user on whose behalf the task runs
     #[arg(long)]
     user: Option<String>,
@@ -31,8 +34,8 @@ pub struct Run {
     #[arg(long = "file", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What the agent should do
-    #[arg(allow_hyphen_values = true)]
-    input: String,
+    #[arg(allow_hyphen_values = true, required_unless_present = "workflow")]
+    input: Option<String>,
 }
 
 impl Run {
@@ -44,20 +47,29 @@ impl Run {
     }
 
     async fn start(self, client: &Client, options: &Options) -> Result<ExitCode, CliError> {
-        let agent = match self.agent {
-            Some(agent) => agent,
-            None => default_agent(client).await?,
+        let (agent, input) = match (self.agent, &self.workflow) {
+            (_, Some(_)) => (None, self.input.map(workflow_input).transpose()?),
+            (Some(agent), None) => (Some(agent), self.input.map(Value::from)),
+            (None, None) => (Some(default_agent(client).await?), self.input.map(Value::from)),
         };
         let mut files = Vec::new();
         for path in &self.files {
             files.push(client.upload(path).await?.id);
         }
         let request = json!({
-            "agent": agent, "input": self.input, "user": self.user, "files": files, "stream": true,
+            "agent": agent, "workflow": self.workflow, "input": input, "user": self.user, "files": files, "stream": true,
             "thread_id": self.thread, "on_busy": if self.thread.is_some() { "reject" } else { "enqueue" },
         });
         follow(client, client.stream("/v1/tasks", &request).await?, options).await
     }
+}
+
+fn workflow_input(text: String) -> Result<Value, CliError> {
+    if !text.trim_start().starts_with(['{', '[']) {
+        return Ok(text.into());
+    }
+    serde_json::from_str(&text)
+        .map_err(|error| CliError::new("invalid_json", format!("the input is not JSON: {error}")))
 }
 
 async fn default_agent(client: &Client) -> Result<String, CliError> {

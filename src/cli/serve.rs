@@ -54,6 +54,7 @@ impl Serve {
 
         let stop = listen::stop_signal()?;
         let runtime = Runtime::new(setup, store, spans);
+        runtime.install_schedules().await?;
         let server = Server::start(listener, runtime.clone(), guard)?;
         runtime.store.announce(&server.url)?;
         runtime.serve();
@@ -96,10 +97,14 @@ fn greet(url: &str, setup: &Setup, needs_key: bool, as_json: bool) -> std::io::R
     if as_json {
         return say!("{}", serde_json::json!({ "url": url, "agents": agents.keys().collect::<Vec<_>>() }));
     }
-    say!("dalsegno {} is listening on {url}\n\nAgents", env!("CARGO_PKG_VERSION"))?;
-    let width = agents.keys().map(|name| name.len()).max().unwrap_or(0);
+    say!("dalsegno {} is listening on {url}, where a browser finds the console\n\nAgents", env!("CARGO_PKG_VERSION"))?;
+    let width =
+        setup.catalog.agents().chain(setup.catalog.workflows(None)).map(|(name, _)| name.len()).max().unwrap_or(0);
     for (name, agent) in &agents {
         say!("  {name:width$}  {}", agent.definition.description)?;
+    }
+    for (position, (name, workflow)) in setup.catalog.workflows(None).enumerate() {
+        say!("{}  {name:width$}  {}", if position == 0 { "Workflows\n" } else { "" }, workflow.definition.description)?;
     }
     let example = r#"{"agent": "demo", "input": "Convert 26 °C to Fahrenheit", "stream": true}"#;
     let header = if needs_key { r#" -H "Authorization: Bearer $KEY""# } else { "" };

@@ -12,7 +12,10 @@ use super::{
 use crate::{
     api::Trace,
     eval::Diagnosis,
-    session::{json, trace::Step},
+    session::{
+        json,
+        trace::{CallResult, Stage, Step},
+    },
     store::Purpose,
 };
 
@@ -44,12 +47,13 @@ impl ShowTrace {
     }
 }
 
-fn lines(Trace { task, steps, diagnosis, .. }: &Trace) -> Vec<String> {
+fn lines(Trace { task, steps, stages, diagnosis, .. }: &Trace) -> Vec<String> {
     let mut lines = vec![
         format!("Task {}, agent {} (version {}), {}", task.id, task.agent, task.agent_version, task.created_at),
         format!("Input: {}", task.input.text()),
     ];
     lines.extend(steps.iter().flat_map(step_lines));
+    lines.extend(stages.iter().flat_map(stage_lines));
     lines.push(format!("\n{}", render::totals(task)));
     lines.extend(task.error.iter().map(|error| format!("error[{}]: {}", error.code, error.message)));
     lines.extend(task.required_actions.iter().map(|it| format!("action {}: {}: {}", it.id, it.tool, it.reason)));
@@ -79,7 +83,22 @@ fn step_lines(step: &Step) -> Vec<String> {
                 .map(|raw| format!("    written as {raw:?}; repairs: {}", json::text(&call.repairs))),
         );
         let results = step.tool_results.iter().filter(|result| result.call_id == call.id);
-        lines.extend(results.map(|result| render::result(&result.envelope, result.duration_ms)));
+        lines.extend(results.map(result_line));
     }
     lines
+}
+
+fn stage_lines(Stage { id, status, error, duration_ms, calls, .. }: &Stage) -> Vec<String> {
+    let mut lines = vec![format!("\nStage {id}: {}, {duration_ms} ms", json::name(status))];
+    for made in calls {
+        lines.push(render::call(&made.call.name, &made.call.arguments));
+        lines.extend(made.result.iter().map(result_line));
+    }
+    lines.extend(error.iter().filter(|_| calls.is_empty()).map(|error| format!("  ! {}", error.message)));
+    lines
+}
+
+fn result_line(result: &CallResult) -> String {
+    let child = result.child_id.iter().map(|id| format!("\n    by the task {id}"));
+    std::iter::once(render::result(&result.envelope, result.duration_ms)).chain(child).collect()
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Tenants, check_range};
-use crate::session::{Budget, ContextPolicy, MemoryPolicy, REMEMBER};
+use crate::session::{Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, Snapshot, ToolSpec, prompt};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -71,7 +71,14 @@ pub struct AgentConfig {
 
 impl AgentConfig {
     pub const MAX_TOOLS: usize = 128;
+    pub(super) const MAX_RESULT_CHARS: usize = 1_000_000;
     const MAX_TEXT_BYTES: usize = 256 << 10;
+
+    /// With every other key at its default.
+    #[expect(clippy::expect_used, reason = "`model` is the one key without a default")]
+    pub(super) fn on(model: String) -> Self {
+        serde_json::from_value(serde_json::json!({ "model": model })).expect("the table is whole")
+    }
 
     fn default_max_steps() -> u32 {
         8
@@ -97,9 +104,28 @@ impl AgentConfig {
         600
     }
 
-    pub fn memory_policy(&self) -> Option<MemoryPolicy> {
+    /// The part that tasks pin, but for its fallback and routine models.
+    pub fn snapshot(&self, name: &str, model: ModelSpec, tools: Vec<ToolSpec>) -> Snapshot {
         let Self { recall_count, recall_tokens, extract_memories: extract, .. } = *self;
-        self.memory.then_some(MemoryPolicy { recall_count, recall_tokens, extract })
+        Snapshot {
+            agent: name.to_owned(),
+            system_prompt: prompt::system_prompt(name, &self.instructions, &tools),
+            model,
+            fallback_models: Vec::new(),
+            routine_model: None,
+            tools,
+            max_steps: self.max_steps,
+            max_result_chars: self.max_result_chars,
+            summarise_results: self.summarise_results,
+            action_seconds: self.action_seconds,
+            budget: self.budget,
+            context: self.context,
+            memory: self.memory.then_some(MemoryPolicy { recall_count, recall_tokens, extract }),
+            loop_threshold: self.loop_threshold,
+            workflow: None,
+            is_made_up: false,
+            tightened: Vec::new(),
+        }
     }
 
     /// A key that is set and that only the operator may set.
@@ -123,7 +149,7 @@ impl AgentConfig {
         check_range("the length of fallback_models", self.fallback_models.len(), 0, 8)?;
         check_range("max_steps", self.max_steps, 1, 10_000)?;
         check_range("loop_threshold", self.loop_threshold, 1, 10_000)?;
-        check_range("max_result_chars", self.max_result_chars, 100, 1_000_000)?;
+        check_range("max_result_chars", self.max_result_chars, 100, Self::MAX_RESULT_CHARS)?;
         check_range("action_seconds", self.action_seconds, 1, 365 * 24 * 3600)?;
         check_range("context.max_tokens", self.context.max_tokens.unwrap_or(u32::MAX), 500, u32::MAX)?;
         check_range("context.max_messages", self.context.max_messages, 4, 10_000)?;

@@ -41,7 +41,7 @@ fn model_from(variable: impl Fn(&str) -> Option<String>) -> Option<Value> {
 
 /// Adds an agent and a model of one name, unless the operator has taken that name for either.
 fn add_agent(config: &mut Config, name: &str, model: Value, mut agent: Value) -> Result<(), ConfigError> {
-    if !config.agents.contains_key(name) && !config.models.contains_key(name) {
+    if !config.agents.contains_key(name) && !config.models.contains_key(name) && !config.workflows.contains_key(name) {
         agent["model"] = name.into();
         config.models.insert(name.to_owned(), table(name, model)?);
         config.agents.insert(name.to_owned(), table(name, agent)?);

@@ -7,29 +7,36 @@ mod agent;
 mod defaults;
 mod embeddings;
 mod model;
+mod schedule;
 mod secrets;
 mod server;
 mod spend;
 mod tenants;
 mod tool;
+mod webhook;
+mod workflow;
 
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use utoipa::ToSchema;
 
 pub use self::{
     agent::AgentConfig,
     defaults::DEMO,
     embeddings::EmbeddingsConfig,
     model::{ModelConfig, ModelLimits},
+    schedule::{Overlap, ScheduleConfig},
     secrets::{Expanded, Scrubber},
     server::ServerConfig,
     spend::SpendLimit,
     tenants::{DEFAULT_TENANT, Tenants},
     tool::{Method, ToolConfig, ToolType},
+    webhook::WebhookConfig,
+    workflow::{StageConfig, WorkflowConfig},
 };
 
 pub const DEFAULT_FILE: &str = "dalsegno.toml";
@@ -50,6 +57,14 @@ impl ConfigError {
     }
 }
 
+/// Where an agent or a schedule was defined.
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Config,
+    Api,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -58,6 +73,9 @@ pub struct Config {
     pub embeddings: EmbeddingsConfig,
     pub tools: BTreeMap<String, ToolConfig>,
     pub agents: BTreeMap<String, AgentConfig>,
+    pub workflows: BTreeMap<String, WorkflowConfig>,
+    pub schedules: BTreeMap<String, ScheduleConfig>,
+    pub webhooks: BTreeMap<String, WebhookConfig>,
     pub spend_limits: Vec<SpendLimit>,
 }
 
@@ -79,6 +97,7 @@ impl Config {
         let scripts = config.models.values_mut().map(|model| &mut model.script);
         let directories = config.tools.values_mut().map(|tool| &mut tool.directory);
         let workspaces = config.agents.values_mut().map(|agent| &mut agent.workspace);
+        let workspaces = workspaces.chain(config.workflows.values_mut().map(|workflow| &mut workflow.workspace));
         for path in scripts.chain(directories).chain(workspaces).chain([&mut config.embeddings.folder]).flatten() {
             *path = folder.join(&*path);
         }
@@ -94,6 +113,14 @@ impl Config {
         self.embeddings.validate().map_err(|message| ConfigError::invalid("embeddings", message))?;
         self.tools.iter().try_for_each(|(name, tool)| within("tools", name, tool.validate()))?;
         self.agents.iter().try_for_each(|(name, agent)| within("agents", name, agent.validate()))?;
+        self.webhooks.iter().try_for_each(|(name, webhook)| within("webhooks", name, webhook.validate()))?;
+        for (name, schedule) in &self.schedules {
+            within("schedules", name, schedule.tenant.as_deref().map_or(Ok(()), check_name))?;
+        }
+        for name in self.workflows.keys() {
+            let taken = || Err("an agent has this name too".into());
+            within("workflows", name, if self.agents.contains_key(name) { taken() } else { Ok(()) })?;
+        }
         self.validate_spend_limits().map_err(|message| ConfigError::invalid("spend_limits", message))
     }
 
@@ -109,7 +136,8 @@ impl Config {
     /// Removes every credential of this config from text that came from outside.
     pub fn scrubber(&self) -> Scrubber {
         let models = self.models.values().flat_map(ModelConfig::secrets).chain(self.embeddings.secrets());
-        Scrubber::new(models.chain(self.tools.values().flat_map(ToolConfig::secrets)))
+        let tools = self.tools.values().flat_map(ToolConfig::secrets);
+        Scrubber::new(models.chain(tools).chain(self.webhooks.values().flat_map(WebhookConfig::secrets)))
     }
 }
 

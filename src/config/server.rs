@@ -17,6 +17,8 @@ pub struct ServerConfig {
     /// For one agent of one tenant, like `max_queued_per_agent`.
     max_running_per_agent: Option<usize>,
     pub max_queued_per_agent: usize,
+    /// How many levels of children a task may have below it.
+    pub max_depth: u32,
     /// For each key, on this node.
     pub requests_per_minute: NonZeroU32,
     pub max_body_bytes: usize,
@@ -43,6 +45,7 @@ impl Default for ServerConfig {
             max_running_per_tenant: None,
             max_running_per_agent: None,
             max_queued_per_agent: 100_000,
+            max_depth: 3,
             requests_per_minute: REQUESTS_PER_MINUTE,
             max_body_bytes: 4 << 20,
             max_file_bytes: 32 << 20,
@@ -83,6 +86,7 @@ impl ServerConfig {
         check_range("workers", self.workers, 1, 1_000_000)?;
         check_range("max_running_per_tenant", self.max_running_per_tenant(), 1, 1_000_000)?;
         check_range("max_running_per_agent", self.max_running_per_agent(), 1, 1_000_000)?;
+        check_range("max_depth", self.max_depth, 1, 16)?;
         check_range("max_body_bytes", self.max_body_bytes, 1024, 256 << 20)?;
         check_range("max_file_bytes", self.max_file_bytes, 1024, 256 << 20)?;
         self.retention_days.map_or(Ok(()), |days| check_range("retention_days", days, 0.000_01, 36_500.0))?;

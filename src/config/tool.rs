@@ -38,6 +38,10 @@ pub struct ToolConfig {
     pub env: BTreeMap<String, Expanded>,
     pub directory: Option<PathBuf>,
 
+    // For sub-agents.
+    pub agent: Option<String>,
+    pub output_schema: Option<Schema>,
+
     // For `run_command`.
     pub programs: Vec<String>,
 
@@ -56,6 +60,7 @@ pub enum ToolType {
     Http,
     Mcp,
     Client,
+    Agent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -90,6 +95,8 @@ impl ToolConfig {
             ("command", !self.command.is_empty()),
             ("env", !self.env.is_empty()),
             ("directory", self.directory.is_some()),
+            ("agent", self.agent.is_some()),
+            ("output_schema", self.output_schema.is_some()),
             ("programs", !self.programs.is_empty()),
             ("provider", self.provider.is_some()),
             ("api_key", self.api_key.is_some()),
@@ -106,6 +113,9 @@ impl ToolConfig {
             if parameters.json()["type"] != "object" {
                 return Err("`parameters` must have `type = \"object\"`".into());
             }
+        }
+        if let Some(Err(error)) = self.output_schema.as_ref().map(Schema::compile) {
+            return Err(format!("`output_schema` is not a JSON Schema: {error}"));
         }
         if self.r#type != Some(ToolType::Http) {
             check_url("url", self.url.as_ref())?;

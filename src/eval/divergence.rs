@@ -42,7 +42,7 @@ pub enum Kind {
 
 /// What a replay does in place of a recorded event.
 pub(super) enum Instead {
-    Event(Event),
+    Event(Box<Event>),
     /// Something that needs the world.
     Words(&'static str),
 }
@@ -102,6 +102,13 @@ pub(super) fn gist(event: &Event) -> Value {
         Event::ActionRequired { action } => {
             json!({ "action": action.r#type, "call_id": action.call_id, "arguments": action.arguments })
         }
+        Event::ToolStarted { step, call_id, tool, arguments, .. } => {
+            json!({ "step": step, "call_id": call_id, "tool": tool, "arguments": arguments })
+        }
+        Event::StageCalled(it) => {
+            json!({ "call_id": it.call.id, "tool": it.call.name, "arguments": it.call.arguments, "refused": it.call.problem.is_some() })
+        }
+        Event::StageCompleted { stage, status, .. } => json!({ "stage": stage, "status": status }),
         Event::ToolRetrying { call_id, .. } => json!({ "call_id": call_id }),
         Event::GuardTriggered { guard, .. } => json!({ "guard": guard }),
         Event::ContextCompacted(it) => {
@@ -133,6 +140,9 @@ fn describe(event: &Event) -> String {
         Event::ActionRequired { action } => format!("waits on {} {}: {}", action.tool, action.arguments, action.reason),
         Event::GuardTriggered { guard, notice, .. } => format!("trips the guard `{}`: {notice}", json::name(guard)),
         Event::ContextCompacted(it) => format!("compacts its context, keeping {} messages", it.kept_messages),
+        Event::StageStarted { stage, .. } => format!("begins the stage `{stage}`"),
+        Event::StageCalled(it) => format!("has the stage `{}` call {} {}", it.stage, it.call.name, it.call.arguments),
+        Event::StageCompleted { stage, status, .. } => format!("ends the stage `{stage}` as {}", json::name(status)),
         Event::TaskCompleted(ending) => format!("answers {}", ending.output),
         Event::TaskFailed(ending) => {
             let errors = ending.error.iter().map(|error| format!(" with `{}`: {}", error.code, error.message));

@@ -91,7 +91,7 @@ impl Recording {
                     }
                 }
                 (Ok(Some(replayed)), _) => {
-                    return Some((request, Some(stand_in.diverge(&record, Instead::Event(replayed)))));
+                    return Some((request, Some(stand_in.diverge(&record, Instead::Event(replayed.into())))));
                 }
                 (Err(instead), _) => return Some((request, Some(stand_in.diverge(&record, instead)))),
             }
@@ -121,7 +121,7 @@ impl StandIn<'_> {
             return Ok(self.session.tool_returned(&call_id, outcome, *at));
         }
         if let Event::ToolStarted { call_id, .. } = event {
-            return self.start(call_id).map(Some);
+            return self.start(call_id, event).map(Some);
         }
         if let Some(call) = self.starting.pop_front() {
             return Ok(Some(self.session.tool_started(&call)));
@@ -134,6 +134,7 @@ impl StandIn<'_> {
             }
             (Event::TaskFailed(ending), Some(_)) if ending.stop_reason == StopReason::ModelError => Ok(None),
             (Event::GuardTriggered { guard: Guard::Budget, .. }, _) if is_out_of_time => Ok(None),
+            (Event::ActionResolved(it), _) if self.session.is_childs_action(&it.action_id) => Ok(None),
             _ if is_fact(event) => Ok(None),
             _ => self.follow(self.session.next(), event).map(Some),
         }
@@ -148,6 +149,10 @@ impl StandIn<'_> {
                 session.model_started(self.ask.insert(ask), &self.request)
             }
             (Command::RunWrite(call), _) => session.tool_started(&call),
+            (Command::StartChild(handover), Event::ToolStarted { child_id: Some(child_id), .. }) => {
+                session.child_started(&handover, child_id)
+            }
+            (Command::StartChild(handover), _) => session.tool_started(&handover.call),
             (Command::RunReads(calls), _) => {
                 self.starting = calls.into();
                 session.tool_started(&self.starting.pop_front().ok_or(Instead::Words("waits"))?)
@@ -169,20 +174,20 @@ impl StandIn<'_> {
             (Command::Recall(_), _) => return Err(Instead::Words("searches the user's memories")),
             (Command::Compact(_), _) => return Err(Instead::Words("compacts its context")),
             (Command::Summarise { .. }, _) => return Err(Instead::Words("has a result summarised")),
-            (Command::Wait(_), _) => return Err(Instead::Words("waits for a decision")),
+            (Command::Wait(_), _) => return Err(Instead::Words("waits for a decision or a child")),
             (Command::Stop, _) => return Err(Instead::Words("has ended")),
         })
     }
 
-    fn start(&mut self, call_id: &str) -> Result<Event, Instead> {
+    fn start(&mut self, call_id: &str, recorded: &Event) -> Result<Event, Instead> {
         let event = match self.starting.pop_front() {
             Some(call) => self.session.tool_started(&call),
-            None if self.running.is_empty() => self.follow(self.session.next(), &Event::TaskResumed)?,
+            None if self.running.is_empty() => self.follow(self.session.next(), recorded)?,
             None => return self.session.objection(call_id).ok_or(Instead::Words("runs it later")),
         };
         match &event {
-            Event::ToolStarted { call_id: started, .. } if started == call_id => {
-                _ = self.running.insert(started.clone())
+            Event::ToolStarted { call_id: started, child_id, .. } if started == call_id => {
+                self.running.extend(child_id.is_none().then(|| started.clone()))
             }
             Event::ToolStarted { .. } => return Ok(self.session.objection(call_id).unwrap_or(event)),
             _ => {}
@@ -212,7 +217,8 @@ fn is_fact(event: &Event) -> bool {
         Event::GuardTriggered { guard, .. } => *guard == Guard::SpendLimit,
         Event::TaskStarted | Event::TaskResumed | Event::PermissionsTightened { .. } => true,
         Event::ModelRetrying { .. } | Event::ModelInterrupted { .. } => true,
-        Event::CancelRequested | Event::MessageAdded(_) => true,
+        Event::CancelRequested | Event::MessageAdded(_) | Event::ChildEnded(_) => true,
+        Event::ActionRequired { action } => action.child_id.is_some(),
         _ => false,
     }
 }

@@ -1,16 +1,13 @@
 //! The driver's work between steps: model calls and searches that serve the loop itself.
 
-use std::{sync::Arc, time::Duration};
-
 use super::{
     driver::Driver,
-    intake::new_id,
     owner::{Halt, persist},
 };
 use crate::{
     clock, model,
-    session::{Answered, Compaction, Errand, Event, Goal, ModelSpec, Note, Recall, Record},
-    store::{Hold, Lease, NewTask},
+    session::{Answered, Compaction, Errand, ModelSpec, Note, Recall},
+    store::Lease,
 };
 
 impl Driver {
@@ -45,24 +42,6 @@ impl Driver {
             Err(cause) => self.broke_off(cause),
         }
         Ok(())
-    }
-
-    /// Taking notes is a task of its own, so it delays no answer and is as durable, traced and limited as any.
-    pub(super) async fn extractor(&self, goal: Goal) -> Result<NewTask, Halt> {
-        let (lane, snapshot) = (self.task.lease.lane.clone(), Arc::new(self.task.session.snapshot().extractor()));
-        let agent_version = snapshot.version();
-        let (catalog, store) = (&self.runtime.setup.catalog, &self.runtime.store);
-        persist(&self.runtime, || catalog.pin(store, &lane.tenant, &agent_version, &snapshot)).await?;
-        let (task_id, at) = new_id();
-        let created =
-            Arc::new(Record { seq: 1, at, event: Event::TaskCreated(Box::new(Goal { agent_version, ..goal })) });
-        Ok(NewTask {
-            lease: Lease::first(task_id, lane),
-            created,
-            copied: Vec::new(),
-            hold: Hold::Requeue(Duration::ZERO),
-            idempotency: None,
-        })
     }
 
     /// Under the same limits as a step. `None` if the task was interrupted, or may spend no more.

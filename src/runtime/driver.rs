@@ -31,7 +31,7 @@ impl Driver {
         let (task_id, tenant) = (lease.task_id.clone(), lease.lane.tenant.clone());
         let task = Owner::new(runtime.clone(), lease, fresh).await?;
         let goal = task.session.goal();
-        let configured = runtime.setup.catalog.configured(&tenant, &goal.agent);
+        let configured = runtime.setup.catalog.defined(&tenant, goal);
         let caller = Caller {
             workspace: configured.and_then(|agent| agent.definition.workspace.clone()),
             max_result_chars: task.session.snapshot().max_result_chars,
@@ -50,13 +50,14 @@ impl Driver {
             match self.task.session.next() {
                 Command::Record(event) => self.task.record(event),
                 Command::Commit(event) => self.commit(event).await?,
-                Command::Wait(until) => self.task.let_go(Hold::Park(until.since(clock::now()))).await?,
+                Command::Wait(until) => self.task.let_go(Hold::Park(until.map(|at| at.since(clock::now())))).await?,
                 Command::Stop => break,
                 _ if self.task.must_leave() => self.task.let_go(Hold::Requeue(Duration::ZERO)).await?,
                 Command::CallModel(ask) => self.call_model(ask).await?,
                 Command::Summarise { fingerprint } => Box::pin(self.summarise(&fingerprint)).await?,
                 Command::Compact(compaction) => Box::pin(self.compact(compaction)).await?,
                 Command::Recall(recall) => Box::pin(self.recall(recall)).await?,
+                Command::StartChild(handover) => Box::pin(self.start_child(&handover)).await?,
                 Command::RunReads(calls) => self.run_reads(calls).await?,
                 Command::RunWrite(call) => self.run_write(call).await?,
             }
@@ -65,8 +66,10 @@ impl Driver {
     }
 
     async fn commit(&mut self, event: Event) -> Result<(), Halt> {
+        // Taking notes is a task of its own, so it delays no answer and is as durable, traced and limited as any.
         if let Some(goal) = self.task.session.extraction(&event) {
-            self.task.children.push(Box::pin(self.extractor(goal)).await?);
+            let extractor = Arc::new(self.task.session.snapshot().extractor());
+            self.task.children.push(Box::pin(self.child(goal, &extractor)).await?);
         }
         self.task.commit(event).await.map(drop)
     }
@@ -137,6 +140,7 @@ impl Driver {
     }
 
     async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), Halt> {
+        self.task.flush_results().await?;
         self.task.confirm_lease().await?;
         let (runtime, caller) = (self.runtime.clone(), self.caller.clone());
         let mut running = FuturesUnordered::new();
@@ -176,7 +180,7 @@ impl Driver {
         Ok(())
     }
 
-    fn conclude(&mut self, call_id: &str, outcome: Outcome) {
+    pub(super) fn conclude(&mut self, call_id: &str, outcome: Outcome) {
         if let Some(event) = self.task.session.tool_returned(call_id, outcome, clock::now()) {
             self.task.record(event);
         }

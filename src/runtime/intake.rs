@@ -7,9 +7,9 @@ use std::{sync::Arc, time::Duration};
 
 use uuid::Uuid;
 
-use super::{Feed, OnBusy, Runtime, relay::Hint};
+use super::{Feed, OnBusy, Runtime};
 use crate::{
-    session::{Event, Goal, Letter, Record, Resolution, Snapshot, Steering, TaskSession, Time},
+    session::{Event, Goal, Letter, Record, Resolution, Snapshot, Steering, TaskSession, Time, request::Objection},
     store::{Hold, Lane, Lease, NewTask, StoreError, Task},
 };
 
@@ -29,6 +29,12 @@ pub struct Submission {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
+    #[error("{0}: {1}")]
+    Invalid(&'static str, String),
+    #[error("there is no {kind} `{name}`; the {kind}s are: {known}")]
+    Unknown { kind: &'static str, name: String, known: String },
+    #[error("the agent `{name}` cannot run: {problem}")]
+    Unusable { name: String, problem: String },
     #[error("this Idempotency-Key was used for a different task")]
     KeyReused,
     #[error("this agent has {0} tasks queued, which is the limit")]
@@ -45,6 +51,12 @@ pub enum Refusal {
     ShuttingDown,
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl From<Objection> for Refusal {
+    fn from((field, problem): Objection) -> Self {
+        Self::Invalid(field, problem)
+    }
 }
 
 impl Runtime {
@@ -141,13 +153,16 @@ impl Runtime {
         let runtime = self.clone();
         self.to_completion(async move {
             let (count, idle) = runtime.post(&tenant, &task_ids, &Letter::Cancel).await?;
-            // Closing a task does no work, so it does not wait for a worker.
-            if !idle.is_empty() {
-                runtime.store.claim(&idle).await?.into_iter().for_each(|lease| runtime.start(lease, None, None));
-            }
+            runtime.close_idle(&idle).await?;
             Ok(count)
         })
         .await
+    }
+
+    /// Closing a cancelled task does no work, so it does not wait for a worker.
+    pub(super) async fn close_idle(self: &Arc<Self>, task_ids: &[String]) -> Result<(), StoreError> {
+        self.store.claim(task_ids).await?.into_iter().for_each(|lease| self.start(lease, None, None));
+        Ok(())
     }
 
     /// `false` if the action is no longer open.
@@ -200,12 +215,7 @@ impl Runtime {
         let posted = self.store.post(tenant, task_ids, letter).await?;
         let count = posted.len();
         let (running, idle): (Vec<_>, Vec<_>) = posted.into_iter().partition(|task| task.is_running);
-        for task in running {
-            match self.doorbells.get(task.task_id.as_str()) {
-                Some(doorbell) => doorbell.ring(),
-                None => self.hint(Hint::Mail(task.task_id.into())),
-            }
-        }
+        running.iter().for_each(|task| self.ring(&task.task_id));
         Ok((count, idle.into_iter().map(|task| task.task_id).collect()))
     }
 

@@ -3,9 +3,11 @@
 mod admission;
 mod asides;
 mod catalog;
+mod children;
 mod dispatch;
 mod driver;
 mod feed;
+mod goals;
 mod heartbeat;
 mod intake;
 mod live;
@@ -15,16 +17,23 @@ mod pool;
 mod queue_limit;
 mod relay;
 mod retention;
+mod schedules;
 mod threads;
+mod webhooks;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use dashmap::DashMap;
+use dashmap::{DashMap, DashSet};
+use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
     admission::Turnstiles, live::Hub, owner::Doorbell, pool::Pool, queue_limit::QueueLimit, relay::Relay,
-    threads::Doors,
+    threads::Doors, webhooks::Webhook,
 };
 pub use self::{
     catalog::{Agent, Catalog},
@@ -34,7 +43,7 @@ pub use self::{
     threads::OnBusy,
 };
 use crate::{
-    config::{Config, ConfigError, ServerConfig, SpendLimit},
+    config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
     memory::Memories,
     model::Models,
     session::{Event, Goal, Record, TaskSession},
@@ -56,6 +65,8 @@ pub struct Setup {
     pub memories: Memories,
     pub toolbox: Toolbox,
     pub catalog: Catalog,
+    schedules: BTreeMap<String, ScheduleConfig>,
+    webhooks: BTreeMap<String, Arc<Webhook>>,
 }
 
 impl Setup {
@@ -70,14 +81,21 @@ impl Setup {
             .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
         let toolbox = Toolbox::new(config, http.clone(), mcp::connect(config).await?)?;
         let catalog = Catalog::new(config, &toolbox)?;
-        Ok(Self {
+        let webhook = |(name, webhook): (&String, _)| match Webhook::new(webhook, http.clone()) {
+            Ok(webhook) => Ok((name.clone(), Arc::new(webhook))),
+            Err(problem) => Err(ConfigError::invalid(format!("webhooks.{name}"), problem)),
+        };
+        let setup = Self {
+            webhooks: config.webhooks.iter().map(webhook).collect::<Result<_, _>>()?,
+            schedules: config.schedules.clone(),
             server: config.server.clone(),
             spend_limits: config.spend_limits.clone(),
             memories: Memories::new(config, http.clone())?,
             models: Models::new(config, http)?,
             toolbox,
             catalog,
-        })
+        };
+        setup.check_schedules(config).map(|()| setup)
     }
 }
 
@@ -95,6 +113,9 @@ pub struct Runtime {
     hub: Arc<Hub>,
     /// The tasks that this node is driving.
     doorbells: DashMap<Arc<str>, Arc<Doorbell>>,
+    /// Set if it takes up only tasks of its own: those of them that no worker has.
+    own_tasks: OnceLock<DashSet<Arc<str>>>,
+    schedules_changed: Notify,
     /// Work that shutdown waits for.
     jobs: TaskTracker,
     /// Loops that keep the node alive, and simply end with it.
@@ -122,6 +143,8 @@ impl Runtime {
             doors: Doors::default(),
             hub: Arc::default(),
             doorbells: DashMap::new(),
+            own_tasks: OnceLock::new(),
+            schedules_changed: Notify::new(),
             jobs: TaskTracker::new(),
             chores: TaskTracker::new(),
             draining: CancellationToken::new(),
@@ -141,9 +164,13 @@ impl Runtime {
         self.chores.spawn(self.stopped.clone().run_until_cancelled_owned(chore));
     }
 
-    /// Starts taking up queued tasks, those that a crash left behind too, and clearing out old ones.
+    /// Starts taking up queued tasks, those that a crash left behind too, and all that goes on unasked.
     pub fn serve(self: &Arc<Self>) {
         self.jobs.spawn(self.clone().dispatch());
+        self.until_stopped(self.clone().keep_schedules());
+        for (name, webhook) in &self.setup.webhooks {
+            self.until_stopped(self.clone().send_deliveries(name.clone(), webhook.clone()));
+        }
         self.until_stopped(self.clone().sweep());
         self.until_stopped(self.clone().finish_erasures());
     }
@@ -157,7 +184,7 @@ impl Runtime {
     ) -> store::Result<TaskSession> {
         let headless = || StoreError::Unreadable("a journal does not begin with task.created".into());
         let Some(Record { event: Event::TaskCreated(goal), .. }) = journal.first() else { return Err(headless()) };
-        let snapshot = self.setup.catalog.pinned(&self.store, tenant, &goal.agent_version).await?;
+        let snapshot = self.setup.catalog.pinned(&self.store, tenant, goal).await?;
         TaskSession::fold(task_id, snapshot, &self.earlier(tenant, goal).await?, journal).ok_or_else(headless)
     }
 

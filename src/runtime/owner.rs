@@ -155,6 +155,12 @@ impl Owner {
         Ok(())
     }
 
+    /// The same if that holds a result, so that a crash in the next call cannot undo a call that has ended.
+    pub async fn flush_results(&mut self) -> Result<(), Halt> {
+        let has_result = self.unsaved.iter().any(|record| matches!(record.event, Event::ToolCompleted(_)));
+        if has_result { self.flush().await } else { Ok(()) }
+    }
+
     /// A node that has been frozen or cut off must start nothing, since the task may be another's by now.
     /// An append leaves at least half a lease, so a recent one is proof enough.
     pub async fn confirm_lease(&mut self) -> Result<(), Halt> {
@@ -169,6 +175,7 @@ impl Owner {
     /// Gives the task up, unless a letter came first.
     pub async fn let_go(&mut self, hold: Hold) -> Result<(), Halt> {
         if self.save(None, hold, true).await? {
+            self.runtime.note_own(&self.lease.task_id);
             match hold {
                 Hold::Requeue(_) => self.runtime.queued(&self.lease.lane),
                 // The dispatcher has a new time to wake at.
@@ -222,11 +229,14 @@ impl Owner {
     async fn save(&mut self, last: Option<Arc<Record>>, hold: Hold, unless_mail: bool) -> Result<bool, Halt> {
         // Any append but the one that starts a model call comes after that call.
         let starts_call = last.as_ref().is_some_and(|last| matches!(last.event, Event::ModelStarted(_)));
+        let records: Vec<_> = self.unsaved.iter().cloned().chain(last).collect();
         let append = Arc::new(Append {
+            letters: records.iter().filter_map(|record| self.session.letter_for(&record.event)).collect(),
+            webhook: self.session.goal().webhook.clone(),
             drops_reservation: !starts_call && self.runtime.spend_limits(&self.lease.lane).next().is_some(),
             lease: self.lease.clone(),
             after_seq: self.saved_seq,
-            records: self.unsaved.iter().cloned().chain(last).collect(),
+            records,
             mail_read: self.mail_read,
             clears_inbox: self.has_read_letters,
             unless_mail,
@@ -249,11 +259,23 @@ impl Owner {
         self.has_read_letters = false;
         self.is_held = hold == Hold::Keep;
         self.runtime.publish(&self.lease, self.session.created_at(), &self.channel, &append.records);
-        append.children.iter().for_each(|child| self.runtime.queued(&child.lease.lane));
-        if append.turn.is_some() && matches!(hold, Hold::End(_)) {
-            self.runtime.work_is_due();
-        }
+        self.announce(&append).await;
         Ok(true)
+    }
+
+    /// Wakes whatever an append has given work to.
+    async fn announce(&self, append: &Append) {
+        let runtime = &self.runtime;
+        append.children.iter().for_each(|child| runtime.queued(&child.lease.lane));
+        if append.turn.is_some() && matches!(append.hold, Hold::End(_)) {
+            runtime.work_is_due();
+        }
+        if let Some(webhook) = append.deliveries().find_map(|(name, _)| runtime.setup.webhooks.get(name)) {
+            webhook.wake.notify_one();
+        }
+        if !append.letters.is_empty() {
+            Box::pin(runtime.announce_letters(&append.letters)).await;
+        }
     }
 
     /// Why was an append refused? An attempt that seemed to fail may have landed after all.

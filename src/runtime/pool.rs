@@ -45,8 +45,10 @@ pub(super) struct Slot {
 
 impl Pool {
     pub fn new(Setup { server, catalog, .. }: &Setup) -> Self {
-        let own_limits =
-            catalog.agents().filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?)));
+        let own_limits = catalog
+            .agents()
+            .chain(catalog.workflows(None))
+            .filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?)));
         Self {
             workers: server.workers,
             per_tenant: server.max_running_per_tenant(),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Steering, Time};
+use super::{ChildEnded, Steering, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Action {
@@ -16,6 +16,9 @@ pub struct Action {
     pub arguments: Value,
     pub reason: String,
     pub expires_at: Time,
+    /// The task that asks, if that is a child or a later descendant of this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -84,4 +87,7 @@ pub enum Letter {
     Cancel,
     Decision(Box<Resolution>),
     Message(Steering),
+    ChildAsked { action: Box<Action> },
+    ChildDecided(Box<Resolution>),
+    ChildEnded(Box<ChildEnded>),
 }

@@ -55,6 +55,8 @@ impl TaskSession {
             Event::TaskStarted | Event::TaskResumed | Event::ActionResolved(_) | Event::CancelRequested => true,
             Event::MessageAdded(_) | Event::PermissionsTightened { .. } => true,
             Event::ModelStarted(started) => started.attempt == 1,
+            Event::ChildEnded(_) => true,
+            Event::ActionRequired { action } => action.child_id.is_some(),
             _ => false,
         };
         if !ends_a_wait {
@@ -66,6 +68,25 @@ impl TaskSession {
     pub fn time_left(&self) -> Option<Duration> {
         let allowed = Duration::try_from_secs_f64(self.budget().seconds?).ok()?;
         Some(allowed.saturating_sub(self.running_time))
+    }
+
+    /// One of `sharers` equal parts of what is neither spent nor `held` by children, so that together they keep to the
+    /// budget. Time is not divided, since they run side by side. `None` if nothing is free.
+    pub(super) fn share_of_budget(&self, held: impl Iterator<Item = Budget>, sharers: u64) -> Option<Budget> {
+        let (budget, spent) = (self.budget(), &self.tally.usage.total);
+        let (mut tokens, mut cost) = (spent.tokens.total(), spent.cost_micros.unwrap_or(0));
+        for child in held {
+            tokens = tokens.saturating_add(child.tokens.unwrap_or(0));
+            cost = cost.saturating_add(child.cost.map_or(0, micros));
+        }
+        let share = |limit: u64, taken: u64| limit.saturating_sub(taken).div_ceil(sharers.max(1));
+        let tokens = budget.tokens.map(|limit| share(limit, tokens));
+        let cost = budget.cost.map(|limit| share(micros(limit), cost));
+        (tokens != Some(0) && cost != Some(0)).then(|| Budget {
+            tokens,
+            cost: cost.map(|micros| micros as f64 / 1e6),
+            seconds: self.time_left().map(|left| left.as_secs_f64()),
+        })
     }
 
     pub(super) fn check_budget(&self) -> Option<Event> {

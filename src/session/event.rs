@@ -8,8 +8,13 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Action, Call, Envelope, Finish, Goal, Guard, Permission, Plan, Resolution, Route, Status, Steering, StepUsage,
-    Time, context::ContextCompacted, json::is_default, memory::MemoryRecalled, summary::ResultSummarised,
+    Action, Budget, Call, ChildEnded, Envelope, Finish, Goal, Guard, Permission, Plan, Resolution, Route, Status,
+    Steering, StepUsage, Time,
+    context::ContextCompacted,
+    json::is_default,
+    memory::MemoryRecalled,
+    summary::ResultSummarised,
+    workflow::{StageCalled, StageStatus},
 };
 
 /// An event in its place in the journal.
@@ -53,12 +58,43 @@ pub enum Event {
     #[serde(rename = "model.completed")]
     ModelCompleted(Box<ModelCompleted>),
     #[serde(rename = "tool.started")]
-    ToolStarted { step: u32, call_id: String, tool: String, arguments: Value },
+    ToolStarted {
+        step: u32,
+        call_id: String,
+        tool: String,
+        arguments: Value,
+        /// The task that carries the call out, if a sub-agent does.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        child_id: Option<String>,
+        /// That task's share of this one's budget.
+        #[serde(default, skip_serializing_if = "is_default")]
+        budget: Budget,
+    },
     /// No verdict came back, and the tool is safe to run again.
     #[serde(rename = "tool.retrying")]
     ToolRetrying { step: u32, call_id: String, tool: String, reason: String },
     #[serde(rename = "tool.completed")]
     ToolCompleted(Box<ToolCompleted>),
+    #[serde(rename = "child.cancel_requested")]
+    ChildCancelRequested { child_id: String },
+    #[serde(rename = "child.ended")]
+    ChildEnded(Box<ChildEnded>),
+    #[serde(rename = "stage.started")]
+    StageStarted {
+        stage: String,
+        /// What `for_each` gave.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        items: Option<Vec<Value>>,
+    },
+    #[serde(rename = "stage.called")]
+    StageCalled(Box<StageCalled>),
+    #[serde(rename = "stage.completed")]
+    StageCompleted {
+        stage: String,
+        status: StageStatus,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<Failure>,
+    },
     #[serde(rename = "result.summarised")]
     ResultSummarised(Box<ResultSummarised>),
     #[serde(rename = "context.compacted")]
@@ -101,6 +137,11 @@ impl Event {
             Self::ToolStarted { .. } => "tool.started",
             Self::ToolRetrying { .. } => "tool.retrying",
             Self::ToolCompleted(_) => "tool.completed",
+            Self::ChildCancelRequested { .. } => "child.cancel_requested",
+            Self::ChildEnded(_) => "child.ended",
+            Self::StageStarted { .. } => "stage.started",
+            Self::StageCalled(_) => "stage.called",
+            Self::StageCompleted { .. } => "stage.completed",
             Self::ResultSummarised(_) => "result.summarised",
             Self::ContextCompacted(_) => "context.compacted",
             Self::PlanUpdated { .. } => "plan.updated",
@@ -182,6 +223,8 @@ pub struct ToolCompleted {
     pub tool: String,
     pub envelope: Envelope,
     pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child_id: Option<String>,
     /// Set if the result is text of which only the head and tail are shown.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_cut_text: bool,
@@ -212,6 +255,7 @@ pub enum StopReason {
     Budget,
     ModelError,
     InvalidOutput,
+    StageFailed,
     /// Worker after worker took the task up and died before it got any further.
     Stalled,
     Cancelled,

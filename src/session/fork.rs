@@ -46,6 +46,8 @@ impl TaskSession {
             thread_id: None,
             turn: 0,
             parent_id: None,
+            parent_call: None,
+            webhook: None,
             trace_context: Default::default(),
             history,
             untrusted,

@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Budget, Fork, Input, Message, Recorded, RecordedReply, Schema, files::File, json::is_default};
+use super::{Budget, Fork, Input, Message, ParentCall, Recorded, RecordedReply, Schema, files::File, json::is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Goal {
+    /// For a workflow, its name.
     pub agent: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
     pub agent_version: String,
     pub input: Input,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -23,6 +26,12 @@ pub struct Goal {
     /// The task that started this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_id: Option<String>,
+    /// Set if that task waits for this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_call: Option<ParentCall>,
+    /// Whom to tell when the task ends or needs an action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<Fork>,
     /// What was said before, for a task that has no thread to learn it from.

@@ -67,7 +67,7 @@ impl TaskSession {
     /// What to do in place of the step's calls, if they are going round in circles.
     pub(super) fn check_spinning(&self) -> Option<Command> {
         if self.pending_notice.is_some() {
-            return self.abandon_call("loop", "it would only go over the same ground").map(Command::Record);
+            return self.abandon_call("loop", "it would only go over the same ground");
         }
         if self.spins < self.snapshot.loop_threshold {
             return None;
@@ -96,6 +96,7 @@ impl TaskSession {
                 self.context.add_work(Message::Notice(notice.to_owned()));
             }
             Guard::Repeat | Guard::Cycle | Guard::Rephrasing => {
+                self.tally.loops += 1;
                 self.must_answer = true;
                 self.pending_notice = Some(notice.to_owned());
             }

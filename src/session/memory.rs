@@ -111,8 +111,8 @@ impl TaskSession {
     /// The task that takes notes on this one, given the event that ends it. It has no version yet.
     pub fn extraction(&self, last: &Event) -> Option<Goal> {
         let Event::TaskCompleted(ending) = last else { return None };
-        // Forks and rehearsals are experiments, and tell nothing of the user.
-        let is_real = self.goal.forked_from.is_none() && self.goal.recorded.is_none();
+        // Forks and rehearsals are experiments, and a child's input is not the user's.
+        let is_real = self.goal.forked_from.is_none() && self.goal.recorded.is_none() && self.goal.parent_id.is_none();
         self.snapshot.memory.filter(|policy| policy.extract && is_real)?;
         let user = self.goal.user.clone()?;
         let half = |text: &str| {

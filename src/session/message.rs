@@ -8,12 +8,13 @@ use utoipa::ToSchema;
 
 use super::{ModelCompleted, ToolSpec, arguments::Repair};
 
-/// What the user asks: text, or a list of text and image parts.
+/// What the user asks: text, a list of text and image parts or, for a workflow, any JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged, expecting = "expected a string, or a list of text and image parts")]
+#[serde(untagged)]
 pub enum Input {
     Text(String),
     Parts(Vec<Part>),
+    Data(Value),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -39,6 +40,7 @@ impl Input {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => text.into(),
+            Self::Data(data) => data.to_string().into(),
             Self::Parts(parts) => {
                 let texts = parts.iter().filter_map(|part| match part {
                     Part::Text { text } => Some(text.as_str()),
@@ -49,9 +51,12 @@ impl Input {
         }
     }
 
+    pub fn parts(&self) -> &[Part] {
+        if let Self::Parts(parts) = self { parts } else { &[] }
+    }
+
     pub fn images(&self) -> impl Iterator<Item = &str> {
-        let parts = if let Self::Parts(parts) = self { &parts[..] } else { &[] };
-        parts.iter().filter_map(|part| match part {
+        self.parts().iter().filter_map(|part| match part {
             Part::Image { url } => Some(url.as_str()),
             Part::Text { .. } => None,
         })

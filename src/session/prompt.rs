@@ -44,6 +44,10 @@ pub fn system_prompt(agent: &str, instructions: &str, tools: &[ToolSpec]) -> Str
 
 /// The request's schemas describe each tool already, so this says only what they cannot.
 fn tool_line(tool: &ToolSpec) -> String {
-    let effect = if tool.effect == Effect::Read { "only reads" } else { "changes things" };
+    let effect = match tool.effect {
+        _ if tool.sub_agent.is_some() => "another agent, which sees only what you send it",
+        Effect::Read => "only reads",
+        Effect::Idempotent | Effect::Write => "changes things",
+    };
     format!("- `{}` ({effect})\n", tool.name)
 }

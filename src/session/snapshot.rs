@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Budget, ContextPolicy, MemoryPolicy, Permission, Rule, Schema,
+    Budget, ContextPolicy, MemoryPolicy, Permission, Rule, Schema, SubAgent,
     json::{self, Object},
+    workflow::Workflow,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +25,9 @@ pub struct Snapshot {
     pub context: ContextPolicy,
     pub memory: Option<MemoryPolicy>,
     pub loop_threshold: u32,
+    /// Set if the calls are fixed, in which case `model` is never asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<Workflow>,
     /// Whether its tools came with a rehearsal's request.
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub is_made_up: bool,
@@ -47,9 +51,16 @@ impl Snapshot {
         self.models().find(|model| model.name == name).unwrap_or(&self.model)
     }
 
-    /// A cost budget would never be reached on a model without a price.
+    pub fn kind(&self) -> &'static str {
+        if self.workflow.is_some() { "workflow" } else { "agent" }
+    }
+
     pub fn check_budget(&self, budget: &Budget) -> Result<(), String> {
-        budget.validate()?;
+        budget.validate().and_then(|()| self.check_priced(budget))
+    }
+
+    /// A cost budget would never be reached on a model without a price.
+    pub fn check_priced(&self, budget: &Budget) -> Result<(), String> {
         match self.models().find(|model| budget.cost.is_some() && model.price.is_none()) {
             Some(model) => Err(format!("a budget in cost needs a `price` on the model `{}`", model.name)),
             None => Ok(()),
@@ -79,6 +90,23 @@ pub struct ModelSpec {
     pub withdrawn: bool,
 }
 
+impl ModelSpec {
+    /// For a workflow, which leaves model calls to its children.
+    pub fn none() -> Self {
+        Self {
+            name: String::new(),
+            api: Api::Scripted,
+            model: String::new(),
+            max_output_tokens: None,
+            context_tokens: None,
+            max_attempts: 0,
+            extra_body: Object::new(),
+            price: Some(Price::default()),
+            withdrawn: false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
@@ -89,7 +117,7 @@ pub enum Api {
 }
 
 /// Millionths of the currency unit, per million tokens.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Price {
     pub input: u64,
     pub cached_input: u64,
@@ -126,6 +154,8 @@ pub struct ToolSpec {
     /// Whether the caller runs it, and posts its result.
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub client: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sub_agent: Option<SubAgent>,
     /// Set when the operator has since taken the tool away.
     #[serde(skip)]
     pub withdrawn: bool,

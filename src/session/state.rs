@@ -13,8 +13,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Ask, Compaction, Ending, Event, Failure, Finding, Goal, Input, Invocation, Letter, Message, Permission, Plan,
-    Prompt, Recall, Record, Snapshot, StopReason, Tally, Time,
+    Ask, Compaction, Ending, Event, Failure, Finding, Goal, Handover, Input, Invocation, Letter, Message, Permission,
+    Plan, Prompt, Recall, Record, Snapshot, StopReason, Tally, Time,
     calls::{Links, OpenCall},
     context::Context,
     json,
@@ -22,6 +22,7 @@ use super::{
     steps::Turn,
     summary::CutText,
     thread::Past,
+    workflow::Progress,
 };
 
 /// How often a task may be taken up without progress before it is taken to be what kills workers.
@@ -66,8 +67,10 @@ pub enum Command {
     RunReads(Vec<Invocation>),
     /// Run this alone, once its start is durable.
     RunWrite(Invocation),
+    /// Create this child, in the transaction that records its start.
+    StartChild(Box<Handover>),
     /// Give the worker up until a letter comes, or this time does.
-    Wait(Time),
+    Wait(Option<Time>),
     Stop,
 }
 
@@ -91,6 +94,11 @@ pub struct TaskSession {
     pub(super) turn: Turn,
     /// The calls of the current step, until each has its result.
     pub(super) calls: Vec<OpenCall>,
+    /// The ids of the open actions of its descendants.
+    pub(super) childrens_actions: HashSet<String>,
+    /// Whether it or a descendant has started a call that must not be made twice.
+    pub(super) has_written: bool,
+    pub(super) progress: Progress,
     /// Steering that waits for those results.
     pub(super) unshown_inputs: Vec<Input>,
     pub(super) steering_keys: HashSet<String>,
@@ -146,6 +154,10 @@ impl TaskSession {
             }
         }
         links.learn_from_user(&goal.input.text());
+        let (mut progress, mut tally) = (Progress::default(), Tally::default());
+        if snapshot.workflow.is_some() {
+            (progress, tally.usage.total.cost_micros) = (Progress::new(&id, &goal), Some(0));
+        }
         let mut session = Self {
             id,
             system_prompt: goal.output_schema.as_ref().map(with_schema),
@@ -153,13 +165,16 @@ impl TaskSession {
             created_at,
             seq: 1,
             now: created_at,
-            tally: Tally::default(),
+            tally,
             context,
             refused_tokens: None,
             running_time: Duration::ZERO,
             measured_prompt: None,
             turn: Turn::default(),
             calls: Vec::new(),
+            childrens_actions: HashSet::new(),
+            has_written: false,
+            progress,
             unshown_inputs: Vec::new(),
             steering_keys: HashSet::new(),
             extra_steps: 0,
@@ -207,7 +222,21 @@ impl TaskSession {
             Event::ModelInterrupted { usage, .. } => self.tally.usage.spend(usage),
             Event::ModelCompleted(reply) => self.on_model_completed(reply),
             Event::GuardTriggered { guard, notice, .. } => self.on_guard_triggered(*guard, notice),
-            Event::ToolStarted { call_id, .. } => self.on_tool_started(call_id),
+            Event::ToolStarted { call_id, child_id, budget, .. } => {
+                self.on_tool_started(call_id);
+                child_id.iter().for_each(|child_id| self.on_child_started(call_id, child_id, *budget));
+            }
+            Event::ChildCancelRequested { child_id } => self.on_child_cancel_requested(child_id),
+            Event::ChildEnded(ended) => self.on_child_ended(ended),
+            Event::StageStarted { stage, items } => self.progress.on_stage_started(stage, items.as_deref()),
+            Event::StageCalled(called) => {
+                self.progress.on_stage_called(called);
+                self.links.learn_from_call(&called.call);
+                self.calls.push(OpenCall::new(called.call.clone()));
+            }
+            Event::StageCompleted { stage, status, error } => {
+                self.progress.on_stage_completed(stage, *status, error.clone())
+            }
             Event::ToolRetrying { call_id, .. } => self.on_tool_retrying(call_id),
             Event::ToolCompleted(completed) => self.on_tool_completed(completed),
             Event::ResultSummarised(summarised) => self.on_result_summarised(summarised),
@@ -234,12 +263,14 @@ impl TaskSession {
             let ending =
                 Ending { stop_reason: StopReason::Cancelled, output: Value::Null, error: None, findings: Vec::new() };
             let closing = self.abandon_call("cancelled", "the task was cancelled");
-            closing.map_or(Command::Commit(Event::TaskCancelled(ending)), Command::Record)
+            closing.unwrap_or(Command::Commit(Event::TaskCancelled(ending)))
         } else if self.fruitless_resumes > MAX_FRUITLESS_RESUMES {
             let reason = format!("the task was taken up {MAX_FRUITLESS_RESUMES} times without getting further");
             self.wind_down(StopReason::Stalled, Failure::new("stalled", reason))
         } else if let Some(error) = &self.overspent {
             self.wind_down(StopReason::Budget, error.clone())
+        } else if let Some(workflow) = &self.snapshot.workflow {
+            self.next_in_workflow(workflow)
         } else if let Some(command) = self.check_defiance() {
             command
         } else if let Some((content, finish)) = &self.turn.said {
@@ -273,6 +304,9 @@ impl TaskSession {
             _ if self.ended => None,
             // Even a cancelled task keeps it, for its thread.
             Letter::Message(steering) => (!self.is_repeat(&steering)).then_some(Event::MessageAdded(steering)),
+            Letter::ChildAsked { action } => Some(Event::ActionRequired { action: *action }),
+            Letter::ChildDecided(resolution) => Some(Event::ActionResolved(resolution)),
+            Letter::ChildEnded(ended) => Some(Event::ChildEnded(ended)),
             _ if self.cancelled => None,
             Letter::Cancel => Some(Event::CancelRequested),
             Letter::Decision(resolution) => {
@@ -285,7 +319,7 @@ impl TaskSession {
     /// Gives every open call its result, and only then fails the task.
     pub(super) fn wind_down(&self, stop_reason: StopReason, error: Failure) -> Command {
         let closing = self.abandon_call("task_stopped", &error.message);
-        closing.map_or_else(|| Command::Commit(self.failure(stop_reason, error)), Command::Record)
+        closing.unwrap_or_else(|| Command::Commit(self.failure(stop_reason, error)))
     }
 
     pub(super) fn failure(&self, stop_reason: StopReason, error: Failure) -> Event {

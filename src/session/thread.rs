@@ -66,6 +66,7 @@ impl TaskSession {
     pub(super) fn on_message_added(&mut self, Steering { input, untrusted, key }: &Steering) {
         self.steering_keys.extend(key.clone());
         self.tainted |= untrusted;
+        self.fruitless_resumes = 0;
         self.links.learn_from_user(&input.text());
         self.unshown_inputs.push(input.clone());
         // A reply that was written without it is no longer the answer, and must not use up the last step.

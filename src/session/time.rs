@@ -30,6 +30,12 @@ impl Time {
     }
 }
 
+impl From<i64> for Time {
+    fn from(millis: i64) -> Self {
+        Self(millis)
+    }
+}
+
 impl Add<Duration> for Time {
     type Output = Self;
 

@@ -4,7 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Call, Envelope, Event, Input, Message, ModelStarted, Prompt, Record, Route, StepUsage, json};
+use super::{
+    Call, Envelope, Event, Failure, Input, Message, ModelStarted, Prompt, Record, Route, StepUsage, Time,
+    ToolCompleted, json,
+    workflow::{StageCalled, StageStatus},
+};
 
 const SUMMARY_CHARS: usize = 200;
 
@@ -40,8 +44,39 @@ pub struct CallResult {
     pub call_id: String,
     pub tool: String,
     pub duration_ms: u64,
+    /// The task that carried it out, if a sub-agent did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child_id: Option<String>,
     #[serde(flatten)]
     pub envelope: Envelope,
+}
+
+impl From<&ToolCompleted> for CallResult {
+    fn from(done: &ToolCompleted) -> Self {
+        let ToolCompleted { call_id, tool, duration_ms, child_id, envelope, .. } = done.clone();
+        Self { call_id, tool, duration_ms, child_id, envelope }
+    }
+}
+
+/// A stage of a workflow.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Stage {
+    pub id: String,
+    pub status: StageStatus,
+    pub error: Option<Failure>,
+    pub started_at: Time,
+    pub duration_ms: u64,
+    /// One for each attempt at each item.
+    pub calls: Vec<StageCall>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StageCall {
+    pub index: usize,
+    pub attempt: u32,
+    #[serde(flatten)]
+    pub call: Call,
+    pub result: Option<CallResult>,
 }
 
 /// A message as the model saw it. Call ids are the model's own.
@@ -96,12 +131,7 @@ pub fn steps(task_id: &str, journal: &[Record]) -> Vec<Step> {
             (Event::ToolCompleted(done), _) => {
                 let Some(step) = steps.last_mut() else { continue };
                 step.duration_ms = at.millis_since(began);
-                step.tool_results.push(CallResult {
-                    call_id: done.call_id.clone(),
-                    tool: done.tool.clone(),
-                    duration_ms: done.duration_ms,
-                    envelope: done.envelope.clone(),
-                });
+                step.tool_results.push(CallResult::from(&**done));
             }
             (Event::ResultSummarised(summarised), _) => {
                 let mut results = steps.last_mut().into_iter().flat_map(|step| &mut step.tool_results);
@@ -121,6 +151,42 @@ pub fn steps(task_id: &str, journal: &[Record]) -> Vec<Step> {
         step.tool_result_summary = lines.join("\n");
     }
     steps
+}
+
+/// The stages that have begun or been skipped, in that order.
+pub fn stages(journal: &[Record]) -> Vec<Stage> {
+    let mut stages: Vec<Stage> = Vec::new();
+    for Record { at, event, .. } in journal {
+        if let Event::StageStarted { stage: id, .. } | Event::StageCompleted { stage: id, .. } = event
+            && stages.iter().all(|stage| stage.id != *id)
+        {
+            let (id, status) = (id.clone(), StageStatus::Running);
+            stages.push(Stage { id, status, error: None, started_at: *at, duration_ms: 0, calls: Vec::new() });
+        }
+        for stage in &mut stages {
+            if stage.status == StageStatus::Running {
+                stage.duration_ms = at.millis_since(stage.started_at);
+            }
+            match event {
+                Event::StageCalled(called) if called.stage == stage.id => {
+                    let StageCalled { index, attempt, call, .. } = StageCalled::clone(called);
+                    stage.calls.push(StageCall { index, attempt, call, result: None });
+                }
+                Event::ToolCompleted(done) => {
+                    let made = stage.calls.iter_mut().rev().find(|made| made.call.id == done.call_id);
+                    made.into_iter().for_each(|made| made.result = Some(CallResult::from(&**done)));
+                }
+                Event::StageCompleted { stage: id, status, error } if *id == stage.id => {
+                    (stage.status, stage.error) = (*status, error.clone());
+                }
+                _ if event.ending().is_some() && stage.status == StageStatus::Running => {
+                    stage.status = StageStatus::Stopped;
+                }
+                _ => {}
+            }
+        }
+    }
+    stages
 }
 
 /// One line on what came of a call.

@@ -116,6 +116,16 @@ pub struct UnknownCall {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_calls: u32,
+    /// How often the loop guard has stepped in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub loops: u32,
+    /// The part of `usage` that its children spent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub childrens_cost_micros: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown_calls: Vec<UnknownCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

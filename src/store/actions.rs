@@ -15,7 +15,7 @@ pub struct OpenAction {
 }
 
 impl Store {
-    /// Those of the oldest task first.
+    /// Those of the oldest task first, each under the task that asks.
     pub async fn open_actions(
         &self,
         tenant: &str,
@@ -27,7 +27,7 @@ impl Store {
         let rows: Vec<(String, String, String)> = on_db!(&self.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT body, task_id, agent FROM actions a CROSS JOIN tasks t
-                 WHERE t.id = task_id AND a.tenant = $1 AND a.id > $2 AND expires_at > " now "
+                 WHERE t.id = task_id AND child_id IS NULL AND a.tenant = $1 AND a.id > $2 AND expires_at > " now "
                    AND type = coalesce($3, type) AND agent = coalesce($4, agent) ORDER BY a.id LIMIT $5"
             ))
             .bind(tenant)

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Result, Store, StoreError, on_db, parse};
+use super::{Result, Store, StoreError, on_db, parse, sql};
 use crate::{
     config::AgentConfig,
-    session::{Snapshot, json},
+    session::{Snapshot, Time, json},
 };
 
 impl Store {
@@ -57,7 +57,7 @@ impl Store {
 
     pub async fn save_snapshot(&self, tenant: &str, version: &str, snapshot: &Snapshot) -> Result<()> {
         on_db!(&self.write, |pool| {
-            sqlx::query("INSERT INTO snapshots (tenant, version, body) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+            sqlx::query(sql!("INSERT INTO snapshots (tenant, version, body, created_at) VALUES ($1, $2, $3, " now ") ON CONFLICT DO NOTHING"))
                 .bind(tenant)
                 .bind(version)
                 .bind(json::text(snapshot))
@@ -66,6 +66,28 @@ impl Store {
                 .map(drop)
         })?;
         Ok(())
+    }
+
+    /// The versions of an agent that tasks have pinned, newest first, each with when the first did.
+    pub async fn versions(
+        &self,
+        tenant: &str,
+        agent: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, Option<Time>, Snapshot)>> {
+        let rows: Vec<(String, Option<i64>, String)> = on_db!(&self.read, |pool| {
+            // A snapshot begins with its agent's name. PostgreSQL could not parse one that holds a NUL.
+            sqlx::query_as(
+                "SELECT version, created_at, body FROM snapshots WHERE tenant = $1 AND substr(body, 1, length($2)) = $2
+                 ORDER BY coalesce(created_at, 0) DESC LIMIT $3",
+            )
+            .bind(tenant)
+            .bind(format!(r#"{{"agent":{},"#, json::text(&agent)))
+            .bind(limit as i64)
+            .fetch_all(pool)
+            .await
+        })?;
+        rows.into_iter().map(|(version, at, body)| Ok((version, at.map(Time), parse(&body)?))).collect()
     }
 
     pub async fn snapshot(&self, tenant: &str, version: &str) -> Result<Snapshot> {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde::Serialize;
 
 use super::{Append, Hold, Lease, NewTask, Turn, journal::FORMAT, usage::Ledger};
-use crate::session::{Event, Record, Tally, Time, json};
+use crate::session::{Event, Letter, Record, Tally, Time, json};
 
 #[derive(Default)]
 pub(super) struct Effects {
@@ -19,6 +19,10 @@ pub(super) struct Effects {
     pub read_letters: Rows,
     pub reservations: Rows,
     pub compactions: Rows,
+    pub deliveries: Rows,
+    /// The letters to each task, in order.
+    pub letters: BTreeMap<String, Vec<String>>,
+    pub cancelled: Rows,
     /// Each thread that gains or ends a task, by tenant and id. Sorted, so that they are locked in one order.
     pub threads: BTreeMap<(Arc<str>, String), UserTurnAndTime>,
     pub usage: Ledger,
@@ -55,10 +59,29 @@ impl Effects {
         if let Some(first_turn) = append.turn.as_ref().and_then(|_| first_turn(&append.records)) {
             self.compactions.push(&(&append.lease.task_id, first_turn));
         }
+        let Lease { task_id, lane, .. } = &append.lease;
+        for (webhook, record) in append.deliveries() {
+            let (id, Record { seq, at, event }) = (format!("{task_id}-{}", record.seq), &**record);
+            self.deliveries.push(&(task_id, &lane.tenant, id, seq, event.name(), webhook, at.0));
+        }
+        for (addressee, letter) in &append.letters {
+            self.letters.entry(addressee.clone()).or_default().push(json::text(letter));
+            if *letter == Letter::Cancel {
+                self.cancelled.push(&[addressee]);
+            }
+        }
         for child in &append.children {
             self.children.push_task(child, None);
             self.add_task(child);
         }
+    }
+
+    /// How many letters each task gets, and then each letter with how many follow it.
+    pub fn mail(&self) -> (Rows, Rows) {
+        let letters = self.letters.iter().flat_map(|(task_id, letters)| {
+            letters.iter().rev().enumerate().map(move |(later, letter)| (task_id, later, letter))
+        });
+        (Rows::of(self.letters.iter().map(|(task_id, letters)| (task_id, letters.len()))), Rows::of(letters))
     }
 
     fn touch_thread(&mut self, lease: &Lease, turn: &Turn, user: &Option<String>, at: Time) {
@@ -91,6 +114,7 @@ impl Effects {
                     action.expires_at.0,
                     json::text(action),
                     action.r#type,
+                    &action.child_id,
                 ));
             }
             Event::ActionResolved(resolution) => self.closed_actions.push(&(task_id, &resolution.action_id)),

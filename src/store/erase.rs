@@ -17,7 +17,8 @@ use crate::session::{Event, Time, json};
 const BEFORE_SECOND_PASS: Duration = Duration::from_secs(3);
 const SWEEP_BATCH: i64 = 256;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
-const TASK_TABLES: [&str; 7] = ["events", "results", "inbox", "actions", "labels", "tokens", "reservations"];
+const TASK_TABLES: [&str; 8] =
+    ["events", "deliveries", "results", "inbox", "actions", "labels", "tokens", "reservations"];
 
 /// Follows `FROM threads`.
 macro_rules! is_empty {

@@ -19,7 +19,7 @@ impl Store {
     pub async fn post(&self, tenant: &str, task_ids: &[String], letter: &Letter) -> Result<Vec<Posted>> {
         let action_id = match letter {
             Letter::Decision(resolution) => Some(&resolution.action_id),
-            Letter::Cancel | Letter::Message(_) => None,
+            _ => None,
         };
         // Only a cancel may have a task taken up before its turn.
         let is_cancel = *letter == Letter::Cancel;
@@ -27,7 +27,8 @@ impl Store {
             let mut transaction = pool.begin_with(BEGIN).await?;
             let open: Vec<(String, i64, String)> = sqlx::query_as(sql!(
                 "UPDATE tasks SET mail = mail + 1,
-                        due_at = CASE WHEN status <> 'running' AND coalesce(due_at > " now ", $3) THEN " now " ELSE due_at END,
+                        due_at = CASE WHEN status <> 'running' AND coalesce(due_at > " now ", $3 OR status = 'waiting')
+                                      THEN " now " ELSE due_at END,
                         status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
                  WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
                    AND status IN ('queued', 'running', 'waiting')
@@ -51,6 +52,11 @@ impl Store {
             if action_id.is_some() && closed.rows_affected() == 0 {
                 transaction.rollback().await?;
                 return Ok(Vec::new());
+            }
+            if let Some(action_id) = action_id {
+                // Its ancestors stop showing it at once, and journal that when they hear of it.
+                let copies = sqlx::query("DELETE FROM actions WHERE tenant = $1 AND id = $2");
+                copies.bind(tenant).bind(action_id).execute(&mut *transaction).await?;
             }
             sqlx::query(sql!(
                 "INSERT INTO inbox (task_id, number, tenant, body)

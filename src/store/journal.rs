@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{Lease, Result, Store, StoreError, Turn, on_db, parse, writer::Write};
-use crate::session::{Event, Record, Status, Tally, Time};
+use crate::session::{Event, Letter, Record, Status, Tally, Time};
 
 /// The version of the event format that this release writes.
 pub const FORMAT: i64 = 1;
@@ -43,11 +43,21 @@ pub struct Append {
     pub hold: Hold,
     /// Tasks that come into being with these events, or not at all.
     pub children: Vec<NewTask>,
+    /// To its parent and children, each with the id of the task that it is for.
+    pub letters: Vec<(String, Letter)>,
+    pub webhook: Option<String>,
 }
 
 impl Append {
     pub fn last_seq(&self) -> i64 {
         self.records.last().map_or(self.after_seq, |record| record.seq)
+    }
+
+    /// The events that the task's webhook is to be told of.
+    pub fn deliveries(&self) -> impl Iterator<Item = (&String, &Arc<Record>)> {
+        let is_news = |event: &Event| matches!(event, Event::ActionRequired { .. }) || event.ending().is_some();
+        let news = self.records.iter().filter(move |record| is_news(&record.event));
+        self.webhook.iter().cycle().zip(news)
     }
 }
 
@@ -56,7 +66,7 @@ impl Append {
 pub enum Hold {
     Keep,
     /// Let go until a letter comes, or for this long at most.
-    Park(Duration),
+    Park(Option<Duration>),
     /// Let go, so that any worker may go on after this long.
     Requeue(Duration),
     /// Queued until the earlier tasks of its thread have ended.
@@ -76,7 +86,8 @@ impl Hold {
 
     pub(super) fn due_in_ms(self, lease: Option<Duration>) -> Option<u128> {
         match self {
-            Self::Park(delay) | Self::Requeue(delay) => Some(delay.as_millis()),
+            Self::Park(delay) => delay.map(|delay| delay.as_millis()),
+            Self::Requeue(delay) => Some(delay.as_millis()),
             Self::Keep => lease.map(|lease| lease.as_millis()),
             Self::AwaitTurn | Self::End(_) => None,
         }

@@ -2,12 +2,13 @@
 //!
 //! A task's `due_at` is the time from which a worker may claim it: its arrival while it is queued,
 //! its earliest expiry while it waits, the end of its lease while it runs, and nothing once it has
-//! ended or while it awaits its turn in a thread.
+//! ended or while it awaits only its children or its turn in a thread.
 //! On SQLite a lease has no end, because only one process runs tasks.
 
 mod actions;
 mod agents;
 mod copy;
+mod deliveries;
 mod effects;
 mod erase;
 mod files;
@@ -17,8 +18,10 @@ mod keys;
 mod memories;
 mod postgres;
 mod queue;
+mod schedules;
 mod spending;
 mod sqlite;
+mod stats;
 mod tasks;
 mod threads;
 mod usage;
@@ -35,12 +38,15 @@ use sqlx::{PgPool, SqlitePool};
 
 pub use self::{
     actions::OpenAction,
+    deliveries::{Attempt, Delivery, DeliveryFilter, DeliveryStatus},
     journal::{Append, FORMAT, Hold, NewTask},
     keys::{Key, Scope, Token},
     memories::*,
     postgres::Hints,
     queue::{Lane, Lease},
+    schedules::{NewSchedule, Schedule},
     spending::{Allowance, Amount, Reservation},
+    stats::StatsLine,
     tasks::{Head, Task, TaskFilter},
     threads::{Thread, Turn},
     usage::{Dimension, UsageFilter, UsageLine},

@@ -24,6 +24,10 @@ pub(super) mod dialect {
     /// Makes transactions that give the same `$1` take turns.
     pub const LOCK_NAME: &str = "SELECT pg_advisory_xact_lock(hashtextextended($1, 0))";
 
+    pub const LOCK_TASKS: Option<&str> = Some(crate::store::sql!(
+        "SELECT 1 FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") ORDER BY id FOR UPDATE"
+    ));
+
     /// Up to `$2` due tasks of the lane `$1`. Claiming one hides its message for the whole lease.
     pub const DELIVER: &str = "SELECT message ->> 'task'
         FROM pgmq.read('dalsegno_tasks', 1, $2::integer, jsonb_build_object('lane', $1::text))";
@@ -31,6 +35,13 @@ pub(super) mod dialect {
     macro_rules! postgres_rows {
         ($parameter:literal) => {
             concat!("json_array_elements(", $parameter, "::text::json)")
+        };
+    }
+
+    /// jsonb has no NUL, so another character stands in.
+    macro_rules! postgres_parsed {
+        ($column:literal) => {
+            concat!("replace(", $column, r", '\u0000', '\ufffd')::jsonb")
         };
     }
 
@@ -74,7 +85,7 @@ pub(super) mod dialect {
     }
 
     pub(crate) use {
-        postgres_has_pgvector as has_pgvector, postgres_now as now, postgres_rows as rows,
+        postgres_has_pgvector as has_pgvector, postgres_now as now, postgres_parsed as parsed, postgres_rows as rows,
         postgres_skip_locked as skip_locked, postgres_strings as strings, postgres_uptime as uptime,
     };
 }

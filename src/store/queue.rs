@@ -91,6 +91,9 @@ impl Store {
     ///
     /// Nobody could renew a lease while the database was down, so after a restart each gets one more term.
     pub async fn claim(&self, task_ids: &[String]) -> Result<Vec<Lease>> {
+        if task_ids.is_empty() {
+            return Ok(Vec::new());
+        }
         let rows: Vec<LeaseRow> = on_db!(&self.write, |pool| {
             sqlx::query_as(sql!(
                 "UPDATE tasks SET status = 'running', epoch = epoch + 1, due_at = " now " + $2

@@ -30,6 +30,7 @@ pub(super) mod dialect {
 
     /// That transaction already keeps every other writer out.
     pub const LOCK_NAME: &str = "SELECT $1";
+    pub const LOCK_TASKS: Option<&str> = None;
 
     /// Up to `$2` due tasks of the lane `$1`.
     pub const DELIVER: &str =
@@ -39,6 +40,13 @@ pub(super) mod dialect {
     macro_rules! sqlite_rows {
         ($parameter:literal) => {
             concat!("jsonb_each(", $parameter, ")")
+        };
+    }
+
+    /// A text column as JSON that is quick to look into.
+    macro_rules! sqlite_parsed {
+        ($column:literal) => {
+            concat!("jsonb(", $column, ")")
         };
     }
 
@@ -84,8 +92,8 @@ pub(super) mod dialect {
     }
 
     pub(crate) use {
-        sqlite_has_pgvector as has_pgvector, sqlite_now as now, sqlite_rows as rows, sqlite_skip_locked as skip_locked,
-        sqlite_strings as strings, sqlite_uptime as uptime,
+        sqlite_has_pgvector as has_pgvector, sqlite_now as now, sqlite_parsed as parsed, sqlite_rows as rows,
+        sqlite_skip_locked as skip_locked, sqlite_strings as strings, sqlite_uptime as uptime,
     };
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use super::{Lane, Result, Store, StoreError, journal::decode, on_db, parse};
+use super::{Lane, Result, Store, StoreError, journal::decode, on_db, parse, sql};
 use crate::session::{
     Action, Ending, Event, Failure, Finding, Fork, Goal, Input, Plan, Status, StopReason, Tally, Time, UnknownCall,
     Usage, json,
@@ -19,7 +19,9 @@ const MAX_PAGE_BYTES: usize = 16 << 20;
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Task {
     pub id: String,
+    /// For a workflow, its name.
     pub agent: String,
+    pub workflow: Option<String>,
     /// A hash of the prompt, tools, model settings and limits that the task runs with.
     pub agent_version: String,
     pub status: Status,
@@ -41,6 +43,7 @@ pub struct Task {
     /// The task that started this one.
     pub parent_id: Option<String>,
     pub forked_from: Option<Fork>,
+    pub webhook: Option<String>,
     pub metadata: BTreeMap<String, Value>,
     pub created_at: Time,
     /// The time of the latest event.
@@ -53,6 +56,8 @@ impl Task {
         Self {
             id,
             agent: goal.agent,
+            workflow: goal.workflow,
+            webhook: goal.webhook,
             agent_version: goal.agent_version,
             status,
             stop_reason: None,
@@ -116,22 +121,30 @@ struct TaskRow {
     actions: Option<String>,
 }
 
-const SELECT_TASKS: &str = "
-    SELECT t.id, t.status, t.tally, t.created_at, t.updated_at,
+/// A task that has given up its worker only for its children or a timer needs nothing from anyone, and so is running.
+macro_rules! shown_status {
+    () => {
+        "CASE WHEN t.status = 'waiting' AND NOT EXISTS (SELECT 1 FROM actions WHERE task_id = t.id)
+              THEN 'running' ELSE t.status END"
+    };
+}
+
+const SELECT_TASKS: &str = sql!("
+    SELECT t.id, " shown_status " AS status, t.tally, t.created_at, t.updated_at,
            opening.format AS first_format, opening.body AS first_body,
            closing.format AS last_format, closing.body AS last_body,
            (SELECT string_agg(body, ',' ORDER BY actions.seq) FROM actions WHERE task_id = t.id) AS actions
     FROM tasks t
     LEFT JOIN events opening ON opening.task_id = t.id AND opening.seq = 1
     LEFT JOIN events closing ON closing.task_id = t.id AND closing.seq = t.seq
-                            AND t.status IN ('completed', 'failed', 'cancelled')";
+                            AND t.status IN ('completed', 'failed', 'cancelled')");
 
 impl TaskRow {
     fn into_task(self) -> Result<Task> {
         let Event::TaskCreated(goal) = decode(self.first_format, &self.first_body)? else {
             return Err(StoreError::Unreadable(format!("task {} does not begin with task.created", self.id)));
         };
-        let Tally { usage, unknown_calls, plan } = parse(&self.tally)?;
+        let Tally { usage, unknown_calls, plan, .. } = parse(&self.tally)?;
         let mut task = Task {
             usage,
             unknown_calls,
@@ -211,12 +224,19 @@ impl TaskFilter {
 
     /// Spelt out rather than bound, or the planner would not know that the partial index applies.
     fn status_condition(&self) -> String {
-        let names: Vec<_> = self.statuses.iter().map(|status| format!("'{}'", json::name(status))).collect();
-        match names.join(", ") {
-            names if names.is_empty() => names,
-            names if self.statuses.contains(&Status::Completed) => format!(" AND t.status IN ({names})"),
-            names => format!(" AND t.status IN ({names}) AND t.status <> 'completed'"),
-        }
+        let has = |status| self.statuses.contains(&status);
+        let list = |statuses: &[Status]| statuses.iter().map(|it| format!("'{}'", json::name(it))).collect::<Vec<_>>();
+        let (shown, mut stored) = (list(&self.statuses), list(&self.statuses));
+        stored.extend(has(Status::Running).then(|| "'waiting'".into()));
+        let conditions = [
+            (!shown.is_empty(), format!(" AND t.status IN ({})", stored.join(", "))),
+            (!shown.is_empty() && !has(Status::Completed), " AND t.status <> 'completed'".into()),
+            (
+                has(Status::Running) != has(Status::Waiting),
+                format!(" AND {} IN ({})", shown_status!(), shown.join(", ")),
+            ),
+        ];
+        conditions.into_iter().filter_map(|(applies, condition)| applies.then_some(condition)).collect()
     }
 }
 
@@ -259,10 +279,10 @@ impl Store {
     /// Over all tenants.
     pub async fn count_unfinished(&self) -> Result<Vec<(Status, i64)>> {
         let rows: Vec<(String, i64)> = on_db!(&self.read, |pool| {
-            sqlx::query_as(
-                "SELECT status, count(*) FROM tasks
-                 WHERE status IN ('queued', 'running', 'waiting') AND status <> 'completed' GROUP BY status",
-            )
+            sqlx::query_as(sql!(
+                "SELECT " shown_status ", count(*) FROM tasks t
+                 WHERE status IN ('queued', 'running', 'waiting') AND status <> 'completed' GROUP BY 1"
+            ))
             .fetch_all(pool)
             .await
         })?;

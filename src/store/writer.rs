@@ -10,7 +10,9 @@ use tokio::sync::{mpsc, oneshot};
 use super::{
     Append, Db, Lease, NewTask, Result, StoreError,
     effects::{Effects, Rows},
-    on_db, sql,
+    on_db,
+    queue::id_rows,
+    sql,
     usage::add_usage,
 };
 use crate::session::json;
@@ -135,9 +137,9 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
              SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM " rows("$1") " WHERE true ON CONFLICT DO NOTHING"
         );
         const OPEN_ACTIONS: &str = sql!(
-            "INSERT INTO actions (task_id, tenant, id, seq, expires_at, body, type)
+            "INSERT INTO actions (task_id, tenant, id, seq, expires_at, body, type, child_id)
              SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), CAST(value ->> 4 AS BIGINT),
-                    value ->> 5, value ->> 6 FROM " rows("$1")
+                    value ->> 5, value ->> 6, value ->> 7 FROM " rows("$1")
         );
         const CLOSE_ACTIONS: &str = sql!(
             "DELETE FROM actions WHERE (task_id, id) IN (SELECT value ->> 0, value ->> 1 FROM " rows("$1") ")"
@@ -146,6 +148,27 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             "DELETE FROM inbox WHERE (task_id, number) IN (SELECT task_id, number FROM " rows("$1") "
              JOIN inbox ON task_id = value ->> 0 AND number <= CAST(value ->> 1 AS BIGINT))"
         );
+        const DELIVERIES: &str = sql!(
+            "INSERT INTO deliveries (task_id, tenant, id, seq, type, webhook, created_at, due_at)
+             SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), value ->> 4, value ->> 5,
+                    CAST(value ->> 6 AS BIGINT), " now " FROM " rows("$1")
+        );
+        // Neither a parent nor a child ever awaits its turn in a thread, so a letter always makes it due.
+        const RAISE_MAIL: &str = sql!(
+            "UPDATE tasks SET mail = mail + CAST(value ->> 1 AS BIGINT),
+                    due_at = CASE status WHEN 'waiting' THEN " now " ELSE due_at END,
+                    status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
+             FROM (SELECT value FROM " rows("$1") ") AS counts
+             WHERE id = value ->> 0 AND status || '' IN ('queued', 'running', 'waiting')"
+        );
+        const POST_LETTERS: &str = sql!(
+            "INSERT INTO inbox (task_id, number, tenant, body)
+             SELECT id, mail - CAST(value ->> 1 AS BIGINT), tenant, value ->> 2
+             FROM (SELECT value FROM " rows("$1") ") AS letters CROSS JOIN tasks
+             WHERE id = value ->> 0 AND status || '' IN ('queued', 'running', 'waiting')"
+        );
+        const CLOSE_ALL_ACTIONS: &str =
+            sql!("DELETE FROM actions WHERE task_id IN (SELECT value ->> 0 FROM " rows("$1") ")");
         const COMPACTIONS: &str = sql!(
             "UPDATE tasks SET first_turn = CAST(value ->> 1 AS BIGINT)
              FROM (SELECT value FROM " rows("$1") ") AS compactions WHERE id = value ->> 0"
@@ -177,6 +200,11 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         );
 
         let mut transaction = pool.begin_with(BEGIN).await?;
+        if let Some(lock) = LOCK_TASKS
+            && let Some(task_ids) = correspondents(writes)
+        {
+            sqlx::query(lock).bind(task_ids).execute(&mut *transaction).await?;
+        }
         let mut passed = HashSet::<(String, i64)>::new();
         for (sql, rows) in Rows::filled([(CREATE, new_tasks), (UPDATE, updates)]) {
             passed.extend(sqlx::query_as::<_, (String, i64)>(sql).bind(rows).fetch_all(&mut *transaction).await?);
@@ -194,6 +222,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         });
         let stored = stored.collect();
         let (threads, usage) = (Rows::of(&effects.threads), Rows::of(effects.usage.rows()));
+        let (mail, letters) = effects.mail();
         for (sql, rows) in Rows::filled([
             (CREATE, effects.children),
             (EVENTS, effects.events),
@@ -203,6 +232,10 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             (OPEN_ACTIONS, effects.opened_actions),
             (CLOSE_ACTIONS, effects.closed_actions),
             (CLEAR_INBOX, effects.read_letters),
+            (RAISE_MAIL, mail),
+            (POST_LETTERS, letters),
+            (CLOSE_ALL_ACTIONS, effects.cancelled),
+            (DELIVERIES, effects.deliveries),
             (DROP_RESERVATIONS, effects.reservations),
             (COMPACTIONS, effects.compactions),
             (TOUCH_THREADS, threads.clone()),
@@ -216,6 +249,15 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         transaction.commit().await?;
         Ok(stored)
     })
+}
+
+/// Every task that a batch writes to, if it posts letters. Locking those first keeps to the one order.
+fn correspondents(writes: &[&Write]) -> Option<String> {
+    let letters = writes.iter().flat_map(|write| if let Write::Append(it) = write { &it.letters[..] } else { &[] });
+    let mut task_ids: Vec<_> = letters.map(|(task_id, _)| task_id.clone()).collect();
+    task_ids.first()?;
+    task_ids.extend(writes.iter().map(|write| write.lease().task_id.to_string()));
+    Some(id_rows(&task_ids))
 }
 
 impl Write {

@@ -114,7 +114,9 @@ impl Metrics {
                 time(&self.tool_seconds, vec![tool, ("status", json::name(&done.envelope.status))], done.duration_ms);
             }
             Event::GuardTriggered { guard, .. } => count(&self.guard_actions, vec![("guard", json::name(guard))], 1),
-            Event::ActionRequired { action } => count(&self.actions, vec![("type", json::name(&action.r#type))], 1),
+            Event::ActionRequired { action } if action.child_id.is_none() => {
+                count(&self.actions, vec![("type", json::name(&action.r#type))], 1)
+            }
             _ => {}
         }
     }

@@ -69,7 +69,11 @@ impl Spans {
             KeyValue::new("gen_ai.agent.version", goal.agent_version.clone()),
             KeyValue::new("dalsegno.task.id", task_id.to_owned()),
         ];
-        let root = operation("invoke_agent", &goal.agent, first.at, [attributes, of_model(&snapshot.model)].concat());
+        let (name, own) = match &goal.workflow {
+            Some(name) => ("invoke_workflow", vec![KeyValue::new("gen_ai.workflow.name", name.clone())]),
+            None => ("invoke_agent", of_model(&snapshot.model)),
+        };
+        let root = operation(name, &goal.agent, first.at, [attributes, own].concat());
         let caller = TraceContextPropagator::new().extract(&goal.trace_context);
         let mut root = root.start_with_context(&self.tracer, &caller);
         let parent = Context::new().with_remote_span_context(root.span_context().clone());

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::{Config, Tenants, ToolConfig, ToolType},
-    session::{Approval, Effect, Invocation, Remedy, Schema, ToolError, ToolSpec},
+    session::{Approval, Effect, Invocation, Remedy, Schema, SubAgent, ToolError, ToolSpec},
 };
 
 pub(super) struct Tool {
@@ -51,6 +51,7 @@ pub(super) enum Kind {
     /// With the server's own name for the tool.
     Mcp(Arc<mcp::Server>, String),
     Client,
+    Agent(SubAgent),
 }
 
 impl Kind {
@@ -99,6 +100,7 @@ impl Tool {
                 entry.allow_only(&["parameters"], "a client tool")?;
                 (Kind::Client, Profile { approval: Some(Approval::Never), ..own() })
             }
+            Some(ToolType::Agent) => sub_agent(name, entry, config)?,
             Some(ToolType::Mcp) | None => built_in::find(name, entry, config)?,
         };
         Self::adjusted(name, kind, profile, entry)
@@ -156,6 +158,7 @@ impl Tool {
             approve_when: entry.approve_when.clone(),
             local: kind.is_local(),
             client: matches!(kind, Kind::Client),
+            sub_agent: if let Kind::Agent(sub_agent) = &kind { Some(sub_agent.clone()) } else { None },
             withdrawn: false,
         };
         let timeout = Duration::from_secs(entry.timeout_seconds.unwrap_or(profile.timeout_seconds));
@@ -233,4 +236,28 @@ impl Tool {
             _ => None,
         }
     }
+}
+
+/// The child's own gate judges what it does, and its own taint says how far its answer is trusted.
+fn sub_agent(name: &str, entry: &ToolConfig, config: &Config) -> Result<(Kind, Profile), String> {
+    entry.allow_only(&["agent", "parameters", "output_schema"], "a sub-agent")?;
+    if entry.timeout_seconds.is_some() {
+        return Err("`timeout_seconds` does not apply to a sub-agent; give that agent a `budget` in seconds".into());
+    }
+    let agent = entry.agent.as_deref().unwrap_or(name);
+    let Some(definition) = config.agents.get(agent) else {
+        let names: Vec<_> = config.agents.keys().map(String::as_str).collect();
+        return Err(format!("there is no agent `{agent}`; set `agent` to one of: {}", names.join(", ")));
+    };
+    let parameters = entry.parameters.clone().unwrap_or_else(|| {
+        let input =
+            json!({ "type": "string", "minLength": 1, "description": "The task, with all that it needs to know." });
+        Schema::new(json!({ "type": "object", "properties": { "input": input }, "required": ["input"] }))
+    });
+    let (max_depth, output_schema) = (config.server.max_depth, entry.output_schema.clone());
+    let profile = Profile::new(Some(definition.description.clone()), parameters);
+    Ok((
+        Kind::Agent(SubAgent { agent: agent.to_owned(), max_depth, output_schema, snapshot: None }),
+        Profile { effect: Effect::Read, trusted: true, ..profile },
+    ))
 }

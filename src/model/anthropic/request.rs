@@ -70,7 +70,7 @@ fn messages<'a>(spec: &ModelSpec, prompt: Prompt<'a>, may_think: bool) -> Vec<Me
             session::Message::User(Input::Text(text)) | session::Message::Notice(text) => {
                 (Role::User, Vec::from_iter(Block::text(text)))
             }
-            session::Message::User(Input::Parts(parts)) => (Role::User, parts.iter().filter_map(Block::part).collect()),
+            session::Message::User(input) => (Role::User, input.parts().iter().filter_map(Block::part).collect()),
             session::Message::Tool(session::ToolResult { wire_id, content, is_error }) => {
                 let result = Content::ToolResult { tool_use_id: call_id(wire_id), content, is_error: *is_error };
                 (Role::User, vec![result.into()])

@@ -68,8 +68,8 @@ impl<'a> Message<'a> {
             session::Message::User(Input::Text(text)) | session::Message::Notice(text) => {
                 Self::User { content: Content::Text(text) }
             }
-            session::Message::User(Input::Parts(parts)) => {
-                Self::User { content: Content::Parts(parts.iter().map(ContentPart::new).collect()) }
+            session::Message::User(input) => {
+                Self::User { content: Content::Parts(input.parts().iter().map(ContentPart::new).collect()) }
             }
             session::Message::Assistant(reply) => Self::assistant(reply, is_own, model),
             session::Message::Tool(result) => {

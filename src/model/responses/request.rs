@@ -76,7 +76,7 @@ impl<'a> Item<'a> {
         let user = |content| vec![Self::Message { role: "user", content }];
         match message {
             Message::User(Input::Text(text)) | Message::Notice(text) => user(vec![Content::InputText { text }]),
-            Message::User(Input::Parts(parts)) => user(parts.iter().map(Content::new).collect()),
+            Message::User(input) => user(input.parts().iter().map(Content::new).collect()),
             Message::Assistant(reply) => {
                 layout::restore(reply, is_own).into_iter().map(|piece| Self::written(piece, is_own)).collect()
             }

@@ -14,6 +14,9 @@ pub(super) enum Verdict {
     Run(Effect),
     /// The caller is to run it.
     Delegate(Effect),
+    /// A child is to carry it out.
+    HandOver,
+    WithChild,
     Ask(ActionType, String),
     /// It has asked, and waits.
     Pending(ActionType),
@@ -24,6 +27,8 @@ pub(super) enum Verdict {
 impl TaskSession {
     pub(super) fn gate(&self, position: usize, open: &OpenCall) -> Verdict {
         match &open.stage {
+            _ if open.child.is_some() => return Verdict::WithChild,
+            _ if let Some(report) = &open.report => return Verdict::Close(report.outcome()),
             Stage::Asking(action) => return Verdict::Pending(action.r#type),
             Stage::Settled(resolution) => return Verdict::Close(self.settle(open, resolution)),
             Stage::Running(_) if self.effect(open) == Effect::Write => {
@@ -40,6 +45,7 @@ impl TaskSession {
         }
         match matches!(open.stage, Stage::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => Verdict::Ask(ActionType::Approval, reason),
+            None if tool.sub_agent.is_some() => Verdict::HandOver,
             None if tool.client => Verdict::Delegate(tool.effect),
             None => Verdict::Run(tool.effect),
         }
@@ -47,7 +53,10 @@ impl TaskSession {
 
     /// Nothing that could have a side effect runs, and nobody is asked.
     fn rehearse(&self, tool: &ToolSpec, arguments: &Value) -> Verdict {
-        let may_reach_out = self.goal.recorded_replies().is_none() && tool.effect == Effect::Read && !tool.client;
+        let may_reach_out = self.goal.recorded_replies().is_none()
+            && tool.effect == Effect::Read
+            && !tool.client
+            && tool.sub_agent.is_none();
         match self.recorded_result(&tool.name, arguments) {
             Some((_, outcome)) => Verdict::Close(outcome),
             None if tool.local || may_reach_out && self.reason_to_ask(tool, arguments).is_none() => {
@@ -66,7 +75,9 @@ impl TaskSession {
         match self.gate(position, open) {
             Verdict::Ask(kind, reason) => Some(self.action_required(open, kind, &reason, self.now)),
             Verdict::Close(outcome) => Some(self.completed(open, outcome, self.now)),
-            Verdict::Run(_) | Verdict::Delegate(_) | Verdict::Pending(_) => None,
+            Verdict::Run(_) | Verdict::Delegate(_) | Verdict::HandOver | Verdict::WithChild | Verdict::Pending(_) => {
+                None
+            }
         }
     }
 
@@ -76,7 +87,7 @@ impl TaskSession {
         tool.approve_when.iter().find_map(|rule| rule.judge(arguments)).or_else(|| match tool.approval {
             Approval::Always => Some("this tool always needs approval".into()),
             Approval::IfTainted if self.tainted && !is_given_link() => Some("the task has read outside content".into()),
-            _ if self.goal.forked_from.is_some() && tool.effect != Effect::Read && !tool.local => {
+            _ if self.is_in_fork() && tool.effect != Effect::Read && !tool.local => {
                 Some("the task is a fork, so its origin may have done this already".into())
             }
             Approval::IfTainted | Approval::Never => None,
@@ -94,6 +105,10 @@ impl TaskSession {
         if position >= MAX_CALLS_PER_STEP {
             let message = format!("A step may make {MAX_CALLS_PER_STEP} calls. Make this one in the next step.");
             return Err(ToolError::new("too_many_calls", message, Remedy::Retry));
+        }
+        if let Some(sub_agent) = tool.sub_agent.as_ref().filter(|sub_agent| self.depth() >= sub_agent.max_depth) {
+            let message = format!("Agents may call agents {} levels deep. Do this yourself.", sub_agent.max_depth);
+            return Err(ToolError::new("too_deep", message, Remedy::GiveUp));
         }
         let problem = match &open.edited {
             Some(edited) => tool.parameters.validate(edited).err(),

@@ -1,20 +1,20 @@
 //! The tools' half of a step. Every call gets exactly one result, and the model sees them in call order.
-//!
-//! Reads run side by side; other calls run alone and in order. A call that waits for a person holds
-//! back later writes, but not reads.
 
+mod children;
 mod gate;
 mod links;
+mod order;
 mod results;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use self::gate::Verdict;
+use self::children::Child;
+pub use self::children::{ChildEnded, Handover, ParentCall, SubAgent};
 pub(super) use self::links::Links;
 use super::{
-    Action, ActionType, Call, Command, Decision, Effect, Envelope, Event, Message, Outcome, Remedy, Resolution,
+    Action, ActionType, Budget, Call, Command, Decision, Effect, Envelope, Event, Message, Outcome, Remedy, Resolution,
     TaskSession, Time, ToolError,
 };
 
@@ -42,6 +42,9 @@ pub(super) struct OpenCall {
     /// Whether it may have reached the tool.
     sent: bool,
     retries: u32,
+    /// While a child carries it out, and once that has ended.
+    child: Option<Child>,
+    report: Option<Box<ChildEnded>>,
 }
 
 enum Stage {
@@ -57,7 +60,7 @@ enum Stage {
 
 impl OpenCall {
     pub(super) fn new(call: Call) -> Self {
-        Self { call, stage: Stage::New, edited: None, sent: false, retries: 0 }
+        Self { call, stage: Stage::New, edited: None, sent: false, retries: 0, child: None, report: None }
     }
 
     fn arguments(&self) -> &Value {
@@ -80,47 +83,16 @@ impl OpenCall {
 }
 
 impl TaskSession {
-    pub(super) fn next_call(&self) -> Command {
-        if let Some(action) = self.open_actions().find(|action| action.expires_at <= self.now) {
-            return Command::Commit(resolved(action, Decision::Expired));
-        }
-        let (mut reads, mut question, mut held_back) = (Vec::new(), None, false);
-        // The caller gets its calls together, so only the server's own hold those back.
-        let mut awaits_server = false;
-        for (position, open) in self.calls.iter().enumerate().filter(|(_, open)| !open.is_done()) {
-            let mut ask = |kind, reason: &str| {
-                question.get_or_insert_with(|| self.action_required(open, kind, reason, self.now));
-            };
-            match self.gate(position, open) {
-                Verdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
-                Verdict::Run(Effect::Read) if reads.len() < MAX_PARALLEL_READS => {
-                    reads.push(open.invocation(self.tainted));
-                    continue;
-                }
-                Verdict::Run(_) if !reads.is_empty() => break,
-                Verdict::Run(_) if !held_back => return Command::RunWrite(open.invocation(self.tainted)),
-                Verdict::Delegate(effect) if effect == Effect::Read || !awaits_server => {
-                    ask(ActionType::ClientTool, "the caller runs this tool");
-                }
-                Verdict::Delegate(_) | Verdict::Pending(ActionType::ClientTool) => {}
-                Verdict::Run(_) | Verdict::Pending(_) => awaits_server = true,
-                Verdict::Ask(kind, reason) => {
-                    ask(kind, &reason);
-                    awaits_server = true;
-                }
-            }
-            held_back = true;
-        }
-        if !reads.is_empty() {
-            return Command::RunReads(reads);
-        }
-        let first_expiry = self.open_actions().map(|action| action.expires_at).min();
-        question.map_or(Command::Wait(first_expiry.unwrap_or(self.now)), Command::Record)
-    }
-
     pub fn tool_started(&self, invocation: &Invocation) -> Event {
         let Invocation { call_id, tool, arguments, .. } = invocation.clone();
-        Event::ToolStarted { step: self.tally.usage.steps, call_id, tool, arguments }
+        Event::ToolStarted {
+            step: self.tally.usage.steps,
+            call_id,
+            tool,
+            arguments,
+            child_id: None,
+            budget: Budget::default(),
+        }
     }
 
     /// The event for what came of a call. `None` if the call is not open.
@@ -143,17 +115,20 @@ impl TaskSession {
         })
     }
 
-    /// The next event in closing the open calls without running them.
-    pub(super) fn abandon_call(&self, code: &'static str, reason: &str) -> Option<Event> {
+    /// The next move in closing the open calls without running them.
+    pub(super) fn abandon_call(&self, code: &'static str, reason: &str) -> Option<Command> {
         if let Some(action) = self.open_actions().next() {
-            return Some(resolved(action, Decision::Cancelled));
+            return Some(Command::Record(resolved(action, Decision::Cancelled)));
         }
-        let open = self.calls.iter().find(|open| !open.is_done())?;
-        let outcome = match &open.stage {
-            Stage::Settled(resolution) => self.settle(open, resolution),
+        let Some(open) = self.calls.iter().find(|open| !open.is_done() && open.child.is_none()) else {
+            return self.stop_children();
+        };
+        let outcome = match (&open.stage, &open.report) {
+            (_, Some(report)) => report.outcome(),
+            (Stage::Settled(resolution), _) => self.settle(open, resolution),
             _ => self.not_run(open, ToolError::new(code, format!("It was stopped: {reason}."), Remedy::GiveUp)),
         };
-        Some(self.completed(open, outcome, self.now))
+        Some(Command::Record(self.completed(open, outcome, self.now)))
     }
 
     /// The step's calls, if nothing has been done about any of them yet.
@@ -178,6 +153,7 @@ impl TaskSession {
             arguments: open.arguments().clone(),
             reason: reason.to_owned(),
             expires_at: at + Duration::from_secs(self.snapshot.action_seconds),
+            child_id: None,
         };
         Event::ActionRequired { action }
     }
@@ -186,6 +162,7 @@ impl TaskSession {
         if let Some(open) = find(&mut self.calls, call_id) {
             open.stage = Stage::Running(self.now);
             open.sent = true;
+            self.has_written |= self.snapshot.tool(&open.call.name).is_none_or(|tool| tool.effect == Effect::Write);
         }
     }
 
@@ -197,14 +174,21 @@ impl TaskSession {
     }
 
     pub(super) fn on_action_required(&mut self, action: &Action) {
-        if let Some(open) = find(&mut self.calls, &action.call_id) {
+        if action.child_id.is_some() {
+            self.childrens_actions.insert(action.id.clone());
+            self.fruitless_resumes = 0;
+        } else if let Some(open) = find(&mut self.calls, &action.call_id) {
             open.stage = Stage::Asking(action.clone());
-            open.sent |= action.r#type == ActionType::ClientTool;
+            if action.r#type == ActionType::ClientTool {
+                open.sent = true;
+                self.has_written |= self.snapshot.tool(&action.tool).is_none_or(|tool| tool.effect == Effect::Write);
+            }
         }
     }
 
     pub(super) fn on_action_resolved(&mut self, resolution: &Resolution) {
         self.fruitless_resumes = 0;
+        self.childrens_actions.remove(&resolution.action_id);
         let asked = |open: &&mut OpenCall| matches!(&open.stage, Stage::Asking(it) if it.id == resolution.action_id);
         let Some(open) = self.calls.iter_mut().find(asked) else { return };
         open.edited = resolution.arguments.clone().or(open.edited.take());

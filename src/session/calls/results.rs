@@ -17,18 +17,22 @@ impl TaskSession {
         let Call { id, name, .. } = &open.call;
         let mut envelope = Envelope::new(name, at, outcome);
         let is_outside = self.snapshot.tool(name).is_some_and(|tool| !tool.trusted)
+            || open.report.as_ref().is_some_and(|report| report.untrusted)
             || name == READ_RESULT && self.tainted
             || name == RECALL && recalls_untrusted(&envelope.result);
         envelope.edited_arguments.clone_from(&open.edited);
         envelope.untrusted = is_outside && (open.sent || self.recorded_result(name, open.arguments()).is_some());
         envelope.seen = envelope.succeeded() && self.seen.contains(&identity(&envelope));
-        let whole = envelope.shorten(self.result_limit(&envelope.result), self.can_read_results());
+        // A workflow's results go to templates, which need all of them.
+        let limit = self.snapshot.workflow.is_none().then(|| self.result_limit(&envelope.result));
+        let whole = limit.and_then(|limit| envelope.shorten(limit, self.can_read_results()));
         Event::ToolCompleted(Box::new(ToolCompleted {
             step: self.tally.usage.steps,
             call_id: id.clone(),
             tool: name.clone(),
             envelope,
             duration_ms: if let Stage::Running(since) = open.stage { at.millis_since(since) } else { 0 },
+            child_id: open.report.as_ref().map(|report| report.child_id.clone()),
             is_cut_text: whole.as_ref().is_some_and(|whole| whole.is_text),
             whole: whole.map(|whole| whole.text),
         }))
@@ -46,6 +50,8 @@ impl TaskSession {
         let Some(open) = find(&mut self.calls, call_id) else { return };
         open.stage = Stage::Done(Box::new(envelope.clone()));
         self.fruitless_resumes = 0;
+        self.tally.calls += 1;
+        self.tally.failed_calls += u32::from(!envelope.succeeded());
         self.tainted |= envelope.untrusted;
         self.links.learn_from_result(envelope);
         if envelope.status == ResultStatus::Unknown {
@@ -65,7 +71,10 @@ impl TaskSession {
         if done.is_cut_text {
             self.cut_texts.push(CutText { call: open.call.clone(), envelope: envelope.clone() });
         }
-        if self.calls.iter().all(OpenCall::is_done) {
+        if self.snapshot.workflow.is_some() {
+            self.progress.on_tool_completed(done);
+            self.calls.retain(|open| !open.is_done());
+        } else if self.calls.iter().all(OpenCall::is_done) {
             self.close_step();
         }
     }

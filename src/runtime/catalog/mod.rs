@@ -1,4 +1,6 @@
-//! What each tenant was given, its agents by name, and the versions of them that tasks pin.
+//! What each tenant was given, its agents and workflows by name, and the versions of them that tasks pin.
+
+mod workflows;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,7 +8,7 @@ use dashmap::DashMap;
 
 use crate::{
     config::{self, AgentConfig, Config, ConfigError, Tenants},
-    session::{ModelSpec, Snapshot, ToolSpec, prompt},
+    session::{Goal, ModelSpec, Snapshot, ToolSpec},
     store::{self, Store},
     tools::Toolbox,
 };
@@ -14,12 +16,19 @@ use crate::{
 /// The cache is emptied when it grows past this. It only saves a query.
 const MAX_CACHED_VERSIONS: usize = 1024;
 
-/// An agent as it is now.
+/// An agent or a workflow as it is now.
 #[derive(Clone)]
 pub struct Agent {
     pub definition: Arc<AgentConfig>,
     pub version: String,
     pub snapshot: Arc<Snapshot>,
+}
+
+impl Agent {
+    fn new(definition: AgentConfig, snapshot: Snapshot) -> Result<Self, String> {
+        snapshot.check_budget(&snapshot.budget)?;
+        Ok(Self { definition: Arc::new(definition), version: snapshot.version(), snapshot: Arc::new(snapshot) })
+    }
 }
 
 pub struct Catalog {
@@ -28,6 +37,7 @@ pub struct Catalog {
     /// The MCP server of each tool that has one.
     servers: BTreeMap<String, String>,
     agents: Grants<Agent>,
+    workflows: Grants<Agent>,
     /// Versions known to be stored, by tenant and version, under today's permissions.
     pinned: DashMap<(Arc<str>, String), Arc<Snapshot>>,
 }
@@ -67,12 +77,19 @@ impl Catalog {
             tools: Grants(tools.collect()),
             servers: servers.collect(),
             agents: Grants(BTreeMap::new()),
+            workflows: Grants(BTreeMap::new()),
             pinned: DashMap::new(),
         };
         for (name, definition) in &config.agents {
             let agent = catalog.assemble(None, name, definition.clone());
             let agent = agent.map_err(|message| ConfigError::invalid(format!("agents.{name}"), message))?;
             catalog.agents.0.insert(name.clone(), (agent, definition.tenants.clone().unwrap_or_default()));
+        }
+        for (name, workflow) in &config.workflows {
+            let workflow = catalog.assemble_workflow(name, workflow);
+            let workflow = workflow.map_err(|message| ConfigError::invalid(format!("workflows.{name}"), message))?;
+            let tenants = workflow.definition.tenants.clone().unwrap_or_default();
+            catalog.workflows.0.insert(name.clone(), (workflow, tenants));
         }
         Ok(catalog)
     }
@@ -85,26 +102,10 @@ impl Catalog {
     fn assemble(&self, tenant: Option<&str>, name: &str, definition: AgentConfig) -> Result<Agent, String> {
         let tools = self.allowed_tools(tenant, &definition.tools)?;
         let model = |name: &String| self.models.require("model", tenant, name).cloned();
-        let snapshot = Snapshot {
-            agent: name.to_owned(),
-            system_prompt: prompt::system_prompt(name, &definition.instructions, &tools),
-            model: model(&definition.model)?,
-            fallback_models: definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?,
-            routine_model: definition.routine_model.as_ref().map(model).transpose()?,
-            tools,
-            max_steps: definition.max_steps,
-            max_result_chars: definition.max_result_chars,
-            summarise_results: definition.summarise_results,
-            action_seconds: definition.action_seconds,
-            budget: definition.budget,
-            context: definition.context,
-            memory: definition.memory_policy(),
-            loop_threshold: definition.loop_threshold,
-            is_made_up: false,
-            tightened: Vec::new(),
-        };
-        snapshot.check_budget(&snapshot.budget)?;
-        Ok(Agent { definition: Arc::new(definition), version: snapshot.version(), snapshot: Arc::new(snapshot) })
+        let snapshot = definition.snapshot(name, model(&definition.model)?, tools);
+        let fallback_models = definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?;
+        let routine_model = definition.routine_model.as_ref().map(model).transpose()?;
+        Agent::new(definition, Snapshot { fallback_models, routine_model, ..snapshot })
     }
 
     /// The name of an MCP server stands for all its tools.
@@ -134,6 +135,11 @@ impl Catalog {
         self.agents.of(None)
     }
 
+    /// A `tenant` of `None` gets every tenant's.
+    pub fn workflows(&self, tenant: Option<&str>) -> impl Iterator<Item = (&str, &Agent)> {
+        self.workflows.of(tenant)
+    }
+
     pub fn models(&self) -> impl Iterator<Item = &ModelSpec> {
         self.models.of(None).map(|(_, model)| model)
     }
@@ -142,19 +148,27 @@ impl Catalog {
         self.tools.of(Some(tenant)).map(|(_, tool)| tool)
     }
 
+    /// An agent or a workflow from the config.
     pub fn configured(&self, tenant: &str, name: &str) -> Option<&Agent> {
-        self.agents.get(Some(tenant), name)
+        self.agents.get(Some(tenant), name).or_else(|| self.workflows.get(Some(tenant), name))
+    }
+
+    /// The same for a task. Whatever has a sub-agent brings that along, whether or not its tenant was given it.
+    pub fn defined(&self, tenant: &str, goal: &Goal) -> Option<&Agent> {
+        let brought_along = || goal.parent_call.as_ref().and(self.agents.get(None, &goal.agent));
+        self.configured(tenant, &goal.agent).or_else(brought_along)
     }
 
     /// All of a tenant's agents. One from the config hides a stored one of its name.
     pub async fn definitions(&self, store: &Store, tenant: &str) -> store::Result<BTreeMap<String, AgentConfig>> {
         let mut definitions = store.agents(tenant).await?;
+        definitions.retain(|name, _| self.configured(tenant, name).is_none());
         definitions
             .extend(self.agents.of(Some(tenant)).map(|(name, it)| (name.into(), AgentConfig::clone(&it.definition))));
         Ok(definitions)
     }
 
-    /// The agent that a new task gets, or the reason why it can no longer run.
+    /// The agent or workflow that a new task gets, or the reason why it can no longer run.
     pub async fn current(
         &self,
         store: &Store,
@@ -184,13 +198,14 @@ impl Catalog {
         Ok(())
     }
 
-    pub(super) async fn pinned(&self, store: &Store, tenant: &Arc<str>, version: &str) -> store::Result<Arc<Snapshot>> {
+    pub(super) async fn pinned(&self, store: &Store, tenant: &Arc<str>, goal: &Goal) -> store::Result<Arc<Snapshot>> {
+        let version = &goal.agent_version;
         let key = (tenant.clone(), version.to_owned());
         if let Some(snapshot) = self.pinned.get(&key) {
             return Ok(snapshot.clone());
         }
         let mut snapshot = store.snapshot(tenant, version).await?;
-        match self.configured(tenant, &snapshot.agent) {
+        match self.defined(tenant, goal) {
             // Its tools were made up for a rehearsal, and can never run.
             _ if snapshot.is_made_up => {}
             Some(agent) => snapshot.restrict(|tool| agent.snapshot.tool(tool), |_| true),

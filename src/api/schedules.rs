@@ -1,0 +1,152 @@
+//! A tenant's schedules. Those from the config can be read here, but not changed.
+
+use std::sync::Arc;
+
+use axum::{Json, extract::State, http::StatusCode};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+use uuid::Uuid;
+
+use super::{
+    ApiError, App, Shared,
+    auth::{Auth, Read, Run},
+    extract::{Body, Path, Query},
+    page::{Page, PageQuery},
+};
+use crate::{
+    clock,
+    config::{self, ScheduleConfig, Source},
+    store::{NewSchedule, Schedule},
+};
+
+const MAX_SCHEDULES: usize = 10_000;
+
+pub fn routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new().routes(routes!(create_schedule, list_schedules)).routes(routes!(
+        get_schedule,
+        replace_schedule,
+        delete_schedule
+    ))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct DefineSchedule {
+    /// A name of your choosing. Without it, one is made up.
+    #[serde(alias = "name")]
+    id: Option<String>,
+    #[serde(flatten)]
+    definition: ScheduleConfig,
+}
+
+/// Create a schedule
+///
+/// Each tick makes one task, with `schedule` and `scheduled_at` in its metadata.
+#[utoipa::path(post, path = "/v1/schedules", tag = "schedules", security(("key" = ["run"])), request_body = DefineSchedule,
+    responses((status = 201, description = "The schedule", body = Schedule)))]
+async fn create_schedule(
+    State(app): Shared,
+    principal: Auth<Run>,
+    Body(DefineSchedule { id, definition }): Body<DefineSchedule>,
+) -> Result<(StatusCode, Json<Schedule>), ApiError> {
+    let (store, tenant) = (&app.runtime.store, &principal.tenant);
+    let id = id.unwrap_or_else(|| format!("sch_{}", Uuid::now_v7().simple()));
+    config::check_name(&id).map_err(|rule| ApiError::invalid("id", rule))?;
+    if store.add_schedule(&checked(&app, tenant, &id, &definition).await?, MAX_SCHEDULES).await? {
+        app.runtime.schedules_changed();
+        Ok((StatusCode::CREATED, Json(find(&app, tenant, &id).await?)))
+    } else if store.schedule(tenant, &id).await?.is_some() {
+        Err(ApiError::conflict("schedule_exists", format!("there is a schedule `{id}` already; PUT replaces it")))
+    } else {
+        Err(ApiError::conflict("too_many_schedules", format!("a tenant may have {MAX_SCHEDULES} schedules")))
+    }
+}
+
+/// List schedules
+#[utoipa::path(get, path = "/v1/schedules", tag = "schedules", security(("key" = ["read"])), params(PageQuery),
+    responses((status = 200, description = "A page of schedules, by id", body = Page<Schedule>)))]
+async fn list_schedules(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<Schedule>>, ApiError> {
+    let limit = page.limit()?;
+    Ok(Json(Page::of(app.runtime.store.schedules(&principal.tenant, page.after(), limit + 1).await?, limit)))
+}
+
+/// Read a schedule
+#[utoipa::path(get, path = "/v1/schedules/{id}", tag = "schedules", security(("key" = ["read"])),
+    params(("id" = String, Path)), responses((status = 200, description = "The schedule", body = Schedule)))]
+async fn get_schedule(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Path(id): Path<String>,
+) -> Result<Json<Schedule>, ApiError> {
+    find(&app, &principal.tenant, &id).await.map(Json)
+}
+
+/// Replace, pause or resume a schedule
+///
+/// A schedule that changes goes on from its first tick after now.
+#[utoipa::path(put, path = "/v1/schedules/{id}", tag = "schedules", security(("key" = ["run"])),
+    params(("id" = String, Path)), request_body = DefineSchedule,
+    responses((status = 200, description = "The schedule", body = Schedule)))]
+async fn replace_schedule(
+    State(app): Shared,
+    principal: Auth<Run>,
+    Path(id): Path<String>,
+    Body(request): Body<DefineSchedule>,
+) -> Result<Json<Schedule>, ApiError> {
+    check_changeable(&app, &principal.tenant, &id).await?;
+    if request.id.is_some_and(|in_body| in_body != id) {
+        return Err(ApiError::invalid("id", "a schedule cannot be renamed"));
+    }
+    let new = checked(&app, &principal.tenant, &id, &request.definition).await?;
+    app.runtime.store.put_schedule(&new, Source::Api).await?;
+    app.runtime.schedules_changed();
+    find(&app, &principal.tenant, &id).await.map(Json)
+}
+
+/// Delete a schedule
+///
+/// Its tasks stay, and those that are unfinished go on.
+#[utoipa::path(delete, path = "/v1/schedules/{id}", tag = "schedules", security(("key" = ["run"])),
+    params(("id" = String, Path)), responses((status = 204, description = "It is gone")))]
+async fn delete_schedule(
+    State(app): Shared,
+    principal: Auth<Run>,
+    Path(id): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    check_changeable(&app, &principal.tenant, &id).await?;
+    app.runtime.store.delete_schedule(&principal.tenant, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn find(app: &App, tenant: &str, id: &str) -> Result<Schedule, ApiError> {
+    app.runtime.store.schedule(tenant, id).await?.ok_or_else(|| ApiError::not_found("schedule", id))
+}
+
+async fn check_changeable(app: &App, tenant: &str, id: &str) -> Result<(), ApiError> {
+    match find(app, tenant, id).await?.source {
+        Source::Api => Ok(()),
+        Source::Config => {
+            Err(ApiError::conflict("schedule_in_config", format!("the schedule `{id}` is defined in the config file")))
+        }
+    }
+}
+
+async fn checked<'a>(
+    app: &App,
+    tenant: &'a str,
+    id: &'a str,
+    definition: &'a ScheduleConfig,
+) -> Result<NewSchedule<'a>, ApiError> {
+    if definition.tenant.is_some() {
+        return Err(ApiError::invalid("tenant", "can be set only in the config file"));
+    }
+    let next_at = definition.timetable()?.next_after(clock::now());
+    let next_at = next_at.ok_or_else(|| ApiError::invalid("body", "its `cron` or `at` names no time in the future"))?;
+    app.runtime.prepare(tenant, definition.goal()?).await?;
+    Ok(NewSchedule { tenant, id, definition, next_at: (!definition.paused).then_some(next_at) })
+}

@@ -1,0 +1,132 @@
+//! Makes each tick's task.
+//!
+//! The task is made first, under an idempotency key that names the tick, and only then does the schedule move on.
+//! So neither a crash nor a second node can lose a tick or make it twice.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::try_join_all;
+
+use super::{OnBusy, Refusal, Runtime, Setup, Submission};
+use crate::{
+    clock,
+    config::{Config, ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
+    session::{Failure, Time},
+    store::{self, NewSchedule, Schedule},
+};
+
+const TICKS_PER_ROUND: usize = 128;
+/// The longest sleep. It bounds the harm if the clock jumps.
+const IDLE: Duration = Duration::from_secs(30);
+/// Another node may add a schedule and die.
+const IDLE_IN_CLUSTER: Duration = Duration::from_secs(1);
+const AFTER_ERROR: Duration = Duration::from_secs(1);
+
+impl Setup {
+    pub(super) fn check_schedules(&self, config: &Config) -> Result<(), ConfigError> {
+        for (name, schedule) in &config.schedules {
+            let check = || {
+                let (tenant, goal) = (tenant_of(schedule), schedule.timetable().and(schedule.goal())?);
+                let unknown =
+                    || (goal.kind(), format!("the tenant `{tenant}` has no {} `{}`", goal.kind(), goal.agent));
+                self.check(tenant, &self.catalog.defined(tenant, &goal).ok_or_else(unknown)?.snapshot, &goal)
+            };
+            check().map_err(|(key, problem)| ConfigError::invalid(format!("schedules.{name}.{key}"), problem))?;
+        }
+        Ok(())
+    }
+}
+
+fn tenant_of(schedule: &ScheduleConfig) -> &str {
+    schedule.tenant.as_deref().unwrap_or(DEFAULT_TENANT)
+}
+
+impl Runtime {
+    /// Makes the stored schedules that came from a config those of this one.
+    pub async fn install_schedules(&self) -> store::Result<()> {
+        for (tenant, id) in self.store.configured_schedules().await? {
+            if self.setup.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
+                self.store.delete_schedule(&tenant, &id).await?;
+            }
+        }
+        for (id, definition) in &self.setup.schedules {
+            let next_at = definition.timetable().ok().and_then(|timetable| timetable.next_after(clock::now()));
+            let (tenant, next_at) = (tenant_of(definition), next_at.filter(|_| !definition.paused));
+            self.store.put_schedule(&NewSchedule { tenant, id, definition, next_at }, Source::Config).await?;
+        }
+        Ok(())
+    }
+
+    pub fn schedules_changed(&self) {
+        self.schedules_changed.notify_one();
+    }
+
+    pub(super) async fn keep_schedules(self: Arc<Self>) {
+        while !self.is_draining() {
+            let pause = self.schedule_round().await.unwrap_or_else(|error| {
+                tracing::error!(%error, "cannot keep the schedules");
+                AFTER_ERROR
+            });
+            _ = tokio::time::timeout(pause, self.schedules_changed.notified()).await;
+        }
+    }
+
+    /// Returns how long it may sleep.
+    async fn schedule_round(self: &Arc<Self>) -> Result<Duration, Refusal> {
+        let now = clock::now();
+        let schedules = self.store.next_schedules(now, TICKS_PER_ROUND).await?;
+        let idle = if self.store.lease().is_some() { IDLE_IN_CLUSTER } else { IDLE };
+        let pause =
+            schedules.iter().filter_map(|schedule| Some(schedule.next_at?.since(now))).fold(idle, Duration::min);
+        if pause.is_zero() {
+            try_join_all(schedules.iter().map(|schedule| self.tick(schedule, now))).await?;
+        }
+        Ok(pause)
+    }
+
+    async fn tick(self: &Arc<Self>, schedule: &Schedule, now: Time) -> Result<(), Refusal> {
+        let due = schedule.next_at.unwrap_or(now);
+        let (tick, outcome, next_at) = match schedule.definition.timetable() {
+            Ok(timetable) => {
+                let (tick, is_in_time) = timetable.tick(due, now);
+                let missed = || Failure::new("missed", "the tick passed while no server ran");
+                let outcome = if is_in_time { self.make_task(schedule, tick).await? } else { Err(missed()) };
+                (tick, outcome, timetable.next_after(tick))
+            }
+            Err((key, problem)) => (due, Err(Failure::new("invalid_schedule", format!("{key}: {problem}"))), None),
+        };
+        if let Err(failure) = &outcome {
+            tracing::warn!(
+                tenant = schedule.tenant,
+                schedule = schedule.id,
+                error = failure.code,
+                "a tick made no task"
+            );
+        }
+        Ok(self.store.note_tick(schedule, tick, outcome.as_deref(), next_at).await?)
+    }
+
+    /// The task's id, or why there is none. An outer error leaves the tick to be tried again.
+    async fn make_task(self: &Arc<Self>, schedule: &Schedule, tick: Time) -> Result<Result<String, Failure>, Refusal> {
+        let Schedule { tenant, id, definition, last_task_id, .. } = schedule;
+        if let Some(last) = last_task_id.as_ref().filter(|_| definition.overlap == Overlap::Skip)
+            && self.store.head(tenant, last).await?.is_some_and(|head| !head.status.is_ended())
+        {
+            return Ok(Err(Failure::new("overlap", format!("the task {last} had not ended"))));
+        }
+        let submitted = async {
+            let (agent, mut goal) = self.prepare(tenant, definition.goal()?).await?;
+            goal.metadata.insert("schedule".into(), id.as_str().into());
+            goal.metadata.insert("scheduled_at".into(), tick.to_string().into());
+            // No caller's key can hold a tab.
+            let idempotency = Some((format!("schedule\t{id}\t{}", tick.0), String::new()));
+            let (tenant, snapshot, on_busy) = (tenant.as_str().into(), agent.snapshot, OnBusy::Enqueue);
+            self.submit(Submission { tenant, snapshot, goal, copied: Vec::new(), on_busy, idempotency }).await
+        };
+        match submitted.await {
+            Ok((task, _)) => Ok(Ok(task.id)),
+            Err(refusal @ (Refusal::Store(_) | Refusal::ShuttingDown)) => Err(refusal),
+            Err(refusal) => Ok(Err(Failure::new("refused", refusal.to_string()))),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What a goal must be like to be accepted, whoever asks. A refusal names the field at fault.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Goal, Input, Schema, Snapshot, json, prompt::OUTPUT_INSTRUCTIONS};
+
+pub const MAX_LABEL_CHARS: usize = 256;
+const MAX_METADATA_ENTRIES: usize = 32;
+const MAX_METADATA_NAME_CHARS: usize = 64;
+const MAX_METADATA_VALUE_CHARS: usize = 512;
+
+pub type Objection = (&'static str, String);
+
+impl Goal {
+    /// It has no version yet.
+    pub fn asking(agent: Option<String>, workflow: Option<String>, input: Option<Input>) -> Result<Self, Objection> {
+        let (agent, input) = match (agent, workflow.clone(), input) {
+            (Some(_), None, None) => return Err(("input", "is missing".into())),
+            (Some(name), None, Some(input)) | (None, Some(name), Some(input)) => (name, input),
+            (None, Some(name), None) => (name, Input::Data(json!({}))),
+            _ => return Err(("agent", "give either `agent` or `workflow`".into())),
+        };
+        Ok(Self { agent, workflow, input, ..Self::default() })
+    }
+
+    pub fn with_output_schema(self, output_schema: Option<Schema>) -> Self {
+        let output_instructions = if output_schema.is_some() { OUTPUT_INSTRUCTIONS.into() } else { String::new() };
+        Self { output_schema, output_instructions, ..self }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.workflow.is_some() { "workflow" } else { "agent" }
+    }
+
+    pub fn check(&self, snapshot: &Snapshot) -> Result<(), Objection> {
+        if snapshot.kind() != self.kind() {
+            return Err((self.kind(), format!("`{}` goes under `{}`", self.agent, snapshot.kind())));
+        }
+        match &snapshot.workflow {
+            Some(workflow) => {
+                self.check_for_workflow()?;
+                let checked = workflow.parameters.as_ref().map(|schema| schema.validate(&json!(self.input)));
+                checked.unwrap_or(Ok(())).map_err(|problem| ("input", problem))?;
+            }
+            None => self.input.check()?,
+        }
+        if let Some(Err(problem)) = self.output_schema.as_ref().map(Schema::compile) {
+            return Err(("output_schema", format!("is not a usable JSON Schema: {problem}")));
+        }
+        self.user.iter().try_for_each(|user| check_label("user", user, MAX_LABEL_CHARS))?;
+        self.thread_id.iter().try_for_each(|id| check_label("thread_id", id, MAX_LABEL_CHARS))?;
+        check_metadata(&self.metadata)?;
+        snapshot.check_budget(&self.budget).map_err(|problem| ("budget", problem))
+    }
+
+    fn check_for_workflow(&self) -> Result<(), Objection> {
+        let given = [
+            ("thread_id", self.thread_id.is_some()),
+            ("history", !self.history.is_empty()),
+            ("output_schema", self.output_schema.is_some()),
+        ];
+        let stray = given.into_iter().find(|(_, is_given)| *is_given);
+        stray.map_or(Ok(()), |(field, _)| Err((field, "does not apply to a workflow".into())))
+    }
+}
+
+impl Input {
+    /// Whether a model can be shown it.
+    pub fn check(&self) -> Result<(), Objection> {
+        let is_image = |url: &str| {
+            let head = url.split_once(',').map_or("", |(head, _)| head);
+            head.starts_with("data:image/") && head.ends_with(";base64") || url.starts_with("https://")
+        };
+        let problem = if matches!(self, Self::Data(_)) {
+            "expected a string, or a list of text and image parts"
+        } else if self.images().next().is_none() && self.text().trim().is_empty() {
+            "must not be empty"
+        } else if !self.images().all(is_image) {
+            "an image's `url` must start with https:// or data:image/TYPE;base64,"
+        } else {
+            return Ok(());
+        };
+        Err(("input", problem.into()))
+    }
+}
+
+/// Checks a short text that will be stored in a column of its own.
+pub fn check_label(field: &'static str, text: &str, max_chars: usize) -> Result<(), Objection> {
+    if text.is_empty() || text.chars().count() > max_chars || text.contains(char::is_control) {
+        return Err((field, format!("must have 1 to {max_chars} characters, and no control character")));
+    }
+    Ok(())
+}
+
+pub fn check_metadata(metadata: &BTreeMap<String, Value>) -> Result<(), Objection> {
+    if metadata.len() > MAX_METADATA_ENTRIES {
+        return Err(("metadata", format!("may have {MAX_METADATA_ENTRIES} entries")));
+    }
+    for (name, value) in metadata {
+        check_label("a name in metadata", name, MAX_METADATA_NAME_CHARS)?;
+        let value = json::plain(value);
+        if value.chars().count() > MAX_METADATA_VALUE_CHARS || value.contains('\0') {
+            return Err(("metadata", format!("`{name}` may have {MAX_METADATA_VALUE_CHARS} characters, and no NUL")));
+        }
+    }
+    Ok(())
+}

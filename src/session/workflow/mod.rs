@@ -1,0 +1,151 @@
+//! Workflows: tasks whose calls are fixed by the config, where an agent's are chosen by a model.
+//!
+//! Each stage makes its calls through the same gate as an agent. One that needs a model is a call to a child.
+
+mod progress;
+pub mod template;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(super) use self::progress::Progress;
+use self::progress::{Item, Run};
+pub use self::progress::{StageCalled, StageStatus};
+use super::{Call, Command, Ending, Event, Failure, Schema, StopReason, TaskSession, Time, arguments, json};
+
+pub const MAX_ITEMS: usize = 1000;
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workflow {
+    pub stages: Vec<StageSpec>,
+    /// A template, in place of the last stage's result.
+    pub output: Option<Value>,
+    /// What the task's input must match.
+    pub parameters: Option<Schema>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StageSpec {
+    pub id: String,
+    /// Every stage that must end first, directly or not. Its templates see these and no others.
+    pub needs: Vec<String>,
+    pub tool: String,
+    pub arguments: Value,
+    pub when: Option<String>,
+    pub for_each: Option<String>,
+    pub concurrency: usize,
+    pub retries: u32,
+    pub tolerate_failure: bool,
+}
+
+impl StageSpec {
+    /// When the item's next attempt may begin. `None` if it has had its last.
+    fn due(&self, item: &Item) -> Option<Time> {
+        match &item.failure {
+            None => (item.attempts == 0).then_some(Time::default()),
+            Some(failure) => (failure.may_retry && item.attempts <= self.retries)
+                .then(|| failure.at + FIRST_RETRY.saturating_mul(1 << (item.attempts - 1).min(16)).min(SLOWEST_RETRY)),
+        }
+    }
+
+    fn ending(&self, run: &Run) -> Option<Event> {
+        let is_settled = |item: &Item| !item.is_open && self.due(item).is_none();
+        let failure = run.items.iter().filter(|item| is_settled(item)).find_map(|item| item.failure.as_ref());
+        let is_over = failure.is_some() && !self.tolerate_failure || run.items.iter().all(is_settled);
+        is_over.then(|| self.ended(failure.map_or(Ok(StageStatus::Completed), |failure| Err(failure.error.clone()))))
+    }
+
+    fn ended(&self, how: Result<StageStatus, Failure>) -> Event {
+        let status = *how.as_ref().unwrap_or(&StageStatus::Failed);
+        Event::StageCompleted { stage: self.id.clone(), status, error: how.err() }
+    }
+}
+
+impl TaskSession {
+    pub(super) fn next_in_workflow(&self, workflow: &Workflow) -> Command {
+        let runs = || workflow.stages.iter().filter_map(|stage| Some((stage, self.progress.run(&stage.id)?)));
+        let running = || runs().filter(|(_, run)| run.status == StageStatus::Running);
+        let fatal = runs().filter(|(it, _)| !it.tolerate_failure).find_map(|(it, run)| Some((it, run.error.as_ref()?)));
+        if let Some((stage, error)) = fatal {
+            let message = format!("the stage `{}` failed with `{}`: {}", stage.id, error.code, error.message);
+            return self.wind_down(StopReason::StageFailed, Failure::new("stage_failed", message));
+        }
+        if let Some(event) = running().find_map(|(stage, run)| stage.ending(run)) {
+            return Command::Record(event);
+        }
+        if workflow.stages.iter().all(|stage| self.progress.has_ended(&stage.id)) {
+            return Command::Commit(self.conclude(workflow));
+        }
+        let event = self
+            .check_budget()
+            .or_else(|| workflow.stages.iter().find_map(|stage| self.begin(stage)))
+            .or_else(|| running().find_map(|(stage, run)| self.next_item(stage, run)));
+        let retries = running().flat_map(|(stage, run)| run.items.iter().filter_map(|item| stage.due(item)));
+        let retry_at = retries.filter(|due| *due > self.now).min();
+        event.map_or_else(|| self.next_independent_call(retry_at), Command::Record)
+    }
+
+    fn begin(&self, stage: &StageSpec) -> Option<Event> {
+        let is_ready =
+            self.progress.run(&stage.id).is_none() && stage.needs.iter().all(|id| self.progress.has_ended(id));
+        let variables = is_ready.then(|| self.progress.variables(&stage.needs, None))?;
+        let failed = |key, why| stage.ended(Err(Failure::new("template_error", format!("`{key}`: {why}"))));
+        match stage.when.as_ref().map(|when| template::holds(when, &variables)) {
+            Some(Err(why)) => return Some(failed("when", why)),
+            Some(Ok(false)) => return Some(stage.ended(Ok(StageStatus::Skipped))),
+            Some(Ok(true)) | None => {}
+        }
+        Some(match stage.for_each.as_ref().map(|list| template::list(list, &variables)).transpose() {
+            Ok(items) => Event::StageStarted { stage: stage.id.clone(), items },
+            Err(why) => failed("for_each", why),
+        })
+    }
+
+    fn next_item(&self, stage: &StageSpec, run: &Run) -> Option<Event> {
+        if run.items.iter().filter(|item| item.is_open).count() >= stage.concurrency {
+            return None;
+        }
+        let (index, item) =
+            run.items.iter().enumerate().find(|(_, item)| stage.due(item).is_some_and(|due| due <= self.now))?;
+        let variables = self.progress.variables(&stage.needs, item.value.as_ref().map(|value| (index, value)));
+        let reading = match template::render(&stage.arguments, &variables) {
+            Ok(rendered) => arguments::read(&json::text(&rendered), self.snapshot.tool(&stage.tool)),
+            Err(why) => arguments::Reading { problem: Some(why), ..Default::default() },
+        };
+        let attempt = item.attempts + 1;
+        let id = format!("{}-{}-{index}-{attempt}", self.id, stage.id);
+        let call = Call {
+            wire_id: id.clone(),
+            id,
+            name: stage.tool.clone(),
+            arguments: reading.arguments.into(),
+            raw_arguments: None,
+            repairs: reading.repairs,
+            problem: reading.problem,
+            native: None,
+        };
+        Some(Event::StageCalled(Box::new(StageCalled { stage: stage.id.clone(), index, attempt, call })))
+    }
+
+    fn conclude(&self, workflow: &Workflow) -> Event {
+        let output = match &workflow.output {
+            Some(output) => {
+                template::render(output, &self.progress.variables(workflow.stages.iter().map(|it| &it.id), None))
+            }
+            None => Ok(json!(workflow.stages.last().and_then(|last| self.progress.run(&last.id)).map(Run::result))),
+        };
+        match output {
+            Ok(output) => {
+                let stop_reason = StopReason::Answered;
+                Event::TaskCompleted(Ending { stop_reason, output, error: None, findings: Vec::new() })
+            }
+            Err(why) => {
+                self.failure(StopReason::InvalidOutput, Failure::new("template_error", format!("`output`: {why}")))
+            }
+        }
+    }
+}

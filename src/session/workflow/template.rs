@@ -1,0 +1,125 @@
+//! A workflow's templates. Only text from the config is ever compiled, so data that passes through stays data.
+//!
+//! A string that is one `{{ expression }}` gives that value, with its JSON type. Any other gives text.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, value::Serde};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::MAX_ITEMS;
+use crate::session::json;
+
+pub(super) type Variables = minijinja::Value;
+
+const FUEL: u64 = 5_000_000;
+const MAX_RENDERED_BYTES: usize = 4 << 20;
+
+static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut engine = Environment::new();
+    engine.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    engine.set_fuel(Some(FUEL));
+    engine.set_formatter(|output, _, value| Ok(output.write_str(&json::plain(&to_json(value)?))?));
+    engine
+});
+
+pub(super) fn data(value: &impl Serialize) -> Variables {
+    Serde(value).into()
+}
+
+pub(super) fn table<'a>(fields: impl Iterator<Item = (&'a str, Variables)>) -> Variables {
+    Variables::from_pairs(fields)
+}
+
+pub(super) fn render(template: &Value, variables: &Variables) -> Result<Value, String> {
+    fill(template, variables).and_then(bounded)
+}
+
+/// What is missing does not hold.
+pub(super) fn holds(condition: &str, variables: &Variables) -> Result<bool, String> {
+    evaluate(bare(condition), variables).map(|value| value.is_true()).map_err(|error| describe(condition, &error))
+}
+
+pub(super) fn list(expression: &str, variables: &Variables) -> Result<Vec<Value>, String> {
+    let value = evaluate(bare(expression), variables).and_then(|value| to_json(&value));
+    match bounded(value.map_err(|error| describe(expression, &error))?)? {
+        Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
+        Value::Array(items) => Err(format!("it has {} items, and may have {MAX_ITEMS}", items.len())),
+        other => Err(format!("it must be a list, and is {}", json::excerpt(&other.to_string(), 100))),
+    }
+}
+
+/// The dotted paths that a template reads, or its syntax error.
+pub fn references(template: &Value) -> Result<BTreeSet<String>, String> {
+    let of_all = |parts: Vec<&Value>| parts.into_iter().map(references).collect::<Result<Vec<_>, _>>();
+    Ok(match template {
+        Value::String(text) if lone_expression(text).is_some() => expression_references(text)?,
+        Value::String(text) => {
+            let compiled = ENGINE.template_from_str(text).map_err(|error| describe(text, &error))?;
+            without_globals(compiled.undeclared_variables(true))
+        }
+        Value::Array(items) => of_all(items.iter().collect())?.into_iter().flatten().collect(),
+        Value::Object(fields) => of_all(fields.values().collect())?.into_iter().flatten().collect(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => BTreeSet::new(),
+    })
+}
+
+/// The same for an expression, with or without its braces.
+pub fn expression_references(expression: &str) -> Result<BTreeSet<String>, String> {
+    let compiled = ENGINE.compile_expression_owned(bare(expression).to_owned());
+    Ok(without_globals(compiled.map_err(|error| describe(expression, &error))?.undeclared_variables(true)))
+}
+
+fn without_globals(paths: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+    paths.into_iter().filter(|path| ENGINE.globals().all(|(global, _)| global != path)).collect()
+}
+
+fn fill(template: &Value, variables: &Variables) -> Result<Value, String> {
+    match template {
+        Value::String(text) => {
+            let filled = match lone_expression(text) {
+                Some(expression) => evaluate(expression, variables).and_then(|value| to_json(&value)),
+                None if text.contains("{{") || text.contains("{%") => {
+                    ENGINE.render_str(text, variables.clone()).map(Value::from)
+                }
+                None => Ok(template.clone()),
+            };
+            filled.map_err(|error| describe(text, &error))
+        }
+        Value::Array(items) => items.iter().map(|item| fill(item, variables)).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| Ok((name, fill(field, variables)?))).collect(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => Ok(template.clone()),
+    }
+}
+
+fn evaluate(expression: &str, variables: &Variables) -> Result<Variables, Error> {
+    ENGINE.compile_expression_owned(expression.to_owned())?.eval(variables.clone())
+}
+
+fn lone_expression(text: &str) -> Option<&str> {
+    text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inside| !inside.contains("{{"))
+}
+
+fn bare(expression: &str) -> &str {
+    lone_expression(expression).unwrap_or(expression)
+}
+
+fn to_json(value: &Variables) -> Result<Value, Error> {
+    if value.is_undefined() {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    serde_json::to_value(value).map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
+}
+
+fn bounded(value: Value) -> Result<Value, String> {
+    if json::too_deep(&value) || json::text(&value).len() > MAX_RENDERED_BYTES {
+        return Err(format!("a template may give {MAX_RENDERED_BYTES} bytes and {} levels", json::MAX_DEPTH));
+    }
+    Ok(value)
+}
+
+fn describe(source: &str, error: &Error) -> String {
+    let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+    format!("{}{detail}, in `{}`", error.kind(), json::excerpt(source.trim(), 200))
+}

@@ -1,0 +1,156 @@
+//! What webhooks are to be told. A row is added in the transaction of its event, so none is lost.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Result, Store, on_db, parse, sql};
+use crate::session::{Time, json};
+
+#[derive(Serialize, ToSchema)]
+pub struct Delivery {
+    /// Sent as `webhook-id`, the same in every attempt.
+    pub id: String,
+    #[serde(skip)]
+    pub tenant: String,
+    pub task_id: String,
+    /// The event's.
+    pub seq: i64,
+    pub r#type: String,
+    pub webhook: String,
+    pub status: DeliveryStatus,
+    pub attempts: u32,
+    pub next_attempt_at: Option<Time>,
+    /// The HTTP status of the latest attempt, if it got one.
+    pub last_status: Option<u16>,
+    pub last_error: Option<String>,
+    pub created_at: Time,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryStatus {
+    Pending,
+    Delivered,
+    /// It has had its last attempt.
+    Failed,
+}
+
+/// What came of sending one.
+pub struct Attempt {
+    pub status: Option<u16>,
+    pub error: Option<String>,
+    pub retry_in: Option<Duration>,
+}
+
+#[derive(Default)]
+pub struct DeliveryFilter<'a> {
+    pub task_id: Option<&'a str>,
+    pub webhook: Option<&'a str>,
+    pub status: Option<DeliveryStatus>,
+    pub after: Option<&'a str>,
+}
+
+type Row = (String, String, String, i64, String, String, String, i64, Option<i64>, Option<i64>, Option<String>, i64);
+
+macro_rules! delivery_columns {
+    () => {
+        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_status, last_error, created_at"
+    };
+}
+
+fn delivery(row: Row) -> Result<Delivery> {
+    let (id, tenant, task_id, seq, r#type, webhook, status, attempts, due_at, last_status, last_error, created_at) =
+        row;
+    Ok(Delivery {
+        id,
+        tenant,
+        task_id,
+        seq,
+        r#type,
+        webhook,
+        status: parse(&json::text(&status))?,
+        attempts: attempts as u32,
+        next_attempt_at: due_at.map(Time),
+        last_status: last_status.map(|status| status as u16),
+        last_error,
+        created_at: Time(created_at),
+    })
+}
+
+impl Store {
+    /// Those of the newest task first.
+    pub async fn deliveries(&self, tenant: &str, filter: &DeliveryFilter<'_>, limit: usize) -> Result<Vec<Delivery>> {
+        let status = filter.status.as_ref().map(json::name);
+        let conditions = [
+            (" AND task_id = ", filter.task_id),
+            (" AND webhook = ", filter.webhook),
+            (" AND status = ", status.as_deref()),
+            (" AND id < ", filter.after),
+        ];
+        let rows = on_db!(&self.read, |pool| {
+            let mut query = sqlx::QueryBuilder::<Engine>::new(sql!("SELECT " delivery_columns " FROM deliveries"));
+            query.push(" WHERE tenant = ").push_bind(tenant);
+            for (condition, value) in conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?)))
+            {
+                query.push(condition).push_bind(value);
+            }
+            query.push(format!(" ORDER BY id DESC LIMIT {limit}")).build_query_as().fetch_all(pool).await
+        })?;
+        rows.into_iter().map(delivery).collect()
+    }
+
+    /// How long until the webhook's next delivery is due, if it has one.
+    pub async fn next_delivery(&self, webhook: &str) -> Result<Option<Duration>> {
+        let due_in: Option<i64> = on_db!(&self.read, |pool| {
+            let select = sql!("SELECT min(due_at) - " now " FROM deliveries WHERE webhook = $1 AND due_at IS NOT NULL");
+            sqlx::query_scalar(select).bind(webhook).fetch_one(pool).await
+        })?;
+        Ok(due_in.map(|millis| Duration::from_millis(millis.try_into().unwrap_or(0))))
+    }
+
+    /// Takes due deliveries for one attempt. If nothing is heard of it within `lease`, they are due again.
+    pub async fn claim_deliveries(&self, webhook: &str, limit: usize, lease: Duration) -> Result<Vec<Delivery>> {
+        let rows = on_db!(&self.write, |pool| {
+            // Asking again whether it is due leaves alone what another node has just taken.
+            sqlx::query_as(sql!(
+                "UPDATE deliveries SET attempts = attempts + 1, due_at = " now " + $3
+                 WHERE due_at + 0 <= " now " AND (task_id, id) IN (
+                     SELECT task_id, id FROM deliveries WHERE webhook = $1 AND due_at <= " now " ORDER BY due_at LIMIT $2)
+                 RETURNING " delivery_columns
+            ))
+            .bind(webhook)
+            .bind(limit as i64)
+            .bind(lease.as_millis() as i64)
+            .fetch_all(pool)
+            .await
+        })?;
+        rows.into_iter().map(delivery).collect()
+    }
+
+    pub async fn note_attempt(&self, delivery: &Delivery, attempt: &Attempt) -> Result<()> {
+        let status = match (&attempt.error, attempt.retry_in) {
+            (None, _) => DeliveryStatus::Delivered,
+            (Some(_), Some(_)) => DeliveryStatus::Pending,
+            (Some(_), None) => DeliveryStatus::Failed,
+        };
+        on_db!(&self.write, |pool| {
+            sqlx::query(sql!(
+                "UPDATE deliveries SET status = $4, due_at = " now " + $5, last_status = $6, last_error = $7
+                 WHERE task_id = $1 AND id = $2 AND attempts = $3"
+            ))
+            .bind(&delivery.task_id)
+            .bind(&delivery.id)
+            .bind(i64::from(delivery.attempts))
+            .bind(json::name(&status))
+            .bind(attempt.retry_in.map(|delay| delay.as_millis() as i64))
+            .bind(attempt.status.map(i64::from))
+            .bind(&attempt.error)
+            .execute(pool)
+            .await
+            .map(drop)
+        })?;
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Schedules, each with the time of its next tick.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Result, Store, on_db, parse, sql};
+use crate::{
+    config::{ScheduleConfig, Source},
+    session::{Failure, Time, json},
+};
+
+#[derive(Serialize, ToSchema)]
+pub struct Schedule {
+    #[serde(skip)]
+    pub tenant: String,
+    pub id: String,
+    pub source: Source,
+    #[serde(flatten)]
+    pub definition: ScheduleConfig,
+    /// `null` if it is paused, or has had its last tick.
+    pub next_at: Option<Time>,
+    /// Its latest tick.
+    pub last_at: Option<Time>,
+    /// The latest task that it made.
+    pub last_task_id: Option<String>,
+    /// Why its latest tick made no task.
+    pub last_error: Option<Failure>,
+    pub created_at: Time,
+}
+
+type Row = (String, String, String, String, Option<i64>, Option<i64>, Option<String>, Option<String>, i64);
+
+macro_rules! select_schedules {
+    () => {
+        "SELECT tenant, id, source, definition, next_at, last_at, last_task_id, last_error, created_at FROM schedules"
+    };
+}
+
+fn schedule(row: Row) -> Result<Schedule> {
+    let (tenant, id, source, definition, next_at, last_at, last_task_id, last_error, created_at) = row;
+    Ok(Schedule {
+        tenant,
+        id,
+        source: parse(&json::text(&source))?,
+        definition: parse(&definition)?,
+        next_at: next_at.map(Time),
+        last_at: last_at.map(Time),
+        last_task_id,
+        last_error: last_error.as_deref().map(parse).transpose()?,
+        created_at: Time(created_at),
+    })
+}
+
+/// A schedule as it is to be stored.
+pub struct NewSchedule<'a> {
+    pub tenant: &'a str,
+    pub id: &'a str,
+    pub definition: &'a ScheduleConfig,
+    pub next_at: Option<Time>,
+}
+
+impl Store {
+    pub async fn schedule(&self, tenant: &str, id: &str) -> Result<Option<Schedule>> {
+        let row = on_db!(&self.read, |pool| {
+            let select = sqlx::query_as(sql!("" select_schedules " WHERE tenant = $1 AND id = $2"));
+            select.bind(tenant).bind(id).fetch_optional(pool).await
+        })?;
+        row.map(schedule).transpose()
+    }
+
+    pub async fn schedules(&self, tenant: &str, after: &str, limit: usize) -> Result<Vec<Schedule>> {
+        let rows = on_db!(&self.read, |pool| {
+            let select =
+                sqlx::query_as(sql!("" select_schedules " WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3"));
+            select.bind(tenant).bind(after).bind(limit as i64).fetch_all(pool).await
+        })?;
+        rows.into_iter().map(schedule).collect()
+    }
+
+    /// `false` if the id is taken, or the tenant has `most` schedules already.
+    pub async fn add_schedule(&self, new: &NewSchedule<'_>, most: usize) -> Result<bool> {
+        on_db!(&self.write, |pool| {
+            let insert = sqlx::query(sql!(
+                "INSERT INTO schedules (tenant, id, definition, next_at, source, created_at)
+                 SELECT $1, $2, $3, $4, 'api', " now "
+                 WHERE (SELECT count(*) FROM schedules WHERE tenant = $1) < $5 ON CONFLICT DO NOTHING"
+            ));
+            let insert = insert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
+            Ok(insert.bind(new.next_at.map(|at| at.0)).bind(most as i64).execute(pool).await?.rows_affected() == 1)
+        })
+    }
+
+    /// One that is as it was keeps its next tick, even if that has passed.
+    pub async fn put_schedule(&self, new: &NewSchedule<'_>, source: Source) -> Result<()> {
+        on_db!(&self.write, |pool| {
+            let upsert = sqlx::query(sql!(
+                "INSERT INTO schedules (tenant, id, definition, next_at, source, created_at)
+                 VALUES ($1, $2, $3, $4, $5, " now ")
+                 ON CONFLICT (tenant, id) DO UPDATE SET definition = $3, source = $5,
+                     next_at = CASE WHEN schedules.definition = $3 THEN schedules.next_at ELSE $4 END"
+            ));
+            let upsert = upsert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
+            upsert.bind(new.next_at.map(|at| at.0)).bind(json::name(&source)).execute(pool).await.map(drop)
+        })?;
+        Ok(())
+    }
+
+    pub async fn delete_schedule(&self, tenant: &str, id: &str) -> Result<()> {
+        on_db!(&self.write, |pool| {
+            let delete = sqlx::query("DELETE FROM schedules WHERE tenant = $1 AND id = $2");
+            delete.bind(tenant).bind(id).execute(pool).await.map(drop)
+        })?;
+        Ok(())
+    }
+
+    /// The tenant and id of each schedule that came from a config file.
+    pub async fn configured_schedules(&self) -> Result<Vec<(String, String)>> {
+        Ok(on_db!(&self.read, |pool| {
+            sqlx::query_as("SELECT tenant, id FROM schedules WHERE source = 'config'").fetch_all(pool).await
+        })?)
+    }
+
+    /// Over all tenants, the soonest first: those that are due at `now`, or else the first that will be.
+    pub async fn next_schedules(&self, now: Time, limit: usize) -> Result<Vec<Schedule>> {
+        let rows = on_db!(&self.read, |pool| {
+            let select = sqlx::query_as(sql!(
+                "" select_schedules " WHERE next_at <= (
+                     SELECT CASE WHEN min(next_at) > $1 THEN min(next_at) ELSE $1 END FROM schedules WHERE next_at IS NOT NULL)
+                 ORDER BY next_at LIMIT $2"
+            ));
+            select.bind(now.0).bind(limit as i64).fetch_all(pool).await
+        })?;
+        rows.into_iter().map(schedule).collect()
+    }
+
+    /// Moves a schedule past a tick. Of several nodes the first wins, unless a later one has the tick's task.
+    pub async fn note_tick(
+        &self,
+        seen: &Schedule,
+        tick: Time,
+        outcome: Result<&str, &Failure>,
+        next_at: Option<Time>,
+    ) -> Result<()> {
+        on_db!(&self.write, |pool| {
+            sqlx::query(
+                "UPDATE schedules SET next_at = CASE WHEN next_at = $3 THEN $4 ELSE next_at END,
+                        last_at = $5, last_task_id = coalesce($6, last_task_id), last_error = $7
+                 WHERE tenant = $1 AND id = $2 AND (next_at = $3 OR $6 IS NOT NULL AND coalesce(last_at, 0) <= $5)",
+            )
+            .bind(&seen.tenant)
+            .bind(&seen.id)
+            .bind(seen.next_at.map(|at| at.0))
+            .bind(next_at.map(|at| at.0))
+            .bind(tick.0)
+            .bind(outcome.ok())
+            .bind(outcome.err().map(json::text))
+            .execute(pool)
+            .await
+            .map(drop)
+        })?;
+        Ok(())
+    }
+}
