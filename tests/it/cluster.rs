@@ -7,14 +7,14 @@ use tempfile::TempDir;
 
 use crate::{harness::*, recovery::errand, service::listed, streams::shown};
 
-async fn site(mock: &Mock, extra: &str) -> Site {
+pub async fn site(mock: &Mock, extra: &str) -> Site {
     let site = Site::new(mock, extra).await;
     assert!(site.postgres_url().is_some(), "set DALSEGNO_TEST_POSTGRES; .ci/postgres starts a server");
     site
 }
 
 /// They start at the same moment, on a database that has not been migrated.
-async fn nodes<const N: usize>(site: &Site) -> [Server; N] {
+pub async fn nodes<const N: usize>(site: &Site) -> [Server; N] {
     join_all((0..N).map(|_| site.serve())).await.try_into().ok().unwrap()
 }
 

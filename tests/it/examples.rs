@@ -51,6 +51,26 @@ async fn example(name: &str, mock: &Mock) -> Site {
     site.with("OPENAI_BASE_URL", &format!("{}/v1", mock.url)).with("OPENAI_API_KEY", "sk-example")
 }
 
+#[tokio::test]
+async fn the_digest_example_takes_one_model_call_as_a_workflow_and_two_as_an_agent() {
+    let mock = Mock::start(|ask| match ask.step {
+        1 if !ask.is_aside() => calls([("get_weather", json!({ "city": "北京" }))]),
+        _ => answer(if ask.body.to_string().contains("26.0") { "带伞" } else { "no forecast" }),
+    })
+    .await;
+    let site = example("digest", &mock).await;
+    let config = std::fs::read_to_string(format!("{ROOT}/examples/digest/dalsegno.toml")).unwrap();
+    site.write(
+        "digest.toml",
+        &format!("{config}[tools.get_weather]\ngeocoding_url = '{0}'\nforecast_url = '{0}'", mock.url),
+    );
+    let run = async |kind, name, input| site.run(&["run", "--config", "digest.toml", kind, name, input]).await.stdout;
+    assert_eq!(run("--workflow", "trip", r#"{"cities": ["北京", "Nowhere"]}"#).await, "带伞\n");
+    assert_eq!(mock.asks().len(), 1);
+    assert_eq!(run("--agent", "traveller", "我去北京").await, "带伞\n");
+    assert_eq!(mock.asks().len(), 1 + 2);
+}
+
 /// One of the examples' own services, and its URL.
 struct Service(Child, String);
 

@@ -34,6 +34,7 @@ fn valid_body(method: &Method, path: &str) -> Value {
         (_, "/v1/memories/{id}") => json!({ "text": "a note" }),
         (_, "/v1/tasks/cancel") => json!({ "status": "waiting" }),
         (_, "/v1/tasks/{id}/actions/{action_id}") => json!({ "decision": "approve" }),
+        (_, "/v1/schedules" | "/v1/schedules/{id}") => json!({ "cron": "@yearly", "agent": "demo", "input": "hello" }),
         (_, "/v1/agents") => json!({ "name": "own", "model": "main" }),
         (_, "/v1/agents/{name}") => json!({ "model": "main" }),
         _ => panic!("no body is known for {method} {path}"),
@@ -55,6 +56,8 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
         owner.trace(task["id"].as_str().unwrap()).await["steps"][0]["tool_results"][0]["fingerprint"].clone();
     let agent = owner.post("/v1/agents", json!({ "name": "acme-agent", "model": "main" })).await.expect(201);
     let memory = owner.post("/v1/memories", json!({ "user": "u", "text": "acme" })).await.expect(201);
+    let schedule = json!({ "id": "acme-schedule", "cron": "@yearly", "agent": "test", "input": "acme" });
+    let schedule = owner.post("/v1/schedules", schedule).await.expect(201);
     let key_id = owner.get("/v1/keys").await.expect(200)["data"][0]["id"].clone();
     let mut weak = std::collections::HashMap::new();
     for lacking in SCOPES {
@@ -67,6 +70,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
         let id = match template.split('/').nth(2) {
             Some("keys") => &key_id,
             Some("memories") => &memory["id"],
+            Some("schedules") => &schedule["id"],
             Some("threads") => &task["thread_id"],
             _ => &task["id"],
         };
@@ -102,7 +106,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
             assert!(seen.status < 300 && !seen.body.to_string().contains("acme"), "{method} {path}: {seen:?}");
         }
     }
-    assert_eq!(public, ["/healthz", "/openapi.yaml", "/readyz"]);
+    assert_eq!(public, ["/healthz", "/openapi.yaml", "/readyz", "/v1/me"]);
     assert_eq!(owner.task(task["id"].as_str().unwrap()).await, task);
     assert_eq!(owner.get("/v1/agents/acme-agent").await.expect(200), agent);
     assert_eq!(owner.get("/v1/memories?user=u").await.expect(200)["data"], json!([memory]));

@@ -6,13 +6,16 @@ use std::{
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     sync::Arc,
+    time::Duration,
 };
 
 use serde_json::Value;
 
-use super::{Api, Mock, eventually, folder::Folder, patiently, postgres};
+use super::{Api, Mock, PATIENCE, eventually, folder::Folder, patiently, postgres};
 
 const DATABASE: &str = "DALSEGNO_DATABASE";
+/// One script makes many checks.
+const CLIENT_PATIENCE: Duration = Duration::from_secs(600);
 
 /// A config and a database, which outlive any one process.
 #[derive(Clone)]
@@ -96,6 +99,19 @@ impl Site {
         output(self.command(arguments)).await
     }
 
+    /// Runs a script of `tests/clients`, which must succeed, and returns what it printed.
+    pub async fn client(&self, script: &str, arguments: &[&str]) -> String {
+        let clients = PathBuf::from(std::env::var("DALSEGNO_TEST_CLIENTS").expect("run .ci/clients/setup"));
+        let program = if script.ends_with(".py") { clients.join("python/bin/python") } else { "node".into() };
+        let mut command = Command::new(program);
+        command.arg(format!("{}/tests/clients/{script}", env!("CARGO_MANIFEST_DIR"))).args(arguments);
+        command.current_dir(self.folder.path()).env("NO_PROXY", "*").env("PYTHONUTF8", "1").stdin(Stdio::null());
+        command.env("PYTHONDONTWRITEBYTECODE", "1");
+        let ran = output_within(command, CLIENT_PATIENCE).await;
+        assert_eq!(ran.code, Some(0), "{script}: {}{}", ran.stdout, ran.stderr);
+        ran.stdout
+    }
+
     /// With the binary on the path.
     pub async fn shell(&self, script: &str) -> Output {
         let binary = self.command(&[]);
@@ -165,8 +181,14 @@ impl Output {
     }
 }
 
-pub async fn output(mut command: Command) -> Output {
-    let output = patiently("a command", tokio::task::spawn_blocking(move || command.output())).await.unwrap().unwrap();
+pub async fn output(command: Command) -> Output {
+    output_within(command, PATIENCE).await
+}
+
+/// A command that hangs is killed, so that its test fails instead of hanging too.
+async fn output_within(command: Command, patience: Duration) -> Output {
+    let output = tokio::time::timeout(patience, tokio::process::Command::from(command).kill_on_drop(true).output());
+    let output = output.await.expect("gave up waiting for a command").unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
