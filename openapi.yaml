@@ -1977,6 +1977,9 @@ components:
           items:
             type: string
           description: The allow-list.
+        client_tools:
+          type: boolean
+          description: Whether a request in another protocol may bring functions, which its caller then runs.
         max_steps:
           type: integer
           format: int32
@@ -3347,6 +3350,21 @@ components:
             description: A message to add after that step.
           - type: 'null'
       additionalProperties: false
+    Function:
+      type: object
+      required:
+      - name
+      properties:
+        name:
+          type: string
+        description:
+          type:
+          - string
+          - 'null'
+        parameters:
+          type:
+          - object
+          - 'null'
     Goal:
       type: object
       required:
@@ -3427,6 +3445,19 @@ components:
         output_instructions:
           type: string
           description: What the system prompt says before that schema.
+        instructions:
+          type: string
+          description: What the caller adds to the agent's instructions.
+        sampling:
+          type: object
+          description: Added to each request, under the model's own `extra_body`.
+        max_output_tokens:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: It can only lower the model's.
+          minimum: 0
         trace_context:
           type: object
           description: The caller's `traceparent` and `tracestate`, if spans are exported.
@@ -3488,20 +3519,6 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
-    MadeUpTool:
-      type: object
-      required:
-      - name
-      - description
-      - parameters
-      properties:
-        name:
-          type: string
-        description:
-          type: string
-        parameters:
-          type: object
-      additionalProperties: false
     Memory:
       type: object
       required:
@@ -4571,7 +4588,7 @@ components:
           - array
           - 'null'
           items:
-            $ref: '#/components/schemas/MadeUpTool'
+            $ref: '#/components/schemas/Function'
           description: In place of the agent's. They have no implementation.
           default: null
         max_steps:

@@ -112,6 +112,18 @@ pub(super) async fn decide(
 }
 
 impl Decide {
+    pub(super) fn plain(decision: Decision) -> Self {
+        Self { decision, arguments: None, result: None, reason: None }
+    }
+
+    pub(super) fn result(result: Value) -> Self {
+        Self { result: Some(result), ..Self::plain(Decision::Result) }
+    }
+
+    pub(super) fn is_as(&self, made: &Resolution) -> bool {
+        (self.decision, &self.arguments, &self.result) == (made.decision, &made.arguments, &made.result)
+    }
+
     /// A decision is final, so one that cannot work is refused before it uses the action up.
     fn check(&self, action: &Action, snapshot: &Snapshot) -> Result<(), ApiError> {
         let allowed = action.r#type.decisions();

@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// A task with an open action may still be finishing reads, and records nothing when it then parks.
-const PARK_POLL: Duration = Duration::from_millis(250);
+pub(super) const PARK_POLL: Duration = Duration::from_millis(250);
 
 /// Serialises to what was asked, leaving out how the caller wants to hear of it. That is hashed for
 /// idempotency, so a field added later must be skipped when it is absent.
@@ -167,7 +167,10 @@ async fn settled(app: &App, tenant: &str, mut feed: Feed) -> Result<Task, ApiErr
     }
 }
 
-fn trace_context(headers: &HeaderMap) -> HashMap<String, String> {
+pub(super) fn trace_context(app: &App, headers: &HeaderMap) -> HashMap<String, String> {
+    if app.runtime.spans.is_none() {
+        return HashMap::new();
+    }
     let header = |name: &str| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned()));
     Spans::context_of(&["traceparent", "tracestate"].into_iter().filter_map(header).collect())
 }
@@ -192,7 +195,7 @@ impl CreateTask {
             untrusted: self.untrusted,
             budget: self.budget,
             webhook: self.webhook,
-            trace_context: if app.runtime.spans.is_some() { trace_context(headers) } else { HashMap::new() },
+            trace_context: trace_context(app, headers),
             ..Goal::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
         };
         let (mut agent, goal) = app.runtime.prepare(tenant, goal).await?;

@@ -1,7 +1,7 @@
 //! The one shape in which every route fails.
 
 use axum::{
-    Json,
+    Extension, Json,
     http::{
         StatusCode,
         header::{RETRY_AFTER, WWW_AUTHENTICATE},
@@ -26,7 +26,7 @@ pub struct ErrorBody {
     pub error: Problem,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     /// Stable, for programs.
     pub code: String,
@@ -36,10 +36,10 @@ pub struct Problem {
     pub details: Option<Value>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ApiError {
-    status: StatusCode,
-    problem: Box<Problem>,
+    pub(super) status: StatusCode,
+    pub(super) problem: Box<Problem>,
     retry_after_seconds: Option<u64>,
 }
 
@@ -147,6 +147,8 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let retry_after = self.retry_after_seconds.map(|seconds| [(RETRY_AFTER, seconds)]);
         let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, retry_after, challenge, Json(ErrorBody { error: *self.problem })).into_response()
+        // For routes whose protocol has a shape of its own.
+        let itself = Extension(self.clone());
+        (self.status, retry_after, challenge, itself, Json(ErrorBody { error: *self.problem })).into_response()
     }
 }

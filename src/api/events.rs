@@ -10,7 +10,7 @@ use axum::{
         sse::{self, KeepAlive, Sse},
     },
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -94,7 +94,13 @@ pub(super) fn respond(app: &App, feed: Feed, view: View, lifetime: Duration) -> 
         let frames: Vec<_> = items.iter().map(|item| Ok::<_, Infallible>(frame(feed.task_id(), item, view))).collect();
         (!frames.is_empty()).then(|| (stream::iter(frames), feed))
     });
-    let frames = batches.flatten().take_until(tokio::time::sleep(lifetime));
+    server_sent(app, batches.flatten().take_until(tokio::time::sleep(lifetime)))
+}
+
+pub(super) fn server_sent(
+    app: &App,
+    frames: impl Stream<Item = Result<sse::Event, Infallible>> + Send + 'static,
+) -> Response {
     let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.setup.server.keep_alive_seconds));
     // nginx would otherwise hold events back until its buffer fills.
     ([("x-accel-buffering", "no")], Sse::new(frames).keep_alive(keep_alive)).into_response()

@@ -24,21 +24,24 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
         let bytes = read_body(request, app.runtime.setup.server.max_body_bytes).await?;
-        let too_deep = || {
-            let message = format!("the body nests over {} levels", json::MAX_DEPTH);
-            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_deep", message)
-        };
-        let value = match serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes }) {
-            Ok(value) if json::too_deep(&value) => return Err(too_deep()),
-            Ok(value @ Value::Object(_)) => value,
-            Ok(_) => return Err(ApiError::invalid("body", "must be a JSON object")),
-            Err(error) if error.to_string().starts_with("recursion limit") => return Err(too_deep()),
-            Err(error) => return Err(bad_json(format!("the body is not JSON: {error}"))),
-        };
-        serde_path_to_error::deserialize(value).map(Self).map_err(|error| {
+        serde_path_to_error::deserialize(Value::from(object(&bytes)?)).map(Self).map_err(|error| {
             let path = error.path().to_string();
             ApiError::invalid(if path == "." { "body" } else { &path }, error.inner().to_string())
         })
+    }
+}
+
+pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {
+    let too_deep = || {
+        let message = format!("the body nests over {} levels", json::MAX_DEPTH);
+        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_deep", message)
+    };
+    match serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes }) {
+        Ok(value) if json::too_deep(&value) => Err(too_deep()),
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(_) => Err(ApiError::invalid("body", "must be a JSON object")),
+        Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
+        Err(error) => Err(bad_json(format!("the body is not JSON: {error}"))),
     }
 }
 

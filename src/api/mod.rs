@@ -12,11 +12,13 @@ mod events;
 mod extract;
 mod files;
 mod fork;
+mod functions;
 mod keys;
 mod local;
 mod memories;
 mod operations;
 mod page;
+mod protocols;
 mod rehearsal;
 mod replay;
 mod request_log;
@@ -111,6 +113,7 @@ pub fn router(runtime: Arc<Runtime>, guard: Guard) -> Router {
     let app = Arc::new(App { runtime, guard });
     let router = Router::from(routes())
         .merge(console::routes())
+        .merge(protocols::routes())
         .with_state(app.clone())
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
@@ -126,6 +129,12 @@ fn cors(origins: Vec<String>) -> CorsLayer {
         }))
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([header::LOCATION, header::RETRY_AFTER, request_log::REQUEST_ID])
+        .expose_headers([
+            header::LOCATION,
+            header::RETRY_AFTER,
+            request_log::REQUEST_ID,
+            protocols::TASK_HEADER,
+            protocols::MCP_SESSION,
+        ])
         .max_age(Duration::from_secs(600))
 }

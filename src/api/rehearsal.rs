@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 
-use super::ApiError;
+use super::{
+    ApiError,
+    functions::{self, Function},
+};
 use crate::{
-    config::{AgentConfig, check_name},
     runtime::Agent,
-    session::{Input, Message, ModelCompleted, Recorded, RecordedReply, RecordedResult, Schema, ToolSpec, prompt},
+    session::{Input, Message, ModelCompleted, Recorded, RecordedReply, RecordedResult},
 };
 
 const MAX_ENTRIES: usize = 10_000;
@@ -50,18 +51,9 @@ pub struct Rehearsal {
     /// One for each step, in place of the model's.
     replies: Option<Vec<RecordedReply>>,
     /// In place of the agent's. They have no implementation.
-    tools: Option<Vec<MadeUpTool>>,
+    tools: Option<Vec<Function>>,
     /// It can only lower the agent's.
     max_steps: Option<u32>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct MadeUpTool {
-    name: String,
-    description: String,
-    #[schema(value_type = Object)]
-    parameters: Schema,
 }
 
 impl Rehearsal {
@@ -79,34 +71,10 @@ impl Rehearsal {
         if replies.is_some() {
             (snapshot.summarise_results, snapshot.context.summarise, snapshot.memory) = (false, false, None);
         }
-        if let Some(tools) = tools {
-            snapshot.tools = specs(tools).map_err(|problem| ApiError::invalid("recorded.tools", problem))?;
-            snapshot.system_prompt =
-                prompt::system_prompt(&snapshot.agent, &agent.definition.instructions, &snapshot.tools);
-            snapshot.is_made_up = true;
-        }
+        snapshot.is_made_up = tools.is_some();
         agent.version = snapshot.version();
+        let equipped = tools.map_or(Ok(()), |tools| functions::equip(agent, Vec::new(), tools, true));
+        equipped.map_err(|problem| ApiError::invalid("recorded.tools", problem))?;
         Ok(Recorded { results, replies })
     }
-}
-
-fn specs(tools: Vec<MadeUpTool>) -> Result<Vec<ToolSpec>, String> {
-    let mut specs: Vec<ToolSpec> = Vec::new();
-    for MadeUpTool { name, description, parameters } in tools {
-        check_name(&name).map_err(|rule| format!("`{name}`: {rule}"))?;
-        parameters.compile().map_err(|error| format!("the `parameters` of `{name}` are not a JSON Schema: {error}"))?;
-        if parameters.json()["type"] != "object" {
-            return Err(format!("the `parameters` of `{name}` must have the type `object`"));
-        }
-        if specs.len() == AgentConfig::MAX_TOOLS || specs.iter().any(|earlier| earlier.name == name) {
-            return Err(format!("may have {} tools, each with a name of its own", AgentConfig::MAX_TOOLS));
-        }
-        // As a client's tool it is never run here, whatever its name.
-        let spec = json!({
-            "name": name, "description": description, "parameters": parameters,
-            "effect": "read", "approval": "never", "trusted": true, "client": true,
-        });
-        specs.push(serde_json::from_value(spec).map_err(|error| error.to_string())?);
-    }
-    Ok(specs)
 }

@@ -13,7 +13,7 @@ use axum::{
 use tracing::{Instrument, field::Empty};
 use uuid::Uuid;
 
-use super::Shared;
+use super::{Shared, protocols::TASK_HEADER};
 
 pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_ID_CHARS: usize = 128;
@@ -35,7 +35,8 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     let (status, duration) = (response.status().as_u16(), began.elapsed());
     app.runtime.metrics.count_request(route, status, duration);
     if !(response.status().is_success() && PROBES.contains(&route)) {
-        let task_id = named_task.or_else(|| task_in(response.headers().get(LOCATION)?.to_str().ok()?));
+        let header = |name| response.headers().get(name)?.to_str().ok();
+        let task_id = named_task.or_else(|| task_in(header(LOCATION)?)).or_else(|| header(TASK_HEADER)?.parse().ok());
         let (task_id, duration_ms) = (task_id.map(tracing::field::display), duration.as_millis() as u64);
         span.in_scope(|| tracing::info!(%method, route, status, duration_ms, task_id, "request"));
     }

@@ -25,6 +25,9 @@ pub struct AgentConfig {
     /// The allow-list.
     #[serde(default)]
     pub tools: Vec<String>,
+    /// Whether a request in another protocol may bring functions, which its caller then runs.
+    #[serde(default)]
+    pub client_tools: bool,
     #[serde(default = "AgentConfig::default_max_steps")]
     pub max_steps: u32,
     /// The loop guard steps in once this many steps have gone round in circles.

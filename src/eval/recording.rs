@@ -109,7 +109,8 @@ impl Recording {
         let Event::ModelStarted(ModelStarted { model, request_hash, .. }) = &self.events.get(position)?.event else {
             return None;
         };
-        let body = model::request_body(self.agent.model_named(model), self.session(&self.agent, position)?.prompt());
+        let spec = self.goal()?.tune(self.agent.model_named(model));
+        let body = model::request_body(&spec, self.session(&self.agent, position)?.prompt());
         let is_exact = json::fingerprint(&body) == *request_hash;
         Some((body, is_exact))
     }

@@ -145,7 +145,8 @@ impl StandIn<'_> {
         Ok(match (command, recorded) {
             (Command::Record(event) | Command::Commit(event), _) => event,
             (Command::CallModel(ask), _) => {
-                self.request = model::request_body(session.snapshot().model_named(&ask.model), session.prompt());
+                let spec = session.goal().tune(session.snapshot().model_named(&ask.model));
+                self.request = model::request_body(&spec, session.prompt());
                 session.model_started(self.ask.insert(ask), &self.request)
             }
             (Command::RunWrite(call), _) => session.tool_started(&call),

@@ -76,7 +76,7 @@ impl Driver {
 
     async fn call_model(&mut self, ask: Ask) -> Result<(), Halt> {
         let snapshot = self.task.session.snapshot().clone();
-        let spec = snapshot.model_named(&ask.model);
+        let spec = &*self.task.session.goal().tune(snapshot.model_named(&ask.model));
         if let Some(reply) = self.task.session.recorded_reply(&ask) {
             self.task
                 .record(self.task.session.model_started(&ask, &model::request_body(spec, self.task.session.prompt())));

@@ -159,6 +159,18 @@ impl Runtime {
         .await
     }
 
+    /// For a caller who cancels by hanging up. At shutdown it is the server that hangs up.
+    pub fn cancel_unattended(self: &Arc<Self>, tenant: Arc<str>, task_id: String) {
+        let runtime = self.clone();
+        self.jobs.spawn(async move {
+            if !runtime.is_draining()
+                && let Err(error) = runtime.cancel(tenant, vec![task_id]).await
+            {
+                tracing::warn!(%error, "a task whose caller hung up was not cancelled");
+            }
+        });
+    }
+
     /// Closing a cancelled task does no work, so it does not wait for a worker.
     pub(super) async fn close_idle(self: &Arc<Self>, task_ids: &[String]) -> Result<(), StoreError> {
         self.store.claim(task_ids).await?.into_iter().for_each(|lease| self.start(lease, None, None));

@@ -1,12 +1,20 @@
 //! What a task was asked. It is the body of `task.created`, and so part of the stored format.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+    num::NonZeroU32,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Budget, Fork, Input, Message, ParentCall, Recorded, RecordedReply, Schema, files::File, json::is_default};
+use super::{
+    Budget, Fork, Input, Message, ModelSpec, ParentCall, Recorded, RecordedReply, Schema,
+    files::File,
+    json::{self, Object, is_default},
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Goal {
@@ -58,12 +66,44 @@ pub struct Goal {
     /// What the system prompt says before that schema.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output_instructions: String,
+    /// What the caller adds to the agent's instructions.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub instructions: String,
+    /// Added to each request, under the model's own `extra_body`.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    #[schema(value_type = Object)]
+    pub sampling: Object,
+    /// It can only lower the model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u32>)]
+    pub max_output_tokens: Option<NonZeroU32>,
+    /// What another protocol must say back of its request. The task makes no use of it.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    #[schema(ignore)]
+    pub echo: Object,
     /// The caller's `traceparent` and `tracestate`, if spans are exported.
     #[serde(default, skip_serializing_if = "HashMap::is_empty")]
     pub trace_context: HashMap<String, String>,
 }
 
 impl Goal {
+    /// The agent's system prompt with what this task adds to it, if anything.
+    pub(super) fn system_prompt(&self, agents: &str) -> Option<String> {
+        let own = (!self.instructions.is_empty()).then(|| format!("\n\n{}\n", self.instructions));
+        let schema = self.output_schema.as_ref().map(|schema| self.output_instructions.clone() + &json::text(schema));
+        (own.is_some() || schema.is_some()).then(|| [agents.to_owned()].into_iter().chain(schema).chain(own).collect())
+    }
+
+    /// A model as this task's steps ask it.
+    pub fn tune<'a>(&self, model: &'a ModelSpec) -> Cow<'a, ModelSpec> {
+        if self.sampling.is_empty() && self.max_output_tokens.is_none() {
+            return Cow::Borrowed(model);
+        }
+        let extra_body = self.sampling.clone().into_iter().chain(model.extra_body.clone()).collect();
+        let max_output_tokens = self.max_output_tokens.map(u32::from).into_iter().chain(model.max_output_tokens).min();
+        Cow::Owned(ModelSpec { extra_body, max_output_tokens, ..model.clone() })
+    }
+
     pub(super) fn recorded_replies(&self) -> Option<&[RecordedReply]> {
         self.recorded.as_ref()?.replies.as_deref()
     }

@@ -35,6 +35,12 @@ impl Default for Input {
     }
 }
 
+impl From<Value> for Input {
+    fn from(value: Value) -> Self {
+        if let Value::String(text) = value { Self::Text(text) } else { Self::Data(value) }
+    }
+}
+
 impl Input {
     /// The words alone, without images.
     pub fn text(&self) -> Cow<'_, str> {
@@ -86,6 +92,22 @@ pub struct Call {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub native: Option<Value>,
+}
+
+impl Call {
+    /// One that no model of this task wrote.
+    pub fn new(id: String, name: String, arguments: Value) -> Self {
+        Self {
+            wire_id: id.clone(),
+            id,
+            name,
+            arguments,
+            raw_arguments: None,
+            repairs: Vec::new(),
+            problem: None,
+            native: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -50,7 +50,7 @@ impl Snapshot {
         let changed = |tool: &ToolSpec| {
             Some(Permission::stricter(tool, current(&tool.name))).filter(|stricter| *stricter != Permission::of(tool))
         };
-        self.tighten(self.tools.iter().filter_map(changed).collect());
+        self.tighten(self.tools.iter().filter(|tool| !tool.from_request).filter_map(changed).collect());
     }
 
     pub fn tighten(&mut self, permissions: Vec<Permission>) {

@@ -25,6 +25,12 @@ impl Goal {
         Ok(Self { agent, workflow, input, ..Self::default() })
     }
 
+    /// For a protocol in which one name may be an agent's or a workflow's.
+    pub fn for_either(snapshot: &Snapshot, input: Option<Input>) -> Result<Self, Objection> {
+        let name = Some(snapshot.agent.clone());
+        if snapshot.workflow.is_some() { Self::asking(None, name, input) } else { Self::asking(name, None, input) }
+    }
+
     pub fn with_output_schema(self, output_schema: Option<Schema>) -> Self {
         let output_instructions = if output_schema.is_some() { OUTPUT_INSTRUCTIONS.into() } else { String::new() };
         Self { output_schema, output_instructions, ..self }

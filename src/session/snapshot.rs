@@ -154,6 +154,10 @@ pub struct ToolSpec {
     /// Whether the caller runs it, and posts its result.
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub client: bool,
+    /// Whether it came with a request, and so is nothing that the operator could take away.
+    #[serde(default, skip_serializing_if = "json::is_default")]
+    #[schema(ignore)]
+    pub from_request: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_agent: Option<SubAgent>,
     /// Set when the operator has since taken the tool away.
@@ -162,6 +166,27 @@ pub struct ToolSpec {
 }
 
 impl ToolSpec {
+    /// A trusted read that never asks.
+    pub fn harmless(name: String, description: String, parameters: Schema) -> Self {
+        Self {
+            name,
+            description,
+            parameters,
+            effect: Effect::Read,
+            approval: Approval::Never,
+            trusted: true,
+            repeatable: false,
+            pin: false,
+            deny: Vec::new(),
+            approve_when: Vec::new(),
+            local: false,
+            client: false,
+            from_request: false,
+            sub_agent: None,
+            withdrawn: false,
+        }
+    }
+
     /// Why a deny rule refuses these arguments, if one does.
     pub fn denial(&self, arguments: &serde_json::Value) -> Option<String> {
         self.deny.iter().find_map(|rule| rule.judge(arguments))

@@ -17,7 +17,6 @@ use super::{
     Plan, Prompt, Recall, Record, Snapshot, StopReason, Tally, Time,
     calls::{Links, OpenCall},
     context::Context,
-    json,
     spinning::History,
     steps::Turn,
     summary::CutText,
@@ -132,7 +131,7 @@ pub struct TaskSession {
     pub(super) fruitless_resumes: u32,
     started: bool,
     cancelled: bool,
-    ended: bool,
+    pub(super) ended: bool,
 }
 
 impl TaskSession {
@@ -142,7 +141,6 @@ impl TaskSession {
     }
 
     pub(super) fn after(past: Past, id: Arc<str>, goal: Goal, created_at: Time, snapshot: Arc<Snapshot>) -> Self {
-        let with_schema = |schema| [&*snapshot.system_prompt, &goal.output_instructions, &json::text(schema)].concat();
         let Past { mut context, mut links, tainted } = past;
         context.begin_turn(goal.turn, &goal.history);
         context.add_goal(Message::User(goal.input.clone()));
@@ -160,7 +158,7 @@ impl TaskSession {
         }
         let mut session = Self {
             id,
-            system_prompt: goal.output_schema.as_ref().map(with_schema),
+            system_prompt: goal.system_prompt(&snapshot.system_prompt),
             snapshot,
             created_at,
             seq: 1,

@@ -59,6 +59,13 @@ impl TaskSession {
         Past { context: self.context, links: self.links, tainted: self.tainted }
     }
 
+    /// Its conversation, and whether that is tainted, for a task that goes on from it outside any thread.
+    /// `None` until it has ended.
+    pub fn into_history(self) -> Option<(Vec<Message>, bool)> {
+        let Past { context, tainted, .. } = self.ended.then(|| self.hand_on(&Goal::default()))?;
+        Some((context.messages().to_vec(), tainted))
+    }
+
     pub(super) fn is_repeat(&self, steering: &Steering) -> bool {
         steering.key.as_ref().is_some_and(|key| self.steering_keys.contains(key))
     }

@@ -91,7 +91,7 @@ impl Usage {
     }
 
     /// Counts a model call without counting a step.
-    pub(super) fn spend(&mut self, step: &StepUsage) {
+    pub fn spend(&mut self, step: &StepUsage) {
         let is_first = *self == Self::default();
         let StepUsage { tokens, cost_micros, estimated } = &mut self.total;
         *estimated |= step.estimated;

@@ -158,6 +158,7 @@ impl Tool {
             approve_when: entry.approve_when.clone(),
             local: kind.is_local(),
             client: matches!(kind, Kind::Client),
+            from_request: false,
             sub_agent: if let Kind::Agent(sub_agent) = &kind { Some(sub_agent.clone()) } else { None },
             withdrawn: false,
         };

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Agent, Catalog};
 use crate::{
     config::{AgentConfig, StageConfig, WorkflowConfig},
-    session::{Approval, Effect, ModelSpec, Schema, Snapshot, SubAgent, ToolSpec},
+    session::{ModelSpec, Schema, Snapshot, SubAgent, ToolSpec},
 };
 
 const USUAL_INSTRUCTIONS: &str = "Do what the message asks. A program reads your reply, so give only the result.";
@@ -48,22 +48,9 @@ impl Catalog {
             }
         };
         let input = json!({ "minLength": 1, "not": { "type": "null" } });
-        Ok(ToolSpec {
-            name: stage.tool_name(),
-            description: String::new(),
-            parameters: Schema::new(json!({ "type": "object", "properties": { "input": input } })),
-            effect: Effect::Read,
-            approval: Approval::Never,
-            trusted: true,
-            repeatable: false,
-            pin: false,
-            deny: Vec::new(),
-            approve_when: Vec::new(),
-            local: false,
-            client: false,
-            // A workflow is nobody's child, so its own are one level down.
-            sub_agent: Some(SubAgent { agent, max_depth: 1, output_schema: stage.output_schema.clone(), snapshot }),
-            withdrawn: false,
-        })
+        let parameters = Schema::new(json!({ "type": "object", "properties": { "input": input } }));
+        // A workflow is nobody's child, so its own are one level down.
+        let sub_agent = Some(SubAgent { agent, max_depth: 1, output_schema: stage.output_schema.clone(), snapshot });
+        Ok(ToolSpec { sub_agent, ..ToolSpec::harmless(stage.tool_name(), String::new(), parameters) })
     }
 }

@@ -118,16 +118,8 @@ impl TaskSession {
         };
         let attempt = item.attempts + 1;
         let id = format!("{}-{}-{index}-{attempt}", self.id, stage.id);
-        let call = Call {
-            wire_id: id.clone(),
-            id,
-            name: stage.tool.clone(),
-            arguments: reading.arguments.into(),
-            raw_arguments: None,
-            repairs: reading.repairs,
-            problem: reading.problem,
-            native: None,
-        };
+        let arguments::Reading { arguments, repairs, problem } = reading;
+        let call = Call { repairs, problem, ..Call::new(id, stage.tool.clone(), arguments.into()) };
         Some(Event::StageCalled(Box::new(StageCalled { stage: stage.id.clone(), index, attempt, call })))
     }
 

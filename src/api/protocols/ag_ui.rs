@@ -1,0 +1,293 @@
+//! AG-UI, for front ends such as CopilotKit. A run is a leg of a task, and the front end keeps the conversation.
+
+use std::collections::HashSet;
+
+use axum::response::{Response, sse};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    caller::Caller,
+    leg::{Beat, Leg, Stop},
+    transcript::{self, Transcript, WireCall},
+};
+use crate::{
+    api::{
+        ApiError,
+        actions::Decide,
+        extract::{Body, Path},
+        functions::Function,
+    },
+    session::{Action, Decision, Event, Goal, Input, Part, Status, json},
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunInput {
+    thread_id: String,
+    run_id: String,
+    messages: Vec<Message>,
+    #[serde(default)]
+    tools: Vec<Function>,
+    #[serde(default)]
+    context: Vec<Context>,
+    #[serde(default)]
+    state: Value,
+    resume: Option<Vec<Resume>>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Message {
+    #[serde(alias = "developer")]
+    System {
+        content: String,
+    },
+    User {
+        content: Content,
+    },
+    Assistant {
+        content: Option<String>,
+        tool_calls: Option<Vec<WireCall>>,
+    },
+    Tool {
+        content: Content,
+        tool_call_id: String,
+        error: Option<String>,
+    },
+    /// Only for the screen.
+    #[serde(alias = "reasoning")]
+    Activity {},
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string, or a list of text and image parts")]
+enum Content {
+    Text(String),
+    Parts(Vec<ContentPart>),
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ContentPart {
+    Text { text: String },
+    Image { source: Source },
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Source {
+    Url { value: String },
+    Data { value: String, mime_type: String },
+}
+
+#[derive(Deserialize)]
+struct Context {
+    description: String,
+    value: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Resume {
+    interrupt_id: String,
+    status: String,
+    #[serde(default)]
+    payload: Value,
+}
+
+impl Content {
+    fn into_input(self) -> Input {
+        let part = |part| match part {
+            ContentPart::Text { text } => Part::Text { text },
+            ContentPart::Image { source: Source::Url { value } } => Part::Image { url: value },
+            ContentPart::Image { source: Source::Data { value, mime_type } } => {
+                Part::Image { url: format!("data:{mime_type};base64,{value}") }
+            }
+        };
+        match self {
+            Self::Text(text) => Input::Text(text),
+            Self::Parts(parts) => transcript::input(parts.into_iter().map(part).collect()),
+        }
+    }
+}
+
+impl Resume {
+    fn decision(self) -> Result<(String, Decide), ApiError> {
+        let decision = match (self.status.as_str(), self.payload["approved"].as_bool()) {
+            ("cancelled", _) | ("resolved", Some(false)) => Decide::plain(Decision::Deny),
+            ("resolved", Some(true)) => Decide::plain(Decision::Approve),
+            _ => serde_json::from_value(self.payload).map_err(|error| {
+                ApiError::invalid("resume", format!("its payload needs `approved` or `decision`: {error}"))
+            })?,
+        };
+        Ok((self.interrupt_id, decision))
+    }
+}
+
+pub async fn run(caller: Caller, Path(name): Path<String>, Body(input): Body<RunInput>) -> Result<Response, ApiError> {
+    let RunInput { thread_id, run_id, messages, tools, context, state, resume } = input;
+    let mut run = Run { thread_id, run_id, state, ..Run::default() };
+    let mut transcript = run.read(messages);
+    context.iter().for_each(|it| transcript.instruct(&format!("{}: {}", it.description, json::plain(&it.value))));
+    if run.state.as_object().is_some_and(|state| state.keys().any(|name| name != "plan")) {
+        transcript.instruct(&format!("The page's state: {}", run.state));
+    }
+    let decisions = resume.into_iter().flatten().map(Resume::decision).collect::<Result<Vec<_>, _>>()?;
+    let leg = if !decisions.is_empty() {
+        caller.give_decisions(decisions).await?
+    } else if let Some(leg) = caller.give_results(&transcript.new_results()).await? {
+        leg
+    } else {
+        let metadata = [("ag_ui_thread".into(), run.thread_id.as_str().into())].into();
+        let goal = transcript.into_goal("messages", Goal { agent: name, metadata, ..Goal::default() })?;
+        caller.start(goal, tools, caller.idempotency(&(&run.thread_id, &run.run_id))?).await?
+    };
+    let ids = json!({ "threadId": run.thread_id, "runId": run.run_id, "metadata": { "task_id": leg.task_id } });
+    run.emit("RUN_STARTED", ids);
+    Ok(leg.cancelled_by_hanging_up().stream(std::mem::take(&mut run.frames), move |leg, beat| {
+        match beat {
+            Beat::Text { text, is_first } => run.say(leg, &text, is_first),
+            Beat::Event(record) => run.pass(leg, record.seq, &record.event),
+            Beat::Stop(stop) => run.finish(leg, &stop),
+        }
+        std::mem::take(&mut run.frames)
+    }))
+}
+
+#[derive(Default)]
+struct Run {
+    thread_id: String,
+    run_id: String,
+    state: Value,
+    frames: Vec<sse::Event>,
+    /// The assistant's latest message, and whether its text is still coming.
+    message_id: Option<String>,
+    is_speaking: bool,
+    messages: usize,
+    /// The ids of the calls that the front end has, and of those that it has the results of.
+    calls: HashSet<String>,
+    results: HashSet<String>,
+}
+
+impl Run {
+    fn read(&mut self, messages: Vec<Message>) -> Transcript {
+        let mut transcript = Transcript::default();
+        for message in messages {
+            match message {
+                Message::System { content } => transcript.instruct(&content),
+                Message::User { content } => transcript.user(content.into_input()),
+                Message::Assistant { content, tool_calls } => {
+                    self.calls.extend(tool_calls.iter().flatten().map(|call| call.id.clone()));
+                    transcript.assistant(&content.unwrap_or_default(), tool_calls.unwrap_or_default());
+                }
+                Message::Tool { content, tool_call_id, error } => {
+                    self.results.insert(tool_call_id.clone());
+                    let failure = error.map(|error| json!({ "error": error }).to_string());
+                    transcript
+                        .result(tool_call_id, &failure.unwrap_or_else(|| content.into_input().text().into_owned()));
+                }
+                Message::Activity {} => {}
+            }
+        }
+        transcript
+    }
+
+    fn emit(&mut self, kind: &str, mut data: Value) {
+        data["type"] = kind.into();
+        self.frames.push(sse::Event::default().data(data.to_string()));
+    }
+
+    fn message_id(&mut self, leg: &Leg) -> String {
+        self.messages += usize::from(self.message_id.is_none());
+        self.message_id.get_or_insert_with(|| format!("{}-{}-m{}", leg.task_id, leg.after, self.messages)).clone()
+    }
+
+    fn say(&mut self, leg: &Leg, text: &str, is_first: bool) {
+        if is_first || !self.is_speaking {
+            self.fall_silent();
+            (self.message_id, self.is_speaking) = (None, true);
+            let id = self.message_id(leg);
+            self.emit("TEXT_MESSAGE_START", json!({ "messageId": id, "role": "assistant" }));
+        }
+        if !text.is_empty() {
+            self.emit("TEXT_MESSAGE_CONTENT", json!({ "messageId": self.message_id, "delta": text }));
+        }
+    }
+
+    fn fall_silent(&mut self) {
+        if std::mem::take(&mut self.is_speaking) {
+            self.emit("TEXT_MESSAGE_END", json!({ "messageId": self.message_id }));
+        }
+    }
+
+    fn pass(&mut self, leg: &Leg, seq: i64, event: &Event) {
+        self.fall_silent();
+        match event {
+            Event::ModelStarted(_) => self.message_id = None,
+            // Not sooner, or the front end would run a call of its own that the gate has yet to pass.
+            Event::ToolStarted { call_id, tool, arguments, .. }
+            | Event::ActionRequired { action: Action { call_id, tool, arguments, .. } } => {
+                self.call(leg, call_id, tool, arguments)
+            }
+            Event::ToolCompleted(done)
+                if self.calls.contains(&done.call_id) && !self.results.contains(&done.call_id) =>
+            {
+                let error = done.envelope.error.as_ref().map(|error| json!({ "error": error }));
+                let content = json::plain(error.as_ref().unwrap_or(&done.envelope.result));
+                let id = format!("{}-r{seq}", leg.task_id);
+                self.emit(
+                    "TOOL_CALL_RESULT",
+                    json!({ "messageId": id, "toolCallId": done.call_id, "content": content, "role": "tool" }),
+                );
+            }
+            Event::PlanUpdated { plan, .. } => {
+                let mut state = self.state.as_object().cloned().unwrap_or_default();
+                state.insert("plan".into(), json!(plan));
+                self.emit("STATE_SNAPSHOT", json!({ "snapshot": state }));
+            }
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, leg: &Leg, id: &str, tool: &str, arguments: &Value) {
+        if self.calls.insert(id.to_owned()) {
+            let parent = self.message_id(leg);
+            self.emit("TOOL_CALL_START", json!({ "toolCallId": id, "toolCallName": tool, "parentMessageId": parent }));
+            self.emit("TOOL_CALL_ARGS", json!({ "toolCallId": id, "delta": arguments.to_string() }));
+            self.emit("TOOL_CALL_END", json!({ "toolCallId": id }));
+        }
+    }
+
+    fn finish(&mut self, leg: &Leg, stop: &Stop) {
+        self.fall_silent();
+        let mut finished = json!({ "threadId": self.thread_id, "runId": self.run_id });
+        finished["outcome"] = match stop {
+            Stop::Ended(Status::Completed, ending) => {
+                finished["result"] = ending.output.clone();
+                json!({ "type": "success" })
+            }
+            Stop::Ended(Status::Cancelled, _) => json!({ "type": "cancelled" }),
+            Stop::Calls(calls) => {
+                json!({ "type": "success", "pendingToolCallIds": Vec::from_iter(calls.iter().map(|call| &call.call_id)) })
+            }
+            Stop::Waiting(actions) => {
+                json!({ "type": "interrupt", "interrupts": Vec::from_iter(actions.iter().map(interrupt)) })
+            }
+            Stop::Ended(..) | Stop::Unfinished => {
+                let problem = leg.trouble(stop).problem;
+                return self.emit("RUN_ERROR", json!({ "code": problem.code, "message": problem.message }));
+            }
+        };
+        self.emit("RUN_FINISHED", finished);
+    }
+}
+
+fn interrupt(action: &Action) -> Value {
+    let decision = json!({ "enum": action.r#type.decisions() });
+    json!({
+        "id": action.id, "reason": action.r#type, "message": format!("{}: {}", action.tool, action.reason),
+        "toolCallId": action.call_id, "expiresAt": action.expires_at,
+        "responseSchema": { "type": "object", "properties": { "decision": decision } },
+    })
+}

@@ -1,0 +1,198 @@
+//! An MCP server in which each agent and workflow is a tool. It keeps no session, so any node can take any request.
+
+use std::sync::Arc;
+
+use axum::{
+    body::Body,
+    extract::Request,
+    http::{HeaderName, HeaderValue, Method, StatusCode},
+    response::{IntoResponse, Response},
+};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+        PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+    },
+    service::RequestContext,
+    transport::{
+        StreamableHttpServerConfig, StreamableHttpService, streamable_http_server::session::never::NeverSessionManager,
+    },
+};
+use serde_json::{Value, json};
+
+use super::{
+    caller::{Caller, Idempotency},
+    leg::{Beat, Leg, Stop},
+};
+use crate::{
+    api::{ApiError, extract},
+    session::{Event, Goal, Input, Snapshot, Status, json, json::Object},
+    store::Scope,
+};
+
+/// Before revision 2026-07-28, a client cancels by naming its request, which is unique only under this id.
+pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+
+pub async fn serve(caller: Caller, request: Request) -> Result<Response, ApiError> {
+    caller.principal.require(&[Scope::Run])?;
+    if request.method() != Method::POST {
+        return Err(ApiError::wrong_method());
+    }
+    let (head, body) = request.into_parts();
+    let limit = caller.app.runtime.setup.server.max_body_bytes;
+    let bytes = extract::read_body(Request::new(body), limit).await?;
+    let message = Value::from(extract::object(&bytes)?);
+    let server = Server(caller);
+    if message["method"] == "notifications/cancelled" {
+        return server.cancel(&message["params"]["requestId"]).await.map(|()| StatusCode::ACCEPTED.into_response());
+    }
+    // A key, or the check that the caller is on this machine, has already dealt with other hosts and origins.
+    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).disable_allowed_hosts();
+    let config = config.with_max_request_body_bytes(limit);
+    let service =
+        StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
+    let mut response = service.handle(Request::from_parts(head, Body::from(bytes))).await.into_response();
+    if message["method"] == "initialize" {
+        let id = HeaderValue::try_from(crate::api::new_secret("mcp")?).map_err(ApiError::internal)?;
+        response.headers_mut().insert(SESSION, id);
+    }
+    Ok(response)
+}
+
+#[derive(Clone)]
+struct Server(Caller);
+
+impl Server {
+    /// The idempotency key of a request's task, by which any node finds it. No caller's own key can hold a tab.
+    fn key(&self, request_id: &Value) -> Option<String> {
+        let session = self.0.headers.get(SESSION)?.as_bytes();
+        Some(format!("mcp\t{}\t{}", json::fingerprint(session), json::fingerprint(request_id.to_string())))
+    }
+
+    async fn cancel(&self, request_id: &Value) -> Result<(), ApiError> {
+        let (Caller { app, principal, .. }, Some(key)) = (&self.0, self.key(request_id)) else { return Ok(()) };
+        match app.runtime.store.task_by_idempotency_key(&principal.tenant, &key).await? {
+            Some((task_id, _)) => self.0.cancel(&task_id).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn start(&self, name: &str, mut arguments: Object, idempotency: Idempotency) -> Result<Leg, ApiError> {
+        let snapshot = self.0.find(name).await?.snapshot;
+        let input =
+            if own_parameters(&snapshot).is_some() { Some(arguments.into()) } else { arguments.remove("input") };
+        let input = input.map(Input::from);
+        self.0.start(Goal::for_either(&snapshot, input)?, Vec::new(), idempotency).await
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("dalsegno", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let (runtime, tenant) = (&self.0.app.runtime, &self.0.principal.tenant);
+        let agents =
+            runtime.setup.catalog.definitions(&runtime.store, tenant).await.map_err(|error| fault(error.into()))?;
+        let of_input =
+            |input: Value| json!({ "type": "object", "properties": { "input": input }, "required": ["input"] });
+        let in_words =
+            of_input(json!({ "type": "string", "description": "The task, with all that the agent needs to know." }));
+        let agents = agents.into_iter().map(|(name, agent)| (name, agent.description, in_words.clone()));
+        let workflows = runtime.setup.catalog.workflows(Some(tenant)).map(|(name, workflow)| {
+            let wrapped = || of_input(json!(workflow.snapshot.workflow.as_ref().map(|it| &it.parameters)));
+            (
+                name.to_owned(),
+                workflow.definition.description.clone(),
+                own_parameters(&workflow.snapshot).unwrap_or_else(wrapped),
+            )
+        });
+        let tool = |(name, description, schema): (String, String, Value)| {
+            let description = if description.is_empty() { format!("Gives a task to `{name}`.") } else { description };
+            Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
+        };
+        Ok(ListToolsResult::with_all_items(agents.chain(workflows).map(tool).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let key = self.key(&json!(context.id));
+        let (hangs_up_to_cancel, arguments) = (key.is_none(), request.arguments.unwrap_or_default());
+        let idempotency = key.map(|key| (key, json::fingerprint(json::text(&(&request.name, &arguments)))));
+        let mut leg = match self.start(&request.name, arguments, idempotency).await {
+            Ok(leg) if hangs_up_to_cancel => leg.cancelled_by_hanging_up(),
+            Ok(leg) => leg,
+            // The model can mend these.
+            Err(error) if error.status == StatusCode::BAD_REQUEST => return Ok(failure(error).into()),
+            Err(error) => return Err(fault(error)),
+        };
+        loop {
+            let beat = context.ct.run_until_cancelled(leg.next()).await;
+            match beat.ok_or_else(|| ErrorData::internal_error("the request was cancelled", None))? {
+                Beat::Stop(stop) => return Ok(result(&leg, &stop).into()),
+                Beat::Event(record) => {
+                    if let Some((token, message)) = context.meta.get_progress_token().zip(progress(&leg, &record.event))
+                    {
+                        let progress = ProgressNotificationParam::new(token, record.seq as f64).with_message(message);
+                        _ = context.peer.notify_progress(progress).await;
+                    }
+                }
+                Beat::Text { .. } => {}
+            }
+        }
+    }
+}
+
+/// A workflow whose input is an object takes the call's arguments as they are.
+fn own_parameters(snapshot: &Snapshot) -> Option<Value> {
+    let parameters = snapshot.workflow.as_ref()?.parameters.as_ref();
+    Some(parameters.map_or_else(|| json!({ "type": "object" }), |it| it.json().clone()))
+        .filter(|it| it["type"] == "object")
+}
+
+fn progress(leg: &Leg, event: &Event) -> Option<String> {
+    Some(match event {
+        Event::TaskCreated(_) => format!("Task {}", leg.task_id),
+        Event::ModelStarted(started) => format!("Step {}", started.step),
+        Event::StageStarted { stage, .. } => format!("Stage {stage}"),
+        Event::ToolStarted { tool, .. } => format!("Calling {tool}"),
+        Event::ToolCompleted(done) => format!("{}: {}", done.tool, json::name(&done.envelope.status)),
+        _ => return None,
+    })
+}
+
+fn result(leg: &Leg, stop: &Stop) -> CallToolResult {
+    let mut result = match stop {
+        Stop::Ended(Status::Completed, ending) if ending.output.is_object() => {
+            CallToolResult::structured(ending.output.clone())
+        }
+        Stop::Ended(Status::Completed, ending) => {
+            CallToolResult::success(vec![ContentBlock::text(json::plain(&ending.output))])
+        }
+        _ => failure(leg.trouble(stop)),
+    };
+    result.meta.get_or_insert_default().insert("task_id".into(), leg.task_id.as_str().into());
+    result
+}
+
+fn failure(ApiError { problem, .. }: ApiError) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(format!("{}: {}", problem.code, problem.message))])
+}
+
+fn fault(ApiError { status, problem, .. }: ApiError) -> ErrorData {
+    let data = Some(json!({ "code": problem.code }));
+    match status {
+        StatusCode::NOT_FOUND => ErrorData::invalid_params(problem.message, data),
+        _ => ErrorData::internal_error(problem.message, data),
+    }
+}

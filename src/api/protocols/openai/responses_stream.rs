@@ -1,0 +1,151 @@
+//! A response as numbered events.
+//!
+//! Deltas are not stored, and yet a client may resume at any number. So text is cut at places that depend on the text
+//! alone, and the stream gets the same numbers whether it is read live or later.
+
+use axum::response::{Response, sse};
+use serde_json::{Value, json};
+
+use super::responses::{answer, function_call, message, message_id, object, text_part};
+use crate::{
+    api::protocols::leg::{Beat, Leg, Stop},
+    session::{Action, Event, Status},
+};
+
+const MAX_PIECE_BYTES: usize = 24;
+/// More events than any one reply can have.
+const JUMP: u64 = 100_000_000;
+
+#[derive(Default)]
+struct Numbering {
+    next: u64,
+    starting_after: Option<u64>,
+    frames: Vec<sse::Event>,
+    /// Of the one message, once it has been opened.
+    said: Option<String>,
+    unsent: String,
+    /// Goes before the next piece, if that begins a further reply.
+    gap: &'static str,
+}
+
+pub fn stream(leg: Leg, starting_after: Option<u64>) -> Response {
+    let mut events = Numbering { starting_after, ..Numbering::default() };
+    let mut response = object(&leg, &Stop::Unfinished);
+    response["status"] = "in_progress".into();
+    events.emit("response.created", json!({ "response": response }));
+    events.emit("response.in_progress", json!({ "response": response }));
+    leg.stream(std::mem::take(&mut events.frames), move |leg, beat| {
+        match beat {
+            Beat::Text { text, is_first } => events.say(leg, &text, is_first),
+            Beat::Event(record) => events.pass(leg, &record.event),
+            Beat::Stop(stop) => events.close(leg, &stop),
+        }
+        std::mem::take(&mut events.frames)
+    })
+}
+
+impl Numbering {
+    fn emit(&mut self, kind: &str, mut data: Value) {
+        (data["type"], data["sequence_number"]) = (kind.into(), self.next.into());
+        if self.starting_after.is_none_or(|seen| self.next > seen) {
+            self.frames.push(sse::Event::default().event(kind).data(data.to_string()));
+        }
+        self.next += 1;
+    }
+
+    fn emit_in_message(&mut self, leg: &Leg, kind: &str, mut data: Value) {
+        (data["item_id"], data["output_index"], data["content_index"]) = (message_id(leg).into(), 0.into(), 0.into());
+        self.emit(kind, data);
+    }
+
+    fn open(&mut self, leg: &Leg) {
+        if self.said.is_none() {
+            self.said = Some(String::new());
+            let item = message(leg, "in_progress", None);
+            self.emit("response.output_item.added", json!({ "output_index": 0, "item": item }));
+            self.emit_in_message(leg, "response.content_part.added", json!({ "part": text_part("") }));
+        }
+    }
+
+    fn say(&mut self, leg: &Leg, text: &str, is_first: bool) {
+        self.open(leg);
+        if is_first && self.said.as_ref().is_some_and(|said| !said.is_empty()) {
+            self.gap = "\n\n";
+        }
+        for character in text.chars() {
+            self.unsent.push(character);
+            if character.is_whitespace() || !character.is_ascii() || self.unsent.len() >= MAX_PIECE_BYTES {
+                self.flush(leg);
+            }
+        }
+    }
+
+    fn flush(&mut self, leg: &Leg) {
+        if !self.unsent.is_empty() {
+            let delta = std::mem::take(&mut self.gap).to_owned() + &std::mem::take(&mut self.unsent);
+            self.said.get_or_insert_default().push_str(&delta);
+            self.emit_in_message(leg, "response.output_text.delta", json!({ "delta": delta, "logprobs": [] }));
+        }
+    }
+
+    fn pass(&mut self, leg: &Leg, event: &Event) {
+        // A live reader has had events that the journal knows nothing of: those of a failed reply, or of a wait's notice.
+        let may_differ = match event {
+            Event::ModelStarted(started) => started.attempt > 1,
+            Event::ActionResolved(resolution) => resolution.result.is_none(),
+            _ => false,
+        };
+        if may_differ {
+            self.open(leg);
+            (self.next, self.unsent) = ((self.next / JUMP + 1) * JUMP, String::new());
+        } else if let Event::ModelCompleted(_) = event {
+            self.flush(leg);
+        }
+    }
+
+    fn close(&mut self, leg: &Leg, stop: &Stop) {
+        let (mut response, answer) = (object(leg, stop), answer(leg, stop));
+        let kind = match stop {
+            // The client may resume.
+            Stop::Unfinished => {
+                let problem = leg.trouble(stop).problem;
+                return self.emit("error", json!({ "code": problem.code, "message": problem.message, "param": null }));
+            }
+            Stop::Ended(Status::Completed, _) | Stop::Calls(_) => "response.completed",
+            Stop::Ended(Status::Failed, _) => "response.failed",
+            Stop::Ended(..) | Stop::Waiting(_) => "response.incomplete",
+        };
+        if let (Stop::Waiting(_), Some(notice)) = (stop, &answer) {
+            self.say(leg, notice, true);
+        }
+        self.flush(leg);
+        let mut output = Vec::new();
+        if let Some(said) = self.said.take() {
+            let text = answer.unwrap_or(said);
+            self.emit_in_message(leg, "response.output_text.done", json!({ "text": text, "logprobs": [] }));
+            self.emit_in_message(leg, "response.content_part.done", json!({ "part": text_part(&text) }));
+            output.push(message(leg, "completed", Some(&text)));
+            self.emit("response.output_item.done", json!({ "output_index": 0, "item": output[0] }));
+        }
+        if let Stop::Calls(calls) = stop {
+            calls.iter().for_each(|call| output.push(self.call(call, output.len())));
+        }
+        response["output"] = output.into();
+        self.emit(kind, json!({ "response": response }));
+        self.frames.push(sse::Event::default().data("[DONE]"));
+    }
+
+    fn call(&mut self, action: &Action, output_index: usize) -> Value {
+        let (item, mut begun) = (function_call(action), function_call(action));
+        (begun["arguments"], begun["status"]) = ("".into(), "in_progress".into());
+        let (item_id, arguments) = (&item["id"], &item["arguments"]);
+        self.emit("response.output_item.added", json!({ "output_index": output_index, "item": begun }));
+        let delta = json!({ "item_id": item_id, "output_index": output_index, "delta": arguments });
+        self.emit("response.function_call_arguments.delta", delta);
+        let done =
+            json!({ "item_id": item_id, "output_index": output_index, "name": action.tool, "arguments": arguments });
+        self.emit("response.function_call_arguments.done", done);
+        self.emit("response.output_item.done", json!({ "output_index": output_index, "item": item }));
+        item
+    }
+}

@@ -1,0 +1,186 @@
+// The parts of openapi.yaml that the console reads.
+
+declare namespace Api {
+  type Scope = "read" | "run" | "approve" | "admin";
+  type Page<T> = { data: T[]; has_more: boolean; warning?: string | null };
+  type Failure = { code: string; message: string };
+  type Settings = { needs_key: boolean; version: string };
+  type Me = { tenant: string; key_id: string | null; scopes: Scope[]; is_operator: boolean };
+  type Usage = {
+    prompt_tokens: number;
+    completion_tokens: number;
+    cached_tokens: number;
+    cost_micros?: number | null;
+    estimated?: boolean;
+  };
+  type Plan = Partial<Record<"done" | "doing" | "todo" | "facts", string[]>>;
+  type Fork = { task_id: string; after_step: number; copied_seq: number };
+  type File = { id: string; name: string; bytes: number };
+  type Thread = { id: string; user?: string | null; turns: number; updated_at: string };
+
+  type Task = {
+    id: string;
+    agent: string;
+    workflow?: string | null;
+    agent_version: string;
+    status: string;
+    stop_reason?: string | null;
+    input: unknown;
+    output: unknown;
+    error?: Failure | null;
+    findings: unknown[];
+    required_actions: Action[];
+    unknown_calls: { call_id: string; tool: string }[];
+    usage: Usage & { steps: number };
+    plan?: Plan | null;
+    user?: string | null;
+    thread_id?: string | null;
+    parent_id?: string | null;
+    forked_from?: Fork | null;
+    metadata: Record<string, unknown>;
+    created_at: string;
+    updated_at: string;
+  };
+
+  type Action = {
+    id: string;
+    type: string;
+    call_id: string;
+    tool: string;
+    arguments: unknown;
+    reason: string;
+    expires_at: string;
+    child_id?: string | null;
+  };
+  type OpenAction = Action & { task_id: string; agent: string };
+  type Resolution = { action_id: string; decision: string; reason?: string; decided_by?: string };
+
+  type Call = {
+    id: string;
+    name: string;
+    arguments: unknown;
+    raw_arguments?: string | null;
+    repairs?: string[];
+    problem?: string | null;
+  };
+  type Envelope = {
+    status: string;
+    fingerprint: string;
+    result: unknown;
+    error?: Failure | null;
+    note?: string | null;
+    cached_at?: string | null;
+    edited_arguments?: unknown;
+    untrusted?: boolean;
+  };
+  type Reply = { model: string; content?: string; thinking?: string; tool_calls?: Call[]; finish?: string };
+
+  type EventFields = {
+    "model.started": { step: number; attempt: number; model: string; route: string; input_messages_count: number };
+    "model.delta": { step: number; text: string; replace?: boolean };
+    "model.retrying": { step: number; model: string; error: Failure; delay_ms: number; fallback?: string };
+    "model.interrupted": { step: number; usage: Usage };
+    "model.completed": Reply & { step: number; usage: Usage };
+    "tool.started": { call_id: string; child_id?: string };
+    "tool.retrying": { tool: string; reason: string };
+    "tool.completed": { call_id: string; envelope: Envelope; duration_ms: number; child_id?: string };
+    "result.summarised": { call_id: string; envelope?: Envelope | null };
+    "stage.started": { stage: string; items?: unknown[] };
+    "stage.called": { stage: string; index: number; attempt: number; call: Call };
+    "stage.completed": { stage: string; status: string; error?: Failure };
+    "action.required": { action: Action };
+    "action.resolved": Resolution;
+    "guard.triggered": { guard: string; notice: string };
+    "context.compacted": { trigger: string; dropped_messages: number; kept_messages: number; notice: string };
+    "plan.updated": { plan: Plan };
+    "memory.recalled": { memories: { text: string }[]; warning?: string | null };
+    "message.added": { input: unknown };
+    "permissions.tightened": { tools: { tool: string }[] };
+    "task.resumed": {};
+    "cancel.requested": {};
+    "task.completed": {};
+    "task.failed": {};
+    "task.cancelled": {};
+  };
+  /** A delta has neither `seq` nor `at`, and the console reads them only of the others. */
+  type Event = { [T in keyof EventFields]: { type: T; seq: number; at: string } & EventFields[T] }[keyof EventFields];
+
+  type Diagnosis = { message: string; evidence: string[]; culprit: string; remedy: string; is_problem: boolean };
+  type Message = { role: string; content: unknown; tool_calls?: { name: string; arguments: unknown }[] };
+  type Trace = { messages: Message[]; diagnosis: Diagnosis[] };
+  type Divergence = { step: number; kind: string; recorded: string; replayed: string; diff: string };
+  type Replay = { identical: boolean; divergence?: Divergence | null; later_decision?: Divergence | null };
+
+  type Agent = {
+    name: string;
+    description?: string;
+    instructions?: string;
+    model: string;
+    fallback_models?: string[];
+    routine_model?: string | null;
+    tools?: string[];
+    max_steps?: number;
+    version?: string | null;
+    problem?: string | null;
+    source: string;
+  };
+  type AgentVersion = {
+    version: string;
+    first_used_at: string | null;
+    model: string;
+    tools: string[];
+    system_prompt: string;
+    max_steps: number;
+  };
+  type Tool = { name: string; description: string; parameters: unknown; effect: string; approval: string };
+  type Stage = { id: string; needs: string[]; tool?: string | null; agent?: string | null; model?: string | null };
+  type Workflow = {
+    name: string;
+    version: string;
+    description: string;
+    parameters?: { properties?: Record<string, { type?: string }> } | null;
+    stages: Stage[];
+  };
+
+  type Counts = Record<
+    "tasks" | "completed" | "failed" | "cancelled" | "loops" | "tool_calls" | "tool_errors" | "cost_micros",
+    number
+  >;
+  type Stat = Counts & { at: string; agent: string };
+
+  type Memory = {
+    id: string;
+    user: string;
+    text: string;
+    tags: string[];
+    untrusted: boolean;
+    task_id?: string | null;
+    updated_at: string;
+  };
+  type Schedule = {
+    id: string;
+    source: string;
+    cron?: string | null;
+    at?: string | null;
+    time_zone?: string | null;
+    paused?: boolean;
+    agent?: string | null;
+    workflow?: string | null;
+    input?: unknown;
+    next_at?: string | null;
+    last_at?: string | null;
+    last_task_id?: string | null;
+    last_error?: Failure | null;
+  };
+  type Delivery = {
+    id: string;
+    task_id: string;
+    type: string;
+    webhook: string;
+    status: string;
+    attempts: number;
+    last_status?: number | null;
+    last_error?: string | null;
+    created_at: string;
+  };
+}
