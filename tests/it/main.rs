@@ -29,6 +29,7 @@ mod mcp;
 mod memories;
 mod models;
 mod output;
+mod protocols;
 mod recall;
 mod records;
 mod recovery;

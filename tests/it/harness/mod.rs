@@ -3,6 +3,7 @@
 mod client;
 mod folder;
 mod mock;
+mod outside;
 pub mod postgres;
 mod server;
 mod strict;

@@ -14,14 +14,12 @@ use serde_json::Value;
 use super::{Api, Mock, PATIENCE, eventually, folder::Folder, patiently, postgres};
 
 const DATABASE: &str = "DALSEGNO_DATABASE";
-/// One script makes many checks.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(600);
 
 /// A config and a database, which outlive any one process.
 #[derive(Clone)]
 pub struct Site {
     folder: Arc<Folder>,
-    environment: Vec<(String, String)>,
+    pub(super) environment: Vec<(String, String)>,
 }
 
 impl Site {
@@ -99,19 +97,6 @@ impl Site {
         output(self.command(arguments)).await
     }
 
-    /// Runs a script of `tests/clients`, which must succeed, and returns what it printed.
-    pub async fn client(&self, script: &str, arguments: &[&str]) -> String {
-        let clients = PathBuf::from(std::env::var("DALSEGNO_TEST_CLIENTS").expect("run .ci/clients/setup"));
-        let program = if script.ends_with(".py") { clients.join("python/bin/python") } else { "node".into() };
-        let mut command = Command::new(program);
-        command.arg(format!("{}/tests/clients/{script}", env!("CARGO_MANIFEST_DIR"))).args(arguments);
-        command.current_dir(self.folder.path()).env("NO_PROXY", "*").env("PYTHONUTF8", "1").stdin(Stdio::null());
-        command.env("PYTHONDONTWRITEBYTECODE", "1");
-        let ran = output_within(command, CLIENT_PATIENCE).await;
-        assert_eq!(ran.code, Some(0), "{script}: {}{}", ran.stdout, ran.stderr);
-        ran.stdout
-    }
-
     /// With the binary on the path.
     pub async fn shell(&self, script: &str) -> Output {
         let binary = self.command(&[]);
@@ -186,7 +171,7 @@ pub async fn output(command: Command) -> Output {
 }
 
 /// A command that hangs is killed, so that its test fails instead of hanging too.
-async fn output_within(command: Command, patience: Duration) -> Output {
+pub(super) async fn output_within(command: Command, patience: Duration) -> Output {
     let output = tokio::time::timeout(patience, tokio::process::Command::from(command).kill_on_drop(true).output());
     let output = output.await.expect("gave up waiting for a command").unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
