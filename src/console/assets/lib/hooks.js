@@ -1,0 +1,100 @@
+// Loading, polling and submitting, each with its state.
+import { useEffect, useRef, useState } from "./ui.js";
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+export function useIsVisible() {
+  const [isVisible, setVisible] = useState(!document.hidden);
+  useEffect(() => {
+    const update = () => setVisible(!document.hidden);
+    document.addEventListener("visibilitychange", update);
+    return () => document.removeEventListener("visibilitychange", update);
+  }, []);
+  return isVisible;
+}
+
+/**
+ * Loads a value, and again on `reload`. One request is open at a time, and a hidden tab does not poll.
+ * @template T
+ * @param {() => Promise<T>} load
+ * @param {unknown[]} subject When this changes, the value is dropped and loaded afresh.
+ * @param {(value: T | undefined) => number} [pollMs] The pause before the next load, or 0 for none.
+ * @returns {{ value?: T, error?: string, reload: () => void }}
+ */
+export function useLoad(load, subject, pollMs = () => 0) {
+  const key = JSON.stringify(subject);
+  const [state, setState] = useState(/** @type {{ key?: string, value?: T, error?: string }} */ ({}));
+  const reload = useRef(() => {});
+  useEffect(() => {
+    let [isCurrent, isLoading, isStale, timer] = [true, false, false, 0];
+    /** @type {T | undefined} */
+    let value;
+    async function run() {
+      isStale = isLoading;
+      if (isLoading) return;
+      clearTimeout(timer);
+      isLoading = true;
+      const error = await load().then((loaded) => void (value = loaded), messageOf);
+      isLoading = false;
+      if (!isCurrent) return;
+      setState({ key, value, error });
+      if (isStale) run();
+      else if (pollMs(value)) timer = setTimeout(poll, pollMs(value));
+    }
+    function poll() {
+      if (!document.hidden && pollMs(value)) run();
+    }
+    reload.current = run;
+    run();
+    document.addEventListener("visibilitychange", poll);
+    return () => {
+      isCurrent = false;
+      clearTimeout(timer);
+      document.removeEventListener("visibilitychange", poll);
+    };
+  }, [key]);
+  return { ...(state.key === key && state), reload: () => reload.current() };
+}
+
+/** Runs one change at a time, so that a double click sends it once, and keeps its error. */
+export function useSubmit() {
+  const [state, setState] = useState({ isBusy: false, error: "" });
+  const isRunning = useRef(false);
+  /** @param {() => unknown} change */
+  async function submit(change) {
+    if (isRunning.current) return;
+    isRunning.current = true;
+    setState({ isBusy: true, error: "" });
+    const error = await Promise.resolve().then(change).then(() => "", messageOf);
+    isRunning.current = false;
+    setState({ isBusy: false, error });
+  }
+  return { ...state, submit };
+}
+
+/** The time, which moves on only while `isTicking`. @param {boolean} isTicking */
+export function useNow(isTicking) {
+  const [, setTick] = useState(0);
+  useEffect(() => {
+    const timer = isTicking ? setInterval(() => setTick(Date.now()), 250) : undefined;
+    return () => clearInterval(timer);
+  }, [isTicking]);
+  return Date.now();
+}
+
+/** @param {string} title */
+export function useTitle(title) {
+  useEffect(() => void (document.title = `${title} · dalsegno`), [title]);
+}
+
+/** A form's submit handler, which is given the text of its fields. @param {(fields: Record<string, string>) => void} handle */
+export const onFields = (handle) => (/** @type {SubmitEvent} */ event) => {
+  event.preventDefault();
+  const fields = [...new FormData(/** @type {HTMLFormElement} */ (event.currentTarget))];
+  handle(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
+};
+
+/** An input's handler, which is given its value. @param {(value: string) => void} handle */
+export const onValue = (handle) => (/** @type {Event} */ event) =>
+  handle(/** @type {HTMLInputElement} */ (event.currentTarget).value);

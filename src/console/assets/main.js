@@ -1,0 +1,24 @@
+// Finds out who is asking, then shows the console or the sign-in form.
+import { Progress } from "./components/basics.js";
+import { get } from "./lib/api.js";
+import { useLoad } from "./lib/hooks.js";
+import { session } from "./lib/session.js";
+import { html, render } from "./lib/ui.js";
+import { SignIn } from "./pages/sign-in.js";
+import { Shell } from "./shell.js";
+
+/** @returns {Promise<Api.Settings>} */
+async function connect() {
+  const settings = await get("/console/settings.json");
+  if (session.credentials || !settings.needs_key) session.me = await get("/v1/me");
+  return settings;
+}
+
+function App() {
+  const settings = useLoad(connect, [], (loaded) => (loaded ? 0 : 2000));
+  if (!settings.value) return html`<main class="page"><${Progress} of=${settings} /></main>`;
+  if (!session.me) return html`<${SignIn} onSignedIn=${settings.reload} />`;
+  return html`<${Shell} me=${session.me} version=${settings.value.version} />`;
+}
+
+render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

@@ -1,0 +1,83 @@
+// The landing page: the newest tasks, kept fresh.
+import { Empty, Pager, Progress, Select } from "../components/basics.js";
+import { TaskTable } from "../components/task-table.js";
+import { Code } from "../components/values.js";
+import { get, getCatalog } from "../lib/api.js";
+import { onFields, onValue, useLoad, useTitle } from "../lib/hooks.js";
+import { go, setQuery, taskHref } from "../lib/route.js";
+import { session } from "../lib/session.js";
+import { html } from "../lib/ui.js";
+
+const STATUSES = ["queued", "running", "waiting", "completed", "failed", "cancelled"];
+const TASK_ID = /^(\w+_)?[0-9a-f]{8}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}$/i;
+
+/** The local midnight that begins a day. @param {string | undefined} day */
+function midnight(day, daysLater = 0) {
+  const date = new Date(`${day}T00:00`);
+  date.setDate(date.getDate() + daysLater);
+  // This is null if there is no such date.
+  return date.toJSON();
+}
+
+/** @param {Record<string, string>} query @returns {Promise<Api.Page<Api.Task>>} */
+function listTasks({ agent, status, thread, label, from, to, after }) {
+  const [name, ...value] = label?.split("=") ?? [];
+  return get("/v1/tasks", {
+    limit: 50,
+    after,
+    agent,
+    status,
+    thread_id: thread,
+    created_after: midnight(from),
+    created_before: midnight(to, 1),
+    ...(name && { [`metadata.${name}`]: value.join("=") }),
+  });
+}
+
+/** @param {string} text */
+function search(text) {
+  if (TASK_ID.test(text)) return go(taskHref(text));
+  const isLabel = text.includes("=");
+  setQuery({ label: isLabel ? text : null, thread: isLabel ? null : text, after: null });
+}
+
+function FirstSteps() {
+  const key = session.credentials ? ` -H "Authorization: Bearer $KEY"` : "";
+  const body = '{"agent": "demo", "input": "Convert 26 °C to Fahrenheit"}';
+  return html`
+    <${Empty} title="No tasks yet">
+      <p>Ask the <strong>demo</strong> agent to convert 26 °C to Fahrenheit. It is a script, so it needs no model.</p>
+      <a class="button primary" href="#/playground?agent=demo">Open the playground</a>
+      <p>Or from a terminal, and it will appear here:</p>
+      <${Code} value=${`curl ${location.origin}/v1/tasks${key} \\\n  -d '${body}'`} />
+    <//>`;
+}
+
+/** @param {{ query: Record<string, string> }} props */
+export function TasksPage({ query }) {
+  useTitle("Tasks");
+  const page = useLoad(() => listTasks(query), [query], () => 2000);
+  const catalog = useLoad(getCatalog, []).value;
+  const names = catalog ? [...catalog.agents, ...catalog.workflows].map(({ name }) => name) : [];
+  const filterBy = (/** @type {string} */ name) => (/** @type {string} */ value) => setQuery({ [name]: value, after: null });
+  const isFiltered = Object.keys(query).length > 0;
+  const searched = query.label ?? query.thread ?? "";
+  return html`
+    <div class="page">
+      <header class="line"><h1>Tasks</h1><a class="button primary push" href="#/playground">New task</a></header>
+      <form class="line filters" role="search" onSubmit=${onFields(({ text }) => search(text.trim()))}>
+        <input key=${searched} type="search" name="text" class="grow" data-search aria-label="Search" defaultValue=${searched}
+          placeholder="A task's id, a thread's id, or metadata as name=value" />
+        <${Select} label="Status" all="Any status" options=${STATUSES} value=${query.status} onPick=${filterBy("status")} />
+        <${Select} label="Agent" all="Any agent" options=${names} value=${query.agent} onPick=${filterBy("agent")} />
+        <label class="check">From<input type="date" value=${query.from ?? ""} onChange=${onValue(filterBy("from"))} /></label>
+        <label class="check">To<input type="date" value=${query.to ?? ""} onChange=${onValue(filterBy("to"))} /></label>
+        <button hidden>Search</button>
+        ${isFiltered && html`<a href="#/tasks">Clear</a>`}
+      </form>
+      <${Progress} of=${page} />
+      ${page.value?.data.length === 0 && (isFiltered ? html`<${Empty} title="No task matches" />` : html`<${FirstSteps} />`)}
+      ${page.value?.data.length ? html`<${TaskTable} tasks=${page.value.data} />` : null}
+      <${Pager} page=${page.value} after=${query.after} />
+    </div>`;
+}

@@ -1,0 +1,63 @@
+// The turns of a thread in the playground.
+import { ActionCard } from "../components/action.js";
+import { Batched, Fold, Problem, RequestButton, Status } from "../components/basics.js";
+import { Markdown } from "../components/markdown.js";
+import { Input, Outcome } from "../components/values.js";
+import { path, send } from "../lib/api.js";
+import { count, duration, elapsed, hasEnded, plural, totalTokens } from "../lib/format.js";
+import { taskHref } from "../lib/route.js";
+import { html, useEffect } from "../lib/ui.js";
+import { useLiveTask, useTimeline } from "../task/live.js";
+
+/** @import { Row, Timeline } from "../task/timeline.js" */
+
+/** @param {{ taskId: string, timeline: Timeline }} props */
+function CallList({ taskId, timeline }) {
+  const line = (/** @type {Row} */ { key, title, status, preview }) => html`
+    <a class="line nowrap call-line" href="${taskHref(taskId)}?row=${key}">
+      <strong class="mono">${title}</strong><span class="clip muted grow">${preview}</span><${Status} status=${status} />
+    </a>`;
+  return html`<${Batched} items=${timeline.rows.filter(({ kind }) => kind === "call")} show=${line} />`;
+}
+
+/** @param {{ taskId: string }} props */
+function PastCalls({ taskId }) {
+  const { timeline, error } = useTimeline(taskId);
+  return html`<div class="stack"><${Problem} error=${error} /><${CallList} taskId=${taskId} timeline=${timeline} /></div>`;
+}
+
+/** @param {{ listed: Api.Task, onEnded: () => void }} props */
+function LiveReply({ listed, onEnded }) {
+  const { value: task = listed, timeline, error, reload } = useLiveTask(listed.id);
+  useEffect(() => void (hasEnded(task) && onEnded()), [task.status]);
+  return html`
+    <${CallList} taskId=${task.id} timeline=${timeline} />
+    ${task.required_actions.map((action) => html`
+      <${ActionCard} key=${action.id} taskId=${task.id} action=${action} onDecided=${reload} />`)}
+    ${timeline.draft && html`<${Markdown} text=${timeline.draft} />`}
+    <${Problem} error=${error} />`;
+}
+
+/** @param {{ task: Api.Task }} props */
+const PastReply = ({ task }) => html`
+  ${task.usage.steps > 1 && html`<${Fold} title=${plural(task.usage.steps, "step")}><${PastCalls} taskId=${task.id} /><//>`}
+  <${Outcome} task=${task} />`;
+
+/** @param {{ tasks: Api.Task[], onEnded: () => void }} props Oldest first. */
+export function Turns({ tasks, onEnded }) {
+  // A thread runs one task at a time, so one stream is enough.
+  const active = tasks.find((task) => !hasEnded(task));
+  const cancel = (/** @type {string} */ id) => send("POST", path`/v1/tasks/${id}/cancel`).then(onEnded);
+  return tasks.map((task) => html`
+    <article key=${task.id} class="turn stack">
+      <div class="said"><${Input} input=${task.input} /></div>
+      ${task === active && html`<${LiveReply} listed=${task} onEnded=${onEnded} />`}
+      ${hasEnded(task) && html`<${PastReply} task=${task} />`}
+      <footer class="line muted small">
+        <${Status} status=${task.status} />
+        ${task.agent} · ${duration(elapsed(task))} · ${count(totalTokens(task.usage))} tokens
+        <a href=${taskHref(task.id)}>Open the trace</a>
+        ${!hasEnded(task) && html`<${RequestButton} needs="run" class="link" run=${() => cancel(task.id)}>Cancel<//>`}
+      </footer>
+    </article>`);
+}

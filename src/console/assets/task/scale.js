@@ -1,0 +1,47 @@
+// The waterfall's time axis. A wait for a person can be a million times longer than a call, so stretches in which
+// no model or tool ran are drawn short.
+
+/** @import { Row } from "./timeline.js" */
+
+/** A pause that is longer than both of these is shortened to the second. */
+const MIN_PAUSE_MS = 1000;
+const PAUSE_SHARE = 0.08;
+
+/** When a row ended, or how far it has come. @param {Row} row @param {number} now */
+export const endOf = (row, now) => row.end ?? (row.status === "running" ? Math.max(now, row.start) : row.start);
+
+/** The stretches between rows. @param {Row[]} rows Sorted by their start. @param {number} now */
+function idleStretches(rows, now) {
+  const stretches = [];
+  let reached = rows[0]?.start ?? now;
+  for (const row of rows) {
+    if (row.start > reached) stretches.push({ start: reached, length: row.start - reached });
+    reached = Math.max(reached, row.kind === "stage" ? row.start : endOf(row, now));
+  }
+  return stretches;
+}
+
+/** @param {Row[]} rows @param {number} now */
+export function timeScale(rows, now) {
+  const sorted = rows.toSorted((a, b) => a.start - b.start);
+  const first = sorted[0]?.start ?? now;
+  const last = sorted.reduce((latest, row) => Math.max(latest, endOf(row, now)), first + 1);
+  const idle = idleStretches(sorted, now);
+  const busy = idle.reduce((rest, { length }) => rest - length, last - first);
+  const drawnLength = Math.max(1, busy * PAUSE_SHARE);
+  const pauses = idle.filter(({ length }) => length > Math.max(MIN_PAUSE_MS, drawnLength));
+
+  const shortened = (/** @type {number} */ time) =>
+    pauses.reduce((rest, { start, length }) => {
+      const passed = Math.min(1, Math.max(0, (time - start) / length));
+      return rest - passed * (length - drawnLength);
+    }, time - first);
+  const whole = shortened(last);
+
+  /** Where something is drawn, as CSS. @param {number} start @param {number} end */
+  function place(start, end) {
+    const [left, right] = [start, end].map((time) => (100 * shortened(time)) / whole);
+    return { left: `${left}%`, width: `${right - left}%` };
+  }
+  return { first, last, pauses, place };
+}
