@@ -132,7 +132,14 @@ declare namespace Api {
     system_prompt: string;
     max_steps: number;
   };
-  type Tool = { name: string; description: string; parameters: unknown; effect: string; approval: string };
+  type Tool = {
+    name: string;
+    description: string;
+    parameters: unknown;
+    effect: string;
+    approval: string;
+    approve_when?: unknown[];
+  };
   type Stage = { id: string; needs: string[]; tool?: string | null; agent?: string | null; model?: string | null };
   type Workflow = {
     name: string;

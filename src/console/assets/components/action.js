@@ -4,7 +4,7 @@ import { onFields, useSubmit } from "../lib/hooks.js";
 import { parseJson, prettyJson } from "../lib/json.js";
 import { can } from "../lib/session.js";
 import { html, useState } from "../lib/ui.js";
-import { Button, Problem, Tag, TaskLink, Time } from "./basics.js";
+import { Button, Problem, Tag, TaskLink, Time, withCode } from "./basics.js";
 import { Code } from "./values.js";
 
 /**
@@ -96,7 +96,7 @@ export function ActionCard({ taskId, action, origin, onDecided }) {
         ${action.child_id && html`<span class="muted">asked by the child <${TaskLink} id=${action.child_id} /></span>`}
         <span class="muted push">expires <${Time} at=${action.expires_at} /></span>
       </header>
-      <p class="text">${action.reason}</p>
+      <p class="text">${withCode(action.reason)}</p>
       ${!isEditing && html`<${Code} value=${action.arguments} />`}
       ${form || html`
         <div class="buttons">

@@ -31,8 +31,12 @@ export const Time = ({ at }) =>
 /** @param {{ id: string }} props */
 export const TaskLink = ({ id }) => html`<a class="mono" href=${taskHref(id)} title=${id}>${shortId(id)}</a>`;
 
-/** @param {{ error?: string }} props */
-export const Problem = ({ error }) => (error ? html`<p class="callout bad" role="alert">${error}</p>` : null);
+/** The server's messages put names in backticks. @param {string} message */
+export const withCode = (message) =>
+  message.split(/`([^`]+)`/).map((part, place) => (place % 2 ? html`<code>${part}</code>` : part));
+
+/** @param {{ error?: string | null }} props */
+export const Problem = ({ error }) => (error ? html`<p class="callout bad" role="alert">${withCode(error)}</p>` : null);
 
 /** What stands above, or in place of, a value that is being loaded. @param {{ of: { value?: unknown, error?: string } }} props */
 export const Progress = ({ of: { value, error } }) =>

@@ -15,7 +15,7 @@ import { html, useLayoutEffect, useRef } from "../lib/ui.js";
 
 // A canvas cannot follow the theme, so these are legible on both light and dark.
 const COLOURS = ["#6d73ea", "#1fa89a", "#e19a2b", "#d9619b", "#4aa3df", "#8fae3a", "#8a8f9c"];
-const AXIS = { stroke: "#808695", font: "11px system-ui", ticks: { show: false } };
+const AXIS = { stroke: "#808695", font: "11px Arial, sans-serif", ticks: { show: false } };
 const GRID = { stroke: "#80869526", width: 1 };
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10].flatMap((power) => [power, 2 * power, 5 * power]);
 const HEIGHT = 170;
@@ -52,7 +52,7 @@ function plotOptions(latest) {
       { label: isTime ? "Time" : "Step" },
       ...series.map(({ label }, index) => {
         const colour = COLOURS[index % COLOURS.length];
-        const shape = isShare ? { width: 2, spanGaps: true, points: { show: true, size: 4 } } : { ...bars, fill: colour };
+        const shape = isShare ? { width: 2, spanGaps: true, points: { show: true, size: 5, fill: colour } } : { ...bars, fill: colour };
         return { label, stroke: colour, value: legendValue(index), ...shape };
       }),
     ],

@@ -1,4 +1,4 @@
-import { cost, count, duration, elapsed, oneLine, totalTokens, words } from "../lib/format.js";
+import { cost, count, duration, elapsed, gist, oneLine, totalTokens, words } from "../lib/format.js";
 import { taskHref } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 import { Status, Table, Tag, Time } from "./basics.js";
@@ -19,7 +19,7 @@ const row = (task) => html`
         ${task.forked_from && html`<${Tag}>fork<//>`}
         <${StopReason} task=${task} />
       </div>
-      <div class="clip muted small">${oneLine(task.error?.message ?? task.output)}</div>
+      <div class="clip muted small">${gist(task.error?.message ?? task.output)}</div>
     </td>
     <td>${task.agent} ${task.workflow && html`<${Tag}>workflow<//>`}</td>
     <td class="number">${task.workflow ? "–" : count(task.usage.steps)}</td>

@@ -70,6 +70,9 @@ export function oneLine(value, maxLength = 200) {
   return text.slice(0, maxLength).replace(/\s+/g, " ") + (text.length > maxLength ? "…" : "");
 }
 
+/** A line of an answer, without Markdown's commonest marks. @param {unknown} answer */
+export const gist = (answer) => oneLine(answer).replace(/\*\*(?=\S)|(?<=\S)\*\*|`|^#+ /g, "");
+
 /** @param {Api.Task} task */
 export const hasEnded = (task) => ["completed", "failed", "cancelled"].includes(task.status);
 

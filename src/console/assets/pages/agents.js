@@ -28,7 +28,8 @@ function Tools({ names }) {
     if (!tool) return html`<p class="mono">${name}</p>`;
     const title = html`
       <span class="mono">${name}</span> <${Tag} tone=${tool.effect === "read" ? "plain" : "warn"}>${tool.effect}<//>
-      ${" "}${tool.approval !== "never" && html`<${Tag} tone="warn">asks ${words(tool.approval)}<//>`}`;
+      ${" "}${tool.approval !== "never" && html`<${Tag} tone="warn">asks ${words(tool.approval)}<//>`}
+      ${" "}${tool.approve_when?.length ? html`<${Tag} tone="warn">asks by rule<//>` : null}`;
     return html`<${Fold} title=${title}><div class="stack"><p>${tool.description}</p><${Code} value=${tool.parameters} /></div><//>`;
   };
   return html`

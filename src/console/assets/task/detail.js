@@ -1,5 +1,5 @@
 // All that is known of the selected row.
-import { Batched, Button, Facts, Fold, Progress, RequestButton, Section, Status, Tag, TaskLink } from "../components/basics.js";
+import { Batched, Button, Facts, Fold, Progress, RequestButton, Section, Status, Tag, TaskLink, withCode } from "../components/basics.js";
 import { Markdown } from "../components/markdown.js";
 import { Code, Failure, Input } from "../components/values.js";
 import { download, get, path } from "../lib/api.js";
@@ -72,7 +72,7 @@ function askDetail({ action, askedAt, resolution, decidedAt }) {
     Reason: resolution?.reason,
   };
   return html`
-    <${Section} title="Asked about ${action.tool}"><p class="text">${action.reason}</p><${Facts} facts=${facts} /><//>`;
+    <${Section} title="Asked about ${action.tool}"><p class="text">${withCode(action.reason)}</p><${Facts} facts=${facts} /><//>`;
 }
 
 /** @param {{ task: Api.Task, envelope: Api.Envelope }} props */

@@ -118,7 +118,8 @@ export function TaskPage({ id, view = "", query }) {
   useTitle(oneLine(task?.input, 40) || "Task");
   if (!task) return html`<div class="page"><${Progress} of=${live} /></div>`;
 
-  const children = timeline.rows.filter((row) => row.childId).length;
+  // The children of the steps that a fork copied are its origin's.
+  const children = timeline.rows.filter((row) => row.childId && row.start >= Date.parse(task.created_at)).length;
   const onFork = (/** @type {number} */ afterStep) => setDialog({ name: "Fork", afterStep });
   const views = [
     {

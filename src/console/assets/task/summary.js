@@ -1,5 +1,5 @@
 // The task as a whole: what was asked, what came of it, and why.
-import { Batched, Fold, Progress, RequestButton, Section, Status, Tag } from "../components/basics.js";
+import { Batched, Fold, Progress, RequestButton, Section, Tag, withCode } from "../components/basics.js";
 import { Chart } from "../components/chart.js";
 import { Markdown } from "../components/markdown.js";
 import { Code, Input, Outcome } from "../components/values.js";
@@ -30,11 +30,11 @@ function evidenceItem(line) {
 
 /** @param {Api.Diagnosis} finding */
 function findingItem({ message, evidence, culprit, remedy, is_problem }) {
-  const reasons = html`<ul class="evidence">${evidence.map(evidenceItem)}</ul><p>${remedy}</p>`;
+  const reasons = html`<ul class="evidence">${evidence.map(evidenceItem)}</ul><p>${withCode(remedy)}</p>`;
   if (!is_problem) return html`<${Fold} title=${message}>${reasons}<//>`;
   return html`
     <div class="callout warn finding">
-      <p class="line"><strong>${message}</strong><${Tag} tone="warn">${words(culprit)}<//></p>
+      <p class="line"><strong>${withCode(message)}</strong><${Tag} tone="warn">${words(culprit)}<//></p>
       ${reasons}
     </div>`;
 }
@@ -78,7 +78,7 @@ function Answer({ task, timeline }) {
   if (hasEnded(task)) return html`<${Section} title="Output"><${Outcome} task=${task} /><//>`;
   return html`
     <${Section} title="Output">
-      ${timeline.draft ? html`<${Markdown} text=${timeline.draft} />` : html`<p><${Status} status=${task.status} /></p>`}
+      ${timeline.draft ? html`<${Markdown} text=${timeline.draft} />` : html`<p class="muted">None yet.</p>`}
     <//>`;
 }
 

@@ -1,5 +1,5 @@
 // Folds a task's events into the rows of its waterfall. It does no I/O, so a reload gives what watching live gave.
-import { duration, oneLine, plural, words } from "../lib/format.js";
+import { duration, gist, oneLine, plural, words } from "../lib/format.js";
 
 /**
  * A model's reply, a workflow's stage, a call that one of those made, or a note on what the loop or a person did.
@@ -122,13 +122,13 @@ export class Timeline {
     if (!step) return;
     if (event.type === "model.delta" && !step.reply) {
       step.text = event.replace ? event.text : step.text + event.text;
-      step.preview = oneLine(step.text);
+      step.preview = gist(step.text);
     } else if (event.type === "model.interrupted") {
       Object.assign(step, { status: "interrupted", end: at, usage: event.usage });
     } else if (event.type === "model.completed") {
       const text = event.content ?? "";
       const status = event.finish && event.finish !== "complete" ? "partial" : "ok";
-      const preview = oneLine(text || event.thinking) || event.model;
+      const preview = gist(text || event.thinking) || plural(event.tool_calls?.length ?? 0, "call");
       Object.assign(step, { status, end: at, reply: event, usage: event.usage, text, preview });
       event.tool_calls?.forEach((call, index) => this.#addCall(step, `${step.key}-${index + 1}`, call, at));
     }
@@ -144,7 +144,7 @@ export class Timeline {
       const call = this.#addCall(stage, `event-${event.seq}`, event.call, at);
       if (event.attempt > 1) call.title += ` (attempt ${event.attempt})`;
     } else if (event.type === "stage.completed") {
-      const preview = event.error?.message ?? (event.status === "skipped" ? "Skipped" : stage.preview);
+      const preview = event.error?.message ?? stage.preview;
       Object.assign(stage, { status: event.status, end: at, error: event.error, preview });
     }
   }
@@ -193,7 +193,7 @@ export class Timeline {
 
   /** @param {Row} parent @param {string} key @param {Api.Call} call @param {number} at */
   #addCall(parent, key, call, at) {
-    const preview = oneLine(Object.values(call.arguments ?? {}).map((value) => oneLine(value)).join(", "));
+    const preview = oneLine(Object.values(call.arguments ?? {}).flat().map((value) => oneLine(value)).join(", "));
     const row = { ...newRow(key, "call", call.name, at), status: "queued", call, preview, step: parent.step };
     this.#rows.set(key, row).set(`call-${call.id}`, row);
     parent.calls.push(row);

@@ -111,12 +111,14 @@ export function Waterfall({ root, timeline, selected, onSelect }) {
         </label>
       </div>
       <div class="row heading" aria-hidden="true">
-        <span class="legend"><span class="step">Model</span><span class="call">Tool</span>
+        <span class="legend">
+          <span class="step">${timeline.entries.some(({ kind }) => kind === "stage") ? "Stage" : "Model"}</span>
+          <span class="call">Tool</span>
           ${scale.pauses.length > 0 && html`<span class="idle">Idle, shortened</span>`}
         </span>
         <span class="number tokens">Tokens</span>
         <span class="number">Time</span>
-        <span class="axis"><span>0</span><span>${duration(scale.last - scale.first)}</span></span>
+        <span class="number">0 to ${duration(scale.last - scale.first)}</span>
       </div>
       <div class="rows" ref=${list} role="listbox" aria-label="Trace" tabindex="0" data-row
         aria-activedescendant="row-${selected}" onKeyDown=${onKeyDown}>
