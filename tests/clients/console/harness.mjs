@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -36,7 +37,12 @@ export async function startServer(binary, { config, database, mockUrl }) {
     assert.ok(response.ok, `${method} ${path}: ${await response.clone().text()}`);
     return response.json();
   }
-  return { url, key, api };
+
+  async function stop() {
+    child.kill("SIGKILL");
+    await once(child, "exit");
+  }
+  return { url, key, api, stop };
 }
 
 export function startBrowser() {

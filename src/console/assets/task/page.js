@@ -1,6 +1,6 @@
 // One task, live: its heading and buttons, what it waits for, and the view that the address names.
 import { ActionCard } from "../components/action.js";
-import { Batched, Button, Empty, Facts, Pager, Progress, Status, Tag, TaskLink, Time } from "../components/basics.js";
+import { Batched, Button, Empty, Facts, Fold, Pager, Progress, Status, Tag, TaskLink, Time } from "../components/basics.js";
 import { StopReason, TaskTable } from "../components/task-table.js";
 import { Code, Input } from "../components/values.js";
 import { get, path } from "../lib/api.js";
@@ -81,12 +81,15 @@ function TraceView({ task, timeline, trace, selected = "", onFork }) {
 
 /** @param {{ trace: { value?: Api.Trace, error?: string } }} props */
 function Conversation({ trace }) {
-  const item = (/** @type {Api.Message} */ { role, content, tool_calls: calls = [] }) => html`
-    <div class="card stack">
-      <div><${Tag} tone=${role === "assistant" ? "busy" : "plain"}>${role}<//></div>
-      ${role === "tool" ? html`<${Code} value=${content} />` : content && html`<${Input} input=${content} />`}
-      ${calls.map((call) => html`<strong class="mono">${call.name}</strong><${Code} value=${call.arguments} />`)}
-    </div>`;
+  const item = (/** @type {Api.Message} */ { role, content, tool_calls: calls = [] }) => {
+    if (role === "system") return html`<${Fold} title="System prompt"><${Input} input=${content} /><//>`;
+    return html`
+      <div class="card stack">
+        <div><${Tag} tone=${role === "assistant" ? "busy" : "plain"}>${role}<//></div>
+        ${role === "tool" ? html`<${Code} value=${content} />` : content && html`<${Input} input=${content} />`}
+        ${calls.map((call) => html`<strong class="mono">${call.name}</strong><${Code} value=${call.arguments} />`)}
+      </div>`;
+  };
   return html`
     <div class="pane stack narrow">
       <p class="muted">The conversation as the model last saw it.</p>

@@ -3,9 +3,11 @@
 
 /** @import { Row } from "./timeline.js" */
 
-/** A pause that is longer than both of these is shortened to the second. */
-const MIN_PAUSE_MS = 1000;
+/** A pause of over a second is drawn no longer than this share of the time in which something ran. */
 const PAUSE_SHARE = 0.08;
+const MIN_PAUSE_MS = 1000;
+/** Only the longest are shortened, since each is drawn in every row. */
+const MAX_PAUSES = 12;
 
 /** When a row ended, or how far it has come. @param {Row} row @param {number} now */
 export const endOf = (row, now) => row.end ?? (row.status === "running" ? Math.max(now, row.start) : row.start);
@@ -29,7 +31,10 @@ export function timeScale(rows, now) {
   const idle = idleStretches(sorted, now);
   const busy = idle.reduce((rest, { length }) => rest - length, last - first);
   const drawnLength = Math.max(1, busy * PAUSE_SHARE);
-  const pauses = idle.filter(({ length }) => length > Math.max(MIN_PAUSE_MS, drawnLength));
+  const pauses = idle
+    .filter(({ length }) => length > Math.max(MIN_PAUSE_MS, drawnLength))
+    .sort((a, b) => b.length - a.length)
+    .slice(0, MAX_PAUSES);
 
   const shortened = (/** @type {number} */ time) =>
     pauses.reduce((rest, { start, length }) => {

@@ -39,7 +39,7 @@ function RowCells({ row, scale, now }) {
     <span class="number">${row.kind !== "note" && (row.end !== null || end > start) && duration(end - start)}</span>
     <span class="track">
       ${scale.pauses.map(({ start, length }) => html`
-        <span class="pause" title="Nothing ran for ${duration(length)}" style=${scale.place(start, start + length)} />`)}
+        <span class="pause" title="Nothing ran for ${duration(length)}, which is drawn short" style=${scale.place(start, start + length)} />`)}
       <span class="bar ${tone}" style=${scale.place(start, end)} />
     </span>`;
 }
@@ -114,7 +114,7 @@ export function Waterfall({ root, timeline, selected, onSelect }) {
         <span class="legend">
           <span class="step">${timeline.entries.some(({ kind }) => kind === "stage") ? "Stage" : "Model"}</span>
           <span class="call">Tool</span>
-          ${scale.pauses.length > 0 && html`<span class="idle">Idle, shortened</span>`}
+          ${scale.pauses.length > 0 && html`<span class="idle">Idle</span>`}
         </span>
         <span class="number tokens">Tokens</span>
         <span class="number">Time</span>
