@@ -91,7 +91,11 @@ declare namespace Api {
     "action.required": { action: Action };
     "action.resolved": Resolution;
     "guard.triggered": { guard: string; notice: string };
-    "context.compacted": { trigger: string; dropped_messages: number; kept_messages: number; notice: string };
+    "context.compacted": {
+      dropped_messages: number;
+      notice: string;
+      summariser?: { usage: Usage; duration_ms: number } | null;
+    };
     "plan.updated": { plan: Plan };
     "memory.recalled": { memories: { text: string }[]; warning?: string | null };
     "message.added": { input: unknown };

@@ -99,6 +99,17 @@ export const checks = {
     assert.deepEqual(mock.refunds, [{ amount: 30 }]);
   },
 
+  async "a stream that breaks off goes on after its last whole event"({ page }) {
+    async function breakOff(route) {
+      const events = await (await route.fetch()).text();
+      await route.fulfill({ contentType: "text/event-stream", body: events.slice(0, events.indexOf('"envelope"')) });
+    }
+    await page.route(/\/events\?/, breakOff, { times: 1 });
+    await Promise.all([page.waitForRequest(/\/events\?.*after=/), page.reload()]);
+    await row(page, "Step 3").waitFor();
+    assert.deepEqual(await rowNames(page), ["shop", "Step 1", "get_order", "Step 2", "refund_order", "Step 3"]);
+  },
+
   async "a task replays and exports"({ page }) {
     await press(page, "Replay");
     await press(page, "Run the replay");

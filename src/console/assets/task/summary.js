@@ -18,7 +18,7 @@ const Plan = ({ plan }) => html`
   <${Section} title="Plan">
     <ul class="plan">
       ${PLAN_MARKS.map(([list, mark]) =>
-        plan[list]?.map((item) => html`<li class=${list}><span role="img" aria-label=${list}>${mark}</span>${item}</li>`))}
+        plan[list]?.map((item) => html`<li data-list=${list}><span role="img" aria-label=${list}>${mark}</span>${item}</li>`))}
     </ul>
   <//>`;
 

@@ -102,8 +102,9 @@ export class Timeline {
 
     const [title, text, status] = describe(event) ?? [];
     if (title) {
-      const note = this.#entry(`event-${event.seq}`, "note", title, at);
-      Object.assign(note, { text, preview: oneLine(text), status, end: at, event });
+      const summariser = event.type === "context.compacted" ? event.summariser : null;
+      const note = this.#entry(`event-${event.seq}`, "note", title, at - (summariser?.duration_ms ?? 0));
+      Object.assign(note, { text, preview: oneLine(text), status, end: at, event, usage: summariser?.usage });
     }
     if (event.type === "task.completed" || event.type === "task.failed" || event.type === "task.cancelled") {
       for (const row of this.#rows.values()) {

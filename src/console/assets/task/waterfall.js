@@ -36,7 +36,7 @@ function RowCells({ row, scale, now }) {
       <span class="clip muted">${row.preview}</span>
     </span>
     <span class="number tokens">${row.usage && totalTokens(row.usage) ? compact(totalTokens(row.usage)) : ""}</span>
-    <span class="number">${row.kind !== "note" && (row.end !== null || end > start) && duration(end - start)}</span>
+    <span class="number">${(end > start || row.envelope || row.reply) && duration(end - start)}</span>
     <span class="track">
       ${scale.pauses.map(({ start, length }) => html`
         <span class="pause" title="Nothing ran for ${duration(length)}, which is drawn short" style=${scale.place(start, start + length)} />`)}
