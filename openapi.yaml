@@ -733,6 +733,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Memory'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - run
@@ -2020,7 +2026,6 @@ components:
         extract_memories:
           type: boolean
           description: Whether a model takes notes on the user after each completed task.
-      additionalProperties: false
     AgentVersion:
       type: object
       required:
@@ -2094,7 +2099,7 @@ components:
           minimum: 0
         skipped:
           type: integer
-          description: Rehearsals, and tasks whose agent is gone.
+          description: Rehearsals, tasks that brought functions of their own, and tasks whose agent is gone.
           minimum: 0
         data:
           type: array
@@ -4671,6 +4676,11 @@ components:
           - string
           - 'null'
           description: The id of the key that decided.
+        key:
+          type:
+          - string
+          - 'null'
+          description: A hash of the message that brought it, in a protocol whose messages need not name their action.
     ResultStatus:
       type: string
       enum:
@@ -4865,7 +4875,6 @@ components:
           - string
           - 'null'
           default: null
-      additionalProperties: false
     Scope:
       type: string
       enum:

@@ -58,6 +58,8 @@ pub struct Decide {
     result: Option<Value>,
     /// With `deny`, the model is told this.
     reason: Option<String>,
+    #[serde(skip)]
+    pub(super) key: Option<String>,
 }
 
 /// Decide an action
@@ -101,9 +103,9 @@ pub(super) async fn decide(
     }
     request.check(action, session.snapshot())?;
 
-    let Decide { decision, arguments, result, reason } = request;
+    let Decide { decision, arguments, result, reason, key } = request;
     let resolution =
-        Resolution { action_id, decision, arguments, result, reason, decided_by: Some(principal.key_id.clone()) };
+        Resolution { action_id, decision, arguments, result, reason, key, decided_by: Some(principal.key_id.clone()) };
     let lane = Lane { tenant: principal.tenant.clone(), agent: session.goal().agent.as_str().into() };
     if !app.runtime.decide(lane, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
         return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
@@ -113,7 +115,7 @@ pub(super) async fn decide(
 
 impl Decide {
     pub(super) fn plain(decision: Decision) -> Self {
-        Self { decision, arguments: None, result: None, reason: None }
+        Self { decision, arguments: None, result: None, reason: None, key: None }
     }
 
     pub(super) fn result(result: Value) -> Self {

@@ -24,11 +24,21 @@ pub(super) fn yaml() -> Result<String, ApiError> {
         .description(Some("Each route names the scope that it needs. `admin` includes the others."));
     document.components.get_or_insert_default().add_security_scheme("key", SecurityScheme::Http(key.build()));
 
+    // These are parts of larger objects, whose other fields a closed schema would rule out.
+    for name in ["AgentConfig", "ScheduleConfig"] {
+        let schema = document.components.as_mut().and_then(|components| components.schemas.get_mut(name));
+        if let Some(openapi::RefOr::T(openapi::Schema::Object(object))) = schema {
+            object.additional_properties = None;
+        }
+    }
+
     // Any route can fail, and all fail in one shape.
     let body = openapi::Content::new(Some(openapi::Ref::from_schema_name("ErrorBody")));
     let error = openapi::ResponseBuilder::new().description("A coded error").content("application/json", body).build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten() {
+        for operation in
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+        {
             operation.responses.responses.insert("default".into(), error.clone().into());
         }
     }

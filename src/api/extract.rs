@@ -1,6 +1,6 @@
 //! Extractors that bound what they read, and fail with a coded error that names the field.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 use axum::{
     body::Bytes,
@@ -14,8 +14,6 @@ use serde_json::Value;
 use super::{ApiError, App};
 use crate::session::json;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-
 /// A JSON object, whatever the `Content-Type` says. An empty body counts as `{}`.
 pub struct Body<T>(pub T);
 
@@ -23,7 +21,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
-        let bytes = read_body(request, app.runtime.setup.server.max_body_bytes).await?;
+        let bytes = read_body(app, request, app.runtime.setup.server.max_body_bytes).await?;
         serde_path_to_error::deserialize(Value::from(object(&bytes)?)).map(Self).map_err(|error| {
             let path = error.path().to_string();
             ApiError::invalid(if path == "." { "body" } else { &path }, error.inner().to_string())
@@ -45,8 +43,8 @@ pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {
     }
 }
 
-pub async fn read_body(request: Request, limit: usize) -> Result<Bytes, ApiError> {
-    in_time(async {
+pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Bytes, ApiError> {
+    in_time(app, async {
         match Limited::new(request.into_body(), limit).collect().await {
             Ok(body) => Ok(body.to_bytes()),
             Err(error) if error.is::<LengthLimitError>() => Err(too_large(limit)),
@@ -56,9 +54,9 @@ pub async fn read_body(request: Request, limit: usize) -> Result<Bytes, ApiError
     .await
 }
 
-pub async fn in_time<T>(reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "body_timeout", "the body did not arrive in time");
-    tokio::time::timeout(BODY_TIMEOUT, reading).await.map_err(late)?
+    tokio::time::timeout(app.runtime.setup.server.request_time(), reading).await.map_err(late)?
 }
 
 pub fn too_large(limit: usize) -> ApiError {

@@ -70,9 +70,9 @@ pub async fn upload_file(
     }
     let content_type = request.headers().get(header::CONTENT_TYPE);
     let (file_name, content) = if content_type.is_some_and(|it| it.as_bytes().starts_with(b"multipart/form-data")) {
-        extract::in_time(read_form(request, limit)).await?
+        extract::in_time(&app, read_form(request, limit)).await?
     } else {
-        (None, extract::read_body(request, limit).await?)
+        (None, extract::read_body(&app, request, limit).await?)
     };
     let name = query.name.or(file_name).ok_or_else(|| ApiError::invalid("name", "is needed, as in ?name=sales.csv"))?;
     let name = files::clean_path(&name).map_err(|rule| ApiError::invalid("name", rule))?;

@@ -17,10 +17,12 @@ use super::{
 use crate::{
     clock,
     config::{self, ScheduleConfig, Source},
+    session::json::Object,
     store::{NewSchedule, Schedule},
 };
 
 const MAX_SCHEDULES: usize = 10_000;
+const READ_ONLY: [&str; 6] = ["source", "next_at", "last_at", "last_task_id", "last_error", "created_at"];
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new().routes(routes!(create_schedule, list_schedules)).routes(routes!(
@@ -38,6 +40,14 @@ struct DefineSchedule {
     id: Option<String>,
     #[serde(flatten)]
     definition: ScheduleConfig,
+}
+
+impl DefineSchedule {
+    /// What a schedule says of itself may be sent back with it.
+    fn read(mut fields: Object) -> Result<Self, ApiError> {
+        fields.retain(|name, _| !READ_ONLY.contains(&name.as_str()));
+        serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
+    }
 }
 
 /// Create a schedule
@@ -96,8 +106,9 @@ async fn replace_schedule(
     State(app): Shared,
     principal: Auth<Run>,
     Path(id): Path<String>,
-    Body(request): Body<DefineSchedule>,
+    Body(fields): Body<Object>,
 ) -> Result<Json<Schedule>, ApiError> {
+    let request = DefineSchedule::read(fields)?;
     check_changeable(&app, &principal.tenant, &id).await?;
     if request.id.is_some_and(|in_body| in_body != id) {
         return Err(ApiError::invalid("id", "a schedule cannot be renamed"));

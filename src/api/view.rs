@@ -96,5 +96,7 @@ fn public(data: Value) -> Value {
     };
     let parts =
         PUBLIC_PARTS.iter().filter_map(|&(name, fields)| Some((name.to_owned(), pick(data.get(name)?, fields).into())));
-    pick(&data, &PUBLIC_FIELDS).into_iter().chain(parts).collect()
+    // A child's answer is the result of a call.
+    let is_shown = |(name, _): &(String, Value)| name != "output" || data["type"] == "task.completed";
+    pick(&data, &PUBLIC_FIELDS).into_iter().filter(is_shown).chain(parts).collect()
 }

@@ -20,8 +20,6 @@ use crate::{
 };
 
 const BACKLOG: u32 = 4096;
-/// It also ends idle connections, so it is longer than a load balancer's usual 60 s.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// How long open replies may take to go out once every task has stopped.
 const LAST_REPLY_GRACE: Duration = Duration::from_secs(2);
 
@@ -61,7 +59,8 @@ impl Server {
             address.set_ip([127, 0, 0, 1].into());
         }
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        connections.spawn(accept(listener, api::router(runtime.clone(), guard), closing.clone(), connections.clone()));
+        let (router, patience) = (api::router(runtime.clone(), guard), runtime.setup.server.request_time());
+        connections.spawn(accept(listener, router, patience, closing.clone(), connections.clone()));
         connections.close();
         Ok(Self { url: format!("http://{address}"), runtime, closing, connections })
     }
@@ -80,7 +79,13 @@ impl Server {
 }
 
 /// In place of `axum::serve`, which would wait for a request's headers for ever.
-async fn accept(mut listener: TcpListener, router: Router, closing: CancellationToken, connections: TaskTracker) {
+async fn accept(
+    mut listener: TcpListener,
+    router: Router,
+    patience: Duration,
+    closing: CancellationToken,
+    connections: TaskTracker,
+) {
     while let Some((stream, peer)) = closing.run_until_cancelled(Listener::accept(&mut listener)).await {
         // Without this, each small event waits some 40 ms for the previous one's acknowledgement.
         _ = stream.set_nodelay(true);
@@ -89,7 +94,7 @@ async fn accept(mut listener: TcpListener, router: Router, closing: Cancellation
             request
         });
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+        http.timer(TokioTimer::new()).header_read_timeout(patience);
         let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
         let closing = closing.clone();
         connections.spawn(async move {

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     CliError, Options,
@@ -53,6 +54,8 @@ impl Serve {
         }
 
         let stop = listen::stop_signal()?;
+        // Past a limit on the size of files, a write should fail as on a full disk, and not end the process.
+        _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
         let runtime = Runtime::new(setup, store, spans);
         runtime.install_schedules().await?;
         let server = Server::start(listener, runtime.clone(), guard)?;

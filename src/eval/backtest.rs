@@ -22,7 +22,7 @@ pub struct Backtest {
     pub replayed: usize,
     /// Tasks in which the model would be sent something else, which only a live run can judge.
     pub other_requests: usize,
-    /// Rehearsals, and tasks whose agent is gone.
+    /// Rehearsals, tasks that brought functions of their own, and tasks whose agent is gone.
     pub skipped: usize,
     /// The tasks in which the loop would decide otherwise.
     pub data: Vec<Changed>,
@@ -54,15 +54,16 @@ impl Backtest {
             let Some(recording) = Recording::load_with(runtime, tenant, task_id, &mut versions).await? else {
                 continue;
             };
-            let (name, is_rehearsal) =
-                (&recording.agent.agent, recording.goal().is_some_and(|it| it.recorded.is_some()));
+            let name = &recording.agent.agent;
+            let has_own_world = recording.goal().is_some_and(|it| it.recorded.is_some())
+                || recording.agent.tools.iter().any(|tool| tool.from_request);
             if matches!(against, Against::Current) && !current.contains_key(name) {
                 let agent = runtime.setup.catalog.current(&runtime.store, tenant, name).await?;
                 current.insert(name.clone(), agent.and_then(Result::ok).map(|agent| agent.snapshot));
             }
             match (against, current.get(name)) {
                 (Against::Recorded, _) => backtest.add(&recording, None),
-                (Against::Agent(agent), _) | (_, Some(Some(agent))) if !is_rehearsal => {
+                (Against::Agent(agent), _) | (_, Some(Some(agent))) if !has_own_world => {
                     backtest.add(&recording, Some(agent))
                 }
                 _ => backtest.skipped += 1,

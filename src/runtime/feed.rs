@@ -20,6 +20,8 @@ use crate::{
 const PAGE: i64 = 64;
 /// How often to look for what another node has stored, in case its hint was lost.
 const POLL: Duration = Duration::from_secs(1);
+/// Text that comes faster than this is sent together. A screen shows no more, and each send costs a system call.
+const TEXT_EVERY: Duration = Duration::from_millis(15);
 
 pub enum Item {
     Record(Arc<Record>),
@@ -43,6 +45,9 @@ pub struct Feed {
     task_id: Arc<str>,
     pub(super) channel: Channel,
     live: watch::Receiver<Live>,
+    events: watch::Receiver<()>,
+    /// Set while the latest thing that it gave out is text.
+    next_text: Option<Instant>,
     /// The latest event known to be stored.
     stored: i64,
     position: Position,
@@ -91,8 +96,11 @@ impl Feed {
     pub(super) fn new(runtime: Arc<Runtime>, tenant: Arc<str>, task_id: Arc<str>) -> Self {
         let channel = runtime.hub.channel(&task_id);
         let next_poll = runtime.store.lease().map(|_| Instant::now() + POLL);
+        let (live, events) = channel.subscribe();
         Self {
-            live: channel.subscribe(),
+            live,
+            events,
+            next_text: None,
             channel,
             runtime,
             tenant,
@@ -110,6 +118,9 @@ impl Feed {
     /// Waits for more. Empty after the task's last event, and at shutdown. Safe to cancel.
     pub async fn next(&mut self) -> store::Result<Vec<Item>> {
         let mut items = Vec::new();
+        if let Some(due) = self.next_text {
+            _ = tokio::time::timeout_at(due, self.events.changed()).await;
+        }
         while !self.position.is_at_end {
             if self.next_poll.is_some_and(|due| due <= Instant::now()) {
                 self.poll().await?;
@@ -131,6 +142,7 @@ impl Feed {
                 Some(()) = OptionFuture::from(self.next_poll.map(tokio::time::sleep_until)) => {}
             }
         }
+        self.next_text = matches!(items.last(), Some(Item::Delta(_))).then(|| Instant::now() + TEXT_EVERY);
         Ok(items)
     }
 
@@ -159,6 +171,7 @@ impl Feed {
     }
 
     fn take_live(&mut self, items: &mut Vec<Item>) {
+        self.events.mark_unchanged();
         let (live, position) = (self.live.borrow_and_update(), &mut self.position);
         self.stored = self.stored.max(live.seq);
         for record in &live.recent {

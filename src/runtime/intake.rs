@@ -154,6 +154,11 @@ impl Runtime {
         self.to_completion(async move {
             let (count, idle) = runtime.post(&tenant, &task_ids, &Letter::Cancel).await?;
             runtime.close_idle(&idle).await?;
+            // A parent passes its cancel on, but not until the write that it may be making has ended.
+            let descendants = runtime.store.descendants_of_cancelled(&tenant, &task_ids).await?;
+            if !descendants.is_empty() {
+                runtime.close_idle(&runtime.post(&tenant, &descendants, &Letter::Cancel).await?.1).await?;
+            }
             Ok(count)
         })
         .await

@@ -19,6 +19,7 @@ pub(super) struct Hub(DashMap<Arc<str>, Entry>);
 #[derive(Default)]
 struct Entry {
     state: watch::Sender<Live>,
+    events: watch::Sender<()>,
     holders: usize,
 }
 
@@ -47,19 +48,27 @@ pub(super) struct Channel {
     hub: Arc<Hub>,
     task_id: Arc<str>,
     state: watch::Sender<Live>,
+    /// Changes with each event, but not with a reply's text.
+    events: watch::Sender<()>,
 }
 
 impl Hub {
     pub fn channel(self: &Arc<Self>, task_id: &Arc<str>) -> Channel {
         let mut entry = self.0.entry(task_id.clone()).or_default();
         entry.holders += 1;
-        Channel { hub: self.clone(), task_id: task_id.clone(), state: entry.state.clone() }
+        Channel {
+            hub: self.clone(),
+            task_id: task_id.clone(),
+            state: entry.state.clone(),
+            events: entry.events.clone(),
+        }
     }
 }
 
 impl Channel {
-    pub fn subscribe(&self) -> watch::Receiver<Live> {
-        self.state.subscribe()
+    /// To every change, and to events alone.
+    pub fn subscribe(&self) -> (watch::Receiver<Live>, watch::Receiver<()>) {
+        (self.state.subscribe(), self.events.subscribe())
     }
 
     pub fn peek(&self) -> watch::Ref<'_, Live> {
@@ -77,13 +86,14 @@ impl Channel {
 
     /// Another node has stored events up to `seq`.
     pub fn heard_of(&self, seq: i64) {
-        self.state.send_if_modified(|live| {
+        let is_news = self.state.send_if_modified(|live| {
             let is_news = seq > live.seq;
             if is_news {
                 (live.seq, live.draft, live.is_first_hand) = (seq, None, false);
             }
             is_news
         });
+        self.events.send_if_modified(|()| is_news);
     }
 
     /// Another node has sent part of a reply. After a gap the draft is dropped, so that it is asked for anew.
@@ -115,6 +125,7 @@ impl Channel {
             live.recent.extend(records.iter().filter(|_| is_watched).cloned());
             live.recent.drain(..live.recent.len().saturating_sub(RECENT_RECORDS));
         });
+        self.events.send_replace(());
     }
 }
 

@@ -72,11 +72,22 @@ pub struct Resolution {
     /// The id of the key that decided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decided_by: Option<String>,
+    /// A hash of the message that brought it, in a protocol whose messages need not name their action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
 }
 
 impl Resolution {
     pub(super) fn by_server(action: &Action, decision: Decision) -> Self {
-        Self { action_id: action.id.clone(), decision, arguments: None, result: None, reason: None, decided_by: None }
+        Self {
+            action_id: action.id.clone(),
+            decision,
+            arguments: None,
+            result: None,
+            reason: None,
+            decided_by: None,
+            key: None,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{ModelCompleted, ToolSpec, arguments::Repair};
 
 /// What the user asks: text, a list of text and image parts or, for a workflow, any JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
+#[serde(untagged, from = "Value")]
 pub enum Input {
     Text(String),
     Parts(Vec<Part>),
@@ -37,7 +37,12 @@ impl Default for Input {
 
 impl From<Value> for Input {
     fn from(value: Value) -> Self {
-        if let Value::String(text) = value { Self::Text(text) } else { Self::Data(value) }
+        let may_be_parts = value.as_array().is_some_and(|items| items.iter().all(Value::is_object));
+        match value {
+            Value::String(text) => Self::Text(text),
+            value if may_be_parts && let Ok(parts) = Vec::deserialize(&value) => Self::Parts(parts),
+            value => Self::Data(value),
+        }
     }
 }
 

@@ -187,6 +187,10 @@ impl ToolSpec {
         }
     }
 
+    pub fn acts_outside(&self) -> bool {
+        self.effect != Effect::Read && !self.local
+    }
+
     /// Why a deny rule refuses these arguments, if one does.
     pub fn denial(&self, arguments: &serde_json::Value) -> Option<String> {
         self.deny.iter().find_map(|rule| rule.judge(arguments))

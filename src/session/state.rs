@@ -95,7 +95,7 @@ pub struct TaskSession {
     pub(super) calls: Vec<OpenCall>,
     /// The ids of the open actions of its descendants.
     pub(super) childrens_actions: HashSet<String>,
-    /// Whether it or a descendant has started a call that must not be made twice.
+    /// Whether it or a descendant has started a call that changes something outside.
     pub(super) has_written: bool,
     pub(super) progress: Progress,
     /// Steering that waits for those results.

@@ -73,6 +73,24 @@ impl Store {
         })
     }
 
+    /// Those that have not ended, of tasks that have not either.
+    pub async fn descendants_of_cancelled(&self, tenant: &str, task_ids: &[String]) -> Result<Vec<String>> {
+        Ok(on_db!(&self.read, |pool| {
+            sqlx::query_scalar(sql!(
+                "WITH RECURSIVE family (member, depth) AS (
+                     SELECT id, 0 FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
+                       AND status || '' IN ('queued', 'running', 'waiting')
+                     UNION ALL SELECT id, depth + 1 FROM family JOIN tasks ON parent_id = member
+                     WHERE status || '' IN ('queued', 'running', 'waiting'))
+                 SELECT member FROM family WHERE depth > 0"
+            ))
+            .bind(id_rows(task_ids))
+            .bind(tenant)
+            .fetch_all(pool)
+            .await
+        })?)
+    }
+
     /// The task's mail count, and the letters after number `after` that are not journalled yet.
     pub async fn letters(&self, task_id: &str, after: i64) -> Result<(i64, Vec<Letter>)> {
         let rows: Vec<(i64, Option<String>)> = on_db!(&self.read, |pool| {

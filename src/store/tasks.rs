@@ -289,6 +289,22 @@ impl Store {
         rows.into_iter().map(|(status, count)| Ok((parse_status(&status)?, count))).collect()
     }
 
+    /// The lane's latest task since `created` with this request hash, if it is unfinished or ended after `ended`.
+    pub async fn recent_twin(&self, lane: &Lane, hash: &str, created: Time, ended: Time) -> Result<Option<String>> {
+        Ok(on_db!(&self.read, |pool| {
+            sqlx::query_scalar(
+                "SELECT id FROM tasks WHERE lane = $1 AND id >= $2 AND request_hash = $3
+                   AND (status || '' IN ('queued', 'running', 'waiting') OR updated_at > $4) ORDER BY id DESC LIMIT 1",
+            )
+            .bind(lane.to_string())
+            .bind(first_id_at(created))
+            .bind(hash)
+            .bind(ended.0)
+            .fetch_optional(pool)
+            .await
+        })?)
+    }
+
     /// The id and request hash of the task made under an idempotency key.
     pub async fn task_by_idempotency_key(&self, tenant: &str, key: &str) -> Result<Option<(String, String)>> {
         Ok(on_db!(&self.read, |pool| {

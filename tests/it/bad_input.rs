@@ -21,7 +21,7 @@ async fn bad_bodies_are_refused_and_make_no_task() {
         (r#"{"agent": "test", "input": "x", "straem": true}"#, 400, "invalid_request", "straem"),
         (r#"{"agent": "test", "input": "x", "wait": "yes"}"#, 400, "invalid_request", "wait"),
         (r#"{"agent": "test", "input": "x", "user": "a\nb"}"#, 400, "invalid_request", "user"),
-        (r#"{"agent": "test", "input": "x", "metadata": {"a": "\u0000"}}"#, 400, "invalid_request", "metadata.a"),
+        (r#"{"agent": "test", "input": "x", "metadata": {"a": "\u0000"}}"#, 400, "invalid_request", "metadata: `a`"),
         (r#"{"agent": "nobody", "input": "x"}"#, 404, "unknown_agent", "nobody"),
         (r#"{"agent": "a\u0000", "input": "x"}"#, 404, "unknown_agent", "demo, test"),
         (&json!({ "agent": "test", "input": "x".repeat(100_000) }).to_string(), 413, "body_too_large", "100000 bytes"),

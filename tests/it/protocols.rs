@@ -182,3 +182,70 @@ async fn every_protocol_keeps_to_keys_scopes_and_tenants() {
         (json!("incomplete"), 0)
     );
 }
+
+#[tokio::test]
+async fn an_sdks_retry_joins_the_task_of_its_first_attempt() {
+    let (mock, server) = start(CONFIG, |_| answer("done").held("slow")).await;
+    let send = async |count: &str| {
+        let (api, request) = (server.with("x-stainless-retry-count", count), json!({ "model": "test", "input": "go" }));
+        api.post("/v1/responses", request).await.expect(200)["task_id"].clone()
+    };
+    tokio::select! {
+        _ = send("0") => unreachable!(),
+        () = mock.arrived("slow", 1) => mock.open("slow"),
+    }
+    let retried = send("1").await;
+    assert_eq!(mock.asks().len(), 1);
+    assert_ne!(send("0").await, retried);
+}
+
+#[tokio::test]
+async fn results_may_come_one_at_a_time_and_with_a_message_but_not_for_another_agent() {
+    let first = calls([("locate", json!({ "who": "a" })), ("locate", json!({ "who": "b" }))]);
+    let (mock, server) = start(CONFIG, one_step(first)).await;
+    let tools = json!([{ "type": "function", "name": "locate" }]);
+    let send = async |model: &str, input: Value| {
+        server.post("/v1/responses", json!({ "model": model, "input": input, "tools": tools })).await
+    };
+    let asked = send("test", json!("go")).await.expect(200);
+    let output = |at: usize| json!({ "type": "function_call_output", "call_id": asked["output"][at]["call_id"], "output": "here" });
+    let to_other = json!({ "model": "demo", "input": [output(1)] });
+    server.post("/v1/responses", to_other).await.assert_error(400, "invalid_request", "model: cannot change");
+
+    assert_eq!(send("test", json!([output(1)])).await.expect(200)["output"], json!([asked["output"][0]]));
+    let done = send("test", json!([output(0), { "role": "user", "content": "be brief" }])).await.expect(200);
+    assert_eq!((&done["output"][0]["content"][0]["text"], &done["task_id"]), (&json!("done"), &asked["task_id"]));
+    assert_eq!(mock.asks()[1].said_by("user"), ["go", "be brief"]);
+    assert_eq!(server.post("/v1/backtests", json!({})).await.expect(200)["skipped"], 1);
+}
+
+#[tokio::test]
+async fn an_a2a_message_that_is_sent_again_approves_nothing_more() {
+    let refund = |amount| calls([("refund", json!({ "amount": amount }))]);
+    let (mock, server) = start(CONFIG, steps([refund(1), refund(1000)])).await;
+    let send = async |agent: &str, mut message: Value| {
+        message["role"] = "ROLE_USER".into();
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": { "message": message } });
+        server.post(&format!("/a2a/{agent}"), request).await.expect(200)
+    };
+    let task = send("test", json!({ "messageId": "1", "parts": [{ "text": "go" }] })).await["result"]["task"].clone();
+    for _ in 0..2 {
+        let reply =
+            send("test", json!({ "messageId": "2", "taskId": task["id"], "parts": [{ "text": "approve" }] })).await;
+        assert_eq!(
+            (&reply["result"]["task"]["status"]["state"], mock.runs("refund").len()),
+            (&task["status"]["state"], 1)
+        );
+    }
+    let beside =
+        send("test", json!({ "messageId": "3", "contextId": task["contextId"], "parts": [{ "text": "and?" }] })).await;
+    assert!(beside["error"]["message"].as_str().unwrap().contains(task["id"].as_str().unwrap()), "{beside}");
+
+    let data = json!({ "messageId": "4", "parts": [{ "data": { "n": 21.0 } }] });
+    let [first, again] =
+        [send("flow", data.clone()).await, send("flow", data).await].map(|it| it["result"]["task"]["id"].clone());
+    assert_eq!(
+        (server.task(first.as_str().unwrap()).await["input"].to_string(), &again),
+        (r#"{"n":21}"#.into(), &first)
+    );
+}

@@ -81,7 +81,7 @@ async fn of_the_ticks_that_an_outage_missed_the_latest_runs_unless_it_is_to_be_s
 async fn a_schedule_from_the_api_can_skip_overlaps_be_paused_and_run_once() {
     let config = crate::workflows::flow(&["id = 'a', tool = 'put', arguments.by = '{{ task.metadata.schedule }}'"]);
     let (mock, server) = start(&config, |_| answer("tock").held("busy")).await;
-    let mut busy = json!({ "id": "busy", "cron": "* * * * * *", "agent": "test", "input": "a", "overlap": "skip" });
+    let busy = json!({ "id": "busy", "cron": "* * * * * *", "agent": "test", "input": "a", "overlap": "skip" });
     server.post("/v1/schedules", busy.clone()).await.expect(201);
     server.post("/v1/schedules", busy.clone()).await.assert_error(409, "schedule_exists", "PUT");
     let skipped = async || server.get("/v1/schedules/busy").await.expect(200)["last_error"]["code"] == "overlap";
@@ -89,6 +89,7 @@ async fn a_schedule_from_the_api_can_skip_overlaps_be_paused_and_run_once() {
     assert_eq!(ticks(&server, "busy", 1).await.len(), 1);
     mock.open("busy");
     ticks(&server, "busy", 2).await;
+    let mut busy = server.get("/v1/schedules/busy").await.expect(200);
     busy["paused"] = true.into();
     assert_eq!(put(&server, "busy", busy).await.expect(200)["next_at"], Value::Null);
 

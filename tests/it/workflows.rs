@@ -142,15 +142,15 @@ async fn a_stage_may_retry_and_may_tolerate_failure() {
 async fn a_retry_never_repeats_a_write_that_may_have_happened() {
     let config = flow(&[
         "id = 'direct', tool = 'pay', arguments.status = 500, retries = 3, tolerate_failure = true",
-        "id = 'by_agent', agent = 'test', input = 'pay and fail', retries = 3",
+        "id = 'by_agent', agent = 'test', input = 'write and fail', retries = 3",
     ]);
-    let (mock, server) = start(&config, steps([calls([("pay", json!({}))]), Reply::error(400, "no")])).await;
+    let (mock, server) = start(&config, steps([calls([("put", json!({}))]), Reply::error(400, "no")])).await;
     let (id, task) = run(&server, json!({})).await;
     assert_eq!(task["required_actions"][0]["type"], "in_doubt");
     server.decide(&id, &task["required_actions"][0], json!({ "decision": "deny" })).await.expect(200);
     let task = server.ended(&id).await;
     assert_eq!((task["unknown_calls"].as_array().unwrap().len(), &task["status"]), (1, &json!("failed")));
-    assert_eq!(mock.tools_run(), ["pay", "pay"]);
+    assert_eq!(mock.tools_run(), ["pay", "put"]);
 }
 
 #[tokio::test]
@@ -270,4 +270,38 @@ async fn the_command_line_runs_a_workflow_with_its_children_and_timers_and_no_se
     site.configure(&flow(&["id = 'ask', agent = 'test', input = 'other {{ input.q }}'"]));
     let replayed = site.run(&["replay", id, "--agent", "flow", "--json"]).await.json();
     assert!(replayed["divergence"]["replayed"].as_str().unwrap().contains("other 天气"), "{replayed}");
+}
+
+#[tokio::test]
+async fn a_missing_value_skips_in_a_condition_and_fails_wherever_it_stands_in_a_call() {
+    let config = flow(&[
+        "id = 'a', tool = 'pay', when = 'input.options.pay'",
+        "id = 'b', tool = 'pay', arguments.to = '{{ [{\"name\": input.name}] }}', tolerate_failure = true",
+        "id = 'c', tool = 'put', arguments = { n = '{{- input | length -}}', all = '{{ input }}' }",
+    ]);
+    let (mock, server) = start(&config, echo).await;
+    let (id, task) = run(&server, json!([["text", "b"]])).await;
+    assert_eq!(statuses(&server, &id).await, ["a skipped", "b failed", "c completed"]);
+    assert_eq!((&task["output"], mock.tools_run().len()), (&json!({ "n": 1, "all": [["text", "b"]] }), 1));
+}
+
+#[tokio::test]
+async fn a_cancel_reaches_a_child_while_its_workflow_is_in_a_write_and_a_token_shows_no_childs_answer() {
+    let config = flow(&[
+        "id = 'first', agent = 'test', input = 'secret'",
+        "id = 'child', agent = 'test', input = 'slow'",
+        "id = 'write', needs = ['first'], tool = 'pay', arguments.hold = 'write'",
+    ]);
+    let (mock, server) =
+        start(&config, |ask| if ask.input == "slow" { echo(ask).held("never") } else { echo(ask) }).await;
+    let id = server.submit_as(json!({ "workflow": "flow" })).await;
+    mock.arrived("write", 1).await;
+    server.cancel(&id).await;
+    let child = server.get(&format!("/v1/tasks?parent_id={id}")).await.expect(200)["data"][0].clone();
+    assert_eq!(server.ended(child["id"].as_str().unwrap()).await["status"], "cancelled");
+    mock.open("write");
+
+    let token = server.post(&format!("/v1/tasks/{id}/tokens"), json!({})).await.expect(201);
+    let shown = server.get(token["url"].as_str().unwrap()).await.expect(200).to_string();
+    assert!(shown.contains("child.ended") && shown.contains("task.cancelled") && !shown.contains("secret"), "{shown}");
 }

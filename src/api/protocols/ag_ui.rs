@@ -134,14 +134,16 @@ pub async fn run(caller: Caller, Path(name): Path<String>, Body(input): Body<Run
         transcript.instruct(&format!("The page's state: {}", run.state));
     }
     let decisions = resume.into_iter().flatten().map(Resume::decision).collect::<Result<Vec<_>, _>>()?;
+    caller.find(&name).await?;
+    let metadata = [("ag_ui_thread".into(), run.thread_id.as_str().into())].into();
+    let goal = Goal { agent: name, metadata, ..Goal::default() };
     let leg = if !decisions.is_empty() {
         caller.give_decisions(decisions).await?
-    } else if let Some(leg) = caller.give_results(&transcript.new_results()).await? {
+    } else if let Some(leg) = caller.go_on(&transcript, &goal).await? {
         leg
     } else {
-        let metadata = [("ag_ui_thread".into(), run.thread_id.as_str().into())].into();
-        let goal = transcript.into_goal("messages", Goal { agent: name, metadata, ..Goal::default() })?;
-        caller.start(goal, tools, caller.idempotency(&(&run.thread_id, &run.run_id))?).await?
+        let idempotency = caller.idempotency(&(&run.thread_id, &run.run_id))?;
+        caller.start(transcript.into_goal("messages", goal)?, tools, idempotency).await?
     };
     let ids = json!({ "threadId": run.thread_id, "runId": run.run_id, "metadata": { "task_id": leg.task_id } });
     run.emit("RUN_STARTED", ids);
@@ -261,6 +263,9 @@ impl Run {
 
     fn finish(&mut self, leg: &Leg, stop: &Stop) {
         self.fall_silent();
+        if let Stop::Calls(actions) | Stop::Waiting(actions) = stop {
+            actions.iter().for_each(|action| self.call(leg, &action.call_id, &action.tool, &action.arguments));
+        }
         let mut finished = json!({ "threadId": self.thread_id, "runId": self.run_id });
         finished["outcome"] = match stop {
             Stop::Ended(Status::Completed, ending) => {

@@ -9,7 +9,7 @@ use axum::{
 use percent_encoding::percent_decode;
 use serde_json::Value;
 
-use super::leg::Leg;
+use super::{leg::Leg, transcript::Transcript};
 use crate::{
     api::{
         ApiError, App,
@@ -20,7 +20,7 @@ use crate::{
         tasks,
     },
     runtime::{Agent, OnBusy, Submission},
-    session::{Action, ActionType, Event, Goal, Record, json},
+    session::{Action, ActionType, Event, Goal, Record, Steering, json},
     store::{Scope, Task},
 };
 
@@ -52,6 +52,10 @@ impl Caller {
         Ok(create::idempotency_key(&self.headers)?.map(|key| (key, json::fingerprint(json::text(asked)))))
     }
 
+    pub fn user(&self) -> Option<String> {
+        self.headers.get(USER_HEADER).map(|user| percent_decode(user.as_bytes()).decode_utf8_lossy().into())
+    }
+
     /// An agent or a workflow.
     pub async fn find(&self, name: &str) -> Result<Agent, ApiError> {
         Ok(self.app.runtime.find(&self.principal.tenant, "agent", name).await?)
@@ -70,11 +74,9 @@ impl Caller {
     pub async fn start(&self, goal: Goal, functions: Vec<Function>, idempotency: Idempotency) -> Result<Leg, ApiError> {
         self.principal.require(&[Scope::Run])?;
         let (runtime, tenant) = (&self.app.runtime, self.principal.tenant.clone());
-        let named =
-            self.headers.get(USER_HEADER).map(|user| percent_decode(user.as_bytes()).decode_utf8_lossy().into());
         let trace_context = create::trace_context(&self.app, &self.headers);
         let (mut agent, goal) =
-            runtime.prepare(&tenant, Goal { user: named.or(goal.user), trace_context, ..goal }).await?;
+            runtime.prepare(&tenant, Goal { user: self.user().or(goal.user), trace_context, ..goal }).await?;
         allow(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
         let (goal, snapshot) = (Goal { agent_version: agent.version, ..goal }, agent.snapshot);
         let submission =
@@ -83,25 +85,33 @@ impl Caller {
         Leg::follow(self, &task.id, 0).await
     }
 
-    /// Goes on with the task that made these calls, each given with its result. `None` if they are not a task's.
-    pub async fn give_results(&self, results: &[(String, Value)]) -> Result<Option<Leg>, ApiError> {
+    /// Goes on with the task whose calls the conversation has just answered. `None` if they are not a task's.
+    pub async fn go_on(&self, transcript: &Transcript, asked_for: &Goal) -> Result<Option<Leg>, ApiError> {
+        let (results, messages) = transcript.news();
         let Some((task, journal)) = self.asker(results.iter().map(|(call_id, _)| call_id)).await? else {
             return Ok(None);
         };
-        let is_for =
-            |call_id: &str, action: &Action| action.r#type == ActionType::ClientTool && action.call_id == call_id;
-        let open = task.required_actions.iter().filter(|action| action.r#type == ActionType::ClientTool);
-        let answer = |(call_id, result): &(String, Value)| {
-            Some((asked(&journal, |action| is_for(call_id, action))?, Decide::result(result.clone())))
+        let answer = |(call_id, result): (String, Value)| {
+            let is_its = |action: &Action| action.r#type == ActionType::ClientTool && action.call_id == call_id;
+            Some((asked(&journal, is_its)?, Decide::result(result)))
         };
-        let answers: Vec<_> = results.iter().filter_map(answer).collect();
-        let is_answered = |action: &Action| answers.iter().any(|((_, answered), _)| answered.id == action.id);
-        if open.clone().any(is_answered)
-            && let Some(left) = open.clone().find(|action| !is_answered(action))
-        {
-            return Err(ApiError::invalid("body", format!("the call `{}` has no result", left.call_id)));
+        let answers: Answers<'_> = results.into_iter().filter_map(answer).collect();
+        let is_awaited = answers.iter().any(|(action, _)| task.required_actions.contains(action));
+        if answers.is_empty() || !is_awaited && !messages.is_empty() {
+            return Ok(None);
         }
-        if answers.is_empty() { Ok(None) } else { self.decide(&task.id, &journal, answers).await.map(Some) }
+        self.principal.require(&[Scope::Run])?;
+        check_unchanged(&journal, asked_for)?;
+        for input in messages {
+            input.check()?;
+            let steering = Steering {
+                key: Some(json::fingerprint(json::text(&(&input, &answers[0].0.id)))),
+                input,
+                untrusted: false,
+            };
+            self.app.runtime.steer(self.principal.tenant.clone(), task.id.clone(), steering).await?;
+        }
+        self.decide(&task.id, &journal, answers).await.map(Some)
     }
 
     /// Goes on with the task that waits on these actions, each given by its id.
@@ -117,9 +127,17 @@ impl Caller {
 
     /// A decision that is sent again joins the task, so that a client's retry never runs anything twice.
     async fn decide(&self, task_id: &str, journal: &[Record], answers: Answers<'_>) -> Result<Leg, ApiError> {
-        self.principal.require(&[Scope::Run, Scope::Approve])?;
-        let after = answers.iter().map(|((seq, _), _)| *seq).max().unwrap_or(0);
-        for ((_, action), decision) in answers {
+        self.principal.require(&[Scope::Run])?;
+        // The new leg follows the last thing that was asked before these were answered.
+        let is_answered = |id: &String| answers.iter().any(|(action, _)| action.id == *id);
+        let before = journal
+            .iter()
+            .take_while(|record| !matches!(&record.event, Event::ActionResolved(it) if is_answered(&it.action_id)));
+        let after = before
+            .filter(|record| matches!(record.event, Event::ActionRequired { .. }))
+            .last()
+            .map_or(0, |record| record.seq);
+        for (action, decision) in answers {
             let is_repeat = |record: &Record| matches!(&record.event, Event::ActionResolved(it) if it.action_id == action.id && decision.is_as(it));
             if !journal.iter().any(is_repeat) {
                 actions::decide(&self.app, &self.principal, task_id, action.id.clone(), decision).await?;
@@ -145,14 +163,25 @@ impl Caller {
     }
 }
 
-/// Each action, with the `seq` of its event, and what is decided of it.
-type Answers<'a> = Vec<((i64, &'a Action), Decide)>;
+type Answers<'a> = Vec<(&'a Action, Decide)>;
 
-fn asked(journal: &[Record], is_wanted: impl Fn(&Action) -> bool) -> Option<(i64, &Action)> {
+fn asked(journal: &[Record], is_wanted: impl Fn(&Action) -> bool) -> Option<&Action> {
     journal.iter().find_map(|record| match &record.event {
-        Event::ActionRequired { action } if is_wanted(action) => Some((record.seq, action)),
+        Event::ActionRequired { action } if is_wanted(action) => Some(action),
         _ => None,
     })
+}
+
+/// A task goes on as it began, so a request that needs it to do otherwise is refused.
+fn check_unchanged(journal: &[Record], asked_for: &Goal) -> Result<(), ApiError> {
+    let Some(Record { event: Event::TaskCreated(began), .. }) = journal.first() else { return Ok(()) };
+    let changes = [
+        ("model", asked_for.agent != began.agent),
+        ("response_format", asked_for.output_schema.is_some() && asked_for.output_schema != began.output_schema),
+        ("user", asked_for.user.is_some() && asked_for.user != began.user),
+    ];
+    let changed = changes.into_iter().find(|(_, is_changed)| *is_changed);
+    changed.map_or(Ok(()), |(name, _)| Err(ApiError::invalid(name, "cannot change between a call and its result")))
 }
 
 /// A function that the agent already has as a client tool needs no leave, and the agent's description of it stands.

@@ -41,7 +41,7 @@ pub async fn serve(caller: Caller, request: Request) -> Result<Response, ApiErro
     }
     let (head, body) = request.into_parts();
     let limit = caller.app.runtime.setup.server.max_body_bytes;
-    let bytes = extract::read_body(Request::new(body), limit).await?;
+    let bytes = extract::read_body(&caller.app, Request::new(body), limit).await?;
     let message = Value::from(extract::object(&bytes)?);
     let server = Server(caller);
     if message["method"] == "notifications/cancelled" {

@@ -73,13 +73,17 @@ impl Transcript {
         self.entries.push(Entry::Result(call_id, result));
     }
 
-    /// The results that it ends with, each with the id of its call.
-    pub fn new_results(&self) -> Vec<(String, Value)> {
-        let result = |entry: &Entry| match entry {
-            Entry::Result(call_id, result) => Some((call_id.clone(), result.clone())),
-            Entry::User(_) | Entry::Assistant(..) => None,
-        };
-        self.entries.iter().rev().map_while(result).collect()
+    /// What has come since the assistant's last word: results, each with the id of its call, and the user's messages.
+    pub fn news(&self) -> (Vec<(String, Value)>, Vec<Input>) {
+        let (mut results, mut messages) = (Vec::new(), Vec::new());
+        for entry in self.entries.rsplit(|entry| matches!(entry, Entry::Assistant(..))).next().unwrap_or_default() {
+            match entry {
+                Entry::Result(call_id, result) => results.push((call_id.clone(), result.clone())),
+                Entry::User(input) => messages.push(input.clone()),
+                Entry::Assistant(..) => {}
+            }
+        }
+        (results, messages)
     }
 
     /// Adds itself to `goal`. `field` is where the request holds it.

@@ -87,7 +87,7 @@ impl TaskSession {
         tool.approve_when.iter().find_map(|rule| rule.judge(arguments)).or_else(|| match tool.approval {
             Approval::Always => Some("this tool always needs approval".into()),
             Approval::IfTainted if self.tainted && !is_given_link() => Some("the task has read outside content".into()),
-            _ if self.is_in_fork() && tool.effect != Effect::Read && !tool.local => {
+            _ if self.is_in_fork() && tool.acts_outside() => {
                 Some("the task is a fork, so its origin may have done this already".into())
             }
             Approval::IfTainted | Approval::Never => None,

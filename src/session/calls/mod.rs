@@ -15,7 +15,7 @@ pub use self::children::{ChildEnded, Handover, ParentCall, SubAgent};
 pub(super) use self::links::Links;
 use super::{
     Action, ActionType, Budget, Call, Command, Decision, Effect, Envelope, Event, Message, Outcome, Remedy, Resolution,
-    TaskSession, Time, ToolError,
+    TaskSession, Time, ToolError, ToolSpec,
 };
 
 const MAX_PARALLEL_READS: usize = 32;
@@ -162,7 +162,7 @@ impl TaskSession {
         if let Some(open) = find(&mut self.calls, call_id) {
             open.stage = Stage::Running(self.now);
             open.sent = true;
-            self.has_written |= self.snapshot.tool(&open.call.name).is_none_or(|tool| tool.effect == Effect::Write);
+            self.has_written |= self.snapshot.tool(&open.call.name).is_none_or(ToolSpec::acts_outside);
         }
     }
 
@@ -181,7 +181,7 @@ impl TaskSession {
             open.stage = Stage::Asking(action.clone());
             if action.r#type == ActionType::ClientTool {
                 open.sent = true;
-                self.has_written |= self.snapshot.tool(&action.tool).is_none_or(|tool| tool.effect == Effect::Write);
+                self.has_written |= self.snapshot.tool(&action.tool).is_none_or(ToolSpec::acts_outside);
             }
         }
     }

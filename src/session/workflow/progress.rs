@@ -10,8 +10,8 @@ use super::template::{self, Variables};
 use crate::session::{Call, Failure, Goal, ResultStatus, Time, ToolCompleted};
 
 /// Failures that another attempt would only repeat, or that a person chose.
-const FINAL_ERRORS: [&str; 6] =
-    ["cancelled", "denied", "denied_by_rule", "invalid_arguments", "too_deep", "unknown_tool"];
+const FINAL_ERRORS: [&str; 7] =
+    ["cancelled", "client_error", "denied", "denied_by_rule", "invalid_arguments", "too_deep", "unknown_tool"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

@@ -4,7 +4,10 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, value::Serde};
+use minijinja::{
+    Environment, Error, ErrorKind, UndefinedBehavior,
+    value::{Serde, ValueKind},
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -38,7 +41,11 @@ pub(super) fn render(template: &Value, variables: &Variables) -> Result<Value, S
 
 /// What is missing does not hold.
 pub(super) fn holds(condition: &str, variables: &Variables) -> Result<bool, String> {
-    evaluate(bare(condition), variables).map(|value| value.is_true()).map_err(|error| describe(condition, &error))
+    match evaluate(bare(condition), variables) {
+        Ok(value) => Ok(value.is_true()),
+        Err(error) if error.kind() == ErrorKind::UndefinedError => Ok(false),
+        Err(error) => Err(describe(condition, &error)),
+    }
 }
 
 pub(super) fn list(expression: &str, variables: &Variables) -> Result<Vec<Value>, String> {
@@ -98,7 +105,10 @@ fn evaluate(expression: &str, variables: &Variables) -> Result<Variables, Error>
 }
 
 fn lone_expression(text: &str) -> Option<&str> {
-    text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inside| !inside.contains("{{"))
+    let inside = text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inside| !inside.contains("{{"))?;
+    // A sign that touches the braces is about white space.
+    let inside = inside.strip_prefix(['-', '+']).unwrap_or(inside);
+    Some(inside.strip_suffix(['-', '+']).unwrap_or(inside))
 }
 
 fn bare(expression: &str) -> &str {
@@ -106,10 +116,19 @@ fn bare(expression: &str) -> &str {
 }
 
 fn to_json(value: &Variables) -> Result<Value, Error> {
-    if value.is_undefined() {
+    if lacks_something(value) {
         return Err(ErrorKind::UndefinedError.into());
     }
     serde_json::to_value(value).map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
+}
+
+fn lacks_something(value: &Variables) -> bool {
+    let mut parts = value.try_iter().into_iter().flatten();
+    match value.kind() {
+        ValueKind::Seq | ValueKind::Iterable => parts.any(|item| lacks_something(&item)),
+        ValueKind::Map => parts.any(|key| value.get_item(&key).is_ok_and(|field| lacks_something(&field))),
+        kind => kind == ValueKind::Undefined,
+    }
 }
 
 fn bounded(value: Value) -> Result<Value, String> {

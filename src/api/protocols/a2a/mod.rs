@@ -24,7 +24,7 @@ use crate::{
         extract::{self, Path},
     },
     session::{
-        Goal, Steering,
+        Event, Goal, Status, Steering, json,
         request::{MAX_LABEL_CHARS, check_label},
     },
     store::{Scope, Task, TaskFilter},
@@ -79,7 +79,7 @@ pub async fn card(caller: Caller, Path(name): Path<String>) -> Result<Json<Value
 }
 
 pub async fn call(caller: Caller, Path(name): Path<String>, request: Request) -> Result<Response, ApiError> {
-    let bytes = extract::read_body(request, caller.app.runtime.setup.server.max_body_bytes).await?;
+    let bytes = extract::read_body(&caller.app, request, caller.app.runtime.setup.server.max_body_bytes).await?;
     let request =
         extract::object(&bytes).map_err(|error| A2AError::parse_error(error.problem.message)).and_then(|fields| {
             serde_json::from_value::<JsonRpcRequest>(fields.into())
@@ -103,7 +103,7 @@ struct Endpoint {
 }
 
 fn parse<T: DeserializeOwned>(params: Option<Value>) -> Result<T, A2AError> {
-    serde_json::from_value(params.unwrap_or_else(|| json!({})))
+    serde_json::from_value(params.map_or_else(|| json!({}), translate::with_integers))
         .map_err(|error| A2AError::invalid_params(error.to_string()))
 }
 
@@ -148,29 +148,53 @@ impl Endpoint {
         if configuration.is_some_and(|it| it.task_push_notification_config.is_some()) {
             return Err(A2AError::push_notification_not_supported().into());
         }
+        // A message that is sent again does nothing again.
+        let key =
+            json::fingerprint(json::text(&(&self.name, &message.message_id, &message.context_id, &message.parts)));
         if let Some(task_id) = message.task_id.as_ref().filter(|id| !id.is_empty()) {
-            return self.add_to(self.task(task_id).await?, &message).await;
+            return self.add_to(self.task(task_id).await?, &message, key).await;
         }
         let snapshot = self.caller.find(&self.name).await?.snapshot;
         let input = translate::input(&message, snapshot.workflow.is_some())?;
         let mut goal = Goal::for_either(&snapshot, Some(input)).map_err(ApiError::from)?;
         let context =
             message.context_id.clone().filter(|id| !id.is_empty()).unwrap_or_else(|| Uuid::now_v7().to_string());
+        let (Caller { app, principal, .. }, idempotency) = (&self.caller, (format!("a2a\t{key}"), key));
+        let filter =
+            TaskFilter { thread_id: Some(context.clone()), statuses: vec![Status::Waiting], ..TaskFilter::default() };
+        check_label("contextId", &context, MAX_LABEL_CHARS).map_err(ApiError::from)?;
+        if let Some(waiting) =
+            app.runtime.store.task_ids(&principal.tenant, &filter, 1).await.map_err(ApiError::from)?.pop()
+        {
+            return Err(A2AError::invalid_params(format!(
+                "the task {waiting} of this context waits; name it as `taskId`"
+            ))
+            .into());
+        }
         match goal.workflow {
             Some(_) => _ = goal.metadata.insert(translate::CONTEXT_LABEL.into(), context.into()),
             None => goal.thread_id = Some(context),
         }
-        Ok(self.caller.start(goal, Vec::new(), self.caller.idempotency(&message)?).await?)
+        Ok(self.caller.start(goal, Vec::new(), Some(idempotency)).await?)
     }
 
     /// A message to a task that waits is a decision, and to one that runs it is steering.
-    async fn add_to(&self, task: Task, message: &Message) -> Result<Leg, Fault> {
-        if !task.required_actions.is_empty() {
-            return Ok(self.caller.give_decisions(translate::decisions(message, &task.required_actions)?).await?);
-        }
+    async fn add_to(&self, task: Task, message: &Message, key: String) -> Result<Leg, Fault> {
         let Caller { app, principal, .. } = &self.caller;
         principal.require(&[Scope::Run])?;
-        let steering = Steering { input: translate::input(message, false)?, untrusted: false, key: None };
+        let journal = app.runtime.store.journal(&principal.tenant, &task.id).await.map_err(ApiError::from)?;
+        if journal
+            .iter()
+            .any(|record| matches!(&record.event, Event::ActionResolved(it) if it.key.as_ref() == Some(&key)))
+        {
+            return Ok(self.rest_of(&task.id).await?);
+        }
+        if !task.required_actions.is_empty() {
+            let mut decisions = translate::decisions(message, &task.required_actions)?;
+            decisions.iter_mut().for_each(|(_, decision)| decision.key = Some(key.clone()));
+            return Ok(self.caller.give_decisions(decisions).await?);
+        }
+        let steering = Steering { input: translate::input(message, false)?, untrusted: false, key: Some(key) };
         steering.input.check().map_err(ApiError::from)?;
         let leg = self.rest_of(&task.id).await?;
         if task.workflow.is_some()

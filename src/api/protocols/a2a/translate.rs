@@ -40,6 +40,16 @@ pub fn statuses(state: TaskState) -> Result<Vec<Status>, A2AError> {
     }
 }
 
+/// The SDKs hold data as Protocol Buffers, where every number is a float.
+pub fn with_integers(value: Value) -> Value {
+    const EXACT: f64 = (1u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.into_iter().map(with_integers).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, with_integers(field))).collect(),
+        _ => value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < EXACT).map_or(value, |it| (it as i64).into()),
+    }
+}
+
 pub fn input(message: &Message, is_for_workflow: bool) -> Result<Input, A2AError> {
     if let ([Part { content: PartContent::Data(data), .. }], true) = (&message.parts[..], is_for_workflow) {
         return Ok(data.clone().into());
@@ -59,10 +69,10 @@ pub fn input(message: &Message, is_for_workflow: bool) -> Result<Input, A2AError
     Ok(transcript::input(message.parts.iter().map(part).collect::<Result<_, _>>()?))
 }
 
-/// Each part decides the action that it names, or else the one in its own place.
+/// Each part decides the action that it names, or else the one in its own place, if there is a part for each.
 pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, Decide)>, A2AError> {
     let decide = |(position, part): (usize, &Part)| {
-        let action = open.get(position);
+        let action = open.get(position).filter(|_| message.parts.len() == open.len());
         let is_call = action.is_some_and(|action| action.r#type == ActionType::ClientTool);
         let decision = match &part.content {
             PartContent::Data(Value::Object(fields)) if fields.contains_key("decision") => {
@@ -82,7 +92,7 @@ pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, Deci
     let decisions: Option<Vec<_>> = message.parts.iter().enumerate().map(decide).collect();
     decisions.filter(|decisions| !decisions.is_empty()).ok_or_else(|| {
         A2AError::invalid_params(
-            r#"the task waits: answer `approve` or `deny`, or send data like {"decision": "approve"}"#,
+            r#"the task waits: send `approve` or `deny` for each action, or data like {"action_id": "…", "decision": "approve"}"#,
         )
     })
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     error_body,
     params::{Content, Params},
+    retries::Identity,
 };
 use crate::{
     api::{
@@ -46,15 +47,15 @@ enum Message {
 }
 
 pub async fn create(caller: Caller, Body(request): Body<Object>) -> Result<Response, ApiError> {
-    let (idempotency, mut params) = (caller.idempotency(&request)?, Params::new(request));
+    let (identity, mut params) = (Identity::of(&caller, &request)?, Params::new(request));
     let transcript = transcript(params.require("messages")?);
     let is_streamed = params.take("stream")?.unwrap_or(false);
     let wants_usage = params.take::<Value>("stream_options")?.is_some_and(|options| options["include_usage"] == true);
     let format = params.take("response_format")?;
     let (goal, functions) = params.finish(&caller, format).await?;
-    let mut leg = match caller.give_results(&transcript.new_results()).await? {
+    let mut leg = match caller.go_on(&transcript, &goal).await? {
         Some(leg) => leg,
-        None => caller.start(transcript.into_goal("messages", goal)?, functions, idempotency).await?,
+        None => identity.start(&caller, transcript.into_goal("messages", goal)?, functions).await?,
     };
     if is_streamed {
         return Ok(stream(leg, wants_usage));

@@ -4,6 +4,7 @@ mod chat;
 mod params;
 mod responses;
 mod responses_stream;
+mod retries;
 
 use std::sync::Arc;
 

@@ -100,7 +100,7 @@ impl Params {
         let snapshot = caller.find(&agent).await?.snapshot;
         let mut goal = Goal {
             agent,
-            user: self.take("user")?,
+            user: caller.user().or(self.take("user")?),
             metadata: self.take("metadata")?.unwrap_or_default(),
             ..Goal::default().with_output_schema(format.map(output_schema).transpose()?.flatten())
         };
@@ -117,14 +117,14 @@ impl Params {
         if snapshot.models().all(|model| matches!(model.api, Api::OpenaiChat | Api::Scripted)) {
             goal.sampling.extend(CHAT_SAMPLING.into_iter().filter_map(|name| self.0.shift_remove_entry(name)));
         }
-        let functions = self.functions()?;
+        let functions = self.functions(snapshot.tools.iter().any(|tool| tool.client))?;
         match self.0.keys().find(|name| !WITHOUT_EFFECT.contains(&name.as_str())) {
             Some(name) => Err(unsupported(name)),
             None => Ok((goal, functions)),
         }
     }
 
-    fn functions(&mut self) -> Result<Vec<Function>, ApiError> {
+    fn functions(&mut self, has_client_tools: bool) -> Result<Vec<Function>, ApiError> {
         let function = |mut tool: Object| match tool.get("type").and_then(Value::as_str) {
             Some("function") => parse("tools", tool.remove("function").unwrap_or(tool.into())),
             _ => {
@@ -133,7 +133,7 @@ impl Params {
         };
         let tools: Vec<Object> = self.take("tools")?.unwrap_or_default();
         match self.take::<Value>("tool_choice")? {
-            Some(choice) if choice == "none" => Ok(Vec::new()),
+            Some(choice) if choice == "none" && !has_client_tools => Ok(Vec::new()),
             Some(_) => Err(unsupported("tool_choice")),
             None if !tools.is_empty() && self.0.contains_key("parallel_tool_calls") => {
                 Err(unsupported("parallel_tool_calls"))

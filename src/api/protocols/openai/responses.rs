@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     params::{self, Content, Params},
     responses_stream,
+    retries::Identity,
 };
 use crate::{
     api::{
@@ -62,7 +63,7 @@ enum Role {
 pub async fn create(caller: Caller, Body(request): Body<Object>) -> Result<Response, ApiError> {
     let echo = request.iter().filter(|(name, value)| ECHOED.contains(&name.as_str()) && !value.is_null());
     let echo: Object = echo.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let (idempotency, mut params) = (caller.idempotency(&request)?, Params::new(request));
+    let (identity, mut params) = (Identity::of(&caller, &request)?, Params::new(request));
     let transcript = transcript(params.take("instructions")?, params.require("input")?)?;
     let (is_streamed, is_background) = (params.take("stream")?, params.take("background")?);
     let previous: Option<String> = params.take("previous_response_id")?;
@@ -71,11 +72,11 @@ pub async fn create(caller: Caller, Body(request): Body<Object>) -> Result<Respo
         return Err(params::unsupported("text.verbosity"));
     }
     let (goal, functions) = params.finish(&caller, text.take("format")?).await?;
-    let mut leg = match caller.give_results(&transcript.new_results()).await? {
+    let mut leg = match caller.go_on(&transcript, &goal).await? {
         Some(leg) => leg,
         None => {
             let goal = after(&caller, previous.as_deref(), Goal { echo: echo.clone(), ..goal }).await?;
-            caller.start(transcript.into_goal("input", goal)?, functions, idempotency).await?
+            identity.start(&caller, transcript.into_goal("input", goal)?, functions).await?
         }
     };
     leg.goal.echo = echo;
@@ -133,7 +134,10 @@ async fn after(caller: &Caller, previous: Option<&str>, goal: Goal) -> Result<Go
     caller.principal.require(&[Scope::Read])?;
     let task_id = find(caller, previous).await?.task_id.clone();
     let (_, session) = tasks::history(&caller.app, &caller.principal.tenant, &task_id).await?;
-    let user = goal.user.or_else(|| session.goal().user.clone());
+    let user = session.goal().user.clone();
+    if goal.user.is_some() && goal.user != user {
+        return Err(ApiError::invalid("user", "must be that of the previous response"));
+    }
     let unfinished = "its task has not ended; send the outputs of its function calls, decide its actions, or cancel it";
     let (history, untrusted) =
         session.into_history().ok_or_else(|| ApiError::invalid("previous_response_id", unfinished))?;

@@ -1,0 +1,54 @@
+//! The SDKs send a request again when it times out, and with no idempotency key. They do say that it is a retry.
+
+use uuid::Uuid;
+
+use crate::{
+    api::{
+        ApiError,
+        functions::Function,
+        protocols::{caller::Caller, leg::Leg},
+    },
+    clock,
+    session::{Goal, Time, json, json::Object},
+    store::{Lane, Scope},
+};
+
+const RETRY_COUNT: &str = "x-stainless-retry-count";
+/// Several times the SDKs' default time-out.
+const MAX_AGE_MS: i64 = 3_600_000;
+/// They wait at most 8 seconds before a retry.
+const MAX_ENDED_MS: i64 = 15_000;
+
+/// What tells one request from another.
+pub struct Identity {
+    key: Option<(String, String)>,
+    hash: String,
+}
+
+impl Identity {
+    pub fn of(caller: &Caller, request: &Object) -> Result<Self, ApiError> {
+        let asked = (&caller.principal.key_id, caller.user(), request);
+        Ok(Self { key: caller.idempotency(request)?, hash: json::fingerprint(json::text(&asked)) })
+    }
+
+    /// A retry joins the task that its earlier attempt made, if there is one.
+    pub async fn start(self, caller: &Caller, goal: Goal, functions: Vec<Function>) -> Result<Leg, ApiError> {
+        if self.key.is_none() && caller.headers.get(RETRY_COUNT).is_some_and(|count| count != "0") {
+            caller.principal.require(&[Scope::Run])?;
+            let (now, lane) =
+                (clock::now().0, Lane { tenant: caller.principal.tenant.clone(), agent: goal.agent.as_str().into() });
+            let twin = caller.app.runtime.store.recent_twin(
+                &lane,
+                &self.hash,
+                Time(now - MAX_AGE_MS),
+                Time(now - MAX_ENDED_MS),
+            );
+            if let Some(task_id) = twin.await? {
+                return Leg::follow(caller, &task_id, 0).await;
+            }
+        }
+        // A hash is stored only beside a key, and no caller's own can hold a tab.
+        let key = self.key.unwrap_or_else(|| (format!("openai\t{}", Uuid::now_v7()), self.hash));
+        caller.start(goal, functions, Some(key)).await
+    }
+}
