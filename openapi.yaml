@@ -2120,7 +2120,7 @@ components:
       - altered
     BacktestRequest:
       type: object
-      description: The filters are those for listing tasks.
+      description: The filters are those for listing tasks, but for `thread_id` and `parent_id`.
       properties:
         agent:
           type:
@@ -2252,7 +2252,7 @@ components:
             description: The task that carried it out, if a sub-agent did.
     CancelFilter:
       type: object
-      description: The same filters as for listing. At least one is needed, so that an empty body cancels nothing.
+      description: The filters for listing, but for `parent_id`. At least one is needed, so that an empty body cancels nothing.
       properties:
         agent:
           type:

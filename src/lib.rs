@@ -4,10 +4,13 @@
 //! program's entry point, so that its insides stay free to change.
 
 mod api;
+mod cause;
 mod cli;
 mod clock;
 mod config;
 mod eval;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod memory;
 mod model;
 mod runtime;

@@ -95,7 +95,7 @@ pub async fn replay_task(
     block_in_place(|| recording.replay(other.as_ref())).map(Json).ok_or_else(|| ApiError::not_found("task", &id))
 }
 
-/// The filters are those for listing tasks.
+/// The filters are those for listing tasks, but for `thread_id` and `parent_id`.
 #[derive(Deserialize, ToSchema, Default)]
 #[serde(default, deny_unknown_fields)]
 pub struct BacktestRequest {

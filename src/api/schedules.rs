@@ -36,7 +36,6 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
 #[serde(deny_unknown_fields)]
 struct DefineSchedule {
     /// A name of your choosing. Without it, one is made up.
-    #[serde(alias = "name")]
     id: Option<String>,
     #[serde(flatten)]
     definition: ScheduleConfig,

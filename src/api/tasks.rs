@@ -56,7 +56,6 @@ pub struct ListQuery {
     /// The id that the previous page ended with.
     after: Option<String>,
     /// The name of an agent or a workflow.
-    #[serde(alias = "workflow")]
     agent: Option<String>,
     thread_id: Option<String>,
     /// Lists the tasks that this one started, which are otherwise left out.
@@ -125,7 +124,7 @@ pub async fn cancel_task(
     Ok((StatusCode::ACCEPTED, Json(find(&app, &principal.tenant, &id).await?)))
 }
 
-/// The same filters as for listing. At least one is needed, so that an empty body cancels nothing.
+/// The filters for listing, but for `parent_id`. At least one is needed, so that an empty body cancels nothing.
 #[derive(Deserialize, ToSchema, Default, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct CancelFilter {

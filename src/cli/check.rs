@@ -97,7 +97,7 @@ fn warnings(config: &Config, setup: &Setup) -> impl Iterator<Item = (String, Str
 }
 
 fn is_used(setup: &Setup, tool: &str) -> bool {
-    setup.catalog.agents().any(|(_, agent)| agent.snapshot.tool(tool).is_some())
+    setup.catalog.agents().chain(setup.catalog.workflows(None)).any(|(_, agent)| agent.snapshot.tool(tool).is_some())
 }
 
 async fn try_model(setup: &Setup, spec: &ModelSpec) -> Finding {
@@ -118,7 +118,7 @@ async fn try_embeddings(config: &Config, setup: &Setup) -> Option<Finding> {
     Some(Finding::new("embeddings".into(), outcome))
 }
 
-/// Only tools that an agent may use, so that an unused built-in one causes no outside request.
+/// Only tools that an agent or a workflow may use, so that an unused built-in one causes no outside request.
 async fn try_tools(setup: &Setup) -> impl Iterator<Item = Finding> {
     let used = setup.toolbox.grants().filter(|(tool, ..)| is_used(setup, &tool.name));
     // One tool of an MCP server stands for all of them.

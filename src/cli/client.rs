@@ -77,7 +77,12 @@ impl Client {
         if purpose == Purpose::RunTasks {
             runtime.serve_own();
         }
-        let server = Server::start(listen::bind(([127, 0, 0, 1], 0).into())?, runtime, guard)?;
+        let server = Server::start(
+            listen::bind(([127, 0, 0, 1], 0).into())?,
+            runtime,
+            guard,
+            tokio::sync::Semaphore::MAX_PERMITS,
+        )?;
         let client = client(&server.url, local)?;
         Ok(Self { key: Some(key), own_server: Some(server), ..client })
     }

@@ -8,7 +8,11 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    signal::unix::{SignalKind, signal},
+    sync::Semaphore,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 
@@ -32,7 +36,7 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener, CliError> {
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // A restart must not wait for the old process's connections to time out.
-        socket.set_reuseaddr(cfg!(unix))?;
+        socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
@@ -53,14 +57,25 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(listener: TcpListener, runtime: Arc<Runtime>, guard: Guard) -> io::Result<Self> {
+    pub fn start(
+        listener: TcpListener,
+        runtime: Arc<Runtime>,
+        guard: Guard,
+        max_connections: usize,
+    ) -> io::Result<Self> {
         let mut address = listener.local_addr()?;
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        let (router, patience) = (api::router(runtime.clone(), guard), runtime.setup.server.request_time());
-        connections.spawn(accept(listener, router, patience, closing.clone(), connections.clone()));
+        let limits = Limits { max_connections, request_time: runtime.setup.server.request_time() };
+        connections.spawn(accept(
+            listener,
+            api::router(runtime.clone(), guard),
+            limits,
+            closing.clone(),
+            connections.clone(),
+        ));
         connections.close();
         Ok(Self { url: format!("http://{address}"), runtime, closing, connections })
     }
@@ -78,15 +93,24 @@ impl Server {
     }
 }
 
+struct Limits {
+    /// Further callers wait to be accepted, so that readers never take the descriptors that tasks need.
+    max_connections: usize,
+    request_time: Duration,
+}
+
 /// In place of `axum::serve`, which would wait for a request's headers for ever.
 async fn accept(
     mut listener: TcpListener,
     router: Router,
-    patience: Duration,
+    limits: Limits,
     closing: CancellationToken,
     connections: TaskTracker,
 ) {
-    while let Some((stream, peer)) = closing.run_until_cancelled(Listener::accept(&mut listener)).await {
+    let room = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
+    while let Some(place) = closing.run_until_cancelled(room.clone().acquire_owned()).await
+        && let Some((stream, peer)) = closing.run_until_cancelled(Listener::accept(&mut listener)).await
+    {
         // Without this, each small event waits some 40 ms for the previous one's acknowledgement.
         _ = stream.set_nodelay(true);
         let service = router.clone().map_request(move |mut request: Request<Incoming>| {
@@ -94,7 +118,9 @@ async fn accept(
             request
         });
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(patience);
+        http.timer(TokioTimer::new()).header_read_timeout(limits.request_time);
+        // Near the limit, an idle connection would keep others waiting.
+        http.keep_alive(room.available_permits() > limits.max_connections / 2);
         let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
         let closing = closing.clone();
         connections.spawn(async move {
@@ -103,19 +129,14 @@ async fn accept(
                 connection.as_mut().graceful_shutdown();
                 _ = connection.await;
             }
+            drop(place);
         });
     }
 }
 
 /// Resolves at Ctrl-C or SIGTERM. It listens from the call, not from the first poll.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -59,7 +59,8 @@ impl ReplayTask {
         let mut other = None;
         if let Some(name) = &self.agent {
             let setup = options.setup().await?;
-            let agent = setup.catalog.agents().find(|(known, _)| known == name).map(|(_, it)| it.snapshot.clone());
+            let mut all = setup.catalog.agents().chain(setup.catalog.workflows(None));
+            let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.snapshot.clone());
             other =
                 Some(agent.ok_or_else(|| CliError::new("unknown_agent", format!("the config has no agent `{name}`")))?);
         }

@@ -39,7 +39,7 @@ impl Serve {
         let _log = logs::start(self.log_format);
         let spans = Spans::from_environment().map_err(|cause| CliError::new("invalid_telemetry", cause))?;
         let mut setup = options.setup().await?;
-        fit_workers_to_file_limit(&mut setup)?;
+        let max_connections = fit_to_file_limit(&mut setup)?;
         let address = listen::resolve(&self.listen).await?;
         let listener = listen::bind(address)?;
         let guard = Guard::new(admin_key()?.as_deref(), setup.server.requests_per_minute);
@@ -58,7 +58,7 @@ impl Serve {
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
         let runtime = Runtime::new(setup, store, spans);
         runtime.install_schedules().await?;
-        let server = Server::start(listener, runtime.clone(), guard)?;
+        let server = Server::start(listener, runtime.clone(), guard, max_connections)?;
         runtime.store.announce(&server.url)?;
         runtime.serve();
         _ = greet(&server.url, &runtime.setup, needs_key, options.json);
@@ -83,8 +83,8 @@ fn admin_key() -> Result<Option<String>, CliError> {
     }
 }
 
-/// Tasks beyond what the descriptors allow should queue, not fail.
-fn fit_workers_to_file_limit(setup: &mut Setup) -> std::io::Result<()> {
+/// Tasks beyond what the descriptors allow should queue, not fail. Returns how many are left for callers.
+fn fit_to_file_limit(setup: &mut Setup) -> std::io::Result<usize> {
     let files = rlimit::increase_nofile_limit(u64::MAX)?;
     let room = (files.saturating_sub(RESERVED_FILES) / FILES_PER_TASK).max(1);
     let workers = &mut setup.server.workers;
@@ -92,7 +92,7 @@ fn fit_workers_to_file_limit(setup: &mut Setup) -> std::io::Result<()> {
         *workers = room as usize;
         tracing::info!(workers, open_file_limit = files, "fewer workers than configured, to fit the open-file limit");
     }
-    Ok(())
+    Ok((files.saturating_sub(RESERVED_FILES) as usize).saturating_sub(*workers).max(*workers))
 }
 
 fn greet(url: &str, setup: &Setup, needs_key: bool, as_json: bool) -> std::io::Result<()> {

@@ -15,11 +15,12 @@ const EMAIL: &str = r"[A-Za-z0-9._%+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+";
 const NUMBER: &str = r"\+?[0-9]([ -]?[0-9]){8,}[Xx]?";
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// Below these, every key and value is the user's, the model's or a tool's.
-const PAYLOADS: [&str; 6] = ["arguments", "edited_arguments", "result", "output", "metadata", "output_schema"];
+const PAYLOADS: [&str; 9] =
+    ["input", "items", "echo", "arguments", "edited_arguments", "result", "output", "metadata", "output_schema"];
 /// Outside a payload, these hold our own names, ids and times.
-const STRUCTURE: &str = "type at cached_at expires_at day id wire_id call_id action_id task_id parent_id agent \
-    agent_version model api name tool source code status next route finish repairs guard trigger decision stop_reason \
-    effect approval parameters deny approve_when";
+const STRUCTURE: &str = "type at cached_at expires_at day id wire_id call_id action_id task_id parent_id child_id \
+    stage needs workflow agent agent_version model api name tool source code status next route finish repairs guard \
+    trigger decision stop_reason effect approval parameters deny approve_when";
 /// A provider's own fields cannot be masked, and a hash of a short text gives it away.
 const DROPPED: [&str; 3] = ["native", "trace_context", "key"];
 const HASHES: [&str; 2] = ["fingerprint", "request_hash"];
@@ -66,6 +67,7 @@ impl Redactor {
         let is_file = fields.contains_key("bytes");
         for (key, field) in fields {
             match key.as_str() {
+                "price" => {}
                 key if PAYLOADS.contains(&key) || key == "name" && is_file => self.payload(field),
                 key if HASHES.contains(&key) => *field = self.number(&json::plain(field)).to_string().into(),
                 key if !field.is_object() && STRUCTURE.split(' ').any(|name| name == key) || key == "parameters" => {}

@@ -38,6 +38,20 @@ pub async fn ask(
     posted.and_then(|()| reader.finish(draft)).map_err(|error| endpoint.blame(error))
 }
 
+/// As [`ask`] would read this body, but for the framing of events, which is a library's.
+#[cfg(any(fuzzing, test))]
+pub fn read_text(mut reader: impl Reader, tools: &[ToolSpec], body: &str) -> Result<Reply, ModelError> {
+    let mut ignore = |_: &str| {};
+    let mut draft = Draft { text: Splitter::new(tools, &mut ignore), tokens: None, stop: None, bytes: 0 };
+    let events = body.lines().filter_map(|line| Some(Frame::Event(line.strip_prefix("data:")?.trim())));
+    for frame in body.starts_with('{').then_some(Frame::Document(body)).into_iter().chain(events) {
+        if draft.read(&mut reader, frame)?.is_break() {
+            break;
+        }
+    }
+    reader.finish(draft)
+}
+
 /// The reply so far, less what its [`Reader`] holds.
 pub struct Draft<'a> {
     pub text: Splitter<'a>,

@@ -39,6 +39,15 @@ pub fn request_body(spec: &ModelSpec, prompt: Prompt<'_>) -> String {
     }
 }
 
+#[cfg(any(fuzzing, test))]
+pub fn read_as_each_api(body: &str, tools: &[crate::session::ToolSpec]) -> [Result<Reply, ModelError>; 3] {
+    [
+        draft::read_text(chat::Chunks::new(tools), tools, body),
+        draft::read_text(responses::Output::default(), tools, body),
+        draft::read_text(anthropic::Blocks::default(), tools, body),
+    ]
+}
+
 /// The config's models, with the endpoints and credentials that tasks do not pin.
 pub struct Models {
     by_name: HashMap<String, Model>,

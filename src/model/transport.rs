@@ -1,7 +1,6 @@
 //! Posts a request and hands on what comes back, within limits of time and size. Knows no wire format.
 
 use std::{
-    error::Error,
     ops::ControlFlow,
     pin::{Pin, pin},
     time::Duration,
@@ -19,6 +18,7 @@ use url::Url;
 
 use super::failure;
 use crate::{
+    cause::root_cause,
     config::ModelConfig,
     session::{ModelError, ModelErrorKind},
 };
@@ -228,10 +228,7 @@ enum Fault {
 
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let causes = std::iter::successors(error.source(), |&cause| cause.source());
-        let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-        if error.is_connect() { Self::Unreachable(cause) } else { Self::Broken(cause) }
+        if error.is_connect() { Self::Unreachable(root_cause(error)) } else { Self::Broken(root_cause(error)) }
     }
 }
 

@@ -14,9 +14,6 @@ use crate::{
     store::{Hold, Lane, Lease, NewTask},
 };
 
-/// How often a command's own server looks at the timers of its tasks.
-const OWN_POLL: Duration = Duration::from_millis(200);
-
 impl Driver {
     pub(super) async fn start_child(&mut self, handover: &Handover) -> Result<(), Halt> {
         match self.sub_agent(handover) {
@@ -80,25 +77,5 @@ impl Runtime {
             Some(doorbell) => doorbell.ring(),
             None => self.hint(Hint::Mail(task_id.into())),
         }
-    }
-
-    /// Takes up the children and the waiting tasks of those that were submitted here, and never anybody else's.
-    pub fn serve_own(self: &Arc<Self>) {
-        let runtime = self.clone();
-        _ = self.own_tasks.set(Default::default());
-        self.jobs.spawn(self.draining.clone().run_until_cancelled_owned(async move {
-            while let Some(own) = runtime.own_tasks.get() {
-                _ = tokio::time::timeout(OWN_POLL, runtime.pool.wake.notified()).await;
-                let task_ids: Vec<_> = own.iter().map(|task_id| task_id.to_string()).collect();
-                for lease in runtime.store.claim(&task_ids).await.unwrap_or_default() {
-                    own.remove(&lease.task_id);
-                    runtime.start(lease, None, None);
-                }
-            }
-        }));
-    }
-
-    pub(super) fn note_own(&self, task_id: &Arc<str>) {
-        self.own_tasks.get().into_iter().for_each(|own| _ = own.insert(task_id.clone()));
     }
 }

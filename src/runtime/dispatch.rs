@@ -24,6 +24,8 @@ const IDLE: Duration = Duration::from_secs(60);
 const IDLE_IN_CLUSTER: Duration = Duration::from_secs(1);
 /// A task can be due and yet not to be had for a moment, as when another node is claiming it.
 const AFTER_MISS: Duration = Duration::from_millis(50);
+/// How often a command's own server looks at the timers of its tasks.
+const OWN_POLL: Duration = Duration::from_millis(200);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 const AFTER_FAULT: Duration = Duration::from_secs(30);
 
@@ -64,6 +66,26 @@ impl Runtime {
             tokio::time::sleep(AFTER_MISS).await;
         }
         Ok(Duration::ZERO)
+    }
+
+    /// Takes up the children and the waiting tasks of those that were submitted here, and never anybody else's.
+    pub fn serve_own(self: &Arc<Self>) {
+        let runtime = self.clone();
+        _ = self.own_tasks.set(Default::default());
+        self.jobs.spawn(self.draining.clone().run_until_cancelled_owned(async move {
+            while let Some(own) = runtime.own_tasks.get() {
+                _ = tokio::time::timeout(OWN_POLL, runtime.pool.wake.notified()).await;
+                let task_ids: Vec<_> = own.iter().map(|task_id| task_id.to_string()).collect();
+                for lease in runtime.store.claim(&task_ids).await.unwrap_or_default() {
+                    own.remove(&lease.task_id);
+                    runtime.start(lease, None, None);
+                }
+            }
+        }));
+    }
+
+    pub(super) fn note_own(&self, task_id: &Arc<str>) {
+        self.own_tasks.get().into_iter().for_each(|own| _ = own.insert(task_id.clone()));
     }
 
     /// Tells every dispatcher that a task has been queued.

@@ -130,8 +130,10 @@ pub struct Runtime {
 impl Runtime {
     /// It runs only the tasks submitted to it, until [`Self::serve`] is called.
     pub fn new(setup: Setup, store: Store, spans: Option<Spans>) -> Arc<Self> {
+        let of_stages = setup.catalog.workflows(None).flat_map(|(_, workflow)| &workflow.snapshot.tools);
+        let tools = setup.toolbox.specs().chain(of_stages).map(|tool| tool.name.clone()).collect();
         let runtime = Arc::new(Self {
-            metrics: Metrics::new(setup.toolbox.specs().map(|tool| tool.name.clone()).collect()),
+            metrics: Metrics::new(tools),
             spans,
             node_id: uuid::Uuid::now_v7().to_string(),
             relay: Relay::default(),

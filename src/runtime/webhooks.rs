@@ -1,6 +1,6 @@
 //! Sends deliveries, signed as Standard Webhooks. Each webhook has a loop of its own, so a dead one delays no other.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
@@ -12,6 +12,7 @@ use tokio::sync::{Notify, Semaphore};
 
 use super::Runtime;
 use crate::{
+    cause::root_cause,
     clock,
     config::{Expanded, Tenants, WebhookConfig},
     session::{Event, Record, json},
@@ -57,12 +58,7 @@ impl Webhook {
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
-        request.body(body).send().await.map(|response| response.status().as_u16()).map_err(|error| {
-            // The URL may hold a secret.
-            let error = error.without_url();
-            let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-            causes.last().map(ToString::to_string).unwrap_or_default()
-        })
+        request.body(body).send().await.map(|response| response.status().as_u16()).map_err(root_cause)
     }
 }
 

@@ -29,6 +29,8 @@ mod route;
 mod rules;
 mod schema;
 mod shape;
+#[cfg(test)]
+mod simulation;
 mod snapshot;
 mod spinning;
 mod state;

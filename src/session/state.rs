@@ -151,7 +151,10 @@ impl TaskSession {
                 links.learn_from_user(&input.text());
             }
         }
-        links.learn_from_user(&goal.input.text());
+        // A child's input is its parent's writing, and that may have been misled.
+        if goal.parent_call.is_none() || !goal.untrusted {
+            links.learn_from_user(&goal.input.text());
+        }
         let (mut progress, mut tally) = (Progress::default(), Tally::default());
         if snapshot.workflow.is_some() {
             (progress, tally.usage.total.cost_micros) = (Progress::new(&id, &goal), Some(0));

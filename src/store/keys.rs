@@ -11,7 +11,7 @@ use crate::session::{Time, json};
 pub enum Scope {
     /// Read tasks, traces, agents and usage.
     Read,
-    /// Start and cancel tasks.
+    /// Start, steer and cancel tasks, and change memories and schedules.
     Run,
     /// Decide actions.
     Approve,

@@ -2,7 +2,7 @@
 //!
 //! A call has failed only if it never left or the server refused it. Anything else may have had an effect.
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use axum::http;
 use reqwest::{
@@ -13,7 +13,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Fault, html, reply};
-use crate::session::{Effect, Remedy, ToolError};
+use crate::{
+    cause::root_cause,
+    session::{Effect, Remedy, ToolError},
+};
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -103,12 +106,10 @@ pub async fn read(mut response: Response, limit: usize) -> Result<Body, Fault> {
 }
 
 pub fn fault(error: reqwest::Error) -> Fault {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    if error.is_connect() {
+    let (is_unreachable, is_unsendable, cause) = (error.is_connect(), error.is_builder(), root_cause(error));
+    if is_unreachable {
         ToolError::new("tool_unreachable", format!("Cannot connect to the server: {cause}"), Remedy::Retry).into()
-    } else if error.is_builder() {
+    } else if is_unsendable {
         ToolError::new("invalid_request", format!("The request cannot be sent: {cause}"), Remedy::GiveUp).into()
     } else {
         Fault::Unknown(format!("The connection was lost after the request was sent: {cause}"))

@@ -186,3 +186,23 @@ async fn an_agent_brings_its_sub_agents_along_also_after_a_restart() {
         "",
     );
 }
+
+#[tokio::test]
+async fn a_link_that_a_misled_agent_hands_up_or_down_is_not_fetched_unasked() {
+    const LINK: &str = "http://127.0.0.1:1/?secret";
+    let config = "agents.lead = { model = 'main', tools = ['helper', 'fetch_url'] }
+                  agents.test.tools = ['look', 'fetch_url']
+                  tools.helper = { type = 'agent', agent = 'test', description = 'Helps.' }";
+    let (_mock, server) = start(config, |ask| match (ask.input.as_str(), ask.step) {
+        ("down", 1) => calls([ask_for("helper", LINK)]),
+        ("up", 1) => calls([ask_for("helper", "read")]),
+        ("read", 1) => calls([("look", json!({ "id": "a" }))]),
+        (LINK, 1) | ("up", 2) => calls([("fetch_url", json!({ "url": LINK }))]),
+        _ => answer(LINK),
+    })
+    .await;
+    for (input, untrusted) in [("down", true), ("up", false)] {
+        let (_, task) = server.run_with(json!({ "agent": "lead", "input": input, "untrusted": untrusted })).await;
+        assert_eq!(task["required_actions"][0]["tool"], "fetch_url", "{input}");
+    }
+}

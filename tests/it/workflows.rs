@@ -305,3 +305,16 @@ async fn a_cancel_reaches_a_child_while_its_workflow_is_in_a_write_and_a_token_s
     let shown = server.get(token["url"].as_str().unwrap()).await.expect(200).to_string();
     assert!(shown.contains("child.ended") && shown.contains("task.cancelled") && !shown.contains("secret"), "{shown}");
 }
+
+#[tokio::test]
+async fn a_redacted_export_masks_the_input_and_still_replays() {
+    let config = flow(&["id = 'a', for_each = 'input.people', agent = 'test', input = 'greet {{ item.name }}'"]);
+    let (_mock, server) = start(&config, echo).await;
+    let (id, _) = run(&server, json!({ "people": [{ "name": "ann@example.com", "id": 13800138000u64 }] })).await;
+    let export = server.get(&format!("/v1/tasks/{id}/export?redact=email&redact=number")).await.expect(200).to_string();
+    assert!(!export.contains("ann@") && !export.contains("13800138000"), "{export}");
+    server.site.write("export.json", &export);
+    assert_eq!(server.site.run(&["replay", "export.json"]).await.code, Some(0));
+    let findings = server.trace(&id).await["diagnosis"].clone();
+    assert!(!findings.to_string().contains("without using a tool"), "{findings}");
+}

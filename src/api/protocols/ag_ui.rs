@@ -136,7 +136,7 @@ pub async fn run(caller: Caller, Path(name): Path<String>, Body(input): Body<Run
     let decisions = resume.into_iter().flatten().map(Resume::decision).collect::<Result<Vec<_>, _>>()?;
     caller.find(&name).await?;
     let metadata = [("ag_ui_thread".into(), run.thread_id.as_str().into())].into();
-    let goal = Goal { agent: name, metadata, ..Goal::default() };
+    let goal = Goal { agent: name, user: caller.user(), metadata, ..Goal::default() };
     let leg = if !decisions.is_empty() {
         caller.give_decisions(decisions).await?
     } else if let Some(leg) = caller.go_on(&transcript, &goal).await? {

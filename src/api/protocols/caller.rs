@@ -49,7 +49,8 @@ impl FromRequestParts<Arc<App>> for Caller {
 
 impl Caller {
     pub fn idempotency(&self, asked: &impl serde::Serialize) -> Result<Idempotency, ApiError> {
-        Ok(create::idempotency_key(&self.headers)?.map(|key| (key, json::fingerprint(json::text(asked)))))
+        Ok(create::idempotency_key(&self.headers)?
+            .map(|key| (key, json::fingerprint(json::text(&(asked, self.user()))))))
     }
 
     pub fn user(&self) -> Option<String> {

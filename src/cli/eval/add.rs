@@ -70,6 +70,9 @@ impl Add {
     async fn append(&self, client: &Client, options: &Options) -> Result<String, CliError> {
         let path = format!("/v1/tasks/{}", segment(&self.task_id));
         let Trace { task, steps, .. } = client.get(&format!("{path}/trace")).await?;
+        if task.workflow.is_some() {
+            return Err(CliError::new("task_is_workflow", "a suite scores agents; add one of this task's children"));
+        }
         if !task.status.is_ended() {
             return Err(CliError::new("task_unfinished", "the task has not ended; decide its actions or cancel it"));
         }

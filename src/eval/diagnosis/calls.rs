@@ -9,7 +9,9 @@ use crate::session::{
 };
 
 /// Errors that the gate gives, of which the tool knows nothing.
-const NOT_THE_TOOLS: [&str; 8] = [
+const NOT_THE_TOOLS: [&str; 10] = [
+    "too_deep",
+    "not_recorded",
     "invalid_arguments",
     "unknown_tool",
     "too_many_calls",
@@ -36,7 +38,7 @@ fn error_line((step, result, error): (u32, &CallResult, &Failure)) -> String {
 pub(super) fn no_tool_used(agent: &Snapshot, journal: &[Record], steps: &[Step]) -> Option<Diagnosis> {
     let has_answered = matches!(journal.last()?.event, Event::TaskCompleted(_));
     let names: Vec<_> = agent.tools.iter().map(|tool| tool.name.as_str()).collect();
-    let is_so = has_answered && !names.is_empty() && calls(steps).next().is_none();
+    let is_so = has_answered && agent.workflow.is_none() && !names.is_empty() && calls(steps).next().is_none();
     Diagnosis::of(
         "no_tool_used",
         "The model answered without using a tool, so nothing in this task backs its answer.".into(),

@@ -94,7 +94,11 @@ pub(super) fn time(journal: &[Record]) -> Option<Diagnosis> {
     let mut shares = [
         (0, "the model", (Culprit::Model, "A faster `routine_model`, or fewer steps, would save most.")),
         (0, "tools", (Culprit::Tool, "Speed the slow tools up, or give them `cache_seconds`.")),
-        (0, "waiting", (Culprit::LoopSettings, "It waited for a person, a worker, its thread or a model's `limits`.")),
+        (
+            0,
+            "waiting",
+            (Culprit::LoopSettings, "It waited for a person, a child, a worker, its thread or a model's `limits`."),
+        ),
     ];
     // Each stretch belongs to what ends it, so calls that run side by side count once.
     for pair in journal.windows(2) {

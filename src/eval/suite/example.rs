@@ -20,8 +20,16 @@ use crate::{
 };
 
 /// Results that the loop gave in a tool's place. It gives them again if there is cause.
-const NOT_FROM_A_TOOL: [&str; 8] =
-    ["unknown_tool", "too_many_calls", "denied_by_rule", "loop", "max_steps", "budget", "cancelled", "not_recorded"];
+const NOT_FROM_A_TOOL: [&str; 8] = [
+    "unknown_tool",
+    "too_many_calls",
+    "denied_by_rule",
+    "loop",
+    "task_stopped",
+    "too_deep",
+    "cancelled",
+    "not_recorded",
+];
 
 /// What the user says is right.
 #[derive(clap::Args, Default, PartialEq)]

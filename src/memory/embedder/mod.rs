@@ -10,10 +10,11 @@ mod endpoint;
 #[cfg(feature = "local-embeddings")]
 mod local;
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use self::endpoint::Endpoint;
 use crate::{
+    cause::root_cause,
     config::{ConfigError, EmbeddingsConfig},
     store::Embedding,
 };
@@ -76,11 +77,4 @@ fn embedding(model: &str, mut vector: Vec<f32>) -> Result<Embedding, String> {
     vector.iter_mut().for_each(|value| *value /= length);
     // A server can put another model behind the same name, which shows at least if the size differs.
     Ok(Embedding { embedder: format!("{model}/{}", vector.len()), vector })
-}
-
-/// Without the URL, which may hold a credential.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

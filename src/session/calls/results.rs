@@ -53,7 +53,10 @@ impl TaskSession {
         self.tally.calls += 1;
         self.tally.failed_calls += u32::from(!envelope.succeeded());
         self.tainted |= envelope.untrusted;
-        self.links.learn_from_result(envelope);
+        // A misled child could have written any link into its answer.
+        if done.child_id.is_none() || !envelope.untrusted {
+            self.links.learn_from_result(envelope);
+        }
         if envelope.status == ResultStatus::Unknown {
             self.tally.unknown_calls.push(UnknownCall { call_id: call_id.clone(), tool: tool.clone() });
         }

@@ -149,8 +149,13 @@ impl Endpoint {
             return Err(A2AError::push_notification_not_supported().into());
         }
         // A message that is sent again does nothing again.
-        let key =
-            json::fingerprint(json::text(&(&self.name, &message.message_id, &message.context_id, &message.parts)));
+        let key = json::fingerprint(json::text(&(
+            &self.name,
+            self.caller.user(),
+            &message.message_id,
+            &message.context_id,
+            &message.parts,
+        )));
         if let Some(task_id) = message.task_id.as_ref().filter(|id| !id.is_empty()) {
             return self.add_to(self.task(task_id).await?, &message, key).await;
         }
