@@ -74,6 +74,7 @@ pub struct Reply {
 enum Piece {
     Bytes(Bytes),
     Gate(String),
+    Pause,
 }
 
 /// Streams the text word by word.
@@ -125,6 +126,11 @@ impl Reply {
     pub fn held_after(mut self, chunks: usize, gate: &str) -> Self {
         self.pieces.insert(chunks, Piece::Gate(gate.into()));
         self
+    }
+
+    /// Ten chunks a second.
+    pub fn dripping(self) -> Self {
+        Self { pieces: self.pieces.into_iter().flat_map(|piece| [piece, Piece::Pause]).collect(), ..self }
     }
 
     pub fn held(self, gate: &str) -> Self {
@@ -230,6 +236,7 @@ async fn chat(State(world): State<Arc<World>>, Json(body): Json<Value>) -> Respo
         async move {
             match piece {
                 Piece::Bytes(bytes) => return Some(Ok::<_, Infallible>(bytes)),
+                Piece::Pause => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
                 Piece::Gate(gate) => world.pass(&gate).await,
             }
             None

@@ -18,7 +18,11 @@ fn python() -> String {
 impl Site {
     /// Runs a script of `tests/clients`, which must succeed, and returns what it printed.
     pub async fn client(&self, script: &str, arguments: &[&str]) -> String {
-        let program = if script.ends_with(".py") { python() } else { "node".into() };
+        let program = match script.rsplit('.').next() {
+            Some("py") => python(),
+            Some("sh") => "sh".into(),
+            _ => "node".into(),
+        };
         self.outside(&program, &[&[script], arguments].concat()).await
     }
 

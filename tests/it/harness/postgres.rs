@@ -20,6 +20,12 @@ pub async fn rows(url: &str, query: &str) -> Vec<String> {
     rows
 }
 
+pub async fn execute(url: &str, statements: &str) {
+    let mut connection = PgConnection::connect(url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut connection).await.unwrap();
+    connection.close().await.unwrap();
+}
+
 /// None in a database that was never reached or never migrated.
 pub async fn tenants(url: &str, query: &'static str) -> Vec<String> {
     let Ok(mut connection) = PgConnection::connect(url).await else { return Vec::new() };

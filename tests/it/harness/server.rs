@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::{Api, Mock, PATIENCE, eventually, folder::Folder, patiently, postgres};
 
 const DATABASE: &str = "DALSEGNO_DATABASE";
+const SERVE: [&str; 4] = ["serve", "--json", "--listen", "127.0.0.1:0"];
 
 /// A config and a database, which outlive any one process.
 #[derive(Clone)]
@@ -108,8 +109,19 @@ impl Site {
     }
 
     pub async fn serve(&self) -> Server {
+        self.start(self.command(&SERVE)).await
+    }
+
+    pub async fn serve_with_open_files(&self, most: usize) -> Server {
+        let mut shell = Command::new("/bin/sh");
+        shell.current_dir(self.folder.path()).env_clear().envs(self.environment.clone()).stdin(Stdio::null());
+        shell.args(["-c", &format!(r#"ulimit -n {most} && exec "$@""#), "sh"]);
+        shell.arg(self.command(&[]).get_program()).args(SERVE);
+        self.start(shell).await
+    }
+
+    async fn start(&self, mut command: Command) -> Server {
         let log = std::fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut command = self.command(&["serve", "--json", "--listen", "127.0.0.1:0"]);
         let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let stdout = child.stdout.take().unwrap();
         let mut server = Server { api: Api::new(""), site: self.clone(), child };
@@ -132,6 +144,14 @@ impl Site {
         let rows = sqlx::query_scalar(sqlx::AssertSqlSafe(query)).fetch_all(&pool).await.unwrap();
         pool.close().await;
         rows
+    }
+
+    /// Several statements.
+    pub async fn execute(&self, statements: &str) {
+        match self.postgres_url() {
+            Some(url) => postgres::execute(url, statements).await,
+            None => rusqlite::Connection::open(self.path("dalsegno.db")).unwrap().execute_batch(statements).unwrap(),
+        }
     }
 
     /// Whether `text` is in the log, or in any byte of SQLite's files or any row on PostgreSQL.
@@ -194,8 +214,12 @@ impl Server {
         self.with("authorization", &format!("Bearer {}", made.stdout.trim()))
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.id());
+        let kill = format!("kill -{name} {}", self.pid());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 

@@ -1,0 +1,38 @@
+#!/bin/sh
+# Holds the binary $1 against its own OpenAPI description, in the folder $2.
+# Generated requests name made-up URLs, so all of it runs in a network that has only loopback.
+set -eu
+if [ -z "${ISOLATED:-}" ]; then
+  ISOLATED=1 exec unshare --map-root-user --net sh "$0" "$@"
+fi
+ip link set lo up
+cd "$2"
+key=a-key-for-this-test
+env -i DALSEGNO_ADMIN_KEY=$key HF_ENDPOINT=none "$1" serve >/dev/null 2>log &
+trap 'kill -9 $!' EXIT
+
+# Without real ids, most requests would get no further than a 404.
+make() {
+  curl --silent --fail --retry 30 --retry-connrefused --retry-delay 1 "http://127.0.0.1:8080/v1/$1" \
+    --header "Authorization: Bearer $key" --data "$2" | sed 's/^{"id":"\([^"]*\)".*/\1/'
+}
+cat >schemathesis.toml <<END
+[[operations]]
+include-path-regex = '^/v1/tasks/.id.'
+exclude-method = 'DELETE'
+parameters = { id = '$(make tasks '{"agent": "demo", "input": "6 * 7", "thread_id": "t", "wait": true}')', step = 1 }
+
+[[operations]]
+include-path-regex = '^/v1/(threads|schedules)/.id.'
+exclude-method = 'DELETE'
+parameters = { id = '$(make schedules '{"id": "t", "cron": "@yearly", "agent": "demo", "input": "1"}')' }
+
+[[operations]]
+include-path-regex = '^/v1/memories/.id.'
+exclude-method = 'DELETE'
+parameters = { id = '$(make memories '{"user": "u", "text": "a note"}')' }
+END
+
+"$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" run http://127.0.0.1:8080/openapi.yaml \
+  --header "Authorization: Bearer $key" --seed 1 --max-examples 20 --suppress-health-check all \
+  --checks not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance
