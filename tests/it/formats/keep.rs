@@ -6,7 +6,18 @@ const CONFIG: &str = "[agents.test]
 tools = ['calculator', 'update_plan', 'read_file', 'write_file', 'remember', 'look', 'pay', 'refund']
 context.max_messages = 12
 max_result_chars = 300
-memory = true";
+memory = true
+
+[workflows.flow]
+stages = [
+    { id = 'ask', for_each = 'input.questions', agent = 'test', input = '{{ item }}' },
+    { id = 'never', when = 'false', tool = 'pay' },
+    { id = 'say', model = 'main', input = '{{ stages.ask.result }}' },
+]
+
+[webhooks.ops]
+url = '${MOCK}/nowhere'
+secret = 'whsec_bm90IGEgc2VjcmV0IGF0IGFsbA=='";
 
 /// Makes the call that the latest input spells, and answers once it has the result.
 pub fn model(ask: &Ask) -> Reply {
@@ -38,7 +49,12 @@ pub async fn write(folder: &Path) {
     let agent =
         json!({ "name": "notes", "model": "main", "tools": ["remember"], "memory": true, "extract_memories": true });
     api.post("/v1/agents", agent).await.expect(201);
-    let mut paths = ["agents/notes", "keys", "usage", "threads/chat", "memories?user=张伟"].map(String::from).to_vec();
+    let schedule =
+        json!({ "id": "daily", "cron": "@daily", "time_zone": "Asia/Shanghai", "workflow": "flow", "paused": true });
+    api.post("/v1/schedules", schedule).await.expect(201);
+    let mut paths = ["agents/notes", "schedules/daily", "keys", "usage", "threads/chat", "memories?user=张伟"]
+        .map(String::from)
+        .to_vec();
     for (name, id) in ended_tasks(&api).await {
         let export = api.get(&format!("/v1/tasks/{id}/export")).await.expect(200);
         save(&folder.join(format!("exports/{name}.json")), &export);
@@ -99,9 +115,19 @@ async fn ended_tasks(api: &Api) -> Vec<(&'static str, String)> {
     let recorded = json!({ "results": [{ "tool": "pay", "result": "paid" }] });
     let (rehearsal, _) = api.run_with(asking("pay", json!({}), json!({ "recorded": recorded }))).await;
 
+    let questions = [json!(["refund", { "amount": 3 }]).to_string()];
+    let flow = json!({ "workflow": "flow", "input": { "questions": questions }, "webhook": "ops", "wait": true });
+    let flow = api.post("/v1/tasks", flow).await.expect(200);
+    let action = &flow["required_actions"][0];
+    api.decide(flow["id"].as_str().unwrap(), action, json!({ "decision": "approve" })).await.expect(200);
+    let chat = json!({ "model": "test", "input": "你好", "instructions": "简短", "temperature": 0.5 });
+    let response = api.post("/v1/responses", chat).await.expect(200);
+
     let id = |task: &Value| task["id"].as_str().unwrap().to_owned();
     tasks.extend([("approved", approved), ("cancelled", cancelled), ("fork", id(&fork)), ("rehearsal", rehearsal)]);
     tasks.extend([("notes", id(&notes["data"][0])), ("failed", api.run("fail").await.0)]);
+    tasks.extend([("workflow", id(&flow)), ("child", action["child_id"].as_str().unwrap().to_owned())]);
+    tasks.push(("response", response["task_id"].as_str().unwrap().to_owned()));
     for (_, id) in &tasks {
         api.ended(id).await;
     }
