@@ -13,6 +13,14 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub const SQLITE: &str = "sqlite://dalsegno.db";
 
+#[expect(dead_code, reason = "each benchmark uses one of them")]
+pub enum Log {
+    /// Warnings, and which way memories are searched.
+    Brief,
+    /// At its usual cost.
+    UsualAndUnseen,
+}
+
 pub struct Server {
     pub child: Child,
     http: Client,
@@ -20,11 +28,15 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(folder: &Path, database: &str, config: &str) -> Result<Self> {
+    pub fn start(folder: &Path, database: &str, config: &str, log: Log) -> Result<Self> {
         std::fs::write(folder.join("dalsegno.toml"), config)?;
-        let child = Command::new(env!("CARGO_BIN_EXE_dalsegno"))
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dalsegno"));
+        match log {
+            Log::Brief => command.env("DALSEGNO_LOG", "warn,dalsegno::memory=info"),
+            Log::UsualAndUnseen => command.stderr(Stdio::null()),
+        };
+        let child = command
             .args(["serve", "--json", "--listen", "127.0.0.1:0", "--config", "dalsegno.toml", "--database", database])
-            .env("DALSEGNO_LOG", "warn,dalsegno::memory=info")
             .current_dir(folder)
             .stdout(Stdio::piped())
             .spawn()?;

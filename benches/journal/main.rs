@@ -1,6 +1,8 @@
 //! Measures through the real binary what a long task, a long thread and a backtest cost. It reads CPU time as
 //! Linux gives it. docs/performance.md has the figures.
 
+#[path = "../gauges.rs"]
+mod gauges;
 mod mock;
 #[path = "../server.rs"]
 mod server;
@@ -9,7 +11,7 @@ use std::{path::Path, process::Command, time::Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use server::{Result, SQLITE, Server};
+use server::{Log, Result, SQLITE, Server};
 
 const BACKTESTED: usize = 10_000;
 
@@ -25,7 +27,7 @@ async fn long_tasks(config: &str) -> Result<()> {
     println!("One task of 4 kB results in a window of 8,000 tokens, per step:");
     for steps in [100, 300, 1000] {
         let folder = tempfile::tempdir()?;
-        let server = Server::start(folder.path(), SQLITE, config)?;
+        let server = Server::start(folder.path(), SQLITE, config, Log::Brief)?;
         run(&server, json!({ "agent": "reader", "input": "3" })).await?;
         let before = Spent::so_far(&server, folder.path())?;
         let task = run(&server, json!({ "agent": "reader", "input": (steps - 1).to_string() })).await?;
@@ -38,7 +40,7 @@ async fn long_tasks(config: &str) -> Result<()> {
 async fn long_thread(config: &str) -> Result<()> {
     println!("One thread of one-step tasks, per task:");
     let folder = tempfile::tempdir()?;
-    let server = Server::start(folder.path(), SQLITE, config)?;
+    let server = Server::start(folder.path(), SQLITE, config, Log::Brief)?;
     for first in (1..=2000).step_by(250) {
         let before = Spent::so_far(&server, folder.path())?;
         for _ in 0..250 {
@@ -51,7 +53,7 @@ async fn long_thread(config: &str) -> Result<()> {
 
 async fn backtest(config: &str) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let server = Server::start(folder.path(), SQLITE, config)?;
+    let server = Server::start(folder.path(), SQLITE, config, Log::Brief)?;
     let task = |number| run(&server, json!({ "agent": "demo", "input": format!("{number} * 3") }));
     stream::iter(0..BACKTESTED).map(task).buffer_unordered(32).try_for_each(async |_| Ok(())).await?;
     // It alters a tenth of them, and the rest are replayed to their end.
@@ -79,14 +81,7 @@ struct Spent {
 
 impl Spent {
     fn so_far(server: &Server, folder: &Path) -> Result<Self> {
-        let mut nanoseconds = 0.0;
-        for thread in std::fs::read_dir(format!("/proc/{}/task", server.child.id()))? {
-            let times = std::fs::read_to_string(thread?.path().join("schedstat"))?;
-            nanoseconds += times.split(' ').next().unwrap_or_default().parse::<f64>()?;
-        }
-        let size = "SELECT 1.0 * page_count * page_size FROM pragma_page_count, pragma_page_size";
-        let bytes = rusqlite::Connection::open(folder.join("dalsegno.db"))?.query_row(size, [], |row| row.get(0))?;
-        Ok(Self { cpu_ms: nanoseconds / 1e6, bytes })
+        Ok(Self { cpu_ms: gauges::cpu_ms(server)?, bytes: gauges::stored_bytes(folder)? })
     }
 
     fn since(&self, server: &Server, folder: &Path, count: u32) -> Result<String> {

@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     Result,
-    server::{SQLITE, Server},
+    server::{Log, SQLITE, Server},
 };
 
 const USER: &str = "memory-benchmark";
@@ -36,7 +36,7 @@ pub async fn measure(postgres: &[String]) -> Result<()> {
 
 async fn measure_on(name: &str, database: &str, embeddings: &str) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let server = &Server::start(folder.path(), database, &format!("[embeddings]\n{embeddings}"))?;
+    let server = &Server::start(folder.path(), database, &format!("[embeddings]\n{embeddings}"), Log::Brief)?;
     server.erase(USER).await?;
     let adding = stream::iter(0..MEMORIES).map(async |seed| server.add(USER, &sentence(seed, 15), None).await);
     let stored: Vec<_> = adding.buffer_unordered(4).try_collect().await?;

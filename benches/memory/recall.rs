@@ -13,7 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     Result,
-    server::{SQLITE, Server},
+    server::{Log, SQLITE, Server},
 };
 
 const MODEL_PATIENCE: Duration = Duration::from_secs(1800);
@@ -56,7 +56,7 @@ pub async fn measure(data: &Path) -> Result<()> {
     println!("{} memories, {} questions", turns.values().flatten().count(), questions.len());
     for (name, embeddings) in [("keywords alone", "keywords_only = true"), ("keywords and vectors", "")] {
         let folder = tempfile::tempdir()?;
-        let server = Server::start(folder.path(), SQLITE, &format!("[embeddings]\n{embeddings}"))?;
+        let server = Server::start(folder.path(), SQLITE, &format!("[embeddings]\n{embeddings}"), Log::Brief)?;
         if embeddings.is_empty() {
             wait_for_model(&server).await?;
         }
