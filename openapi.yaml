@@ -3491,13 +3491,17 @@ components:
         version:
           type: string
     Input:
-      oneOf:
+      anyOf:
       - type: string
       - type: array
         items:
           $ref: '#/components/schemas/Part'
-      - {}
-      description: 'What the user asks: text, a list of text and image parts or, for a workflow, any JSON.'
+      - type:
+        - object
+        - array
+        - number
+        - boolean
+      description: Text, a list of text and image parts or, for a workflow, other JSON.
     Key:
       type: object
       required:

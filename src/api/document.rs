@@ -4,6 +4,7 @@ use utoipa::{
     OpenApi,
     openapi::{
         self,
+        schema::{AnyOfBuilder, ArrayBuilder, ObjectBuilder, SchemaType, Type},
         security::{HttpAuthScheme, HttpBuilder, SecurityScheme},
     },
 };
@@ -32,6 +33,8 @@ pub(super) fn yaml() -> Result<String, ApiError> {
         }
     }
 
+    document.components.get_or_insert_default().schemas.insert("Input".into(), input().into());
+
     // Any route can fail, and all fail in one shape.
     let body = openapi::Content::new(Some(openapi::Ref::from_schema_name("ErrorBody")));
     let error = openapi::ResponseBuilder::new().description("A coded error").content("application/json", body).build();
@@ -43,4 +46,15 @@ pub(super) fn yaml() -> Result<String, ApiError> {
         }
     }
     document.to_yaml().map_err(ApiError::internal)
+}
+
+/// Its forms overlap, which the `oneOf` that is derived would not allow.
+fn input() -> openapi::Schema {
+    let data = SchemaType::from_iter([Type::Object, Type::Array, Type::Number, Type::Boolean]);
+    let forms = AnyOfBuilder::new()
+        .description(Some("Text, a list of text and image parts or, for a workflow, other JSON."))
+        .item(ObjectBuilder::new().schema_type(Type::String))
+        .item(ArrayBuilder::new().items(openapi::Ref::from_schema_name("Part")))
+        .item(ObjectBuilder::new().schema_type(data));
+    openapi::Schema::AnyOf(forms.build())
 }
