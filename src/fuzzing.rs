@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` hold true of any text. It exists only under `cargo fuzz`, and in tests.
+//! What the targets in `.ci/fuzz` hold true of any text. It exists only under `cargo fuzz`, and in tests.
 
 use std::sync::LazyLock;
 
