@@ -5,7 +5,7 @@ declare namespace Api {
   type Page<T> = { data: T[]; has_more: boolean; warning?: string | null };
   type Failure = { code: string; message: string };
   type Settings = { needs_key: boolean; version: string };
-  type Me = { tenant: string; key_id: string | null; scopes: Scope[]; is_operator: boolean };
+  type Me = { tenant: string; scopes: Scope[]; is_operator: boolean };
   type Usage = {
     prompt_tokens: number;
     completion_tokens: number;
@@ -83,10 +83,10 @@ declare namespace Api {
     "model.completed": Reply & { step: number; usage: Usage };
     "tool.started": { call_id: string; child_id?: string };
     "tool.retrying": { tool: string; reason: string };
-    "tool.completed": { call_id: string; envelope: Envelope; duration_ms: number; child_id?: string };
+    "tool.completed": { call_id: string; envelope: Envelope; duration_ms: number };
     "result.summarised": { call_id: string; envelope?: Envelope | null };
     "stage.started": { stage: string; items?: unknown[] };
-    "stage.called": { stage: string; index: number; attempt: number; call: Call };
+    "stage.called": { stage: string; attempt: number; call: Call };
     "stage.completed": { stage: string; status: string; error?: Failure };
     "action.required": { action: Action };
     "action.resolved": Resolution;
@@ -96,11 +96,9 @@ declare namespace Api {
       notice: string;
       summariser?: { usage: Usage; duration_ms: number } | null;
     };
-    "plan.updated": { plan: Plan };
-    "memory.recalled": { memories: { text: string }[]; warning?: string | null };
+    "memory.recalled": { memories: { text: string }[] };
     "message.added": { input: unknown };
     "permissions.tightened": { tools: { tool: string }[] };
-    "task.resumed": {};
     "cancel.requested": {};
     "task.completed": {};
     "task.failed": {};

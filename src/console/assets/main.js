@@ -1,5 +1,5 @@
 // Finds out who is asking, then shows the console or the sign-in form.
-import { Progress } from "./components/basics.js";
+import { LoadState } from "./components/notices.js";
 import { get } from "./lib/api.js";
 import { useLoad } from "./lib/hooks.js";
 import { session } from "./lib/session.js";
@@ -16,7 +16,7 @@ async function connect() {
 
 function App() {
   const settings = useLoad(connect, [], (loaded) => (loaded ? 0 : 2000));
-  if (!settings.value) return html`<main class="page"><${Progress} of=${settings} /></main>`;
+  if (!settings.value) return html`<main class="page"><${LoadState} of=${settings} /></main>`;
   if (!session.me) return html`<${SignIn} onSignedIn=${settings.reload} />`;
   return html`<${Shell} me=${session.me} version=${settings.value.version} />`;
 }

@@ -1,20 +1,22 @@
 // The frame around every page: navigation, identity, theme and shortcuts.
-import { Button, Empty } from "./components/basics.js";
-import { Dialog } from "./components/dialog.js";
+import { Button } from "./components/buttons.js";
+import { Empty } from "./components/notices.js";
+import { Help } from "./help.js";
 import { get } from "./lib/api.js";
 import { useLoad } from "./lib/hooks.js";
 import { listenForShortcuts } from "./lib/keyboard.js";
 import { go, useRoute } from "./lib/route.js";
 import { can, session, signOut } from "./lib/session.js";
-import { html, useEffect, useErrorBoundary, useLayoutEffect, useState } from "./lib/ui.js";
+import { html, useEffect, useErrorBoundary, useState } from "./lib/ui.js";
 import { AgentsPage } from "./pages/agents.js";
 import { InboxPage } from "./pages/inbox.js";
 import { MemoriesPage } from "./pages/memories.js";
 import { OverviewPage } from "./pages/overview.js";
-import { PlaygroundPage } from "./pages/playground.js";
 import { SchedulesPage } from "./pages/schedules.js";
 import { TasksPage } from "./pages/tasks.js";
+import { PlaygroundPage } from "./playground/page.js";
 import { TaskPage } from "./task/page.js";
+import { ThemeButton } from "./theme.js";
 
 /** Each is at its name in lower case, and is reached by `g` and its first letter. */
 const PAGES = Object.entries({
@@ -25,20 +27,9 @@ const PAGES = Object.entries({
   Agents: AgentsPage,
   Memories: MemoriesPage,
   Schedules: SchedulesPage,
-}).map(([title, component]) => ({ title, component, name: title.toLowerCase() }));
+}).map(([title, component]) => ({ title, component, name: title.toLowerCase(), keys: `g ${title[0].toLowerCase()}` }));
 
-const THEMES = ["system", "light", "dark"];
 const MAX_BADGE = 20;
-
-function ThemeButton() {
-  const [theme, setTheme] = useState(localStorage.getItem("dalsegno.theme") ?? "system");
-  useLayoutEffect(() => {
-    document.documentElement.dataset.theme = theme;
-    localStorage.setItem("dalsegno.theme", theme);
-  }, [theme]);
-  const next = THEMES[(THEMES.indexOf(theme) + 1) % THEMES.length];
-  return html`<${Button} class="quiet" title="Switch to ${next}" onClick=${() => setTheme(next)}>Theme: ${theme}<//>`;
-}
 
 function InboxBadge() {
   const { value: page, reload } = useLoad(() => get("/v1/actions", { limit: MAX_BADGE }), [], () => 5000);
@@ -47,23 +38,6 @@ function InboxBadge() {
     return () => removeEventListener("decided", reload);
   }, []);
   return page?.data.length ? html`<span class="badge">${page.data.length}${page.has_more && "+"}</span>` : null;
-}
-
-/** @param {{ version: string, onClose: () => void }} props */
-function Help({ version, onClose }) {
-  const shortcuts = [
-    ...PAGES.map(({ name, title }) => [`g ${name[0]}`, title]),
-    ["j k", "The next and the previous row"],
-    ["/", "The page's search or message box"],
-    ["?", "This list"],
-  ];
-  return html`
-    <${Dialog} title="Keyboard shortcuts" onClose=${onClose}>
-      <dl class="shortcuts">
-        ${shortcuts.map(([keys, effect]) => html`<dt>${keys.split(" ").map((key) => html`<kbd>${key}</kbd>`)}</dt><dd>${effect}</dd>`)}
-      </dl>
-      <p class="muted">dalsegno ${version} · <a href="/console/vendor/licences.txt" target="_blank">Licences</a></p>
-    <//>`;
 }
 
 /** @param {import("./lib/route.js").Route} route */
@@ -85,7 +59,7 @@ export function Shell({ me, version }) {
   const [current = "tasks", id] = route.segments;
   const [showsHelp, setShowsHelp] = useState(false);
   useEffect(() => {
-    const jumps = PAGES.map(({ name }) => [`g ${name[0]}`, () => go(`#/${name}`)]);
+    const jumps = PAGES.map(({ name, keys }) => [keys, () => go(`#/${name}`)]);
     return listenForShortcuts({ ...Object.fromEntries(jumps), "?": () => setShowsHelp(true) });
   }, []);
 
@@ -105,5 +79,5 @@ export function Shell({ me, version }) {
       </div>
     </header>
     <main key="${current}/${id}"><${Page} ...${route} /></main>
-    ${showsHelp && html`<${Help} version=${version} onClose=${() => setShowsHelp(false)} />`}`;
+    ${showsHelp && html`<${Help} jumps=${PAGES} version=${version} onClose=${() => setShowsHelp(false)} />`}`;
 }

@@ -1,10 +1,12 @@
 // Something that a task waits for, with the decisions that fit it.
 import { path, send } from "../lib/api.js";
-import { onFields, useSubmit } from "../lib/hooks.js";
+import { onFields, useSubmit } from "../lib/forms.js";
 import { parseJson, prettyJson } from "../lib/json.js";
 import { can } from "../lib/session.js";
 import { html, useState } from "../lib/ui.js";
-import { Button, Problem, Tag, TaskLink, Time, withCode } from "./basics.js";
+import { Button } from "./buttons.js";
+import { Tag, TaskLink, Time } from "./labels.js";
+import { Problem, withCode } from "./notices.js";
 import { Code } from "./values.js";
 
 /**

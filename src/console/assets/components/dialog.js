@@ -1,6 +1,7 @@
-import { onFields, useSubmit } from "../lib/hooks.js";
+import { onFields, useSubmit } from "../lib/forms.js";
 import { html, useLayoutEffect, useRef } from "../lib/ui.js";
-import { Button, Problem } from "./basics.js";
+import { Button } from "./buttons.js";
+import { Problem } from "./notices.js";
 
 /**
  * A modal form. It stays open until `onClose` removes it, so that it can show a result or an error.

@@ -1,7 +1,9 @@
-import { cost, count, duration, elapsed, gist, oneLine, totalTokens, words } from "../lib/format.js";
+import { cost, count, duration, gist, oneLine, words } from "../lib/format.js";
 import { taskHref } from "../lib/route.js";
+import { elapsed, totalTokens } from "../lib/task.js";
 import { html } from "../lib/ui.js";
-import { Status, Table, Tag, Time } from "./basics.js";
+import { Status, Tag, Time } from "./labels.js";
+import { Table } from "./lists.js";
 
 const COLUMNS = ["Status", "Input", "Agent", "#Steps", "#Tokens", "#Cost", "#Time", "#Started"];
 
@@ -29,5 +31,5 @@ const row = (task) => html`
     <td class="number muted"><${Time} at=${task.created_at} /></td>
   </tr>`;
 
-/** @param {{ tasks: Api.Task[] }} props */
-export const TaskTable = ({ tasks }) => html`<div class="tasks"><${Table} columns=${COLUMNS}>${tasks.map(row)}<//></div>`;
+/** @param {Api.Task[]} tasks */
+export const taskTable = (tasks) => html`<div class="tasks"><${Table} columns=${COLUMNS}>${tasks.map(row)}<//></div>`;

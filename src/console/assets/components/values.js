@@ -1,9 +1,11 @@
 // What users, models and tools wrote.
-import { count, isParts } from "../lib/format.js";
+import { count } from "../lib/format.js";
 import { prettyJson } from "../lib/json.js";
+import { isParts } from "../lib/task.js";
 import { html, useState } from "../lib/ui.js";
-import { Button, Problem } from "./basics.js";
+import { Button } from "./buttons.js";
 import { Markdown } from "./markdown.js";
+import { Problem } from "./notices.js";
 
 /** Beyond this, text is cut until the reader asks for the rest, and is not coloured. */
 const SHORT_CHARS = 20_000;
@@ -31,12 +33,16 @@ export function Code({ value }) {
     </div>`;
 }
 
-/** @param {{ input: unknown }} props @returns {import("../lib/ui.js").Children} */
-export function Input({ input }) {
-  if (typeof input === "string" && input.length <= SHORT_CHARS) return html`<p class="text">${input}</p>`;
-  if (!isParts(input)) return html`<${Code} value=${input} />`;
-  return input.map(({ text, url = "" }) => {
-    if (text !== undefined) return html`<${Input} input=${text} />`;
+/**
+ * Text, a message's parts or JSON, never read as Markdown.
+ * @param {{ value: unknown }} props
+ * @returns {import("../lib/ui.js").Children}
+ */
+export function Content({ value }) {
+  if (typeof value === "string" && value.length <= SHORT_CHARS) return html`<p class="text">${value}</p>`;
+  if (!isParts(value)) return html`<${Code} value=${value} />`;
+  return value.map(({ text, url = "" }) => {
+    if (text !== undefined) return html`<${Content} value=${text} />`;
     if (INLINE_IMAGE.test(url)) return html`<img class="attached" src=${url} alt="An attached image" />`;
     return html`<p class="text muted">An image, which is not loaded here: ${url.slice(0, 500)}</p>`;
   });

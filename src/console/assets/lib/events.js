@@ -1,9 +1,9 @@
 // A task's event stream, read with fetch because EventSource cannot send a key.
 import { ApiError, path, request, withQuery } from "./api.js";
 import { parseJson } from "./json.js";
+import { endsTask } from "./task.js";
 
 const RECONNECT_MS = 1000;
-const ENDINGS = ["task.completed", "task.failed", "task.cancelled"];
 
 /** The events of each chunk that arrives. @param {Response} response @returns {AsyncGenerator<Api.Event[]>} */
 async function* batches(response) {
@@ -35,7 +35,7 @@ export async function followEvents(taskId, after, signal, onEvents) {
         if (signal.aborted) return;
         after = events.findLast((event) => event.seq)?.seq ?? after;
         onEvents(events);
-        if (events.some((event) => ENDINGS.includes(event.type))) return;
+        if (events.some(endsTask)) return;
       }
     } catch (error) {
       if (error instanceof ApiError && !error.isTransient) throw error;

@@ -1,4 +1,5 @@
 // Numbers, times and values as short text.
+import { isParts } from "./task.js";
 
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -53,16 +54,6 @@ export const words = (name) => name.replaceAll("_", " ");
 /** The end of an id, since a UUIDv7 begins with its time. @param {string} id */
 export const shortId = (id) => id.slice(-8);
 
-/** @param {Api.Usage} usage */
-export const totalTokens = (usage) => usage.prompt_tokens + usage.completion_tokens;
-
-/** @param {unknown} input @returns {input is { type: string, text?: string, url?: string }[]} */
-export function isParts(input) {
-  const isPart = (/** @type {any} */ part) =>
-    part?.type === "text" ? typeof part.text === "string" : part?.type === "image" && typeof part.url === "string";
-  return Array.isArray(input) && input.length > 0 && input.every(isPart);
-}
-
 /** @param {unknown} value @returns {string} */
 export function oneLine(value, maxLength = 200) {
   if (isParts(value)) return oneLine(value.map((part) => part.text ?? "[image]").join(" "), maxLength);
@@ -73,8 +64,5 @@ export function oneLine(value, maxLength = 200) {
 /** A line of an answer, without Markdown's commonest marks. @param {unknown} answer */
 export const gist = (answer) => oneLine(answer).replace(/\*\*(?=\S)|(?<=\S)\*\*|`|^#+ /g, "");
 
-/** @param {Api.Task} task */
-export const hasEnded = (task) => ["completed", "failed", "cancelled"].includes(task.status);
-
-/** @param {Api.Task} task */
-export const elapsed = (task) => (hasEnded(task) ? Date.parse(task.updated_at) : Date.now()) - Date.parse(task.created_at);
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

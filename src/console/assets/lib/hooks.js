@@ -1,8 +1,6 @@
-// Loading, polling and submitting, each with its state.
+// Hooks for what changes outside a component: the server, the clock and the tab.
+import { messageOf } from "./format.js";
 import { useEffect, useRef, useState } from "./ui.js";
-
-/** @param {unknown} error */
-export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 export function useIsVisible() {
   const [isVisible, setVisible] = useState(!document.hidden);
@@ -57,22 +55,6 @@ export function useLoad(load, subject, pollMs = () => 0) {
   return { ...(state.key === key && state), reload: () => reload.current() };
 }
 
-/** Runs one change at a time, so that a double click sends it once, and keeps its error. */
-export function useSubmit() {
-  const [state, setState] = useState({ isBusy: false, error: "" });
-  const isRunning = useRef(false);
-  /** @param {() => unknown} change */
-  async function submit(change) {
-    if (isRunning.current) return;
-    isRunning.current = true;
-    setState({ isBusy: true, error: "" });
-    const error = await Promise.resolve().then(change).then(() => "", messageOf);
-    isRunning.current = false;
-    setState({ isBusy: false, error });
-  }
-  return { ...state, submit };
-}
-
 /** The time, which moves on only while `isTicking`. @param {boolean} isTicking */
 export function useNow(isTicking) {
   const [, setTick] = useState(0);
@@ -87,14 +69,3 @@ export function useNow(isTicking) {
 export function useTitle(title) {
   useEffect(() => void (document.title = `${title} · dalsegno`), [title]);
 }
-
-/** A form's submit handler, which is given the text of its fields. @param {(fields: Record<string, string>) => void} handle */
-export const onFields = (handle) => (/** @type {SubmitEvent} */ event) => {
-  event.preventDefault();
-  const fields = [...new FormData(/** @type {HTMLFormElement} */ (event.currentTarget))];
-  handle(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
-};
-
-/** An input's handler, which is given its value. @param {(value: string) => void} handle */
-export const onValue = (handle) => (/** @type {Event} */ event) =>
-  handle(/** @type {HTMLInputElement} */ (event.currentTarget).value);

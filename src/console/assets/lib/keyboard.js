@@ -38,12 +38,3 @@ export function listenForShortcuts(shortcuts) {
   addEventListener("keydown", onKey);
   return () => removeEventListener("keydown", onKey);
 }
-
-/** Enter sends, unless it has Shift or confirms the choice of a Chinese input method. @param {KeyboardEvent} event */
-export function submitOnEnter(event) {
-  // Safari ends the composition before the key event, and marks that only by this code.
-  const isComposing = event.isComposing || event.keyCode === 229;
-  if (event.key !== "Enter" || event.shiftKey || isComposing) return;
-  event.preventDefault();
-  /** @type {HTMLTextAreaElement} */ (event.currentTarget).form?.requestSubmit();
-}

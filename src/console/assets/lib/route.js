@@ -37,6 +37,9 @@ export const hrefWith = (changes) => withQuery(`#${address().pathname}`, { ...cu
 /** @param {string} id */
 export const taskHref = (id) => path`#/tasks/${id}`;
 
+/** @param {string} taskId @param {string} key */
+export const rowHref = (taskId, key) => withQuery(taskHref(taskId), { row: key });
+
 /** @param {string} href */
 export const go = (href) => location.assign(href);
 

@@ -1,21 +1,13 @@
 // Agents with their tools and versions, and workflows with their stages.
-import { Empty, Facts, Fold, Problem, Progress, Section, Table, Tag, Time } from "../components/basics.js";
+import { Tag, Time, Version } from "../components/labels.js";
+import { Empty, LoadState, Problem } from "../components/notices.js";
+import { Facts, Fold, Section } from "../components/sections.js";
+import { StageTable } from "../components/stage-table.js";
 import { Code } from "../components/values.js";
 import { get, getAll, getCatalog, path } from "../lib/api.js";
 import { words } from "../lib/format.js";
 import { useLoad, useTitle } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
-
-/** @param {{ workflow: Api.Workflow }} props */
-export const Stages = ({ workflow }) => html`
-  <${Table} columns=${["Stage", "Runs", "After"]}>
-    ${workflow.stages.map(({ id, needs, tool, agent, model }) => html`
-      <tr>
-        <td class="mono">${id}</td>
-        <td><${Tag}>${tool ? "tool" : agent ? "agent" : "model"}<//> ${tool ?? agent ?? model}</td>
-        <td class="mono">${needs.join(", ") || "–"}</td>
-      </tr>`)}
-  <//>`;
 
 /** @param {{ names: string[] }} props */
 function Tools({ names }) {
@@ -52,7 +44,7 @@ function Versions({ agent }) {
   const item = (/** @type {Api.AgentVersion} */ version, /** @type {number} */ index) => {
     const previous = versions[index + 1];
     const title = html`
-      <span class="mono">${version.version.slice(0, 8)}</span> ${version.version === agent.version && html`<${Tag} tone="good">current<//>`}
+      <${Version} hash=${version.version} /> ${version.version === agent.version && html`<${Tag} tone="good">current<//>`}
       <span class="muted">${version.first_used_at && html` first used <${Time} at=${version.first_used_at} />`}
         ${previous && ` · ${changes(version, previous)}`}
       </span>`;
@@ -66,7 +58,7 @@ function Versions({ agent }) {
   };
   return html`
     <${Section} title="Versions that tasks have used">
-      <${Progress} of=${page} />
+      <${LoadState} of=${page} />
       ${page.value && !versions.length && html`<p class="muted">None yet.</p>`}
       ${versions.map(item)}
       ${page.value?.has_more && html`<p class="muted">Older versions are not shown.</p>`}
@@ -80,7 +72,7 @@ function AgentDetail({ agent }) {
     "Routine model": agent.routine_model,
     Fallbacks: agent.fallback_models?.join(", "),
     "Most steps": agent.max_steps,
-    Version: agent.version && html`<span class="mono">${agent.version.slice(0, 8)}</span>`,
+    Version: agent.version && html`<${Version} hash=${agent.version} />`,
     "Defined in": agent.source === "api" ? "the API" : "the config",
   };
   return html`
@@ -94,15 +86,15 @@ function AgentDetail({ agent }) {
 
 /** @param {{ workflow: Api.Workflow }} props */
 const WorkflowDetail = ({ workflow }) => html`
-  <${Facts} facts=${{ Version: html`<span class="mono">${workflow.version.slice(0, 8)}</span>` }} />
-  <${Stages} workflow=${workflow} />
+  <${Facts} facts=${{ Version: html`<${Version} hash=${workflow.version} />` }} />
+  <${StageTable} workflow=${workflow} />
   ${workflow.parameters && html`<${Section} title="Input schema"><${Code} value=${workflow.parameters} /><//>`}`;
 
 /** @param {{ id?: string }} props */
 export function AgentsPage({ id }) {
   useTitle(id ?? "Agents");
   const catalog = useLoad(getCatalog, []);
-  if (!catalog.value) return html`<div class="page"><${Progress} of=${catalog} /></div>`;
+  if (!catalog.value) return html`<div class="page"><${LoadState} of=${catalog} /></div>`;
   const { agents, workflows } = catalog.value;
   const current = [...agents, ...workflows].find(({ name }) => !id || name === id);
   const link = (/** @type {Api.Agent | Api.Workflow} */ { name, description }) => html`

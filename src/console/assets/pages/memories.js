@@ -1,13 +1,17 @@
 // What is known of each user.
-import { Button, Empty, Pager, Progress, Table, Tag, TaskLink, Time } from "../components/basics.js";
+import { Button } from "../components/buttons.js";
 import { Dialog } from "../components/dialog.js";
+import { Tag, TaskLink, Time } from "../components/labels.js";
+import { Paged, Table } from "../components/lists.js";
+import { Empty } from "../components/notices.js";
 import { get, path, send } from "../lib/api.js";
-import { onFields, useLoad, useTitle } from "../lib/hooks.js";
+import { onFields } from "../lib/forms.js";
+import { useLoad, useTitle } from "../lib/hooks.js";
 import { hrefWith, setQuery } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 
 /** @param {{ memory: Partial<Api.Memory>, onClose: () => void }} props */
-function EditDialog({ memory, onClose }) {
+function MemoryDialog({ memory, onClose }) {
   /** @param {Record<string, string>} fields */
   async function save({ user, text, tags, untrusted }) {
     const body = { text, tags: tags.split(/[,，]/).map((tag) => tag.trim()).filter(Boolean), untrusted: Boolean(untrusted) };
@@ -50,8 +54,8 @@ function RecentUsers() {
 export function MemoriesPage({ query }) {
   useTitle("Memories");
   const { user, search, tag, after } = query;
-  /** @type {() => Promise<Api.Page<Api.Memory> | null>} */
-  const load = async () => (user ? get("/v1/memories", { user, query: search, tag, after, limit: 50 }) : null);
+  /** @type {() => Promise<Api.Page<Api.Memory>>} */
+  const load = async () => (user ? get("/v1/memories", { user, query: search, tag, after, limit: 50 }) : { data: [], has_more: false });
   const page = useLoad(load, [query]);
   const [open, setOpen] = useState(/** @type {{ dialog: unknown, memory: Partial<Api.Memory> } | null} */ (null));
   function close() {
@@ -67,15 +71,19 @@ export function MemoriesPage({ query }) {
       <td>${memory.task_id ? html`<${TaskLink} id=${memory.task_id} />` : "–"}</td>
       <td class="muted"><${Time} at=${memory.updated_at} /></td>
       <td>
-        <${Button} needs="run" class="quiet" onClick=${() => setOpen({ dialog: EditDialog, memory })}>Edit<//>
+        <${Button} needs="run" class="quiet" onClick=${() => setOpen({ dialog: MemoryDialog, memory })}>Edit<//>
         <${Button} needs="run" class="quiet" onClick=${() => setOpen({ dialog: EraseDialog, memory })}>Erase<//>
       </td>
     </tr>`;
+  const table = (/** @type {Api.Memory[]} */ memories) =>
+    html`<${Table} columns=${["Memory", "From task", "Updated", ""]}>${memories.map(row)}<//>`;
+  const empty = html`
+    <${Empty} title="No memories here"><p>An agent with the <code>remember</code> tool stores what it learns of a task's user.</p><//>`;
   return html`
     <div class="page">
       <header class="line">
         <h1 class="grow">Memories</h1>
-        <${Button} needs="run" class="primary" onClick=${() => setOpen({ dialog: EditDialog, memory: { user } })}>Add a memory<//>
+        <${Button} needs="run" class="primary" onClick=${() => setOpen({ dialog: MemoryDialog, memory: { user } })}>Add a memory<//>
       </header>
       <form key=${JSON.stringify(query)} class="line filters" role="search" onSubmit=${onFields((fields) => setQuery({ ...fields, after: null }))}>
         <input name="user" data-search aria-label="User" placeholder="User" defaultValue=${user} required />
@@ -83,15 +91,8 @@ export function MemoriesPage({ query }) {
         <input name="tag" aria-label="Tag" placeholder="Tag" defaultValue=${tag} />
         <button>Search</button>
       </form>
-      <${Progress} of=${page} />
-      ${!user && html`<${RecentUsers} />`}
       ${page.value?.warning && html`<p class="callout warn">${page.value.warning}</p>`}
-      ${page.value?.data.length === 0 && html`
-        <${Empty} title="No memories here"><p>An agent with the <code>remember</code> tool stores what it learns of a task's user.</p><//>`}
-      ${page.value?.data.length
-        ? html`<${Table} columns=${["Memory", "From task", "Updated", ""]}>${page.value.data.map(row)}<//>`
-        : null}
-      <${Pager} page=${page.value} after=${after} />
+      ${user ? html`<${Paged} of=${page} after=${after} show=${table} empty=${empty} />` : html`<${RecentUsers} />`}
       ${open && html`<${open.dialog} memory=${open.memory} onClose=${close} />`}
     </div>`;
 }

@@ -1,10 +1,12 @@
 // How the agents have been doing.
-import { Empty, Progress, Section, Select, Table } from "../components/basics.js";
 import { Chart } from "../components/chart.js";
-import { get, getCatalog, path } from "../lib/api.js";
+import { AgentFilter, SegmentFilter } from "../components/filters.js";
+import { Table } from "../components/lists.js";
+import { Empty, LoadState } from "../components/notices.js";
+import { Section } from "../components/sections.js";
+import { get, path } from "../lib/api.js";
 import { compact, cost, count, percent } from "../lib/format.js";
 import { useLoad, useTitle } from "../lib/hooks.js";
-import { hrefWith, setQuery } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 
 /** @type {Record<string, { title: string, buckets: number, seconds: number }>} */
@@ -99,20 +101,14 @@ export function OverviewPage({ query }) {
   useTitle("Overview");
   const range = Object.hasOwn(RANGES, query.range) ? query.range : "day";
   const report = useLoad(() => loadStats(RANGES[range], query.agent), [range, query.agent], () => 30_000);
-  const catalog = useLoad(getCatalog, []).value;
-  const names = catalog ? [...catalog.agents, ...catalog.workflows].map(({ name }) => name) : [];
   return html`
     <div class="page">
       <header class="line">
         <h1 class="grow">Overview</h1>
-        <nav class="segments" aria-label="Period">
-          ${Object.entries(RANGES).map(([name, { title }]) => html`
-            <a href=${hrefWith({ range: name })} aria-current=${name === range}>${title}</a>`)}
-        </nav>
-        <${Select} label="Agent" all="Any agent" options=${names} value=${query.agent}
-          onPick=${(/** @type {string} */ agent) => setQuery({ agent })} />
+        <${SegmentFilter} name="range" label="Period" options=${RANGES} value=${range} />
+        <${AgentFilter} value=${query.agent} />
       </header>
-      <${Progress} of=${report} />
+      <${LoadState} of=${report} />
       ${report.value && html`<${Report} ...${report.value} />`}
     </div>`;
 }

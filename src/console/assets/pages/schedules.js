@@ -1,5 +1,8 @@
 // Work with no client attached: schedules, and what webhooks were told.
-import { Empty, Pager, Progress, RequestButton, Status, Table, TaskLink, Time } from "../components/basics.js";
+import { RequestButton } from "../components/buttons.js";
+import { Status, TaskLink, Time } from "../components/labels.js";
+import { Paged, Table } from "../components/lists.js";
+import { Empty } from "../components/notices.js";
 import { get, path, send } from "../lib/api.js";
 import { oneLine } from "../lib/format.js";
 import { useLoad, useTitle } from "../lib/hooks.js";
@@ -43,14 +46,11 @@ function Schedules({ after }) {
         </td>
       </tr>`;
   };
-  return html`
-    <${Progress} of=${page} />
-    ${page.value?.data.length === 0 && html`
-      <${Empty} title="No schedules"><p>Add <code>[schedules.NAME]</code> to the config, or <code>POST /v1/schedules</code>.</p><//>`}
-    ${page.value?.data.length
-      ? html`<${Table} columns=${["Status", "Schedule", "When", "Task", "Next", "Last", ""]}>${page.value.data.map(row)}<//>`
-      : null}
-    <${Pager} page=${page.value} after=${after} />`;
+  const table = (/** @type {Api.Schedule[]} */ schedules) =>
+    html`<${Table} columns=${["Status", "Schedule", "When", "Task", "Next", "Last", ""]}>${schedules.map(row)}<//>`;
+  const empty = html`
+    <${Empty} title="No schedules"><p>Add <code>[schedules.NAME]</code> to the config, or <code>POST /v1/schedules</code>.</p><//>`;
+  return html`<${Paged} of=${page} after=${after} show=${table} empty=${empty} />`;
 }
 
 /** @param {{ after?: string }} props */
@@ -68,13 +68,10 @@ function Deliveries({ after }) {
       <td class="number">${delivery.attempts}</td>
       <td class="number muted"><${Time} at=${delivery.created_at} /></td>
     </tr>`;
-  return html`
-    <${Progress} of=${page} />
-    ${page.value?.data.length === 0 && html`<p class="muted">No webhook has been told anything.</p>`}
-    ${page.value?.data.length
-      ? html`<${Table} columns=${["Status", "Webhook", "Event", "Task", "Last answer", "#Attempts", "#Queued"]}>${page.value.data.map(row)}<//>`
-      : null}
-    <${Pager} page=${page.value} after=${after} cursor="deliveries_after" />`;
+  const table = (/** @type {Api.Delivery[]} */ deliveries) => html`
+    <${Table} columns=${["Status", "Webhook", "Event", "Task", "Last answer", "#Attempts", "#Queued"]}>${deliveries.map(row)}<//>`;
+  const empty = html`<p class="muted">No webhook has been told anything.</p>`;
+  return html`<${Paged} of=${page} after=${after} cursor="deliveries_after" show=${table} empty=${empty} />`;
 }
 
 /** @param {{ query: Record<string, string> }} props */

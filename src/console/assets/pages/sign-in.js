@@ -1,6 +1,8 @@
-import { Fold, Problem } from "../components/basics.js";
+import { Problem } from "../components/notices.js";
+import { Fold } from "../components/sections.js";
 import { request } from "../lib/api.js";
-import { onFields, useSubmit, useTitle } from "../lib/hooks.js";
+import { onFields, useSubmit } from "../lib/forms.js";
+import { useTitle } from "../lib/hooks.js";
 import { keepCredentials } from "../lib/session.js";
 import { html } from "../lib/ui.js";
 

@@ -1,9 +1,12 @@
 // The landing page: the newest tasks, kept fresh.
-import { Empty, Pager, Progress, Select } from "../components/basics.js";
-import { TaskTable } from "../components/task-table.js";
+import { AgentFilter, DateFilter, SelectFilter } from "../components/filters.js";
+import { Paged } from "../components/lists.js";
+import { Empty } from "../components/notices.js";
+import { taskTable } from "../components/task-table.js";
 import { Code } from "../components/values.js";
-import { get, getCatalog } from "../lib/api.js";
-import { onFields, onValue, useLoad, useTitle } from "../lib/hooks.js";
+import { get } from "../lib/api.js";
+import { onFields } from "../lib/forms.js";
+import { useLoad, useTitle } from "../lib/hooks.js";
 import { go, setQuery, taskHref } from "../lib/route.js";
 import { session } from "../lib/session.js";
 import { html } from "../lib/ui.js";
@@ -57,9 +60,6 @@ function FirstSteps() {
 export function TasksPage({ query }) {
   useTitle("Tasks");
   const page = useLoad(() => listTasks(query), [query], () => 2000);
-  const catalog = useLoad(getCatalog, []).value;
-  const names = catalog ? [...catalog.agents, ...catalog.workflows].map(({ name }) => name) : [];
-  const filterBy = (/** @type {string} */ name) => (/** @type {string} */ value) => setQuery({ [name]: value, after: null });
   const isFiltered = Object.keys(query).length > 0;
   const searched = query.label ?? query.thread ?? "";
   return html`
@@ -68,16 +68,14 @@ export function TasksPage({ query }) {
       <form class="line filters" role="search" onSubmit=${onFields(({ text }) => search(text.trim()))}>
         <input key=${searched} type="search" name="text" class="grow" data-search aria-label="Search" defaultValue=${searched}
           placeholder="A task's id, a thread's id, or metadata as name=value" />
-        <${Select} label="Status" all="Any status" options=${STATUSES} value=${query.status} onPick=${filterBy("status")} />
-        <${Select} label="Agent" all="Any agent" options=${names} value=${query.agent} onPick=${filterBy("agent")} />
-        <label class="check">From<input type="date" value=${query.from ?? ""} onChange=${onValue(filterBy("from"))} /></label>
-        <label class="check">To<input type="date" value=${query.to ?? ""} onChange=${onValue(filterBy("to"))} /></label>
+        <${SelectFilter} name="status" label="Status" options=${STATUSES} value=${query.status} />
+        <${AgentFilter} value=${query.agent} />
+        <${DateFilter} name="from" label="From" value=${query.from} />
+        <${DateFilter} name="to" label="To" value=${query.to} />
         <button hidden>Search</button>
         ${isFiltered && html`<a href="#/tasks">Clear</a>`}
       </form>
-      <${Progress} of=${page} />
-      ${page.value?.data.length === 0 && (isFiltered ? html`<${Empty} title="No task matches" />` : html`<${FirstSteps} />`)}
-      ${page.value?.data.length ? html`<${TaskTable} tasks=${page.value.data} />` : null}
-      <${Pager} page=${page.value} after=${query.after} />
+      <${Paged} of=${page} after=${query.after} show=${taskTable}
+        empty=${isFiltered ? html`<${Empty} title="No task matches" />` : html`<${FirstSteps} />`} />
     </div>`;
 }

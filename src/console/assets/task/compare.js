@@ -1,9 +1,13 @@
 // A fork beside its origin, step by step.
-import { Batched, Facts, Fold, Progress, Status, Tag, TaskLink } from "../components/basics.js";
+import { Status, Tag, TaskLink, Version } from "../components/labels.js";
+import { LongList } from "../components/lists.js";
 import { Markdown } from "../components/markdown.js";
+import { LoadState } from "../components/notices.js";
+import { Facts, Fold } from "../components/sections.js";
 import { Outcome } from "../components/values.js";
-import { cost, count, hasEnded, oneLine, plural, totalTokens } from "../lib/format.js";
-import { taskHref } from "../lib/route.js";
+import { cost, count, oneLine, plural } from "../lib/format.js";
+import { rowHref } from "../lib/route.js";
+import { hasEnded, totalTokens } from "../lib/task.js";
 import { html } from "../lib/ui.js";
 import { useLiveTask } from "./live.js";
 
@@ -25,21 +29,21 @@ function Side({ taskId, row, differs }) {
   return html`
     <div class="card stack ${differs ? "differs" : ""}">
       <div class="line">
-        <a href="${taskHref(taskId)}?row=${row.key}">${row.title}</a>
+        <a href=${rowHref(taskId, row.key)}>${row.title}</a>
         <span class="muted">${row.request?.model}</span>
         ${differs && html`<${Tag} tone="warn">differs<//>`}
       </div>
       ${row.text && html`<${Markdown} text=${row.text} />`}
-      <${Batched} items=${row.calls} show=${call} />
+      <${LongList} items=${row.calls} show=${call} />
     </div>`;
 }
 
 /** @param {{ title: string, task: Api.Task }} props */
-function Heading({ title, task }) {
+function SideHeading({ title, task }) {
   const { usage } = task;
   const facts = {
     Agent: task.agent,
-    Version: html`<span class="mono">${task.agent_version.slice(0, 8)}</span>`,
+    Version: html`<${Version} hash=${task.agent_version} />`,
     Steps: usage.steps,
     Tokens: count(totalTokens(usage)),
     Cost: cost(usage.cost_micros),
@@ -55,7 +59,7 @@ function Heading({ title, task }) {
 /** @param {{ task: Api.Task, fork: Api.Fork, timeline: Timeline }} props */
 export function Compare({ task, fork, timeline }) {
   const origin = useLiveTask(fork.task_id);
-  if (!origin.value) return html`<div class="pane"><${Progress} of=${origin} /></div>`;
+  if (!origin.value) return html`<div class="pane"><${LoadState} of=${origin} /></div>`;
 
   const entries = [...origin.timeline.entries, ...timeline.entries];
   const keys = [...new Set(entries.filter(({ kind }) => kind !== "note").map(({ key }) => key))];
@@ -71,13 +75,13 @@ export function Compare({ task, fork, timeline }) {
   };
   return html`
     <div class="pane stack">
-      <div class="pair"><${Heading} title="Origin" task=${origin.value} /><${Heading} title="Fork" task=${task} /></div>
+      <div class="pair"><${SideHeading} title="Origin" task=${origin.value} /><${SideHeading} title="Fork" task=${task} /></div>
       ${fork.after_step > 0 && html`
         <${Fold} title="${plural(fork.after_step, "step")} in common">
-          <div class="stack"><${Batched} items=${keys.slice(0, fork.after_step)} show=${pair} /></div>
+          <div class="stack"><${LongList} items=${keys.slice(0, fork.after_step)} show=${pair} /></div>
         <//>`}
       ${added?.event?.type === "message.added" && html`
         <div class="pair"><div /><p class="card differs text"><strong>Added message: </strong>${added.text}</p></div>`}
-      <${Batched} items=${keys.slice(fork.after_step)} show=${pair} />
+      <${LongList} items=${keys.slice(fork.after_step)} show=${pair} />
     </div>`;
 }

@@ -1,7 +1,11 @@
 // All that is known of the selected row.
-import { Batched, Button, Facts, Fold, Progress, RequestButton, Section, Status, Tag, TaskLink, withCode } from "../components/basics.js";
+import { Button, RequestButton } from "../components/buttons.js";
+import { Status, Tag, TaskLink } from "../components/labels.js";
+import { LongList } from "../components/lists.js";
 import { Markdown } from "../components/markdown.js";
-import { Code, Failure, Input } from "../components/values.js";
+import { LoadState, withCode } from "../components/notices.js";
+import { Facts, Fold, Section } from "../components/sections.js";
+import { Code, Content, Failure } from "../components/values.js";
 import { download, get, path } from "../lib/api.js";
 import { cost, count, duration, oneLine, words } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
@@ -19,7 +23,7 @@ function ExactRequest({ url, name }) {
   const request = useLoad(() => get(url), [url]);
   return html`
     <div class="stack">
-      <${Progress} of=${request} />
+      <${LoadState} of=${request} />
       ${request.value && html`
         <${Code} value=${request.value} />
         <div class="buttons"><${RequestButton} run=${() => download(url, name)}>Download it byte for byte<//></div>`}
@@ -34,7 +38,7 @@ function Calls({ calls }) {
       <span class="clip mono">${oneLine(call?.arguments)}</span>
       ${envelope && html`<span class="clip mono muted">→ ${oneLine(envelope.error?.message ?? envelope.result)}</span>`}
     </a>`;
-  return calls.length ? html`<${Section} title="Calls"><${Batched} items=${calls} show=${link} /><//>` : null;
+  return calls.length ? html`<${Section} title="Calls"><${LongList} items=${calls} show=${link} /><//>` : null;
 }
 
 /** @param {Props} props */
@@ -55,7 +59,7 @@ function StepDetail({ task, row }) {
   };
   return html`
     <${Facts} facts=${facts} />
-    ${reply?.thinking && html`<${Fold} title="Thinking"><${Input} input=${reply.thinking} /><//>`}
+    ${reply?.thinking && html`<${Fold} title="Thinking"><${Content} value=${reply.thinking} /><//>`}
     ${text && html`<${Section} title="Reply"><${Markdown} text=${text} /><//>`}
     <${Calls} calls=${row.calls} />
     <${Fold} title="Exact request">
@@ -124,10 +128,11 @@ const StageDetail = ({ row }) => html`
 
 /** @param {Props} props */
 const NoteDetail = ({ row }) => html`
-  <${Input} input=${row.text} />
+  <${Content} value=${row.text} />
   <${Fold} title="The event"><${Code} value=${row.event} /><//>`;
 
-const DETAILS = { task: NoteDetail, note: NoteDetail, step: StepDetail, stage: StageDetail, call: CallDetail };
+/** @type {Partial<Record<Row["kind"], (props: Props) => unknown>>} */
+const DETAILS = { note: NoteDetail, step: StepDetail, stage: StageDetail, call: CallDetail };
 
 /** @param {Props & { onFork: (afterStep: number) => void }} props */
 export function RowDetail({ task, row, onFork }) {

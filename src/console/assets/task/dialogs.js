@@ -105,6 +105,8 @@ function ExportDialog({ task, onClose }) {
     <//>`;
 }
 
+/** @typedef {{ name: keyof typeof DIALOGS, afterStep?: number }} OpenDialog */
+
 export const DIALOGS = {
   Steer: SteerDialog,
   Cancel: CancelDialog,

@@ -1,8 +1,9 @@
 // Keeps a task and its timeline up to date.
 import { get, path } from "../lib/api.js";
 import { followEvents } from "../lib/events.js";
-import { hasEnded } from "../lib/format.js";
-import { messageOf, useIsVisible, useLoad } from "../lib/hooks.js";
+import { messageOf } from "../lib/format.js";
+import { useIsVisible, useLoad } from "../lib/hooks.js";
+import { hasEnded } from "../lib/task.js";
 import { useEffect, useMemo, useRef, useState } from "../lib/ui.js";
 import { Timeline } from "./timeline.js";
 

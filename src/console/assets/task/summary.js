@@ -1,12 +1,17 @@
 // The task as a whole: what was asked, what came of it, and why.
-import { Batched, Fold, Progress, RequestButton, Section, Tag, withCode } from "../components/basics.js";
+import { RequestButton } from "../components/buttons.js";
 import { Chart } from "../components/chart.js";
+import { Tag } from "../components/labels.js";
+import { LongList } from "../components/lists.js";
 import { Markdown } from "../components/markdown.js";
-import { Code, Input, Outcome } from "../components/values.js";
+import { LoadState, withCode } from "../components/notices.js";
+import { Fold, Section } from "../components/sections.js";
+import { Code, Content, Outcome } from "../components/values.js";
 import { download, getAll, path } from "../lib/api.js";
-import { bytes, compact, hasEnded, oneLine, totalTokens, words } from "../lib/format.js";
+import { bytes, compact, oneLine, words } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { hrefWith, setQuery } from "../lib/route.js";
+import { hasEnded, totalTokens } from "../lib/task.js";
 import { html, useEffect, useMemo } from "../lib/ui.js";
 
 /** @import { Timeline } from "./timeline.js" */
@@ -70,7 +75,7 @@ function Files({ task }) {
       <span class="muted">${bytes(size)}</span>
     </div>`;
   if (!files.value?.length && !files.error) return null;
-  return html`<${Section} title="Files"><${Progress} of=${files} />${files.value?.map(item)}<//>`;
+  return html`<${Section} title="Files"><${LoadState} of=${files} />${files.value?.map(item)}<//>`;
 }
 
 /** @param {{ task: Api.Task, timeline: Timeline }} props */
@@ -90,13 +95,13 @@ export function Summary({ task, timeline, trace }) {
     html`<a class="tag plain" href=${path`#/tasks?label=${`${name}=${value}`}`}>${name}=${oneLine(value)}</a>`;
   const labels = Object.entries(task.metadata);
   return html`
-    <${Section} title="Input"><${Input} input=${task.input} /><//>
+    <${Section} title="Input"><${Content} value=${task.input} /><//>
     <${Answer} task=${task} timeline=${timeline} />
     ${doubtful && html`<p class="callout warn">These calls may or may not have taken effect: ${doubtful}</p>`}
     ${task.findings.length > 0 && html`<${Fold} title="What it found before it failed"><${Code} value=${task.findings} /><//>`}
     <${TokenChart} timeline=${timeline} />
     ${(diagnosis.length > 0 || trace.error) && html`
-      <${Section} title="Diagnosis"><${Progress} of=${trace} /><${Batched} items=${diagnosis} show=${findingItem} /><//>`}
+      <${Section} title="Diagnosis"><${LoadState} of=${trace} /><${LongList} items=${diagnosis} show=${findingItem} /><//>`}
     ${task.plan && html`<${Plan} plan=${task.plan} />`}
     <${Files} task=${task} />
     ${labels.length > 0 && html`<${Section} title="Metadata"><div class="line">${labels.map(label)}</div><//>`}`;

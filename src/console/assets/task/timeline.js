@@ -1,5 +1,6 @@
 // Folds a task's events into the rows of its waterfall. It does no I/O, so a reload gives what watching live gave.
 import { duration, gist, oneLine, plural, words } from "../lib/format.js";
+import { endsTask } from "../lib/task.js";
 
 /**
  * A model's reply, a workflow's stage, a call that one of those made, or a note on what the loop or a person did.
@@ -106,7 +107,7 @@ export class Timeline {
       const note = this.#entry(`event-${event.seq}`, "note", title, at - (summariser?.duration_ms ?? 0));
       Object.assign(note, { text, preview: oneLine(text), status, end: at, event, usage: summariser?.usage });
     }
-    if (event.type === "task.completed" || event.type === "task.failed" || event.type === "task.cancelled") {
+    if (endsTask(event)) {
       for (const row of this.#rows.values()) {
         if (row.end === null) Object.assign(row, { status: "stopped", end: row.status === "running" ? at : row.start });
       }

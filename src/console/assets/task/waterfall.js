@@ -1,9 +1,11 @@
 // A task's rows on a time axis. Only those in view are in the page, so a thousand steps cost what thirty do.
-import { Tag, toneOf } from "../components/basics.js";
-import { compact, duration, totalTokens } from "../lib/format.js";
-import { onValue, useNow } from "../lib/hooks.js";
+import { Tag, toneOf } from "../components/labels.js";
+import { compact, duration } from "../lib/format.js";
+import { onValue } from "../lib/forms.js";
+import { useNow } from "../lib/hooks.js";
+import { totalTokens } from "../lib/task.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
-import { endOf, timeScale } from "./scale.js";
+import { endOf, timeScale } from "./time-scale.js";
 
 /** @import { Row, Timeline } from "./timeline.js" */
 

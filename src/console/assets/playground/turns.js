@@ -1,11 +1,16 @@
 // The turns of a thread in the playground.
 import { ActionCard } from "../components/action.js";
-import { Batched, Fold, Problem, RequestButton, Status } from "../components/basics.js";
+import { RequestButton } from "../components/buttons.js";
+import { Status } from "../components/labels.js";
+import { LongList } from "../components/lists.js";
 import { Markdown } from "../components/markdown.js";
-import { Input, Outcome } from "../components/values.js";
+import { Problem } from "../components/notices.js";
+import { Fold } from "../components/sections.js";
+import { Content, Outcome } from "../components/values.js";
 import { path, send } from "../lib/api.js";
-import { count, duration, elapsed, hasEnded, plural, totalTokens } from "../lib/format.js";
-import { taskHref } from "../lib/route.js";
+import { count, duration, plural } from "../lib/format.js";
+import { rowHref, taskHref } from "../lib/route.js";
+import { elapsed, hasEnded, totalTokens } from "../lib/task.js";
 import { html, useEffect } from "../lib/ui.js";
 import { useLiveTask, useTimeline } from "../task/live.js";
 
@@ -14,10 +19,10 @@ import { useLiveTask, useTimeline } from "../task/live.js";
 /** @param {{ taskId: string, timeline: Timeline }} props */
 function CallList({ taskId, timeline }) {
   const line = (/** @type {Row} */ { key, title, status, preview }) => html`
-    <a class="line nowrap call-line" href="${taskHref(taskId)}?row=${key}">
+    <a class="line nowrap call-line" href=${rowHref(taskId, key)}>
       <strong class="mono">${title}</strong><span class="clip muted grow">${preview}</span><${Status} status=${status} />
     </a>`;
-  return html`<${Batched} items=${timeline.rows.filter(({ kind }) => kind === "call")} show=${line} />`;
+  return html`<${LongList} items=${timeline.rows.filter(({ kind }) => kind === "call")} show=${line} />`;
 }
 
 /** @param {{ taskId: string }} props */
@@ -50,7 +55,7 @@ export function Turns({ tasks, onEnded }) {
   const cancel = (/** @type {string} */ id) => send("POST", path`/v1/tasks/${id}/cancel`).then(onEnded);
   return tasks.map((task) => html`
     <article key=${task.id} class="turn stack">
-      <div class="said"><${Input} input=${task.input} /></div>
+      <div class="said"><${Content} value=${task.input} /></div>
       ${task === active && html`<${LiveReply} listed=${task} onEnded=${onEnded} />`}
       ${hasEnded(task) && html`<${PastReply} task=${task} />`}
       <footer class="line muted small">

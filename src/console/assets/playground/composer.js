@@ -1,0 +1,30 @@
+import { Button } from "../components/buttons.js";
+import { Problem } from "../components/notices.js";
+import { onFields, onValue, submitOnEnter, useSubmit } from "../lib/forms.js";
+import { can } from "../lib/session.js";
+import { html, useState } from "../lib/ui.js";
+import { Attachments, uploadAll } from "./attachments.js";
+
+/** @param {{ onSend: (input: string, files: string[]) => Promise<void> }} props */
+export function Composer({ onSend }) {
+  const [text, setText] = useState("");
+  const [files, setFiles] = useState(/** @type {File[]} */ ([]));
+  const { submit, isBusy, error } = useSubmit();
+  /** @param {string} input */
+  async function sendMessage(input) {
+    await onSend(input, await uploadAll(files));
+    setText("");
+    setFiles([]);
+  }
+  return html`
+    <form class="composer stack" onSubmit=${onFields(({ input }) => input.trim() && submit(() => sendMessage(input)))}>
+      <${Problem} error=${error} />
+      <textarea name="input" rows="2" data-search aria-label="Message" value=${text} disabled=${!can("run")} readonly=${isBusy}
+        placeholder=${can("run") ? "Enter sends, and Shift+Enter starts a line" : "This key lacks the run scope"}
+        onInput=${onValue(setText)} onKeyDown=${submitOnEnter} />
+      <div class="buttons">
+        <${Attachments} files=${files} onChange=${setFiles} />
+        <${Button} type="submit" needs="run" class="primary push" disabled=${isBusy}>Send<//>
+      </div>
+    </form>`;
+}
