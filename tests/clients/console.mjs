@@ -10,7 +10,8 @@ assert.ok(binary, "usage: node console.mjs PATH_TO_DALSEGNO");
 
 const mock = await startMock();
 const config = join(import.meta.dirname, "console/dalsegno.toml");
-const { url, api } = await startServer(binary, { config, database: join(temporaryFolder(), "test.db"), mockUrl: mock.url });
+const database = join(temporaryFolder(), "test.db");
+const { url, key: operatorKey, api } = await startServer(binary, { config, database, mockUrl: mock.url });
 const browser = await startBrowser();
 const newPage = (complaints) => openPage(browser, url, complaints);
 const complaints = [];
@@ -24,7 +25,7 @@ async function visit(route) {
 
 try {
   for (const [name, check] of Object.entries(checks)) {
-    await check({ page, visit, newPage, api, mock, complaints });
+    await check({ page, visit, newPage, api, operatorKey, mock, complaints });
     assert.deepEqual(complaints, [], name);
     console.log(`ok: ${name}`);
   }

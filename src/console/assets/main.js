@@ -6,6 +6,7 @@ import { session } from "./lib/session.js";
 import { html, render } from "./lib/ui.js";
 import { SignIn } from "./pages/sign-in.js";
 import { Shell } from "./shell.js";
+import { applyStoredTheme } from "./theme.js";
 
 /** @returns {Promise<Api.Settings>} */
 async function connect() {
@@ -21,4 +22,5 @@ function App() {
   return html`<${Shell} me=${session.me} version=${settings.value.version} />`;
 }
 
+applyStoredTheme();
 render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

@@ -1,15 +1,23 @@
-// Light, dark, or as the system is.
+// Light, dark, or as the system is. The choice outlives signing out.
 import { Button } from "./components/buttons.js";
-import { html, useLayoutEffect, useState } from "./lib/ui.js";
+import { html, useState } from "./lib/ui.js";
 
+const STORAGE_NAME = "dalsegno.theme";
 const THEMES = ["system", "light", "dark"];
 
+const storedTheme = () => THEMES.find((theme) => theme === localStorage.getItem(STORAGE_NAME)) ?? "system";
+
+export function applyStoredTheme() {
+  document.documentElement.dataset.theme = storedTheme();
+}
+
 export function ThemeButton() {
-  const [theme, setTheme] = useState(localStorage.getItem("dalsegno.theme") ?? "system");
-  useLayoutEffect(() => {
-    document.documentElement.dataset.theme = theme;
-    localStorage.setItem("dalsegno.theme", theme);
-  }, [theme]);
+  const [theme, setTheme] = useState(document.documentElement.dataset.theme ?? "system");
   const next = THEMES[(THEMES.indexOf(theme) + 1) % THEMES.length];
-  return html`<${Button} class="quiet" title="Switch to ${next}" onClick=${() => setTheme(next)}>Theme: ${theme}<//>`;
+  function switchTheme() {
+    localStorage.setItem(STORAGE_NAME, next);
+    applyStoredTheme();
+    setTheme(next);
+  }
+  return html`<${Button} class="quiet" title="Switch to ${next}" onClick=${switchTheme}>Theme: ${theme}<//>`;
 }

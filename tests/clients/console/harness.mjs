@@ -67,10 +67,3 @@ export async function openPage(browser, url, complaints) {
   await page.goto(url);
   return page;
 }
-
-export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
-
-export async function signIn(page, key) {
-  await page.getByLabel("API key").fill(key);
-  await press(page, "Sign in");
-}

@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openPage, signIn, startBrowser, startServer, temporaryFolder } from "./harness.mjs";
+import { signIn } from "./gestures.mjs";
+import { openPage, startBrowser, startServer, temporaryFolder } from "./harness.mjs";
 import { startMock } from "./mock.mjs";
 
 const RUNS = 5;

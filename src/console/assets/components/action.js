@@ -1,7 +1,7 @@
 // Something that a task waits for, with the decisions that fit it.
 import { path, send } from "../lib/api.js";
 import { onFields, useSubmit } from "../lib/forms.js";
-import { parseJson, prettyJson } from "../lib/json.js";
+import { parseJson, parseTyped, prettyJson } from "../lib/json.js";
 import { can } from "../lib/session.js";
 import { html, useState } from "../lib/ui.js";
 import { Button } from "./buttons.js";
@@ -14,7 +14,7 @@ import { Code } from "./values.js";
  * @typedef {{ label: string, decision: string, field?: "arguments" | "result" | "reason", prompt?: string }} Choice
  */
 
-const RESULT_PROMPT = "Its result, as JSON or text";
+const RESULT_PROMPT = "Its result, as JSON or text. Put text that begins with { or [ in quotes.";
 
 /** @type {Record<string, { title: string, scope: Api.Scope, choices: Choice[] }>} */
 const KINDS = {
@@ -49,11 +49,12 @@ const KINDS = {
 /** @param {Choice["field"]} field @param {string} text */
 function fieldValue(field, text) {
   if (field === "reason") return text || undefined;
+  // A slip in an object or array must not reach the model as text.
+  if (field === "arguments" || /^\s*[{[]/.test(text)) return parseTyped(text);
   try {
     return parseJson(text);
-  } catch (cause) {
-    if (field === "result") return text;
-    throw new Error("The arguments are not valid JSON.", { cause });
+  } catch {
+    return text;
   }
 }
 
@@ -62,7 +63,7 @@ export function ActionCard({ taskId, action, origin, onDecided }) {
   const { title, scope, choices } = KINDS[action.type] ?? { title: action.type, scope: "approve", choices: [] };
   const [open, setOpen] = useState(/** @type {Choice | null} */ (null));
   const [isDecided, setDecided] = useState(false);
-  const { submit, isBusy, error } = useSubmit();
+  const { submit, isBusy, error, clearError } = useSubmit();
 
   const decide = (/** @type {Choice} */ { decision, field }, text = "") =>
     submit(async () => {
@@ -72,6 +73,11 @@ export function ActionCard({ taskId, action, origin, onDecided }) {
       dispatchEvent(new Event("decided"));
       onDecided();
     });
+
+  function back() {
+    setOpen(null);
+    clearError();
+  }
 
   const isEditing = open?.field === "arguments";
   const button = (/** @type {Choice} */ choice, /** @type {number} */ index) => html`
@@ -83,9 +89,10 @@ export function ActionCard({ taskId, action, origin, onDecided }) {
         <textarea name="text" class="mono" rows=${isEditing ? 6 : 2} ref=${focus}
           defaultValue=${isEditing ? prettyJson(action.arguments) : ""} />
       </label>
+      <${Problem} error=${error} />
       <div class="buttons">
         <button class="primary" disabled=${isBusy || isDecided}>${isEditing ? "Approve as edited" : open.label}</button>
-        <${Button} onClick=${() => setOpen(null)}>Back<//>
+        <${Button} onClick=${back}>Back<//>
       </div>
     </form>`;
 
@@ -101,11 +108,11 @@ export function ActionCard({ taskId, action, origin, onDecided }) {
       <p class="text">${withCode(action.reason)}</p>
       ${!isEditing && html`<${Code} value=${action.arguments} />`}
       ${form || html`
+        <${Problem} error=${error} />
         <div class="buttons">
           ${choices.map(button)}
           ${!can(scope) && html`<span class="muted">This key lacks the ${scope} scope.</span>`}
         </div>`}
-      <${Problem} error=${error} />
     </article>`;
 }
 

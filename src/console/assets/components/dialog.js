@@ -21,11 +21,13 @@ export function Dialog({ title, verb, onSubmit, onClose, children }) {
       <form class="stack" onSubmit=${onFields((fields) => submit(() => onSubmit?.(fields)))}>
         <h2>${title}</h2>
         ${children}
-        <${Problem} error=${error} />
-        <div class="buttons end">
-          <${Button} onClick=${() => dialog.current?.close()}>Close<//>
-          ${verb && html`<button class="primary" disabled=${isBusy}>${verb}</button>`}
-        </div>
+        <footer class="stack">
+          <${Problem} error=${error} />
+          <div class="buttons end">
+            <${Button} onClick=${() => dialog.current?.close()}>Close<//>
+            ${verb && html`<button class="primary" disabled=${isBusy}>${verb}</button>`}
+          </div>
+        </footer>
       </form>
     </dialog>`;
 }

@@ -8,7 +8,7 @@ export const withCode = (message) =>
   message.split(/`([^`]+)`/).map((part, place) => (place % 2 ? html`<code>${part}</code>` : part));
 
 /** @param {{ error?: string | null }} props */
-export const Problem = ({ error }) => (error ? html`<p class="callout bad" role="alert">${withCode(error)}</p>` : null);
+export const Problem = ({ error }) => (error ? html`<p class="callout bad text" role="alert">${withCode(error)}</p>` : null);
 
 /** What stands above, or in place of, a value that is being loaded. @param {{ of: { value?: unknown, error?: string } }} props */
 export const LoadState = ({ of: { value, error } }) =>

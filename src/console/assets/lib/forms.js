@@ -15,7 +15,7 @@ export function useSubmit() {
     isRunning.current = false;
     setState({ isBusy: false, error });
   }
-  return { ...state, submit };
+  return { ...state, submit, clearError: () => setState({ ...state, error: "" }) };
 }
 
 /** A form's submit handler, which is given the text of its fields. @param {(fields: Record<string, string>) => void} handle */

@@ -1,9 +1,10 @@
 // JSON that keeps every digit, so that an approver sees and edits the 64-bit id that will really be sent.
+import { messageOf } from "./format.js";
 
 const { rawJSON } = /** @type {{ rawJSON?: (source: string) => unknown }} */ (/** @type {unknown} */ (JSON));
 
-/** Characters that are invisible or reorder the text around them. */
-const DECEPTIVE = /[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+/** Characters that are invisible or reorder the text around them, but for the joiners that emoji and some scripts need. */
+const DECEPTIVE = /(?!\p{Join_Control})\p{Format}/gu;
 
 /** @param {string} text */
 export function parseJson(text) {
@@ -14,8 +15,18 @@ export function parseJson(text) {
   return JSON.parse(text, keepDigits);
 }
 
+/** JSON that a person typed. @param {string} text */
+export function parseTyped(text) {
+  try {
+    return parseJson(text);
+  } catch (cause) {
+    throw new Error(`This is not valid JSON. ${messageOf(cause)}`, { cause });
+  }
+}
+
 /** @param {unknown} value */
 export function prettyJson(value) {
-  const escape = (/** @type {string} */ char) => `\\u${char.charCodeAt(0).toString(16)}`;
+  const escape = (/** @type {string} */ char) =>
+    char.replace(/./g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   return JSON.stringify(value ?? null, null, 2).replace(DECEPTIVE, escape);
 }

@@ -3,7 +3,7 @@ import { Problem } from "../components/notices.js";
 import { StageTable } from "../components/stage-table.js";
 import { send } from "../lib/api.js";
 import { onFields, useSubmit } from "../lib/forms.js";
-import { parseJson, prettyJson } from "../lib/json.js";
+import { parseTyped, prettyJson } from "../lib/json.js";
 import { go, taskHref } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Attachments, uploadAll } from "./attachments.js";
@@ -19,7 +19,7 @@ export function WorkflowForm({ workflow, user }) {
   const blank = Object.fromEntries(properties.map(([name, { type = "" }]) => [name, BLANKS[type] ?? null]));
   /** @param {string} input */
   async function run(input) {
-    const body = { workflow: workflow.name, input: parseJson(input), user, files: await uploadAll(files) };
+    const body = { workflow: workflow.name, input: parseTyped(input), user, files: await uploadAll(files) };
     go(taskHref((await send("POST", "/v1/tasks", body)).id));
   }
   return html`
