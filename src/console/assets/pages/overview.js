@@ -45,9 +45,9 @@ function sum(stats) {
 /** @param {typeof RANGES[string]} range @param {string | undefined} agent */
 async function loadStats({ buckets, seconds }, agent) {
   const first = (Math.floor(Date.now() / 1000 / seconds) - buckets + 1) * seconds;
-  const since = new Date(first * 1000).toISOString();
+  const start = new Date(first * 1000).toISOString();
   /** @type {Api.Stat[]} */
-  const stats = (await get("/v1/stats", { since, bucket_seconds: seconds, agent })).data;
+  const stats = (await get("/v1/stats", { created_after: start, bucket_seconds: seconds, agent })).data;
   const x = Array.from({ length: buckets }, (_, index) => first + index * seconds);
 
   const agents = [...new Set(stats.map((stat) => stat.agent))]
