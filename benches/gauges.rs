@@ -18,3 +18,9 @@ pub fn stored_bytes(folder: &Path) -> Result<f64> {
     let size = "SELECT 1.0 * page_count * page_size FROM pragma_page_count, pragma_page_size";
     Ok(rusqlite::Connection::open(folder.join("dalsegno.db"))?.query_row(size, [], |row| row.get(0))?)
 }
+
+pub fn memory_mib(server: &Server, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id()))?;
+    let line = status.lines().find(|line| line.starts_with(field)).ok_or("the field is missing")?;
+    Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? / 1024.0)
+}

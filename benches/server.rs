@@ -30,14 +30,13 @@ pub struct Server {
 impl Server {
     pub fn start(folder: &Path, database: &str, config: &str, log: Log) -> Result<Self> {
         std::fs::write(folder.join("dalsegno.toml"), config)?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_dalsegno"));
+        let mut command = command(folder);
         match log {
             Log::Brief => command.env("DALSEGNO_LOG", "warn,dalsegno::memory=info"),
             Log::UsualAndUnseen => command.stderr(Stdio::null()),
         };
         let child = command
             .args(["serve", "--json", "--listen", "127.0.0.1:0", "--config", "dalsegno.toml", "--database", database])
-            .current_dir(folder)
             .stdout(Stdio::piped())
             .spawn()?;
         let mut server = Self { child, http: Client::builder().no_proxy().build()?, url: String::new() };
@@ -51,6 +50,15 @@ impl Server {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.url))
     }
+}
+
+/// The binary, without the caller's settings for it, which would skew the figures.
+pub fn command(folder: &Path) -> Command {
+    let is_a_setting =
+        |name: &str| ["DALSEGNO_", "OTEL_", "OPENAI_", "ANTHROPIC_"].iter().any(|it| name.starts_with(it));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_dalsegno"));
+    command.current_dir(folder).env_clear().envs(std::env::vars().filter(|(name, _)| !is_a_setting(name)));
+    command
 }
 
 pub async fn send<T: serde::de::DeserializeOwned>(request: RequestBuilder) -> Result<T> {

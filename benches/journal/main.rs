@@ -1,13 +1,14 @@
 //! Measures through the real binary what a long task, a long thread and a backtest cost. It reads CPU time as
 //! Linux gives it. docs/performance.md has the figures.
 
+#[expect(dead_code, reason = "it shares these with another benchmark")]
 #[path = "../gauges.rs"]
 mod gauges;
 mod mock;
 #[path = "../server.rs"]
 mod server;
 
-use std::{path::Path, process::Command, time::Instant};
+use std::{path::Path, time::Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -58,8 +59,8 @@ async fn backtest(config: &str) -> Result<()> {
     stream::iter(0..BACKTESTED).map(task).buffer_unordered(32).try_for_each(async |_| Ok(())).await?;
     // It alters a tenth of them, and the rest are replayed to their end.
     std::fs::write(folder.path().join("new.toml"), "[tools.calculator]\ndeny = [{ argument = '*', pattern = '7 ' }]")?;
-    let mut command = Command::new(env!("CARGO_BIN_EXE_dalsegno"));
-    command.current_dir(folder.path()).args(["backtest", "--json", "--config", "new.toml", "--database", SQLITE]);
+    let mut command = server::command(folder.path());
+    command.args(["backtest", "--json", "--config", "new.toml", "--database", SQLITE]);
     let began = Instant::now();
     let report: Value = serde_json::from_slice(&command.output()?.stdout)?;
     let listed = report["data"].as_array().map_or(0, Vec::len);

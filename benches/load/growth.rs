@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     gauges, percentile, serve,
-    server::{self, Result, SQLITE, Server},
+    server::{self, Result, SQLITE},
     workload::{self, Model},
 };
 
@@ -33,8 +33,11 @@ pub async fn waiting() -> Result<()> {
         tokio::time::sleep(Duration::from_millis(500)).await;
         let before = gauges::cpu_ms(&server)?;
         tokio::time::sleep(IDLE).await;
-        let (cpu, all, own) =
-            (gauges::cpu_ms(&server)? - before, memory_mib(&server, "VmRSS")?, memory_mib(&server, "RssAnon")?);
+        let (cpu, all, own) = (
+            gauges::cpu_ms(&server)? - before,
+            gauges::memory_mib(&server, "VmRSS")?,
+            gauges::memory_mib(&server, "RssAnon")?,
+        );
         println!(
             "{count:6} waiting: {all:.1} MiB, {own:.1} of them not mapped from files; {cpu:.1} CPU-ms in {IDLE:?}"
         );
@@ -96,10 +99,4 @@ fn multiply(folder: &Path, from: usize, count: usize) -> Result<()> {
          SELECT copy, copy || '-a', tenant, type, seq, expires_at, body FROM copies CROSS JOIN asked;
          COMMIT;"
     ))?)
-}
-
-pub fn memory_mib(server: &Server, field: &str) -> Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id()))?;
-    let line = status.lines().find(|line| line.starts_with(field)).ok_or("the field is missing")?;
-    Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? / 1024.0)
 }

@@ -15,11 +15,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
 use server::{Log, Result, SQLITE, Server};
 
 use crate::workload::Model;
 
+const SCENARIOS: [&str; 5] = ["steady", "crowd", "restart", "waiting", "stored"];
 const WARM_UP: Duration = Duration::from_secs(2);
 const MEASURED: Duration = Duration::from_secs(6);
 
@@ -27,6 +28,13 @@ const MEASURED: Duration = Duration::from_secs(6);
 async fn main() -> Result<()> {
     rlimit::increase_nofile_limit(u64::MAX)?;
     let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let postgres = std::env::var("DALSEGNO_BENCH_POSTGRES").ok();
+    let can_run = |name: &str| SCENARIOS.contains(&name) || name == "postgres" && postgres.is_some();
+    if let Some(name) = named.iter().find(|name| !can_run(name)) {
+        return Err(
+            format!("`{name}` is none of {SCENARIOS:?}, nor `postgres` with DALSEGNO_BENCH_POSTGRES set").into()
+        );
+    }
     let is_wanted = |scenario: &str| named.is_empty() || named.iter().any(|name| name == scenario);
     if is_wanted("steady") {
         steady(SQLITE, 1).await?;
@@ -44,7 +52,7 @@ async fn main() -> Result<()> {
     if is_wanted("stored") {
         growth::stored().await?;
     }
-    if let Some(url) = std::env::var("DALSEGNO_BENCH_POSTGRES").ok().filter(|_| is_wanted("postgres")) {
+    if let Some(url) = postgres.filter(|_| is_wanted("postgres")) {
         steady(&url, 1).await?;
         steady(&url, 2).await?;
     }
@@ -97,10 +105,9 @@ async fn steady(database: &str, nodes: usize) -> Result<()> {
 async fn crowd(size: usize) -> Result<()> {
     let (folder, model) = (tempfile::tempdir()?, Model::start(Duration::from_secs(1)).await?);
     let server = serve(folder.path(), SQLITE, &model)?;
-    let outcomes = join_all((0..size).map(|number| workload::run(&server, number))).await;
-    let mut times: Vec<_> = outcomes.into_iter().flatten().collect();
-    let (slow, peak) = (percentile(&mut times, 99) / 1000.0, growth::memory_mib(&server, "VmHWM")?);
-    println!("{size} at once, 1 s a model call: {} right, p99 {slow:.1} s, peak {peak:.0} MiB", times.len());
+    let mut times = try_join_all((0..size).map(|number| workload::run(&server, number))).await?;
+    let (slow, peak) = (percentile(&mut times, 99) / 1000.0, gauges::memory_mib(&server, "VmHWM")?);
+    println!("{size} at once, 1 s a model call: all right, p99 {slow:.1} s, peak {peak:.0} MiB");
     Ok(())
 }
 

@@ -6,7 +6,6 @@ use axum::{Json, Router, routing::post};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use sqlx::{Connection, PgConnection};
-use tokio_util::task::TaskTracker;
 
 use crate::{
     Result,
@@ -22,7 +21,8 @@ const DIMENSIONS: usize = 384;
 pub async fn measure(postgres: &[String]) -> Result<()> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let embeddings = format!("base_url = 'http://{}'\nmodel = 'mock'", listener.local_addr()?);
-    TaskTracker::new().spawn(axum::serve(listener, Router::new().route("/embeddings", post(embed))).into_future());
+    #[expect(clippy::disallowed_methods, reason = "it ends with the benchmark")]
+    tokio::spawn(axum::serve(listener, Router::new().route("/embeddings", post(embed))).into_future());
 
     measure_on("SQLite", SQLITE, &embeddings).await?;
     for url in postgres {
@@ -51,7 +51,7 @@ async fn measure_on(name: &str, database: &str, embeddings: &str) -> Result<()> 
             times.push(search(server, seed).await?);
         }
         times.sort();
-        let percentile = |percent: usize| times[times.len() * percent / 100 - 1];
+        let percentile = |percent: usize| times[times.len() * percent / 100];
         println!("  {what}: median {:.1?}, 99th percentile {:.1?}", percentile(50), percentile(99));
     }
     server.erase(USER).await.map(drop)
