@@ -291,7 +291,7 @@ paths:
       - agents
       summary: List an agent's versions
       description: The latest 100 that tasks have run with, newest first.
-      operationId: list_versions
+      operationId: list_agent_versions
       parameters:
       - name: name
         in: path
@@ -713,7 +713,7 @@ paths:
       - memories
       summary: Edit a memory
       description: A field that is left out stays as it is, so new text alone never clears `untrusted`.
-      operationId: edit_memory
+      operationId: update_memory
       parameters:
       - name: id
         in: path
@@ -724,7 +724,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/EditMemory'
+              $ref: '#/components/schemas/UpdateMemory'
         required: true
       responses:
         '200':
@@ -900,7 +900,7 @@ paths:
       description: One line for each bucket and agent that has had a task, oldest first.
       operationId: get_stats
       parameters:
-      - name: since
+      - name: created_after
         in: query
         description: At most 1000 buckets ago. The default is 24 buckets ago.
         required: false
@@ -1082,7 +1082,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Cancelled'
+                $ref: '#/components/schemas/CancelResult'
         default:
           description: A coded error
           content:
@@ -1168,7 +1168,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Decide'
+              $ref: '#/components/schemas/DecideAction'
         required: true
       responses:
         '200':
@@ -1186,6 +1186,8 @@ paths:
       security:
       - key:
         - approve
+      - key:
+        - run
   /v1/tasks/{id}/cancel:
     post:
       tags:
@@ -1253,12 +1255,6 @@ paths:
           - 'null'
           format: int32
           minimum: 0
-      - name: token
-        in: query
-        description: A task token, in place of a key
-        required: false
-        schema:
-          type: string
       responses:
         '200':
           description: The events
@@ -1277,6 +1273,7 @@ paths:
       security:
       - key:
         - read
+      - token: []
   /v1/tasks/{id}/export:
     get:
       tags:
@@ -1552,7 +1549,7 @@ paths:
       - debugging
       summary: Read the request that a step sent to its model
       description: 'Byte for byte: it is rebuilt from the journal and checked against the hash that was stored when it was sent.'
-      operationId: get_request
+      operationId: get_step_request
       parameters:
       - name: id
         in: path
@@ -1706,7 +1703,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Conversation'
+                $ref: '#/components/schemas/ThreadDetail'
         default:
           description: A coded error
           content:
@@ -1830,9 +1827,7 @@ paths:
         description: The id that the previous page ended with.
         required: false
         schema:
-          type: integer
-          format: int32
-          minimum: 0
+          type: string
       responses:
         '200':
           description: A page of totals
@@ -1918,11 +1913,13 @@ components:
           - 'null'
           description: The task that asks, if that is a child or a later descendant of this one.
     ActionType:
-      type: string
-      enum:
-      - approval
-      - client_tool
-      - in_doubt
+      anyOf:
+      - type: string
+        enum:
+        - approval
+        - client_tool
+        - in_doubt
+      - type: string
     AddMessage:
       type: object
       required:
@@ -1934,6 +1931,15 @@ components:
           type: boolean
           description: Says that the input holds outside text.
       additionalProperties: false
+    Advice:
+      anyOf:
+      - type: string
+        enum:
+        - retry
+        - change_arguments
+        - give_up
+      - type: string
+      description: What the model should try after a call went wrong.
     Agent:
       allOf:
       - $ref: '#/components/schemas/AgentConfig'
@@ -2002,7 +2008,7 @@ components:
         summarise_results:
           type: boolean
           description: Whether a model summarises text that is too long, in place of keeping its head and tail.
-        action_seconds:
+        action_timeout_seconds:
           type: integer
           format: int64
           description: How long an action waits for a decision.
@@ -2030,6 +2036,7 @@ components:
       type: object
       required:
       - version
+      - first_used_at
       - model
       - tools
       - system_prompt
@@ -2038,10 +2045,8 @@ components:
         version:
           type: string
         first_used_at:
-          oneOf:
-          - $ref: '#/components/schemas/Time'
-            description: When a task first ran with it, if that is known.
-          - type: 'null'
+          $ref: '#/components/schemas/Time'
+          description: When a task first ran with it.
         model:
           type: string
         tools:
@@ -2054,38 +2059,33 @@ components:
           type: integer
           format: int32
           minimum: 0
-    Approval:
-      type: string
-      description: When a call needs a person's consent, from lax to strict.
-      enum:
-      - never
-      - if_tainted
-      - always
-    Aside:
+    ApiError:
       type: object
-      description: What the journal keeps of the call.
       required:
-      - model
-      - usage
-      - duration_ms
+      - code
+      - message
       properties:
-        model:
+        code:
           type: string
-        usage:
-          $ref: '#/components/schemas/StepUsage'
-        duration_ms:
-          type: integer
-          format: int64
-          minimum: 0
-        error:
-          oneOf:
-          - $ref: '#/components/schemas/Failure'
-          - type: 'null'
+          description: Stable, for programs.
+        message:
+          type: string
+          description: For people. It may change.
+        details: {}
+    Approval:
+      anyOf:
+      - type: string
+        enum:
+        - never
+        - if_tainted
+        - always
+      - type: string
+      description: When a call needs a person's consent, from lax to strict.
     Backtest:
       type: object
       required:
       - replayed
-      - other_requests
+      - changed_requests
       - skipped
       - data
       - has_more
@@ -2093,18 +2093,20 @@ components:
         replayed:
           type: integer
           minimum: 0
-        other_requests:
+        changed_requests:
           type: integer
           description: Tasks in which the model would be sent something else, which only a live run can judge.
           minimum: 0
         skipped:
           type: integer
-          description: Rehearsals, tasks that brought functions of their own, and tasks whose agent is gone.
+          description: |-
+            Rehearsals, tasks that brought functions of their own, tasks whose agent is gone, and a workflow's tasks
+            against an agent or the reverse.
           minimum: 0
         data:
           type: array
           items:
-            $ref: '#/components/schemas/Changed'
+            $ref: '#/components/schemas/BacktestChange'
           description: The tasks in which the loop would decide otherwise.
         has_more:
           type: boolean
@@ -2113,11 +2115,26 @@ components:
           - string
           - 'null'
           description: To pass as `after`.
-    BacktestEffect:
-      type: string
-      enum:
-      - stopped
-      - altered
+    BacktestChange:
+      type: object
+      required:
+      - task_id
+      - outcome
+      - divergence
+      properties:
+        task_id:
+          type: string
+        outcome:
+          $ref: '#/components/schemas/BacktestOutcome'
+        divergence:
+          $ref: '#/components/schemas/Divergence'
+    BacktestOutcome:
+      anyOf:
+      - type: string
+        enum:
+        - stopped
+        - altered
+      - type: string
     BacktestRequest:
       type: object
       description: The filters are those for listing tasks, but for `thread_id` and `parent_id`.
@@ -2128,10 +2145,10 @@ components:
           - 'null'
           default: null
         status:
-          type:
-          - string
-          - 'null'
-          default: null
+          type: array
+          items:
+            $ref: '#/components/schemas/TaskStatus'
+          default: []
         created_after:
           oneOf:
           - $ref: '#/components/schemas/Time'
@@ -2193,20 +2210,19 @@ components:
           - 'null'
           format: double
           description: Running time. Waiting for a worker, a model's limits or a person does not count.
-      additionalProperties: false
     Call:
       type: object
       description: One use of a tool that a model asked for.
       required:
       - id
-      - wire_id
+      - model_call_id
       - name
       - arguments
       properties:
         id:
           type: string
-          description: Made from the task, step and position. The tool gets it as its `Idempotency-Key`.
-        wire_id:
+          description: No other call ever has it. The tool gets it as its `Idempotency-Key`.
+        model_call_id:
           type: string
           description: The id under which the model knows the call. Unique in its context and never empty.
         name:
@@ -2266,9 +2282,10 @@ components:
           default: null
         status:
           type:
-          - string
+          - array
           - 'null'
-          description: One status, or several with commas between.
+          items:
+            $ref: '#/components/schemas/TaskStatus'
           default: null
         created_after:
           oneOf:
@@ -2287,7 +2304,7 @@ components:
           propertyNames:
             type: string
       additionalProperties: false
-    Cancelled:
+    CancelResult:
       type: object
       required:
       - cancelled
@@ -2296,22 +2313,9 @@ components:
           type: integer
           description: How many tasks were asked to stop.
           minimum: 0
-    Changed:
-      type: object
-      required:
-      - task_id
-      - effect
-      - divergence
-      properties:
-        task_id:
-          type: string
-        effect:
-          $ref: '#/components/schemas/BacktestEffect'
-        divergence:
-          $ref: '#/components/schemas/Divergence'
     ChildEnded:
       allOf:
-      - $ref: '#/components/schemas/Ending'
+      - $ref: '#/components/schemas/TaskEnded'
       - type: object
         required:
         - call_id
@@ -2325,7 +2329,7 @@ components:
           child_id:
             type: string
           status:
-            $ref: '#/components/schemas/Status'
+            $ref: '#/components/schemas/TaskStatus'
           usage:
             $ref: '#/components/schemas/StepUsage'
             description: With that of its own children.
@@ -2339,8 +2343,29 @@ components:
               $ref: '#/components/schemas/UnknownCall'
           untrusted:
             type: boolean
-          has_written:
-            type: boolean
+    ClientFunction:
+      type: object
+      required:
+      - name
+      properties:
+        name:
+          type: string
+        description:
+          type:
+          - string
+          - 'null'
+        parameters:
+          type:
+          - object
+          - 'null'
+    CompactionTrigger:
+      anyOf:
+      - type: string
+        enum:
+        - tokens
+        - messages
+        - overflow
+      - type: string
     ContextCompacted:
       allOf:
       - $ref: '#/components/schemas/Digest'
@@ -2359,7 +2384,7 @@ components:
             format: int32
             minimum: 0
           trigger:
-            $ref: '#/components/schemas/Trigger'
+            $ref: '#/components/schemas/CompactionTrigger'
           dropped_messages:
             type: integer
             minimum: 0
@@ -2379,7 +2404,7 @@ components:
             type: boolean
           summariser:
             oneOf:
-            - $ref: '#/components/schemas/Aside'
+            - $ref: '#/components/schemas/SummaryCall'
             - type: 'null'
       description: 'It stands alone: nothing before the kept messages is needed to go on.'
     ContextPolicy:
@@ -2407,19 +2432,6 @@ components:
           type: boolean
           description: Whether a model summarises what is dropped.
           default: true
-      additionalProperties: false
-    Conversation:
-      allOf:
-      - $ref: '#/components/schemas/Thread'
-      - type: object
-        required:
-        - messages
-        properties:
-          messages:
-            type: array
-            items:
-              $ref: '#/components/schemas/TraceMessage'
-            description: What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output.
     CreateKey:
       type: object
       properties:
@@ -2466,9 +2478,6 @@ components:
       additionalProperties: false
     CreateTask:
       type: object
-      description: |-
-        Serialises to what was asked, leaving out how the caller wants to hear of it. That is hashed for
-        idempotency, so a field added later must be skipped when it is absent.
       properties:
         agent:
           type:
@@ -2499,7 +2508,7 @@ components:
         history:
           type: array
           items:
-            $ref: '#/components/schemas/Said'
+            $ref: '#/components/schemas/HistoryMessage'
           description: Earlier turns, if you keep the conversation yourself.
         recorded:
           oneOf:
@@ -2551,13 +2560,15 @@ components:
           minimum: 0
       additionalProperties: false
     Culprit:
-      type: string
-      enum:
-      - model
-      - tool_description
-      - loop_settings
-      - tool
-    Decide:
+      anyOf:
+      - type: string
+        enum:
+        - model
+        - tool_description
+        - loop_settings
+        - tool
+      - type: string
+    DecideAction:
       type: object
       required:
       - decision
@@ -2573,7 +2584,7 @@ components:
           - 'null'
           description: With `approve`, arguments to run with instead of the model's.
         result:
-          description: With `result`, what the call returned.
+          description: With `result`, what the call returned, which may be `null`.
         reason:
           type:
           - string
@@ -2581,14 +2592,16 @@ components:
           description: With `deny`, the model is told this.
       additionalProperties: false
     Decision:
-      type: string
-      enum:
-      - approve
-      - deny
-      - result
-      - retry
-      - expired
-      - cancelled
+      anyOf:
+      - type: string
+        enum:
+        - approve
+        - deny
+        - result
+        - retry
+        - expired
+        - cancelled
+      - type: string
     DefineAgent:
       allOf:
       - $ref: '#/components/schemas/AgentConfig'
@@ -2644,7 +2657,7 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
-        last_status:
+        last_http_status:
           type:
           - integer
           - 'null'
@@ -2652,17 +2665,19 @@ components:
           description: The HTTP status of the latest attempt, if it got one.
           minimum: 0
         last_error:
-          type:
-          - string
-          - 'null'
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
         created_at:
           $ref: '#/components/schemas/Time'
     DeliveryStatus:
-      type: string
-      enum:
-      - pending
-      - delivered
-      - failed
+      anyOf:
+      - type: string
+        enum:
+        - pending
+        - delivered
+        - failed
+      - type: string
     Delta:
       type: object
       description: Text of a reply that is still arriving.
@@ -2765,53 +2780,22 @@ components:
           type: string
           description: A unified diff.
     DivergenceKind:
-      type: string
-      enum:
-      - request
-      - decision
-      - stop
-    EditMemory:
-      type: object
-      properties:
-        text:
-          type:
-          - string
-          - 'null'
-        tags:
-          type:
-          - array
-          - 'null'
-          items:
-            type: string
-        untrusted:
-          type:
-          - boolean
-          - 'null'
-      additionalProperties: false
+      anyOf:
+      - type: string
+        enum:
+        - request
+        - decision
+        - stop
+      - type: string
     Effect:
-      type: string
+      anyOf:
+      - type: string
+        enum:
+        - read
+        - idempotent
+        - write
+      - type: string
       description: What running a tool twice would do, from harmless to harmful.
-      enum:
-      - read
-      - idempotent
-      - write
-    Ending:
-      type: object
-      required:
-      - stop_reason
-      properties:
-        stop_reason:
-          $ref: '#/components/schemas/StopReason'
-        output: {}
-        error:
-          oneOf:
-          - $ref: '#/components/schemas/Failure'
-          - type: 'null'
-        findings:
-          type: array
-          items:
-            $ref: '#/components/schemas/Finding'
-          description: The last successful calls of a task that failed, so that its work is not lost.
     Envelope:
       type: object
       description: What the model sees of a call. Its JSON is the exact text shown, so fields keep their order.
@@ -2839,7 +2823,7 @@ components:
           - type: 'null'
         next:
           oneOf:
-          - $ref: '#/components/schemas/Remedy'
+          - $ref: '#/components/schemas/Advice'
           - type: 'null'
         note:
           type:
@@ -2874,11 +2858,11 @@ components:
       - error
       properties:
         error:
-          $ref: '#/components/schemas/Problem'
+          $ref: '#/components/schemas/ApiError'
     Event:
       oneOf:
       - allOf:
-        - $ref: '#/components/schemas/Goal'
+        - $ref: '#/components/schemas/TaskCreated'
         - type: object
           required:
           - type
@@ -3172,7 +3156,7 @@ components:
               enum:
               - memory.recalled
       - allOf:
-        - $ref: '#/components/schemas/Steering'
+        - $ref: '#/components/schemas/MessageAdded'
         - type: object
           required:
           - type
@@ -3229,9 +3213,9 @@ components:
           type:
             type: string
             enum:
-            - cancel.requested
+            - task.cancel_requested
       - allOf:
-        - $ref: '#/components/schemas/Ending'
+        - $ref: '#/components/schemas/TaskEnded'
         - type: object
           required:
           - type
@@ -3241,7 +3225,7 @@ components:
               enum:
               - task.completed
       - allOf:
-        - $ref: '#/components/schemas/Ending'
+        - $ref: '#/components/schemas/TaskEnded'
         - type: object
           required:
           - type
@@ -3251,7 +3235,7 @@ components:
               enum:
               - task.failed
       - allOf:
-        - $ref: '#/components/schemas/Ending'
+        - $ref: '#/components/schemas/TaskEnded'
         - type: object
           required:
           - type
@@ -3262,7 +3246,7 @@ components:
               - task.cancelled
     EventData:
       allOf:
-      - $ref: '#/components/schemas/Record'
+      - $ref: '#/components/schemas/EventRecord'
       - type: object
         required:
         - task_id
@@ -3270,6 +3254,20 @@ components:
           task_id:
             type: string
       description: The `data` of an event that has an id.
+    EventRecord:
+      allOf:
+      - $ref: '#/components/schemas/Event'
+      - type: object
+        required:
+        - seq
+        - at
+        properties:
+          seq:
+            type: integer
+            format: int64
+          at:
+            $ref: '#/components/schemas/Time'
+      description: An event in its place in the journal.
     Failure:
       type: object
       required:
@@ -3295,24 +3293,15 @@ components:
         bytes:
           type: integer
           format: int64
-    Finding:
-      type: object
-      required:
-      - tool
-      - arguments
-      - result
-      properties:
-        tool:
-          type: string
-        arguments: {}
-        result: {}
-    Finish:
-      type: string
+    FinishReason:
+      anyOf:
+      - type: string
+        enum:
+        - complete
+        - length
+        - broken_call
+      - type: string
       description: How a reply ended.
-      enum:
-      - complete
-      - length
-      - broken_call
     Fork:
       type: object
       required:
@@ -3355,131 +3344,18 @@ components:
             description: A message to add after that step.
           - type: 'null'
       additionalProperties: false
-    Function:
-      type: object
-      required:
-      - name
-      properties:
-        name:
-          type: string
-        description:
-          type:
-          - string
-          - 'null'
-        parameters:
-          type:
-          - object
-          - 'null'
-    Goal:
-      type: object
-      required:
-      - agent
-      - agent_version
-      - input
-      properties:
-        agent:
-          type: string
-          description: For a workflow, its name.
-        workflow:
-          type:
-          - string
-          - 'null'
-        agent_version:
-          type: string
-        input:
-          $ref: '#/components/schemas/Input'
-        user:
-          type:
-          - string
-          - 'null'
-        thread_id:
-          type:
-          - string
-          - 'null'
-        turn:
-          type: integer
-          format: int32
-          description: Its place in the thread, from 1.
-          minimum: 0
-        parent_id:
-          type:
-          - string
-          - 'null'
-          description: The task that started this one.
-        parent_call:
-          oneOf:
-          - $ref: '#/components/schemas/ParentCall'
-            description: Set if that task waits for this one.
-          - type: 'null'
-        webhook:
-          type:
-          - string
-          - 'null'
-          description: Whom to tell when the task ends or needs an action.
-        forked_from:
-          oneOf:
-          - $ref: '#/components/schemas/Fork'
-          - type: 'null'
-        recorded:
-          oneOf:
-          - $ref: '#/components/schemas/Recorded'
-          - type: 'null'
-        metadata:
-          type: object
-          additionalProperties: {}
-          propertyNames:
-            type: string
-        files:
-          type: array
-          items:
-            $ref: '#/components/schemas/File'
-        files_notice:
-          type:
-          - string
-          - 'null'
-          description: What the model is told of them.
-        untrusted:
-          type: boolean
-        budget:
-          $ref: '#/components/schemas/Budget'
-          description: As the request gave it. The agent's own budget applies as well.
-        output_schema:
-          type:
-          - object
-          - 'null'
-        output_instructions:
-          type: string
-          description: What the system prompt says before that schema.
-        instructions:
-          type: string
-          description: What the caller adds to the agent's instructions.
-        sampling:
-          type: object
-          description: Added to each request, under the model's own `extra_body`.
-        max_output_tokens:
-          type:
-          - integer
-          - 'null'
-          format: int32
-          description: It can only lower the model's.
-          minimum: 0
-        trace_context:
-          type: object
-          description: The caller's `traceparent` and `tracestate`, if spans are exported.
-          additionalProperties:
-            type: string
-          propertyNames:
-            type: string
     Guard:
-      type: string
-      enum:
-      - unusable_reply
-      - invalid_output
-      - repeat
-      - cycle
-      - rephrasing
-      - budget
-      - spend_limit
+      anyOf:
+      - type: string
+        enum:
+        - unusable_reply
+        - invalid_output
+        - repeat
+        - cycle
+        - rephrasing
+        - budget
+        - spend_limit
+      - type: string
     Health:
       type: object
       required:
@@ -3490,6 +3366,31 @@ components:
           type: string
         version:
           type: string
+    HistoryMessage:
+      oneOf:
+      - type: object
+        required:
+        - content
+        - role
+        properties:
+          content:
+            $ref: '#/components/schemas/Input'
+          role:
+            type: string
+            enum:
+            - user
+      - type: object
+        required:
+        - content
+        - role
+        properties:
+          content:
+            type: string
+          role:
+            type: string
+            enum:
+            - assistant
+      description: One message of an earlier turn.
     Input:
       anyOf:
       - type: string
@@ -3587,7 +3488,7 @@ components:
         memories:
           type: array
           items:
-            $ref: '#/components/schemas/Note'
+            $ref: '#/components/schemas/RecalledMemory'
           description: Best first, without those that the thread already has in view.
         notice:
           type:
@@ -3599,13 +3500,25 @@ components:
           - string
           - 'null'
           description: Why the search went by keywords alone.
-    Missed:
-      type: string
+    MessageAdded:
+      type: object
+      description: A message from the user to a task that is under way.
+      required:
+      - input
+      properties:
+        input:
+          $ref: '#/components/schemas/Input'
+        untrusted:
+          type: boolean
+    MissedPolicy:
+      anyOf:
+      - type: string
+        enum:
+        - latest
+        - all
+        - skip
+      - type: string
       description: What becomes of ticks that passed while no server ran.
-      enum:
-      - latest
-      - all
-      - skip
     ModelCompleted:
       type: object
       required:
@@ -3630,7 +3543,7 @@ components:
           items:
             $ref: '#/components/schemas/Call'
         finish:
-          $ref: '#/components/schemas/Finish'
+          $ref: '#/components/schemas/FinishReason'
         usage:
           $ref: '#/components/schemas/StepUsage'
         duration_ms:
@@ -3706,31 +3619,16 @@ components:
         url:
           type: string
           description: The path and query to give to `EventSource`.
-    Note:
-      type: object
-      description: A memory as a model is shown it.
-      required:
-      - id
-      - text
-      - day
-      properties:
-        id:
-          type: string
-        text:
-          type: string
-        day:
-          type: string
-          description: The day on which it was last changed.
-        untrusted:
-          type: boolean
     OnBusy:
-      type: string
+      anyOf:
+      - type: string
+        enum:
+        - enqueue
+        - reject
+        - interrupt
+        - steer
+      - type: string
       description: What to do if the thread has a task that has not ended.
-      enum:
-      - enqueue
-      - reject
-      - interrupt
-      - steer
     OpenAction:
       allOf:
       - $ref: '#/components/schemas/Action'
@@ -3743,12 +3641,14 @@ components:
             type: string
           agent:
             type: string
-    Overlap:
-      type: string
+    OverlapPolicy:
+      anyOf:
+      - type: string
+        enum:
+        - allow
+        - skip
+      - type: string
       description: What a tick does if the task of the one before has not ended.
-      enum:
-      - allow
-      - skip
     Page_Agent:
       type: object
       required:
@@ -3794,6 +3694,7 @@ components:
             type: object
             required:
             - version
+            - first_used_at
             - model
             - tools
             - system_prompt
@@ -3802,10 +3703,8 @@ components:
               version:
                 type: string
               first_used_at:
-                oneOf:
-                - $ref: '#/components/schemas/Time'
-                  description: When a task first ran with it, if that is known.
-                - type: 'null'
+                $ref: '#/components/schemas/Time'
+                description: When a task first ran with it.
               model:
                 type: string
               tools:
@@ -3864,7 +3763,7 @@ components:
                 oneOf:
                 - $ref: '#/components/schemas/Time'
                 - type: 'null'
-              last_status:
+              last_http_status:
                 type:
                 - integer
                 - 'null'
@@ -3872,9 +3771,9 @@ components:
                 description: The HTTP status of the latest attempt, if it got one.
                 minimum: 0
               last_error:
-                type:
-                - string
-                - 'null'
+                oneOf:
+                - $ref: '#/components/schemas/Failure'
+                - type: 'null'
               created_at:
                 $ref: '#/components/schemas/Time'
         has_more:
@@ -3987,12 +3886,12 @@ components:
                   type: string
                 source:
                   $ref: '#/components/schemas/Source'
-                next_at:
+                next_run_at:
                   oneOf:
                   - $ref: '#/components/schemas/Time'
                     description: '`null` if it is paused, or has had its last tick.'
                   - type: 'null'
-                last_at:
+                last_run_at:
                   oneOf:
                   - $ref: '#/components/schemas/Time'
                     description: Its latest tick.
@@ -4030,7 +3929,7 @@ components:
             - completed
             - failed
             - cancelled
-            - loops
+            - looped_tasks
             - tool_calls
             - tool_errors
             - cost_micros
@@ -4052,7 +3951,7 @@ components:
               cancelled:
                 type: integer
                 format: int64
-              loops:
+              looped_tasks:
                 type: integer
                 format: int64
                 description: Tasks in which the loop guard stepped in.
@@ -4086,7 +3985,7 @@ components:
             - status
             - input
             - output
-            - findings
+            - partial_results
             - required_actions
             - unknown_calls
             - usage
@@ -4107,7 +4006,7 @@ components:
                 type: string
                 description: A hash of the prompt, tools, model settings and limits that the task runs with.
               status:
-                $ref: '#/components/schemas/Status'
+                $ref: '#/components/schemas/TaskStatus'
               stop_reason:
                 oneOf:
                 - $ref: '#/components/schemas/StopReason'
@@ -4120,10 +4019,10 @@ components:
                 oneOf:
                 - $ref: '#/components/schemas/Failure'
                 - type: 'null'
-              findings:
+              partial_results:
                 type: array
                 items:
-                  $ref: '#/components/schemas/Finding'
+                  $ref: '#/components/schemas/PartialResult'
                 description: The last successful calls of a task that failed.
               required_actions:
                 type: array
@@ -4224,6 +4123,7 @@ components:
           type: array
           items:
             type: object
+            description: Its fields mean what the config's keys of those names do.
             required:
             - name
             - description
@@ -4231,6 +4131,11 @@ components:
             - effect
             - approval
             - trusted
+            - repeatable
+            - pin
+            - deny
+            - approve_when
+            - client
             properties:
               name:
                 type: string
@@ -4244,33 +4149,26 @@ components:
                 $ref: '#/components/schemas/Approval'
               trusted:
                 type: boolean
-                description: Whether its results are free of outside text.
               repeatable:
                 type: boolean
-                description: Whether it may be called again and again, as in polling, without tripping the loop guard.
               pin:
                 type: boolean
-                description: Whether its results outlast a compaction word for word.
               deny:
                 type: array
                 items:
                   $ref: '#/components/schemas/Rule'
-                description: A call that matches one of these never runs.
               approve_when:
                 type: array
                 items:
                   $ref: '#/components/schemas/Rule'
-                description: A call that matches one of these asks, whatever `approval` says.
-              local:
-                type: boolean
-                description: Whether it runs inside the server and touches nothing but its task.
               client:
                 type: boolean
                 description: Whether the caller runs it, and posts its result.
-              sub_agent:
-                oneOf:
-                - $ref: '#/components/schemas/SubAgent'
-                - type: 'null'
+              agent:
+                type:
+                - string
+                - 'null'
+                description: The agent that carries its calls out, if one does.
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -4294,7 +4192,7 @@ components:
             properties:
               id:
                 type: string
-                description: Its position, to pass as `after`.
+                description: To pass as `after`.
               day:
                 type:
                 - string
@@ -4410,6 +4308,17 @@ components:
             type: string
             enum:
             - image
+    PartialResult:
+      type: object
+      required:
+      - tool
+      - arguments
+      - result
+      properties:
+        tool:
+          type: string
+        arguments: {}
+        result: {}
     Permission:
       type: object
       description: What a task may do with one tool.
@@ -4470,7 +4379,7 @@ components:
       - tenant
       - key_id
       - scopes
-      - is_operator
+      - operator
       properties:
         tenant:
           type: string
@@ -4480,51 +4389,26 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Scope'
-        is_operator:
+        operator:
           type: boolean
           description: Holds the admin key from the environment, or is on this machine before any key was made.
-    Problem:
+    RecalledMemory:
       type: object
+      description: A memory as a model is shown it.
       required:
-      - code
-      - message
+      - id
+      - text
+      - day
       properties:
-        code:
+        id:
           type: string
-          description: Stable, for programs.
-        message:
+        text:
           type: string
-          description: For people. It may change.
-        details: {}
-    Record:
-      allOf:
-      - $ref: '#/components/schemas/Event'
-      - type: object
-        required:
-        - seq
-        - at
-        properties:
-          seq:
-            type: integer
-            format: int64
-          at:
-            $ref: '#/components/schemas/Time'
-      description: An event in its place in the journal.
-    Recorded:
-      type: object
-      required:
-      - results
-      properties:
-        results:
-          type: array
-          items:
-            $ref: '#/components/schemas/RecordedResult'
-        replies:
-          type:
-          - array
-          - 'null'
-          items:
-            $ref: '#/components/schemas/RecordedReply'
+        day:
+          type: string
+          description: The day on which it was last changed.
+        untrusted:
+          type: boolean
     RecordedCall:
       type: object
       required:
@@ -4573,6 +4457,11 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Failure'
           - type: 'null'
+        next:
+          oneOf:
+          - $ref: '#/components/schemas/Advice'
+            description: With `error`, what the model is advised to try. The default is `give_up`.
+          - type: 'null'
       additionalProperties: false
     Rehearsal:
       type: object
@@ -4597,7 +4486,7 @@ components:
           - array
           - 'null'
           items:
-            $ref: '#/components/schemas/Function'
+            $ref: '#/components/schemas/ClientFunction'
           description: In place of the agent's. They have no implementation.
           default: null
         max_steps:
@@ -4609,30 +4498,25 @@ components:
           default: null
           minimum: 0
       additionalProperties: false
-    Remedy:
-      type: string
-      description: What the model should try after a call went wrong.
-      enum:
-      - retry
-      - change_arguments
-      - give_up
     Repair:
-      type: string
+      anyOf:
+      - type: string
+        enum:
+        - empty
+        - extracted
+        - duplicate
+        - quotes
+        - commas
+        - comments
+        - literals
+        - punctuation
+        - escapes
+        - decoded
+        - unwrapped
+        - coerced
+        - null_dropped
+      - type: string
       description: A change that was needed to read the arguments.
-      enum:
-      - empty
-      - extracted
-      - duplicate
-      - quotes
-      - commas
-      - comments
-      - literals
-      - punctuation
-      - escapes
-      - decoded
-      - unwrapped
-      - coerced
-      - null_dropped
     Replay:
       type: object
       required:
@@ -4680,21 +4564,18 @@ components:
           - string
           - 'null'
           description: The id of the key that decided.
-        key:
-          type:
-          - string
-          - 'null'
-          description: A hash of the message that brought it, in a protocol whose messages need not name their action.
     ResultStatus:
-      type: string
-      enum:
-      - ok
-      - partial
-      - error
-      - unknown
+      anyOf:
+      - type: string
+        enum:
+        - ok
+        - partial
+        - error
+        - unknown
+      - type: string
     ResultSummarised:
       allOf:
-      - $ref: '#/components/schemas/Aside'
+      - $ref: '#/components/schemas/SummaryCall'
       - type: object
         required:
         - step
@@ -4712,14 +4593,16 @@ components:
               description: What the model is shown instead. Absent if no summary came, so that the head and tail stay.
             - type: 'null'
     Route:
-      type: string
+      anyOf:
+      - type: string
+        enum:
+        - planning
+        - routine
+        - recovery
+        - forced_answer
+        - fallback
+      - type: string
       description: Why a request went to the model that it did.
-      enum:
-      - planning
-      - routine
-      - recovery
-      - forced_answer
-      - fallback
     Rule:
       type: object
       required:
@@ -4742,32 +4625,6 @@ components:
           - number
           - 'null'
           format: double
-      additionalProperties: false
-    Said:
-      oneOf:
-      - type: object
-        required:
-        - content
-        - role
-        properties:
-          content:
-            $ref: '#/components/schemas/Input'
-          role:
-            type: string
-            enum:
-            - user
-      - type: object
-        required:
-        - content
-        - role
-        properties:
-          content:
-            type: string
-          role:
-            type: string
-            enum:
-            - assistant
-      description: One message of an earlier turn.
     Schedule:
       allOf:
       - $ref: '#/components/schemas/ScheduleConfig'
@@ -4781,12 +4638,12 @@ components:
             type: string
           source:
             $ref: '#/components/schemas/Source'
-          next_at:
+          next_run_at:
             oneOf:
             - $ref: '#/components/schemas/Time'
               description: '`null` if it is paused, or has had its last tick.'
             - type: 'null'
-          last_at:
+          last_run_at:
             oneOf:
             - $ref: '#/components/schemas/Time'
               description: Its latest tick.
@@ -4825,10 +4682,10 @@ components:
           description: An IANA name. The default is UTC.
           default: null
         missed:
-          $ref: '#/components/schemas/Missed'
+          $ref: '#/components/schemas/MissedPolicy'
           default: latest
         overlap:
-          $ref: '#/components/schemas/Overlap'
+          $ref: '#/components/schemas/OverlapPolicy'
           default: allow
         paused:
           type: boolean
@@ -4880,18 +4737,22 @@ components:
           - 'null'
           default: null
     Scope:
-      type: string
-      enum:
-      - read
-      - run
-      - approve
-      - admin
+      anyOf:
+      - type: string
+        enum:
+        - read
+        - run
+        - approve
+        - admin
+      - type: string
     Source:
-      type: string
+      anyOf:
+      - type: string
+        enum:
+        - config
+        - api
+      - type: string
       description: Where an agent or a schedule was defined.
-      enum:
-      - config
-      - api
     Stage:
       type: object
       description: A stage of a workflow.
@@ -4962,13 +4823,15 @@ components:
         call:
           $ref: '#/components/schemas/Call'
     StageStatus:
-      type: string
-      enum:
-      - running
-      - completed
-      - skipped
-      - failed
-      - stopped
+      anyOf:
+      - type: string
+        enum:
+        - running
+        - completed
+        - skipped
+        - failed
+        - stopped
+      - type: string
     StatsLine:
       type: object
       description: The tasks of one agent that were created in one stretch of time.
@@ -4979,7 +4842,7 @@ components:
       - completed
       - failed
       - cancelled
-      - loops
+      - looped_tasks
       - tool_calls
       - tool_errors
       - cost_micros
@@ -5001,7 +4864,7 @@ components:
         cancelled:
           type: integer
           format: int64
-        loops:
+        looped_tasks:
           type: integer
           format: int64
           description: Tasks in which the loop guard stepped in.
@@ -5015,30 +4878,6 @@ components:
           type: integer
           format: int64
           description: Without that of their children, which count under their own agents, and of tasks whose cost is not known.
-    Status:
-      type: string
-      enum:
-      - queued
-      - running
-      - waiting
-      - completed
-      - failed
-      - cancelled
-    Steering:
-      type: object
-      description: A message from the user to a task that is under way.
-      required:
-      - input
-      properties:
-        input:
-          $ref: '#/components/schemas/Input'
-        untrusted:
-          type: boolean
-        key:
-          type:
-          - string
-          - 'null'
-          description: A hash of the request's `Idempotency-Key`.
     Step:
       allOf:
       - $ref: '#/components/schemas/StepUsage'
@@ -5104,35 +4943,39 @@ components:
             type: boolean
             description: Set if a provider reported no usage, so that some of these figures are our estimate.
     StopReason:
-      type: string
-      enum:
-      - answered
-      - loop
-      - max_steps
-      - budget
-      - model_error
-      - invalid_output
-      - stage_failed
-      - stalled
-      - cancelled
-    SubAgent:
+      anyOf:
+      - type: string
+        enum:
+        - answered
+        - loop
+        - max_steps
+        - budget
+        - model_error
+        - invalid_output
+        - stage_failed
+        - stalled
+        - cancelled
+      - type: string
+    SummaryCall:
       type: object
-      description: Whom a tool hands its calls to.
+      description: What the journal keeps of the call.
       required:
-      - agent
-      - max_depth
+      - model
+      - usage
+      - duration_ms
       properties:
-        agent:
+        model:
           type: string
-        max_depth:
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+        duration_ms:
           type: integer
-          format: int32
-          description: How many levels below the first task a child may be.
+          format: int64
           minimum: 0
-        output_schema:
-          type:
-          - object
-          - 'null'
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
     Task:
       type: object
       required:
@@ -5142,7 +4985,7 @@ components:
       - status
       - input
       - output
-      - findings
+      - partial_results
       - required_actions
       - unknown_calls
       - usage
@@ -5163,7 +5006,7 @@ components:
           type: string
           description: A hash of the prompt, tools, model settings and limits that the task runs with.
         status:
-          $ref: '#/components/schemas/Status'
+          $ref: '#/components/schemas/TaskStatus'
         stop_reason:
           oneOf:
           - $ref: '#/components/schemas/StopReason'
@@ -5176,10 +5019,10 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Failure'
           - type: 'null'
-        findings:
+        partial_results:
           type: array
           items:
-            $ref: '#/components/schemas/Finding'
+            $ref: '#/components/schemas/PartialResult'
           description: The last successful calls of a task that failed.
         required_actions:
           type: array
@@ -5228,6 +5071,115 @@ components:
         updated_at:
           $ref: '#/components/schemas/Time'
           description: The time of the latest event.
+    TaskCreated:
+      type: object
+      required:
+      - agent
+      - agent_version
+      - input
+      properties:
+        agent:
+          type: string
+          description: For a workflow, its name.
+        workflow:
+          type:
+          - string
+          - 'null'
+        agent_version:
+          type: string
+        input:
+          $ref: '#/components/schemas/Input'
+        user:
+          type:
+          - string
+          - 'null'
+        thread_id:
+          type:
+          - string
+          - 'null'
+        turn:
+          type: integer
+          format: int32
+          description: Its place in the thread, from 1.
+          minimum: 0
+        parent_id:
+          type:
+          - string
+          - 'null'
+          description: The task that started this one.
+        parent_call:
+          oneOf:
+          - $ref: '#/components/schemas/ParentCall'
+            description: Set if that task waits for this one.
+          - type: 'null'
+        webhook:
+          type:
+          - string
+          - 'null'
+          description: Whom to tell when the task ends or needs an action.
+        forked_from:
+          oneOf:
+          - $ref: '#/components/schemas/Fork'
+          - type: 'null'
+        metadata:
+          type: object
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        files:
+          type: array
+          items:
+            $ref: '#/components/schemas/File'
+        untrusted:
+          type: boolean
+        budget:
+          $ref: '#/components/schemas/Budget'
+          description: As the request gave it. The agent's own budget applies as well.
+        output_schema:
+          type:
+          - object
+          - 'null'
+        instructions:
+          type: string
+          description: What the caller adds to the agent's instructions.
+        sampling:
+          type: object
+          description: Added to each request, under the model's own `extra_body`.
+        max_output_tokens:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: It can only lower the model's.
+          minimum: 0
+    TaskEnded:
+      type: object
+      required:
+      - stop_reason
+      properties:
+        stop_reason:
+          $ref: '#/components/schemas/StopReason'
+        output: {}
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        partial_results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PartialResult'
+          description: The last successful calls of a task that failed, so that its work is not lost.
+    TaskStatus:
+      anyOf:
+      - type: string
+        enum:
+        - queued
+        - running
+        - waiting
+        - completed
+        - failed
+        - cancelled
+      - type: string
     Thread:
       type: object
       required:
@@ -5256,6 +5208,18 @@ components:
         updated_at:
           $ref: '#/components/schemas/Time'
           description: When one of its tasks last began or ended.
+    ThreadDetail:
+      allOf:
+      - $ref: '#/components/schemas/Thread'
+      - type: object
+        required:
+        - messages
+        properties:
+          messages:
+            type: array
+            items:
+              $ref: '#/components/schemas/TraceMessage'
+            description: What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output.
     Time:
       type: string
       format: date-time
@@ -5293,6 +5257,7 @@ components:
           minimum: 0
     Tool:
       type: object
+      description: Its fields mean what the config's keys of those names do.
       required:
       - name
       - description
@@ -5300,6 +5265,11 @@ components:
       - effect
       - approval
       - trusted
+      - repeatable
+      - pin
+      - deny
+      - approve_when
+      - client
       properties:
         name:
           type: string
@@ -5313,33 +5283,26 @@ components:
           $ref: '#/components/schemas/Approval'
         trusted:
           type: boolean
-          description: Whether its results are free of outside text.
         repeatable:
           type: boolean
-          description: Whether it may be called again and again, as in polling, without tripping the loop guard.
         pin:
           type: boolean
-          description: Whether its results outlast a compaction word for word.
         deny:
           type: array
           items:
             $ref: '#/components/schemas/Rule'
-          description: A call that matches one of these never runs.
         approve_when:
           type: array
           items:
             $ref: '#/components/schemas/Rule'
-          description: A call that matches one of these asks, whatever `approval` says.
-        local:
-          type: boolean
-          description: Whether it runs inside the server and touches nothing but its task.
         client:
           type: boolean
           description: Whether the caller runs it, and posts its result.
-        sub_agent:
-          oneOf:
-          - $ref: '#/components/schemas/SubAgent'
-          - type: 'null'
+        agent:
+          type:
+          - string
+          - 'null'
+          description: The agent that carries its calls out, if one does.
     ToolCompleted:
       type: object
       required:
@@ -5367,9 +5330,6 @@ components:
           type:
           - string
           - 'null'
-        is_cut_text:
-          type: boolean
-          description: Set if the result is text of which only the head and tail are shown.
     Trace:
       type: object
       required:
@@ -5466,12 +5426,6 @@ components:
             enum:
             - tool
       description: A message as the model saw it. Call ids are the model's own.
-    Trigger:
-      type: string
-      enum:
-      - tokens
-      - messages
-      - overflow
     UnknownCall:
       type: object
       description: A call that may or may not have taken effect.
@@ -5483,6 +5437,24 @@ components:
           type: string
         tool:
           type: string
+    UpdateMemory:
+      type: object
+      properties:
+        text:
+          type:
+          - string
+          - 'null'
+        tags:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+        untrusted:
+          type:
+          - boolean
+          - 'null'
+      additionalProperties: false
     UploadForm:
       type: object
       required:
@@ -5514,7 +5486,7 @@ components:
       properties:
         id:
           type: string
-          description: Its position, to pass as `after`.
+          description: To pass as `after`.
         day:
           type:
           - string
@@ -5605,3 +5577,8 @@ components:
       type: http
       scheme: bearer
       description: Each route names the scope that it needs. `admin` includes the others.
+    token:
+      type: apiKey
+      in: query
+      name: token
+      description: A task token, for that task's events alone

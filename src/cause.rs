@@ -1,10 +1,13 @@
-//! Why a request to another server failed, in words that hold no secret.
+//! Why something failed, in the fewest words that hold no secret.
 
 use std::error::Error;
 
-/// The innermost cause. The URL is left out, since it may hold a credential.
+/// The outer errors of a chain mostly repeat it.
+pub fn innermost(error: &dyn Error) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// The URL is left out, since it may hold a credential.
 pub fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    innermost(&error.without_url())
 }

@@ -2,11 +2,14 @@
 -- JSON is text, because jsonb would reorder keys. Whatever is sorted by compares as bytes, as in SQLite.
 
 CREATE TABLE snapshots (
-    tenant  TEXT NOT NULL,
-    version TEXT NOT NULL,
-    body    TEXT NOT NULL,
+    tenant     TEXT NOT NULL,
+    version    TEXT NOT NULL,
+    agent      TEXT,
+    body       TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
     PRIMARY KEY (tenant, version)
 );
+CREATE INDEX snapshots_by_agent ON snapshots (tenant, agent, created_at);
 
 CREATE TABLE tasks (
     id              TEXT COLLATE "C" PRIMARY KEY,
@@ -75,6 +78,7 @@ CREATE TABLE actions (
     type       TEXT NOT NULL,
     seq        BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
+    child_id   TEXT,
     body       TEXT NOT NULL,
     PRIMARY KEY (task_id, id)
 );

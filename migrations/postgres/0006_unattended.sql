@@ -1,20 +1,18 @@
 -- The tables of the SQLite migration of this name, which explains them.
 
-ALTER TABLE actions ADD COLUMN child_id TEXT;
-
 CREATE TABLE schedules (
     tenant       TEXT NOT NULL,
     id           TEXT COLLATE "C" NOT NULL,
     source       TEXT NOT NULL,
     definition   TEXT NOT NULL,
-    next_at      BIGINT,
-    last_at      BIGINT,
+    next_run_at      BIGINT,
+    last_run_at      BIGINT,
     last_task_id TEXT,
     last_error   TEXT,
     created_at   BIGINT NOT NULL,
     PRIMARY KEY (tenant, id)
 );
-CREATE INDEX schedules_due ON schedules (next_at) WHERE next_at IS NOT NULL;
+CREATE INDEX schedules_due ON schedules (next_run_at) WHERE next_run_at IS NOT NULL;
 
 CREATE TABLE deliveries (
     task_id     TEXT COLLATE "C" NOT NULL,
@@ -26,7 +24,7 @@ CREATE TABLE deliveries (
     status      TEXT NOT NULL DEFAULT 'pending',
     attempts    BIGINT NOT NULL DEFAULT 0,
     due_at      BIGINT,
-    last_status BIGINT,
+    last_http_status BIGINT,
     last_error  TEXT,
     created_at  BIGINT NOT NULL,
     PRIMARY KEY (task_id, id)

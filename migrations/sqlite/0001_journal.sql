@@ -2,11 +2,14 @@
 
 -- Each version of an agent that a task has pinned.
 CREATE TABLE snapshots (
-    tenant  TEXT NOT NULL,
-    version TEXT NOT NULL,
-    body    TEXT NOT NULL,
+    tenant     TEXT NOT NULL,
+    version    TEXT NOT NULL,
+    agent      TEXT, -- NULL if it was derived from one, for some tasks alone
+    body       TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
     PRIMARY KEY (tenant, version)
 ) STRICT;
+CREATE INDEX snapshots_by_agent ON snapshots (tenant, agent, created_at);
 
 -- A projection of the journal, and the place where ownership is decided.
 CREATE TABLE tasks (
@@ -79,12 +82,13 @@ CREATE TABLE actions (
     type       TEXT NOT NULL,
     seq        INTEGER NOT NULL,
     expires_at INTEGER NOT NULL,
+    child_id   TEXT, -- set on the copy that each ancestor of its task shows
     body       TEXT NOT NULL,
     PRIMARY KEY (task_id, id)
 ) STRICT;
 CREATE INDEX actions_by_tenant ON actions (tenant, id);
 
--- Each task's metadata, for filtering.
+-- Each task's metadata, for filtering, and the keys of the messages that have steered it.
 CREATE TABLE labels (
     tenant  TEXT NOT NULL,
     name    TEXT NOT NULL,

@@ -1,7 +1,7 @@
 //! Listing and deciding what tasks wait for.
 
 use axum::{Json, extract::State};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
@@ -13,7 +13,7 @@ use super::{
     tasks,
 };
 use crate::{
-    session::{Action, ActionType, Decision, Event, Resolution, Snapshot, json},
+    session::{Action, ActionType, Decision, Event, Record, Resolution, Snapshot, json},
     store::{Lane, OpenAction, Scope, Task},
 };
 
@@ -47,6 +47,7 @@ pub async fn list_actions(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = DecideAction)]
 pub struct Decide {
     /// For an approval, `approve` or `deny`. For a client tool, `result` or `deny`. For a doubtful write,
     /// `result`, `retry` or `deny`.
@@ -54,7 +55,8 @@ pub struct Decide {
     /// With `approve`, arguments to run with instead of the model's.
     #[schema(value_type = Option<Object>)]
     arguments: Option<Value>,
-    /// With `result`, what the call returned.
+    /// With `result`, what the call returned, which may be `null`.
+    #[serde(default, deserialize_with = "even_if_null")]
     result: Option<Value>,
     /// With `deny`, the model is told this.
     reason: Option<String>,
@@ -62,12 +64,16 @@ pub struct Decide {
     pub(super) key: Option<String>,
 }
 
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
 /// Decide an action
 ///
 /// The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
 /// A child's action can be decided through any of its ancestors.
 #[utoipa::path(
-    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"])), request_body = Decide,
+    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"])), request_body = Decide,
     params(("id" = String, Path), ("action_id" = String, Path)),
     responses((status = 200, description = "The task, with the decision durable", body = Task))
 )]
@@ -90,10 +96,7 @@ pub(super) async fn decide(
     request: Decide,
 ) -> Result<(), ApiError> {
     let (journal, mut session) = tasks::history(app, &principal.tenant, task_id).await?;
-    let action = journal.iter().find_map(|record| match &record.event {
-        Event::ActionRequired { action } if action.id == action_id => Some(action),
-        _ => None,
-    });
+    let action = asked(&journal, |action| action.id == action_id);
     let action = action.ok_or_else(|| ApiError::not_found("action", &action_id))?;
     if action.r#type != ActionType::ClientTool {
         principal.require(&[Scope::Approve])?;
@@ -103,7 +106,8 @@ pub(super) async fn decide(
     }
     request.check(action, session.snapshot())?;
 
-    let Decide { decision, arguments, result, reason, key } = request;
+    let result = request.content().cloned();
+    let Decide { decision, arguments, reason, key, .. } = request;
     let resolution =
         Resolution { action_id, decision, arguments, result, reason, key, decided_by: Some(principal.key_id.clone()) };
     let lane = Lane { tenant: principal.tenant.clone(), agent: session.goal().agent.as_str().into() };
@@ -111,6 +115,14 @@ pub(super) async fn decide(
         return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
     }
     Ok(())
+}
+
+/// The first such action, whether or not it is still open.
+pub(super) fn asked(journal: &[Record], is_wanted: impl Fn(&Action) -> bool) -> Option<&Action> {
+    journal.iter().find_map(|record| match &record.event {
+        Event::ActionRequired { action } if is_wanted(action) => Some(action),
+        _ => None,
+    })
 }
 
 impl Decide {
@@ -123,7 +135,12 @@ impl Decide {
     }
 
     pub(super) fn is_as(&self, made: &Resolution) -> bool {
-        (self.decision, &self.arguments, &self.result) == (made.decision, &made.arguments, &made.result)
+        (self.decision, &self.arguments, self.content()) == (made.decision, &made.arguments, made.result.as_ref())
+    }
+
+    /// The result as the journal keeps it, which is without a `null`.
+    fn content(&self) -> Option<&Value> {
+        self.result.as_ref().filter(|result| !result.is_null())
     }
 
     /// A decision is final, so one that cannot work is refused before it uses the action up.
@@ -134,7 +151,9 @@ impl Decide {
                 format!("an action of type {} takes one of {}", json::text(&action.r#type), json::text(&allowed));
             return Err(ApiError::invalid("decision", message));
         }
-        if self.result.is_some() != (self.decision == Decision::Result) {
+        let is_fitting =
+            if self.decision == Decision::Result { self.result.is_some() } else { self.content().is_none() };
+        if !is_fitting {
             return Err(ApiError::invalid("result", "must be given with the decision `result`, and only with it"));
         }
         match (&self.arguments, snapshot.tool(&action.tool)) {

@@ -1,4 +1,4 @@
-//! A tenant's agents and tools. Agents from the config can be read here, but not changed.
+//! A tenant's agents. Those from the config can be read here, but not changed.
 
 use axum::{Json, extract::State, http::StatusCode};
 use serde::{Deserialize, Serialize};
@@ -7,17 +7,18 @@ use utoipa::ToSchema;
 use super::{
     ApiError, App, Shared,
     auth::{Admin, Auth, Read},
-    extract::{Body, Path, Query},
+    extract::{Body, Path, Query, without_read_only},
     page::{Page, PageQuery},
 };
 use crate::{
     config::{self, AgentConfig, Source},
     runtime::Agent,
-    session::{Snapshot, Time, ToolSpec},
+    session::{Snapshot, Time, json::Object},
 };
 
 const MAX_AGENTS: usize = 1000;
 const MAX_VERSIONS: usize = 100;
+const READ_ONLY: [&str; 3] = ["version", "problem", "source"];
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Agent)]
@@ -82,8 +83,8 @@ pub async fn get_agent(
 #[derive(Serialize, ToSchema)]
 pub struct AgentVersion {
     version: String,
-    /// When a task first ran with it, if that is known.
-    first_used_at: Option<Time>,
+    /// When a task first ran with it.
+    first_used_at: Time,
     model: String,
     tools: Vec<String>,
     system_prompt: String,
@@ -95,7 +96,7 @@ pub struct AgentVersion {
 /// The latest 100 that tasks have run with, newest first.
 #[utoipa::path(get, path = "/v1/agents/{name}/versions", tag = "agents", security(("key" = ["read"])),
     params(("name" = String, Path)), responses((status = 200, description = "The versions", body = Page<AgentVersion>)))]
-pub async fn list_versions(
+pub async fn list_agent_versions(
     State(app): Shared,
     principal: Auth<Read>,
     Path(name): Path<String>,
@@ -145,8 +146,9 @@ pub async fn replace_agent(
     State(app): Shared,
     principal: Auth<Admin>,
     Path(name): Path<String>,
-    Body(request): Body<DefineAgent>,
+    Body(fields): Body<Object>,
 ) -> Result<Json<AgentView>, ApiError> {
+    let request: DefineAgent = without_read_only(fields, &READ_ONLY)?;
     if request.name.is_some_and(|in_body| in_body != name) {
         return Err(ApiError::invalid("name", "an agent cannot be renamed"));
     }
@@ -170,18 +172,6 @@ pub async fn delete_agent(
     check_not_configured(&app, &principal.tenant, &name)?;
     let was_there = app.runtime.store.delete_agent(&principal.tenant, &name).await?;
     if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("agent", &name)) }
-}
-
-/// List the tools that this tenant's agents may name
-#[utoipa::path(get, path = "/v1/tools", tag = "agents", security(("key" = ["read"])), params(PageQuery),
-    responses((status = 200, description = "A page of tools, by name", body = Page<ToolSpec>)))]
-pub async fn list_tools(
-    State(app): Shared,
-    principal: Auth<Read>,
-    Query(page): Query<PageQuery>,
-) -> Result<Json<Page<ToolSpec>>, ApiError> {
-    let tools = app.runtime.setup.catalog.tools_of(&principal.tenant);
-    Ok(Json(Page::of(tools.filter(|tool| tool.name.as_str() > page.after()).cloned(), page.limit()?)))
 }
 
 fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Result<(), ApiError> {

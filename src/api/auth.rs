@@ -49,6 +49,7 @@ pub struct Principal {
     pub key_id: String,
     scopes: Vec<Scope>,
     /// Holds the admin key from the environment, or is on this machine before any key was made.
+    #[serde(rename = "operator")]
     pub is_operator: bool,
 }
 

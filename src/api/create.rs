@@ -37,8 +37,7 @@ use crate::{
 /// A task with an open action may still be finishing reads, and records nothing when it then parks.
 pub(super) const PARK_POLL: Duration = Duration::from_millis(250);
 
-/// Serialises to what was asked, leaving out how the caller wants to hear of it. That is hashed for
-/// idempotency, so a field added later must be skipped when it is absent.
+// Serialises to what was asked, leaving out how the caller wants to hear of it. That is hashed for idempotency.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CreateTask {
@@ -123,7 +122,7 @@ pub async fn create_task(
     Body(request): Body<CreateTask>,
 ) -> Result<Response, ApiError> {
     request.check()?;
-    let idempotency = idempotency_key(&headers)?.map(|key| (key, request.hash()));
+    let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&request)));
     let CreateTask { wait, stream, on_busy, .. } = request;
     // First, since the agent or the files may be gone by the time of a repeat.
     let (task, feed) = match app.runtime.submitted_earlier(&principal.tenant, idempotency.as_ref()).await? {
@@ -202,12 +201,6 @@ impl CreateTask {
         let recorded = self.recorded.map(|rehearsal| rehearsal.stage(&mut agent)).transpose()?;
         let agent_version = agent.version.clone();
         Ok((agent, Goal { recorded, agent_version, ..goal }))
-    }
-
-    fn hash(&self) -> String {
-        let mut asked = serde_json::json!(self);
-        asked.sort_all_objects();
-        json::fingerprint(asked.to_string())
     }
 
     fn check(&self) -> Result<(), ApiError> {

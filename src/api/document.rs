@@ -5,11 +5,14 @@ use utoipa::{
     openapi::{
         self,
         schema::{AnyOfBuilder, ArrayBuilder, ObjectBuilder, SchemaType, Type},
-        security::{HttpAuthScheme, HttpBuilder, SecurityScheme},
+        security::{ApiKey, ApiKeyValue, HttpAuthScheme, HttpBuilder, SecurityScheme},
     },
 };
 
 use super::{ApiError, ErrorBody, events::DeltaData, view::EventData};
+
+/// Unknown fields are refused in a request, but a client must expect them where these are shown.
+const ALSO_IN_REPLIES: [&str; 5] = ["AgentConfig", "Budget", "ContextPolicy", "Rule", "ScheduleConfig"];
 
 #[derive(OpenApi)]
 #[openapi(
@@ -23,17 +26,21 @@ pub(super) fn yaml() -> Result<String, ApiError> {
     let key = HttpBuilder::new()
         .scheme(HttpAuthScheme::Bearer)
         .description(Some("Each route names the scope that it needs. `admin` includes the others."));
-    document.components.get_or_insert_default().add_security_scheme("key", SecurityScheme::Http(key.build()));
+    let token = ApiKey::Query(ApiKeyValue::with_description("token", "A task token, for that task's events alone"));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("key", SecurityScheme::Http(key.build()));
+    components.add_security_scheme("token", SecurityScheme::ApiKey(token));
 
-    // These are parts of larger objects, whose other fields a closed schema would rule out.
-    for name in ["AgentConfig", "ScheduleConfig"] {
-        let schema = document.components.as_mut().and_then(|components| components.schemas.get_mut(name));
-        if let Some(openapi::RefOr::T(openapi::Schema::Object(object))) = schema {
+    components.schemas.insert("Input".into(), input().into());
+    for (name, schema) in &mut components.schemas {
+        let openapi::RefOr::T(openapi::Schema::Object(object)) = schema else { continue };
+        if ALSO_IN_REPLIES.contains(&name.as_str()) {
             object.additional_properties = None;
         }
+        if object.enum_values.is_some() {
+            *schema = open_enum(object.clone()).into();
+        }
     }
-
-    document.components.get_or_insert_default().schemas.insert("Input".into(), input().into());
 
     // Any route can fail, and all fail in one shape.
     let body = openapi::Content::new(Some(openapi::Ref::from_schema_name("ErrorBody")));
@@ -57,4 +64,10 @@ fn input() -> openapi::Schema {
         .item(ArrayBuilder::new().items(openapi::Ref::from_schema_name("Part")))
         .item(ObjectBuilder::new().schema_type(data));
     openapi::Schema::AnyOf(forms.build())
+}
+
+/// A generated client must not fail on a value that a later release adds.
+fn open_enum(mut known: openapi::Object) -> openapi::Schema {
+    let open = AnyOfBuilder::new().description(known.description.take());
+    openapi::Schema::AnyOf(open.item(known).item(ObjectBuilder::new().schema_type(Type::String)).build())
 }

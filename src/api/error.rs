@@ -27,6 +27,7 @@ pub struct ErrorBody {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = ApiError)]
 pub struct Problem {
     /// Stable, for programs.
     pub code: String,
@@ -93,7 +94,7 @@ impl ApiError {
 
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!(%cause, "a request failed");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the server met a fault; its log has the cause")
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", "the server met a fault; its log has the cause")
     }
 
     fn unavailable(code: &str, message: &str) -> Self {
@@ -119,8 +120,8 @@ impl From<getrandom::Error> for ApiError {
 }
 
 impl From<Objection> for ApiError {
-    fn from((field, problem): Objection) -> Self {
-        Self::invalid(field, problem)
+    fn from(Objection { field, problem }: Objection) -> Self {
+        Self::invalid(&field, problem)
     }
 }
 
@@ -128,12 +129,12 @@ impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         let message = refusal.to_string();
         match refusal {
-            Refusal::Invalid(field, problem) => Self::invalid(field, problem),
+            Refusal::Invalid(objection) => objection.into(),
             Refusal::Unknown { kind, .. } => Self::new(StatusCode::NOT_FOUND, &format!("unknown_{kind}"), message),
             Refusal::Unusable { .. } => Self::conflict("agent_unusable", message),
             Refusal::KeyReused => Self::conflict("idempotency_conflict", message),
             Refusal::QueueFull(_) => Self::too_many("queue_full", &message, 5),
-            Refusal::OthersThread => Self::conflict("thread_of_another_user", message),
+            Refusal::OthersThread => Self::conflict("thread_user_mismatch", message),
             Refusal::ThreadBusy(_) => Self::conflict("thread_busy", message),
             Refusal::ThreadFull(_) => Self::too_many("thread_full", &message, 5),
             Refusal::TooManyMessages => Self::conflict("too_many_messages", message),

@@ -49,10 +49,9 @@ pub struct EventsQuery {
 ///
 /// Each `data` is an `EventData` or a `DeltaData`. The stream closes after the last event of an ended task.
 #[utoipa::path(
-    get, path = "/v1/tasks/{id}/events", tag = "tasks", security(("key" = ["read"])),
+    get, path = "/v1/tasks/{id}/events", tag = "tasks", security(("key" = ["read"]), ("token" = [])),
     params(
         ("id" = String, Path), EventsQuery, ("Last-Event-ID" = Option<u32>, Header),
-        ("token" = Option<String>, Query, description = "A task token, in place of a key"),
     ),
     responses(
         (status = 200, description = "The events", body = String, content_type = "text/event-stream"),

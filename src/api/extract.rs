@@ -106,3 +106,9 @@ pub fn parse_list<T: DeserializeOwned>(field: &str, list: &str) -> Result<Vec<T>
     let parsed = names.into_iter().map(|name| serde_json::from_value(name.into())).collect::<Result<_, _>>();
     parsed.map_err(|error| ApiError::invalid(field, error.to_string()))
 }
+
+/// What a resource says of itself may be sent back with it.
+pub fn without_read_only<T: DeserializeOwned>(mut fields: json::Object, read_only: &[&str]) -> Result<T, ApiError> {
+    fields.retain(|name, _| !read_only.contains(&name.as_str()));
+    serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
+}

@@ -49,7 +49,7 @@ pub async fn fork_task(
     principal.require(&[Scope::Read])?;
     request.input.iter().try_for_each(Input::check)?;
     let (runtime, tenant) = (&app.runtime, principal.tenant.clone());
-    let idempotency = idempotency_key(&headers)?.map(|key| (key, json::fingerprint(json::text(&(&id, &request)))));
+    let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&(&id, &request))));
     let origin = replay::recording(&app, &tenant, &id).await?;
     let ForkRequest { after_step, agent: name, input } = request;
     if origin.agent.workflow.is_some() && (after_step > 0 || input.is_some()) {

@@ -13,6 +13,7 @@ use crate::{
 };
 
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ClientFunction)]
 pub struct Function {
     pub name: String,
     description: Option<String>,
@@ -48,6 +49,6 @@ pub fn equip(agent: &mut Agent, kept: Vec<ToolSpec>, functions: Vec<Function>, t
     let snapshot = Arc::make_mut(&mut agent.snapshot);
     snapshot.system_prompt = prompt::system_prompt(&snapshot.agent, &agent.definition.instructions, &tools);
     snapshot.tools = tools;
-    agent.version = snapshot.version();
+    agent.revise();
     Ok(())
 }

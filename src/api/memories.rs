@@ -23,7 +23,7 @@ use crate::{
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new().routes(routes!(create_memory, list_memories, erase_memories)).routes(routes!(
         get_memory,
-        edit_memory,
+        update_memory,
         erase_memory
     ))
 }
@@ -46,7 +46,7 @@ struct CreateMemory {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct EditMemory {
+struct UpdateMemory {
     text: Option<String>,
     tags: Option<Vec<String>>,
     untrusted: Option<bool>,
@@ -169,13 +169,13 @@ async fn get_memory(
 ///
 /// A field that is left out stays as it is, so new text alone never clears `untrusted`.
 #[utoipa::path(patch, path = "/v1/memories/{id}", tag = "memories", security(("key" = ["run"])),
-    params(("id" = String, Path)), request_body = EditMemory,
+    params(("id" = String, Path)), request_body = UpdateMemory,
     responses((status = 200, description = "The memory", body = Memory)))]
-async fn edit_memory(
+async fn update_memory(
     State(app): Shared,
     principal: Auth<Run>,
     Path(id): Path<String>,
-    Body(EditMemory { text, tags, untrusted }): Body<EditMemory>,
+    Body(UpdateMemory { text, tags, untrusted }): Body<UpdateMemory>,
 ) -> Result<Json<Memory>, ApiError> {
     let edit = MemoryEdit { text, tags, untrusted };
     let edited = app.runtime.setup.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;

@@ -27,6 +27,7 @@ mod stats;
 mod tasks;
 mod threads;
 mod tokens;
+mod tools;
 mod trace;
 mod usage;
 mod view;
@@ -74,7 +75,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(events::stream_events))
         .routes(routes!(tokens::create_token))
         .routes(routes!(trace::get_trace))
-        .routes(routes!(replay::get_request))
+        .routes(routes!(replay::get_step_request))
         .routes(routes!(replay::replay_task))
         .routes(routes!(replay::backtest_tasks))
         .routes(routes!(replay::export_task))
@@ -91,8 +92,8 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(files::download_result))
         .routes(routes!(agents::list_agents, agents::create_agent))
         .routes(routes!(agents::get_agent, agents::replace_agent, agents::delete_agent))
-        .routes(routes!(agents::list_versions))
-        .routes(routes!(agents::list_tools))
+        .routes(routes!(agents::list_agent_versions))
+        .routes(routes!(tools::list_tools))
         .routes(routes!(workflows::list_workflows))
         .merge(memories::routes())
         .merge(schedules::routes())

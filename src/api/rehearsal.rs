@@ -19,6 +19,7 @@ const MAX_ENTRIES: usize = 10_000;
 /// One message of an earlier turn.
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "role", content = "content", rename_all = "snake_case", deny_unknown_fields)]
+#[schema(as = HistoryMessage)]
 pub enum Said {
     User(Input),
     Assistant(String),
@@ -71,8 +72,8 @@ impl Rehearsal {
         if replies.is_some() {
             (snapshot.summarise_results, snapshot.context.summarise, snapshot.memory) = (false, false, None);
         }
-        snapshot.is_made_up = tools.is_some();
-        agent.version = snapshot.version();
+        snapshot.has_rehearsal_tools = tools.is_some();
+        agent.revise();
         let equipped = tools.map_or(Ok(()), |tools| functions::equip(agent, Vec::new(), tools, true));
         equipped.map_err(|problem| ApiError::invalid("recorded.tools", problem))?;
         Ok(Recorded { results, replies })

@@ -16,13 +16,13 @@ use utoipa::ToSchema;
 use super::{
     ApiError, App, Shared,
     auth::{Auth, Read},
-    extract::{Body, Path, Query, parse_list},
+    extract::{Body, Path, Query},
     page, tasks,
 };
 use crate::{
     eval::{Against, Backtest, Recording, Redactor, Replay},
     session::{
-        Snapshot, Time,
+        Snapshot, Status, Time,
         request::{MAX_LABEL_CHARS, check_label},
     },
     store::TaskFilter,
@@ -47,7 +47,7 @@ async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<A
 #[utoipa::path(get, path = "/v1/tasks/{id}/steps/{step}/request", tag = "debugging", security(("key" = ["read"])),
     params(("id" = String, Path), ("step" = u32, Path, description = "From 1")),
     responses((status = 200, description = "The body, in the provider's format", body = Object)))]
-pub async fn get_request(
+pub async fn get_step_request(
     State(app): Shared,
     principal: Auth<Read>,
     Path((mut id, step)): Path<(String, u32)>,
@@ -66,7 +66,7 @@ pub async fn get_request(
         }
     }
     Err(ApiError::conflict(
-        "request_changed",
+        "request_not_reproducible",
         "this release writes the request in another way than the one that sent it",
     ))
 }
@@ -100,7 +100,7 @@ pub async fn replay_task(
 #[serde(default, deny_unknown_fields)]
 pub struct BacktestRequest {
     agent: Option<String>,
-    status: Option<String>,
+    status: Vec<Status>,
     created_after: Option<Time>,
     created_before: Option<Time>,
     metadata: BTreeMap<String, Value>,
@@ -134,7 +134,7 @@ pub async fn backtest_tasks(
         (None, true) => Against::Recorded,
         (None, false) => Against::Current,
     };
-    let (statuses, metadata) = (parse_list("status", status.as_deref().unwrap_or_default())?, tasks::labels(metadata)?);
+    let (statuses, metadata) = (status, tasks::labels(metadata)?);
     let filter = TaskFilter {
         agent,
         statuses,

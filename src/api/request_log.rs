@@ -33,7 +33,9 @@ pub(super) async fn observe(State(app): Shared, request: Request, next: Next) ->
     let span = tracing::info_span!("request", request_id = id, tenant = Empty, key_id = Empty);
     let mut response = next.run(request).instrument(span.clone()).await;
     let (status, duration) = (response.status().as_u16(), began.elapsed());
-    app.runtime.metrics.count_request(route, status, duration);
+    // A caller can invent any number of methods.
+    let known = ["GET", "POST", "PUT", "PATCH", "DELETE"].into_iter().find(|known| *known == method.as_str());
+    app.runtime.metrics.count_request(known.unwrap_or("(other)"), route, status, duration);
     if !(response.status().is_success() && PROBES.contains(&route)) {
         let header = |name| response.headers().get(name)?.to_str().ok();
         let task_id = named_task.or_else(|| task_in(header(LOCATION)?)).or_else(|| header(TASK_HEADER)?.parse().ok());

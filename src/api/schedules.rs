@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::{
     ApiError, App, Shared,
     auth::{Auth, Read, Run},
-    extract::{Body, Path, Query},
+    extract::{Body, Path, Query, without_read_only},
     page::{Page, PageQuery},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 };
 
 const MAX_SCHEDULES: usize = 10_000;
-const READ_ONLY: [&str; 6] = ["source", "next_at", "last_at", "last_task_id", "last_error", "created_at"];
+const READ_ONLY: [&str; 6] = ["source", "next_run_at", "last_run_at", "last_task_id", "last_error", "created_at"];
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new().routes(routes!(create_schedule, list_schedules)).routes(routes!(
@@ -39,14 +39,6 @@ struct DefineSchedule {
     id: Option<String>,
     #[serde(flatten)]
     definition: ScheduleConfig,
-}
-
-impl DefineSchedule {
-    /// What a schedule says of itself may be sent back with it.
-    fn read(mut fields: Object) -> Result<Self, ApiError> {
-        fields.retain(|name, _| !READ_ONLY.contains(&name.as_str()));
-        serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
-    }
 }
 
 /// Create a schedule
@@ -107,7 +99,7 @@ async fn replace_schedule(
     Path(id): Path<String>,
     Body(fields): Body<Object>,
 ) -> Result<Json<Schedule>, ApiError> {
-    let request = DefineSchedule::read(fields)?;
+    let request: DefineSchedule = without_read_only(fields, &READ_ONLY)?;
     check_changeable(&app, &principal.tenant, &id).await?;
     if request.id.is_some_and(|in_body| in_body != id) {
         return Err(ApiError::invalid("id", "a schedule cannot be renamed"));
@@ -155,8 +147,9 @@ async fn checked<'a>(
     if definition.tenant.is_some() {
         return Err(ApiError::invalid("tenant", "can be set only in the config file"));
     }
-    let next_at = definition.timetable()?.next_after(clock::now());
-    let next_at = next_at.ok_or_else(|| ApiError::invalid("body", "its `cron` or `at` names no time in the future"))?;
+    let next_run_at = definition.timetable()?.next_after(clock::now());
+    let next_run_at =
+        next_run_at.ok_or_else(|| ApiError::invalid("body", "its `cron` or `at` names no time in the future"))?;
     app.runtime.prepare(tenant, definition.goal()?).await?;
-    Ok(NewSchedule { tenant, id, definition, next_at: (!definition.paused).then_some(next_at) })
+    Ok(NewSchedule { tenant, id, definition, next_run_at: (!definition.paused).then_some(next_run_at) })
 }

@@ -20,7 +20,7 @@ const MAX_BUCKETS: i64 = 1000;
 pub struct StatsQuery {
     /// At most 1000 buckets ago. The default is 24 buckets ago.
     #[param(value_type = Option<String>, format = DateTime)]
-    since: Option<Time>,
+    created_after: Option<Time>,
     /// From 60 to 86400. The default is 3600.
     bucket_seconds: Option<u32>,
     agent: Option<String>,
@@ -34,17 +34,20 @@ pub struct StatsQuery {
 pub async fn get_stats(
     State(app): Shared,
     principal: Auth<Read>,
-    Query(StatsQuery { since, bucket_seconds, agent }): Query<StatsQuery>,
+    Query(StatsQuery { created_after, bucket_seconds, agent }): Query<StatsQuery>,
 ) -> Result<Json<Page<StatsLine>>, ApiError> {
     let bucket_ms = match bucket_seconds.unwrap_or(3600) {
         seconds @ 60..=DAY_SECONDS => i64::from(seconds) * 1000,
         _ => return Err(ApiError::invalid("bucket_seconds", format!("must be from 60 to {DAY_SECONDS}"))),
     };
     let now = clock::now();
-    let since = since.unwrap_or(Time(now.0 - 24 * bucket_ms));
-    if (now.0 - since.0) / bucket_ms > MAX_BUCKETS {
-        return Err(ApiError::invalid("since", format!("may be {MAX_BUCKETS} buckets ago; raise `bucket_seconds`")));
+    let created_after = created_after.unwrap_or(Time(now.0 - 24 * bucket_ms));
+    if (now.0 - created_after.0) / bucket_ms > MAX_BUCKETS {
+        return Err(ApiError::invalid(
+            "created_after",
+            format!("may be {MAX_BUCKETS} buckets ago; raise `bucket_seconds`"),
+        ));
     }
-    let data = app.runtime.store.stats(&principal.tenant, agent.as_deref(), since, bucket_ms).await?;
+    let data = app.runtime.store.stats(&principal.tenant, agent.as_deref(), created_after, bucket_ms).await?;
     Ok(Json(Page { data, has_more: false }))
 }

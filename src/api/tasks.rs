@@ -130,14 +130,14 @@ pub async fn cancel_task(
 pub struct CancelFilter {
     agent: Option<String>,
     thread_id: Option<String>,
-    /// One status, or several with commas between.
-    status: Option<String>,
+    status: Option<Vec<Status>>,
     created_after: Option<Time>,
     created_before: Option<Time>,
     metadata: BTreeMap<String, Value>,
 }
 
 #[derive(Serialize, ToSchema)]
+#[schema(as = CancelResult)]
 pub struct Cancelled {
     /// How many tasks were asked to stop.
     cancelled: usize,
@@ -152,12 +152,15 @@ pub async fn cancel_tasks(
     Body(request): Body<CancelFilter>,
 ) -> Result<(StatusCode, Json<Cancelled>), ApiError> {
     if request == CancelFilter::default() {
-        return Err(ApiError::invalid("body", r#"name a filter; for all tasks, {"status": "queued,running,waiting"}"#));
+        return Err(ApiError::invalid(
+            "body",
+            r#"name a filter; for all tasks, {"status": ["queued", "running", "waiting"]}"#,
+        ));
     }
     let CancelFilter { agent, thread_id, status, created_after, created_before, metadata } = request;
     agent.iter().try_for_each(|agent| check_name(agent)).map_err(|rule| ApiError::invalid("agent", rule))?;
     thread_id.iter().try_for_each(|id| check_label("thread_id", id, MAX_LABEL_CHARS))?;
-    let statuses = status.map_or(Ok(Status::UNFINISHED.into()), |list| parse_list::<Status>("status", &list))?;
+    let statuses = status.unwrap_or_else(|| Status::UNFINISHED.into());
     if statuses.is_empty() || statuses.iter().any(|status| status.is_ended()) {
         return Err(ApiError::invalid("status", "must be from queued, running and waiting"));
     }

@@ -51,6 +51,7 @@ pub async fn list_threads(
 }
 
 #[derive(Serialize, ToSchema)]
+#[schema(as = ThreadDetail)]
 pub struct Conversation {
     #[serde(flatten)]
     thread: Thread,

@@ -31,6 +31,7 @@ pub struct UsageQuery {
     /// From 1 to 1000. The default is 20.
     limit: Option<usize>,
     /// The id that the previous page ended with.
+    #[param(value_type = Option<String>)]
     after: Option<u32>,
 }
 

@@ -1,12 +1,10 @@
 //! How much of an event each reader is shown.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::session::{Event, Goal, Record, json};
+use crate::session::{Event, Record, json};
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
 const PUBLIC_FIELDS: [&str; 20] = [
@@ -68,25 +66,32 @@ impl From<Option<Include>> for View {
 
 impl View {
     pub fn data(self, task_id: &str, record: &Record) -> String {
-        let data = EventData { task_id, record: &self.without_reasoning(record) };
+        let data = EventData { task_id, record: &self.outward(record) };
         if self == Self::Public { public(serde_json::json!(data)).to_string() } else { json::text(&data) }
     }
 
-    fn without_reasoning(self, record: &Record) -> Cow<'_, Record> {
-        if let Event::TaskCreated(goal) = &record.event
-            && !goal.history.is_empty()
-        {
-            let goal = Goal { history: Vec::new(), ..Goal::clone(goal) };
-            return Cow::Owned(Record { event: Event::TaskCreated(goal.into()), ..*record });
+    /// Leaves out what the journal keeps only for the server. Whatever stays is promised for ever.
+    fn outward(self, record: &Record) -> Record {
+        let mut record = record.clone();
+        match &mut record.event {
+            Event::TaskCreated(goal) => {
+                (goal.history, goal.recorded, goal.echo, goal.trace_context) = Default::default();
+                (goal.files_notice, goal.output_instructions) = Default::default();
+            }
+            Event::ModelCompleted(reply) => {
+                reply.native = None;
+                reply.tool_calls.iter_mut().for_each(|call| call.native = None);
+                if self != Self::WithThinking {
+                    reply.thinking.clear();
+                }
+            }
+            Event::ToolCompleted(done) => done.is_cut_text = false,
+            Event::ChildEnded(ended) => ended.has_written = false,
+            Event::ActionResolved(resolution) => resolution.key = None,
+            Event::MessageAdded(steering) => steering.key = None,
+            _ => {}
         }
-        let Event::ModelCompleted(reply) = &record.event else { return Cow::Borrowed(record) };
-        let mut reply = reply.clone();
-        reply.native = None;
-        reply.tool_calls.iter_mut().for_each(|call| call.native = None);
-        if self != Self::WithThinking {
-            reply.thinking.clear();
-        }
-        Cow::Owned(Record { event: Event::ModelCompleted(reply), ..*record })
+        record
     }
 }
 

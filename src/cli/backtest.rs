@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{CliError, Options, client::Client, render, say};
 use crate::{
-    eval::{Backtest, Effect},
+    eval::{Backtest, BacktestOutcome},
     session::{Time, json},
 };
 
@@ -17,14 +17,14 @@ pub struct BacktestTasks {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Only tasks with one of these statuses, with commas between
-    #[arg(long)]
-    status: Option<String>,
+    #[arg(long, value_delimiter = ',')]
+    status: Vec<String>,
     /// Only tasks made from this day (UTC) or RFC 3339 time on
     #[arg(long, value_name = "TIME", value_parser = time)]
-    since: Option<Time>,
+    created_after: Option<Time>,
     /// Only tasks made before it
     #[arg(long, value_name = "TIME", value_parser = time)]
-    before: Option<Time>,
+    created_before: Option<Time>,
     /// Only tasks with this label; may be given several times
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     metadata: Vec<(String, String)>,
@@ -56,7 +56,7 @@ impl BacktestTasks {
         client.close().await;
         let backtest = backtest?;
         say!("{}", if options.json { json::text(&backtest) } else { render::plain(&lines(&backtest).join("\n")) })?;
-        let is_same = backtest.data.is_empty() && backtest.other_requests == 0;
+        let is_same = backtest.data.is_empty() && backtest.changed_requests == 0;
         Ok(if is_same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
@@ -64,7 +64,7 @@ impl BacktestTasks {
         let mut all = Backtest { has_more: true, ..Backtest::default() };
         while all.has_more {
             let request = json!({
-                "agent": self.agent, "status": self.status, "created_after": self.since, "created_before": self.before,
+                "agent": self.agent, "status": self.status, "created_after": self.created_after, "created_before": self.created_before,
                 "metadata": BTreeMap::from_iter(self.metadata.clone()), "against": self.against,
                 "as_recorded": self.as_recorded, "after": all.last_id,
             });
@@ -74,17 +74,23 @@ impl BacktestTasks {
     }
 }
 
-fn lines(Backtest { replayed, other_requests, skipped, data, .. }: &Backtest) -> Vec<String> {
+fn lines(Backtest { replayed, changed_requests, skipped, data, .. }: &Backtest) -> Vec<String> {
     let tasks = data.iter().map(|it| {
-        format!("{}  {} in step {}: {}", it.task_id, json::name(&it.effect), it.divergence.step, it.divergence.replayed)
+        format!(
+            "{}  {} in step {}: {}",
+            it.task_id,
+            json::name(&it.outcome),
+            it.divergence.step,
+            it.divergence.replayed
+        )
     });
-    let stopped = data.iter().filter(|it| it.effect == Effect::Stopped).count();
+    let stopped = data.iter().filter(|it| it.outcome == BacktestOutcome::Stopped).count();
     let notes = [
         Some(format!("{replayed} replayed: {stopped} stopped, {} altered.", data.len() - stopped)),
-        (*other_requests > 0).then(|| {
-            format!("In {other_requests} the model would be sent something else; `dalsegno eval` can judge that.")
+        (*changed_requests > 0).then(|| {
+            format!("In {changed_requests} the model would be sent something else; `dalsegno eval` can judge that.")
         }),
-        (*skipped > 0).then(|| format!("{skipped} skipped: rehearsals, and tasks whose agent is not in the config.")),
+        (*skipped > 0).then(|| format!("{skipped} skipped, such as rehearsals and tasks whose agent is gone.")),
     ];
     tasks.chain(notes.into_iter().flatten()).collect()
 }

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     api::{self, ErrorBody, Guard, TENANT_HEADER},
+    cause,
     config::{Config, ServerConfig},
     runtime::{Runtime, Setup},
     session::files::File,
@@ -77,12 +78,7 @@ impl Client {
         if purpose == Purpose::RunTasks {
             runtime.serve_own();
         }
-        let server = Server::start(
-            listen::bind(([127, 0, 0, 1], 0).into())?,
-            runtime,
-            guard,
-            tokio::sync::Semaphore::MAX_PERMITS,
-        )?;
+        let server = Server::start(listen::bind(([127, 0, 0, 1], 0).into())?, runtime, guard, usize::MAX)?;
         let client = client(&server.url, local)?;
         Ok(Self { key: Some(key), own_server: Some(server), ..client })
     }
@@ -166,9 +162,8 @@ impl Client {
         })
     }
 
-    fn broken(&self, error: &(dyn std::error::Error + 'static)) -> CliError {
-        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        CliError::new("server_unreachable", format!("cannot talk to {}: {root}", self.url))
+    fn broken(&self, error: &dyn std::error::Error) -> CliError {
+        CliError::new("server_unreachable", format!("cannot talk to {}: {}", self.url, cause::innermost(error)))
     }
 }
 

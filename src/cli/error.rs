@@ -36,7 +36,13 @@ impl From<ConfigError> for CliError {
 
 impl From<StoreError> for CliError {
     fn from(error: StoreError) -> Self {
-        let code = if matches!(error, StoreError::Locked { .. }) { "database_in_use" } else { "database_unavailable" };
+        let code = match error {
+            StoreError::Locked { .. } => "database_in_use",
+            StoreError::CopyRefused(_) => "copy_refused",
+            StoreError::Database(_) | StoreError::Unopenable { .. } | StoreError::Unreadable(_) => {
+                "database_unavailable"
+            }
+        };
         Self::new(code, error.to_string())
     }
 }

@@ -41,7 +41,6 @@ impl Serve {
         let mut setup = options.setup().await?;
         let max_connections = fit_to_file_limit(&mut setup)?;
         let address = listen::resolve(&self.listen).await?;
-        let listener = listen::bind(address)?;
         let guard = Guard::new(admin_key()?.as_deref(), setup.server.requests_per_minute);
         let store = Store::open(options.database(), Purpose::RunTasks, setup.server.lease()).await?;
         let needs_key = guard.needs_key(&store).await?;
@@ -53,6 +52,7 @@ impl Serve {
             ));
         }
 
+        let listener = listen::bind(address)?;
         let stop = listen::stop_signal()?;
         // Past a limit on the size of files, a write should fail as on a full disk, and not end the process.
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;

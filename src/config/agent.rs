@@ -40,8 +40,8 @@ pub struct AgentConfig {
     #[serde(default)]
     pub summarise_results: bool,
     /// How long an action waits for a decision.
-    #[serde(default = "AgentConfig::default_action_seconds")]
-    pub action_seconds: u64,
+    #[serde(default = "AgentConfig::default_action_timeout_seconds")]
+    pub action_timeout_seconds: u64,
     /// For each task.
     #[serde(default)]
     pub budget: Budget,
@@ -95,7 +95,7 @@ impl AgentConfig {
         8000
     }
 
-    fn default_action_seconds() -> u64 {
+    fn default_action_timeout_seconds() -> u64 {
         7 * 24 * 3600
     }
 
@@ -120,13 +120,14 @@ impl AgentConfig {
             max_steps: self.max_steps,
             max_result_chars: self.max_result_chars,
             summarise_results: self.summarise_results,
-            action_seconds: self.action_seconds,
+            action_timeout_seconds: self.action_timeout_seconds,
             budget: self.budget,
             context: self.context,
             memory: self.memory.then_some(MemoryPolicy { recall_count, recall_tokens, extract }),
             loop_threshold: self.loop_threshold,
             workflow: None,
-            is_made_up: false,
+            has_rehearsal_tools: false,
+            derived: false,
             tightened: Vec::new(),
         }
     }
@@ -153,7 +154,7 @@ impl AgentConfig {
         check_range("max_steps", self.max_steps, 1, 10_000)?;
         check_range("loop_threshold", self.loop_threshold, 1, 10_000)?;
         check_range("max_result_chars", self.max_result_chars, 100, Self::MAX_RESULT_CHARS)?;
-        check_range("action_seconds", self.action_seconds, 1, 365 * 24 * 3600)?;
+        check_range("action_timeout_seconds", self.action_timeout_seconds, 1, 365 * 24 * 3600)?;
         check_range("context.max_tokens", self.context.max_tokens.unwrap_or(u32::MAX), 500, u32::MAX)?;
         check_range("context.max_messages", self.context.max_messages, 4, 10_000)?;
         check_range("context.keep_steps", self.context.keep_steps, 1, 100)?;

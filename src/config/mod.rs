@@ -11,6 +11,7 @@ mod schedule;
 mod secrets;
 mod server;
 mod spend;
+mod syntax;
 mod tenants;
 mod tool;
 mod webhook;
@@ -21,7 +22,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
@@ -33,6 +34,7 @@ pub use self::{
     secrets::{Expanded, Scrubber},
     server::ServerConfig,
     spend::SpendLimit,
+    syntax::parse_toml,
     tenants::{DEFAULT_TENANT, Tenants},
     tool::{Method, ToolConfig, ToolType},
     webhook::WebhookConfig,
@@ -58,7 +60,7 @@ impl ConfigError {
 }
 
 /// Where an agent or a schedule was defined.
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Config,
@@ -142,14 +144,6 @@ impl Config {
 }
 
 /// Names the line of a mistake without quoting it, as the parser would: it may hold a secret.
-pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, ConfigError> {
-    toml::from_str(text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        ConfigError::Syntax { path: path.into(), line, message: error.message().to_owned() }
-    })
-}
-
 /// The names that every provider accepts for a tool. Models, agents and tenants keep to them too.
 pub fn check_name(name: &str) -> Result<(), String> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');

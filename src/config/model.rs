@@ -35,8 +35,8 @@ pub struct ModelConfig {
     #[serde(default)]
     pub tenants: Tenants,
     /// The longest silence before or within a reply.
-    #[serde(default = "ModelConfig::default_stall_seconds")]
-    pub stall_seconds: u64,
+    #[serde(default = "ModelConfig::default_stall_timeout_seconds")]
+    pub stall_timeout_seconds: u64,
     /// The longest that a whole reply may take.
     #[serde(default = "ModelConfig::default_timeout_seconds")]
     pub timeout_seconds: u64,
@@ -72,7 +72,7 @@ impl ModelConfig {
         5
     }
 
-    fn default_stall_seconds() -> u64 {
+    fn default_stall_timeout_seconds() -> u64 {
         120
     }
 
@@ -109,7 +109,7 @@ impl ModelConfig {
         }
         check_url("base_url", self.base_url.as_ref())?;
         check_range("max_attempts", self.max_attempts, 1, 100)?;
-        check_range("stall_seconds", self.stall_seconds, 1, 86_400)?;
+        check_range("stall_timeout_seconds", self.stall_timeout_seconds, 1, 86_400)?;
         check_range("timeout_seconds", self.timeout_seconds, 1, 86_400)?;
         self.price.into_iter().flat_map(PriceConfig::rates).try_for_each(|rate| check_range("price", rate, 0.0, 1e6))
     }

@@ -7,11 +7,11 @@ use croner::{
     parser::{CronParser, FixedTimeRule},
 };
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::session::{Budget, Goal, Input, Schema, Time};
+use crate::session::{Budget, Goal, Input, Schema, Time, request::Objection};
 
 const MAX_CRON_BYTES: usize = 512;
 /// For `missed = "all"`.
@@ -25,10 +25,8 @@ pub struct ScheduleConfig {
     /// Five fields, or six with seconds first.
     cron: Option<String>,
     /// Once, in place of `cron`. Without an offset it is read in `time_zone`.
-    #[serde(deserialize_with = "text_or_toml_time")]
     at: Option<String>,
     /// An IANA name. The default is UTC.
-    #[serde(alias = "timezone")]
     time_zone: Option<String>,
     missed: Missed,
     pub overlap: Overlap,
@@ -54,6 +52,7 @@ pub struct ScheduleConfig {
 /// What becomes of ticks that passed while no server ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = MissedPolicy)]
 pub enum Missed {
     /// The latest of them runs.
     #[default]
@@ -67,6 +66,7 @@ pub enum Missed {
 /// What a tick does if the task of the one before has not ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = OverlapPolicy)]
 pub enum Overlap {
     #[default]
     Allow,
@@ -84,38 +84,33 @@ enum Ticks {
     Once(Time),
 }
 
-fn text_or_toml_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a time such as 2030-01-31T09:00:00+08:00")]
-    enum Written {
-        Text(String),
-        Toml(toml::value::Datetime),
-    }
-    Ok(Option::deserialize(deserializer)?.map(|written| match written {
-        Written::Text(text) => text,
-        Written::Toml(time) => time.to_string(),
-    }))
-}
-
 impl ScheduleConfig {
-    /// On failure, names the key at fault.
-    pub fn timetable(&self) -> Result<Timetable, (&'static str, String)> {
+    /// The names in a task's metadata of the schedule's id and of the tick's time.
+    pub const LABELS: [&str; 2] = ["schedule", "scheduled_at"];
+
+    pub fn timetable(&self) -> Result<Timetable, Objection> {
         let name = self.time_zone.as_deref().unwrap_or("UTC").trim();
         let zone = TimeZone::get(name);
-        let zone = zone.map_err(|_| ("time_zone", format!("`{name}` is not an IANA name such as Asia/Shanghai")))?;
+        let zone = zone
+            .map_err(|_| Objection::new("time_zone", format!("`{name}` is not an IANA name such as Asia/Shanghai")))?;
         let ticks = match (&self.cron, &self.at) {
-            (Some(cron), None) => Ticks::Cron(parse_cron(cron).map_err(|why| ("cron", why))?.into(), zone),
-            (None, Some(at)) => Ticks::Once(parse_time(at.trim(), zone).map_err(|why| ("at", why))?),
-            _ => return Err(("cron", "give either `cron` or `at`".into())),
+            (Some(cron), None) => {
+                Ticks::Cron(parse_cron(cron).map_err(|why| Objection::new("cron", why))?.into(), zone)
+            }
+            (None, Some(at)) => Ticks::Once(parse_time(at.trim(), zone).map_err(|why| Objection::new("at", why))?),
+            _ => return Err(Objection::new("cron", "give either `cron` or `at`")),
         };
         Ok(Timetable { ticks, missed: self.missed })
     }
 
     /// What each tick asks for. It has no version yet.
-    pub fn goal(&self) -> Result<Goal, (&'static str, String)> {
+    pub fn goal(&self) -> Result<Goal, Objection> {
         let Self {
             agent, workflow, input, user, thread_id, metadata, untrusted, budget, output_schema, webhook, ..
         } = self.clone();
+        if let Some(name) = Self::LABELS.into_iter().find(|name| metadata.contains_key(*name)) {
+            return Err(Objection::new(format!("metadata.{name}"), "is set by the schedule itself"));
+        }
         let goal = Goal::asking(agent, workflow, input)?.with_output_schema(output_schema);
         Ok(Goal { user, thread_id, metadata, untrusted, budget, webhook, ..goal })
     }
@@ -171,7 +166,7 @@ mod tests {
     use super::*;
 
     fn timetable(table: &str) -> Timetable {
-        toml::from_str::<ScheduleConfig>(table).unwrap().timetable().unwrap()
+        crate::config::parse_toml::<ScheduleConfig>("s.toml".as_ref(), table).unwrap().timetable().unwrap()
     }
 
     fn time(text: &str) -> Time {
@@ -205,7 +200,7 @@ mod tests {
         for table in [
             "at = 2030-01-31T09:00:00+08:00",
             "at = '2030-01-31T01:00:00Z'",
-            "at = '2030-01-31 09:00'\ntimezone = 'asia/shanghai'",
+            "at = '2030-01-31 09:00'\ntime_zone = 'asia/shanghai'",
             "at = 2030-01-31T09:00:00\ntime_zone = 'Asia/Shanghai'",
         ] {
             assert_ticks(table, "2029-01-01", &["2030-01-31T01:00Z"]);

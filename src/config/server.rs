@@ -22,7 +22,7 @@ pub struct ServerConfig {
     /// For each key, on this node.
     pub requests_per_minute: NonZeroU32,
     /// For a request's headers, and again for its body. It also ends idle connections.
-    request_seconds: u64,
+    request_timeout_seconds: u64,
     pub max_body_bytes: usize,
     pub max_file_bytes: usize,
     /// For results kept under `cache_seconds`, on this node.
@@ -50,7 +50,7 @@ impl Default for ServerConfig {
             max_depth: 3,
             requests_per_minute: REQUESTS_PER_MINUTE,
             // Longer than a load balancer's usual 60.
-            request_seconds: 75,
+            request_timeout_seconds: 75,
             max_body_bytes: 4 << 20,
             max_file_bytes: 32 << 20,
             cache_bytes: 64 << 20,
@@ -79,7 +79,7 @@ impl ServerConfig {
     }
 
     pub fn request_time(&self) -> Duration {
-        Duration::from_secs(self.request_seconds)
+        Duration::from_secs(self.request_timeout_seconds)
     }
 
     pub fn lease(&self) -> Duration {
@@ -94,7 +94,7 @@ impl ServerConfig {
         check_range("workers", self.workers, 1, 1_000_000)?;
         check_range("max_running_per_tenant", self.max_running_per_tenant(), 1, 1_000_000)?;
         check_range("max_running_per_agent", self.max_running_per_agent(), 1, 1_000_000)?;
-        check_range("request_seconds", self.request_seconds, 1, 3600)?;
+        check_range("request_timeout_seconds", self.request_timeout_seconds, 1, 3600)?;
         check_range("max_depth", self.max_depth, 1, 16)?;
         check_range("max_body_bytes", self.max_body_bytes, 1024, 256 << 20)?;
         check_range("max_file_bytes", self.max_file_bytes, 1024, 256 << 20)?;

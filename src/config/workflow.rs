@@ -9,7 +9,8 @@ use super::{AgentConfig, Tenants, check_name, check_range};
 use crate::session::{
     Budget, Schema,
     json::{self, Object},
-    workflow::{StageSpec, Workflow, template},
+    template,
+    workflow::{StageSpec, Workflow},
 };
 
 const MAX_STAGES: usize = 128;
@@ -25,7 +26,7 @@ pub struct WorkflowConfig {
     pub stages: Vec<StageConfig>,
     output: Option<Value>,
     budget: Budget,
-    action_seconds: Option<u64>,
+    action_timeout_seconds: Option<u64>,
     tenants: Option<Tenants>,
     max_running: Option<usize>,
     pub workspace: Option<PathBuf>,
@@ -48,7 +49,6 @@ pub struct StageConfig {
 
     pub agent: Option<String>,
     pub model: Option<String>,
-    #[serde(alias = "prompt")]
     input: Option<Value>,
     pub instructions: Option<String>,
     pub output_schema: Option<Schema>,
@@ -63,7 +63,7 @@ impl WorkflowConfig {
             description: self.description.clone(),
             tools: tools.into_iter().collect(),
             budget: self.budget,
-            action_seconds: self.action_seconds.unwrap_or(usual.action_seconds),
+            action_timeout_seconds: self.action_timeout_seconds.unwrap_or(usual.action_timeout_seconds),
             // Tools that page their results give a workflow as much as they can.
             max_result_chars: AgentConfig::MAX_RESULT_CHARS,
             tenants: self.tenants.clone(),

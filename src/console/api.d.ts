@@ -5,7 +5,7 @@ declare namespace Api {
   type Page<T> = { data: T[]; has_more: boolean; warning?: string | null };
   type Failure = { code: string; message: string };
   type Settings = { needs_key: boolean; version: string };
-  type Me = { tenant: string; scopes: Scope[]; is_operator: boolean };
+  type Me = { tenant: string; scopes: Scope[]; operator: boolean };
   type Usage = {
     prompt_tokens: number;
     completion_tokens: number;
@@ -28,7 +28,7 @@ declare namespace Api {
     input: unknown;
     output: unknown;
     error?: Failure | null;
-    findings: unknown[];
+    partial_results: unknown[];
     required_actions: Action[];
     unknown_calls: { call_id: string; tool: string }[];
     usage: Usage & { steps: number };
@@ -99,7 +99,7 @@ declare namespace Api {
     "memory.recalled": { memories: { text: string }[] };
     "message.added": { input: unknown };
     "permissions.tightened": { tools: { tool: string }[] };
-    "cancel.requested": {};
+    "task.cancel_requested": {};
     "task.completed": {};
     "task.failed": {};
     "task.cancelled": {};
@@ -152,7 +152,7 @@ declare namespace Api {
   };
 
   type Counts = Record<
-    "tasks" | "completed" | "failed" | "cancelled" | "loops" | "tool_calls" | "tool_errors" | "cost_micros",
+    "tasks" | "completed" | "failed" | "cancelled" | "looped_tasks" | "tool_calls" | "tool_errors" | "cost_micros",
     number
   >;
   type Stat = Counts & { at: string; agent: string };
@@ -176,8 +176,8 @@ declare namespace Api {
     agent?: string | null;
     workflow?: string | null;
     input?: unknown;
-    next_at?: string | null;
-    last_at?: string | null;
+    next_run_at?: string | null;
+    last_run_at?: string | null;
     last_task_id?: string | null;
     last_error?: Failure | null;
   };
@@ -188,8 +188,8 @@ declare namespace Api {
     webhook: string;
     status: string;
     attempts: number;
-    last_status?: number | null;
-    last_error?: string | null;
+    last_http_status?: number | null;
+    last_error?: Failure | null;
     created_at: string;
   };
 }

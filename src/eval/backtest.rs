@@ -21,8 +21,9 @@ pub enum Against {
 pub struct Backtest {
     pub replayed: usize,
     /// Tasks in which the model would be sent something else, which only a live run can judge.
-    pub other_requests: usize,
-    /// Rehearsals, tasks that brought functions of their own, and tasks whose agent is gone.
+    pub changed_requests: usize,
+    /// Rehearsals, tasks that brought functions of their own, tasks whose agent is gone, and a workflow's tasks
+    /// against an agent or the reverse.
     pub skipped: usize,
     /// The tasks in which the loop would decide otherwise.
     pub data: Vec<Changed>,
@@ -32,16 +33,16 @@ pub struct Backtest {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = BacktestChange)]
 pub struct Changed {
     pub task_id: String,
-    pub effect: Effect,
+    pub outcome: BacktestOutcome,
     pub divergence: Divergence,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = BacktestEffect)]
-pub enum Effect {
+pub enum BacktestOutcome {
     Stopped,
     Altered,
 }
@@ -63,7 +64,9 @@ impl Backtest {
             }
             match (against, current.get(name)) {
                 (Against::Recorded, _) => backtest.add(&recording, None),
-                (Against::Agent(agent), _) | (_, Some(Some(agent))) if !has_own_world => {
+                (Against::Agent(agent), _) | (_, Some(Some(agent)))
+                    if !has_own_world && agent.kind() == recording.agent.kind() =>
+                {
                     backtest.add(&recording, Some(agent))
                 }
                 _ => backtest.skipped += 1,
@@ -77,16 +80,17 @@ impl Backtest {
             return;
         };
         self.replayed += 1;
-        self.other_requests += usize::from(request.is_some());
+        self.changed_requests += usize::from(request.is_some());
         self.data.extend(decision.map(|divergence| {
-            let effect = if divergence.kind == Kind::Stop { Effect::Stopped } else { Effect::Altered };
-            Changed { task_id: recording.task_id.clone(), effect, divergence }
+            let outcome =
+                if divergence.kind == Kind::Stop { BacktestOutcome::Stopped } else { BacktestOutcome::Altered };
+            Changed { task_id: recording.task_id.clone(), outcome, divergence }
         }));
     }
 
     pub fn append(&mut self, page: Self) {
         self.replayed += page.replayed;
-        self.other_requests += page.other_requests;
+        self.changed_requests += page.changed_requests;
         self.skipped += page.skipped;
         self.data.extend(page.data);
         (self.has_more, self.last_id) = (page.has_more, page.last_id);

@@ -9,7 +9,7 @@ mod replay;
 pub mod suite;
 
 pub use self::{
-    backtest::{Against, Backtest, Effect},
+    backtest::{Against, Backtest, BacktestOutcome},
     diagnosis::{Diagnosis, diagnose},
     divergence::Divergence,
     recording::Recording,

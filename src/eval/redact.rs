@@ -18,7 +18,7 @@ const MAX_PATTERN_BYTES: usize = 1 << 20;
 const PAYLOADS: [&str; 9] =
     ["input", "items", "echo", "arguments", "edited_arguments", "result", "output", "metadata", "output_schema"];
 /// Outside a payload, these hold our own names, ids and times.
-const STRUCTURE: &str = "type at cached_at expires_at day id wire_id call_id action_id task_id parent_id child_id \
+const STRUCTURE: &str = "type at cached_at expires_at day id model_call_id call_id action_id task_id parent_id child_id \
     stage needs workflow agent agent_version model api name tool source code status next route finish repairs guard \
     trigger decision stop_reason effect approval parameters deny approve_when";
 /// A provider's own fields cannot be masked, and a hash of a short text gives it away.
@@ -37,10 +37,12 @@ impl Redactor {
             "email" => Some(EMAIL.to_owned()),
             "number" => Some(NUMBER.to_owned()),
             "user" => user.map(regex::escape),
-            other => Some(format!("(?:{other})")),
+            other => Some(other.to_owned()),
         };
-        let any = patterns.iter().filter_map(expression).collect::<Vec<_>>().join("|");
-        Ok(Self { pattern: RegexBuilder::new(&any).size_limit(MAX_PATTERN_BYTES).build()?, numbers: HashMap::new() })
+        let compile = |expression: &str| RegexBuilder::new(expression).size_limit(MAX_PATTERN_BYTES).build();
+        // Each alone first, so that an error quotes only the one at fault.
+        let checked = patterns.iter().filter_map(expression).map(|it| compile(&it).map(|_| format!("(?:{it})")));
+        Ok(Self { pattern: compile(&checked.collect::<Result<Vec<_>, _>>()?.join("|"))?, numbers: HashMap::new() })
     }
 
     pub fn redact(mut self, mut recording: Recording) -> Value {

@@ -227,7 +227,7 @@ fn is_fact(event: &Event) -> bool {
 /// The reply before its arguments were read.
 fn as_received(reply: &ModelCompleted) -> Reply {
     let raw = |call: &Call| RawCall {
-        id: call.wire_id.clone(),
+        id: call.model_call_id.clone(),
         name: call.name.clone(),
         arguments: call.raw_arguments.clone().unwrap_or_else(|| call.arguments.to_string()),
         native: None,

@@ -128,8 +128,8 @@ impl Report {
             _ if says(OVERFLOW) => Kind::ContextOverflow,
             _ if says(PASSING_QUOTA) => Kind::RateLimited,
             _ if says(NO_CREDIT) => Kind::NoCredit,
-            _ if says(BAD_KEY) => Kind::BadKey,
-            Some(401 | 403) => Kind::BadKey,
+            _ if says(BAD_KEY) => Kind::Unauthorized,
+            Some(401 | 403) => Kind::Unauthorized,
             Some(402) => Kind::NoCredit,
             Some(408 | 504) => Kind::Timeout,
             Some(413) => Kind::ContextOverflow,
@@ -144,7 +144,7 @@ impl Report {
 
     fn describe(&self, what_happened: &str, kind: Kind) -> String {
         let cause = match kind {
-            Kind::BadKey => " (`api_key` is missing, wrong or not allowed to do this)",
+            Kind::Unauthorized => " (`api_key` is missing, wrong or not allowed to do this)",
             Kind::NoCredit => " (the account is out of credit)",
             Kind::ContextOverflow => " (the request does not fit the model's context)",
             Kind::RateLimited => " (a rate limit)",

@@ -33,11 +33,11 @@ pub fn history<'a>(spec: &ModelSpec, prompt: Prompt<'a>) -> impl Iterator<Item =
 }
 
 /// A model gets its own ids back as they came, because some keep meaning in them.
-pub fn call_id(wire_id: &str, is_own: bool) -> Cow<'_, str> {
-    if is_own || wire_id.len() <= MAX_ID_BYTES && is_plain(wire_id) {
-        wire_id.into()
+pub fn call_id(model_call_id: &str, is_own: bool) -> Cow<'_, str> {
+    if is_own || model_call_id.len() <= MAX_ID_BYTES && is_plain(model_call_id) {
+        model_call_id.into()
     } else {
-        format!("call_{}", json::fingerprint(wire_id)).into()
+        format!("call_{}", json::fingerprint(model_call_id)).into()
     }
 }
 

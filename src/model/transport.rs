@@ -84,7 +84,7 @@ impl Endpoint {
             let header = HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
             headers.insert(header, secret_header(name, value.expose().trim())?);
         }
-        let [stall, timeout] = [config.stall_seconds, config.timeout_seconds].map(Duration::from_secs);
+        let [stall, timeout] = [config.stall_timeout_seconds, config.timeout_seconds].map(Duration::from_secs);
         Ok(Self { http, url, headers, stall, timeout })
     }
 
@@ -218,7 +218,7 @@ enum Fault {
     Unreachable(String),
     #[error("broke off its reply: {0}")]
     Broken(String),
-    #[error("sent nothing for {0} s (`stall_seconds`)")]
+    #[error("sent nothing for {0} s (`stall_timeout_seconds`)")]
     Stalled(u64),
     #[error("had not finished after {0} s (`timeout_seconds`)")]
     Overdue(u64),

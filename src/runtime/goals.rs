@@ -1,15 +1,17 @@
 //! From what a caller or a schedule asks for to a goal that can run.
 
 use super::{Agent, Refusal, Runtime, Setup};
-use crate::session::{Goal, Snapshot};
+use crate::session::{Goal, Snapshot, request::Objection};
 
 impl Setup {
-    /// On failure, names the field at fault.
-    pub(super) fn check(&self, tenant: &str, snapshot: &Snapshot, goal: &Goal) -> Result<(), (&'static str, String)> {
+    pub(super) fn check(&self, tenant: &str, snapshot: &Snapshot, goal: &Goal) -> Result<(), Objection> {
         let webhooks = || self.webhooks.iter().filter(|(_, webhook)| webhook.tenants.include(tenant));
         if let Some(name) = goal.webhook.as_ref().filter(|name| webhooks().all(|(known, _)| known != *name)) {
             let names = webhooks().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-            return Err(("webhook", format!("the config has no webhook `{name}`; the webhooks are: {names}")));
+            return Err(Objection::new(
+                "webhook",
+                format!("the config has no webhook `{name}`; the webhooks are: {names}"),
+            ));
         }
         goal.check(snapshot)
     }

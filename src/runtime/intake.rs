@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{Feed, OnBusy, Runtime};
 use crate::{
     session::{Event, Goal, Letter, Record, Resolution, Snapshot, Steering, TaskSession, Time, request::Objection},
-    store::{Hold, Lane, Lease, NewTask, StoreError, Task},
+    store::{Hold, Lane, Lease, NewTask, StoreError, Task, TaskFilter},
 };
 
 const MAX_LETTERS: i64 = 10_000;
@@ -29,8 +29,8 @@ pub struct Submission {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    #[error("{0}: {1}")]
-    Invalid(&'static str, String),
+    #[error(transparent)]
+    Invalid(#[from] Objection),
     #[error("there is no {kind} `{name}`; the {kind}s are: {known}")]
     Unknown { kind: &'static str, name: String, known: String },
     #[error("the agent `{name}` cannot run: {problem}")]
@@ -51,12 +51,6 @@ pub enum Refusal {
     ShuttingDown,
     #[error(transparent)]
     Store(#[from] StoreError),
-}
-
-impl From<Objection> for Refusal {
-    fn from((field, problem): Objection) -> Self {
-        Self::Invalid(field, problem)
-    }
 }
 
 impl Runtime {
@@ -144,8 +138,17 @@ impl Runtime {
         if stored_hash != *request_hash {
             return Err(Refusal::KeyReused);
         }
-        let feed = self.follow(tenant, &task_id, 0).await?.map(|(_, feed)| feed);
-        Ok(self.store.task(tenant, &task_id).await?.zip(feed))
+        self.rejoin(tenant, &task_id).await
+    }
+
+    /// A task that exists, as [`Self::submit`] answers with one. `None` if it has been erased.
+    pub(super) async fn rejoin(
+        self: &Arc<Self>,
+        tenant: &Arc<str>,
+        task_id: &str,
+    ) -> Result<Option<(Task, Feed)>, Refusal> {
+        let feed = self.follow(tenant, task_id, 0).await?.map(|(_, feed)| feed);
+        Ok(self.store.task(tenant, task_id).await?.zip(feed))
     }
 
     /// Asks tasks to stop, and returns how many had not ended yet.
@@ -206,7 +209,7 @@ impl Runtime {
         .await
     }
 
-    /// `false` if the task has ended.
+    /// `false` if the task has ended without this message.
     pub async fn steer(
         self: &Arc<Self>,
         tenant: Arc<str>,
@@ -218,11 +221,15 @@ impl Runtime {
         }
         let runtime = self.clone();
         self.to_completion(async move {
+            let (key, task) = (steering.key.clone(), TaskFilter { id: Some(task_id.clone()), ..TaskFilter::default() });
             let (count, idle) = runtime.post(&tenant, &[task_id], &Letter::Message(steering)).await?;
             if !idle.is_empty() {
                 runtime.work_is_due();
             }
-            Ok(count > 0)
+            Ok(match key {
+                Some(key) if count == 0 => runtime.store.steered_task(&tenant, task, &key).await?.is_some(),
+                _ => count > 0,
+            })
         })
         .await
     }

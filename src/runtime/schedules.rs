@@ -11,7 +11,7 @@ use super::{OnBusy, Refusal, Runtime, Setup, Submission};
 use crate::{
     clock,
     config::{Config, ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
-    session::{Failure, Time},
+    session::{Failure, Time, json, request::Objection},
     store::{self, NewSchedule, Schedule},
 };
 
@@ -27,11 +27,15 @@ impl Setup {
         for (name, schedule) in &config.schedules {
             let check = || {
                 let (tenant, goal) = (tenant_of(schedule), schedule.timetable().and(schedule.goal())?);
-                let unknown =
-                    || (goal.kind(), format!("the tenant `{tenant}` has no {} `{}`", goal.kind(), goal.agent));
+                let unknown = || {
+                    Objection::new(
+                        goal.kind(),
+                        format!("the tenant `{tenant}` has no {} `{}`", goal.kind(), goal.agent),
+                    )
+                };
                 self.check(tenant, &self.catalog.defined(tenant, &goal).ok_or_else(unknown)?.snapshot, &goal)
             };
-            check().map_err(|(key, problem)| ConfigError::invalid(format!("schedules.{name}.{key}"), problem))?;
+            check().map_err(|it| ConfigError::invalid(format!("schedules.{name}.{}", it.field), it.problem))?;
         }
         Ok(())
     }
@@ -50,9 +54,15 @@ impl Runtime {
             }
         }
         for (id, definition) in &self.setup.schedules {
-            let next_at = definition.timetable().ok().and_then(|timetable| timetable.next_after(clock::now()));
-            let (tenant, next_at) = (tenant_of(definition), next_at.filter(|_| !definition.paused));
-            self.store.put_schedule(&NewSchedule { tenant, id, definition, next_at }, Source::Config).await?;
+            // Not by the stored text, in which another release may spell the same definition otherwise.
+            let is_same =
+                |it: Schedule| it.source == Source::Config && json::text(&it.definition) == json::text(definition);
+            if self.store.schedule(tenant_of(definition), id).await?.is_some_and(is_same) {
+                continue;
+            }
+            let next_run_at = definition.timetable().ok().and_then(|timetable| timetable.next_after(clock::now()));
+            let (tenant, next_run_at) = (tenant_of(definition), next_run_at.filter(|_| !definition.paused));
+            self.store.put_schedule(&NewSchedule { tenant, id, definition, next_run_at }, Source::Config).await?;
         }
         Ok(())
     }
@@ -77,7 +87,7 @@ impl Runtime {
         let schedules = self.store.next_schedules(now, TICKS_PER_ROUND).await?;
         let idle = if self.store.lease().is_some() { IDLE_IN_CLUSTER } else { IDLE };
         let pause =
-            schedules.iter().filter_map(|schedule| Some(schedule.next_at?.since(now))).fold(idle, Duration::min);
+            schedules.iter().filter_map(|schedule| Some(schedule.next_run_at?.since(now))).fold(idle, Duration::min);
         if pause.is_zero() {
             try_join_all(schedules.iter().map(|schedule| self.tick(schedule, now))).await?;
         }
@@ -85,15 +95,15 @@ impl Runtime {
     }
 
     async fn tick(self: &Arc<Self>, schedule: &Schedule, now: Time) -> Result<(), Refusal> {
-        let due = schedule.next_at.unwrap_or(now);
-        let (tick, outcome, next_at) = match schedule.definition.timetable() {
+        let due = schedule.next_run_at.unwrap_or(now);
+        let (tick, outcome, next_run_at) = match schedule.definition.timetable() {
             Ok(timetable) => {
                 let (tick, is_in_time) = timetable.tick(due, now);
                 let missed = || Failure::new("missed", "the tick passed while no server ran");
                 let outcome = if is_in_time { self.make_task(schedule, tick).await? } else { Err(missed()) };
                 (tick, outcome, timetable.next_after(tick))
             }
-            Err((key, problem)) => (due, Err(Failure::new("invalid_schedule", format!("{key}: {problem}"))), None),
+            Err(objection) => (due, Err(Failure::new("invalid_schedule", objection.to_string())), None),
         };
         if let Err(failure) = &outcome {
             tracing::warn!(
@@ -103,7 +113,7 @@ impl Runtime {
                 "a tick made no task"
             );
         }
-        Ok(self.store.note_tick(schedule, tick, outcome.as_deref(), next_at).await?)
+        Ok(self.store.note_tick(schedule, tick, outcome.as_deref(), next_run_at).await?)
     }
 
     /// The task's id, or why there is none. An outer error leaves the tick to be tried again.
@@ -116,8 +126,8 @@ impl Runtime {
         }
         let submitted = async {
             let (agent, mut goal) = self.prepare(tenant, definition.goal()?).await?;
-            goal.metadata.insert("schedule".into(), id.as_str().into());
-            goal.metadata.insert("scheduled_at".into(), tick.to_string().into());
+            let values = [id.as_str().into(), tick.to_string().into()];
+            goal.metadata.extend(ScheduleConfig::LABELS.map(String::from).into_iter().zip(values));
             // No caller's key can hold a tab.
             let idempotency = Some((format!("schedule\t{id}\t{}", tick.0), String::new()));
             let (tenant, snapshot, on_busy) = (tenant.as_str().into(), agent.snapshot, OnBusy::Enqueue);

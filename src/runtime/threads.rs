@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::{Feed, Refusal, Runtime, Submission};
 use crate::{
     session::{Goal, Steering, json},
-    store::Task,
+    store::{Task, TaskFilter},
 };
 
 const MAX_UNFINISHED: usize = 256;
@@ -65,6 +65,9 @@ impl Runtime {
             if let Some(earlier) = self.submitted_earlier(&tenant, new.idempotency.as_ref()).await? {
                 return Ok(earlier);
             }
+            if let Some(steered) = self.steered_earlier(thread_id, &new).await? {
+                return Ok(steered);
+            }
             match (new.on_busy, unfinished.last()) {
                 (OnBusy::Reject, Some((task_id, _))) => return Err(Refusal::ThreadBusy(task_id.clone())),
                 (OnBusy::Steer, Some((task_id, lane))) if *lane.agent == new.goal.agent && is_only_words(&new.goal) => {
@@ -88,15 +91,30 @@ impl Runtime {
 
     /// `None` if the task has ended meanwhile.
     async fn steer_instead(self: &Arc<Self>, task_id: &str, new: &Submission) -> Result<Option<(Task, Feed)>, Refusal> {
-        let Submission { tenant, goal, idempotency, .. } = new;
-        let key = idempotency.as_ref().map(|(key, _)| json::fingerprint(key));
-        let steering = Steering { input: goal.input.clone(), untrusted: goal.untrusted, key };
-        if !self.steer(tenant.clone(), task_id.to_owned(), steering).await? {
+        let steering =
+            Steering { input: new.goal.input.clone(), untrusted: new.goal.untrusted, key: steering_key(new) };
+        if !self.steer(new.tenant.clone(), task_id.to_owned(), steering).await? {
             return Ok(None);
         }
-        let feed = self.follow(tenant, task_id, 0).await?.map(|(_, feed)| feed);
-        Ok(self.store.task(tenant, task_id).await?.zip(feed))
+        self.rejoin(&new.tenant, task_id).await
     }
+
+    async fn steered_earlier(
+        self: &Arc<Self>,
+        thread_id: &str,
+        new: &Submission,
+    ) -> Result<Option<(Task, Feed)>, Refusal> {
+        let Some(key) = steering_key(new) else { return Ok(None) };
+        let thread = TaskFilter { thread_id: Some(thread_id.into()), ..TaskFilter::default() };
+        match self.store.steered_task(&new.tenant, thread, &key).await? {
+            Some(task_id) => self.rejoin(&new.tenant, &task_id).await,
+            None => Ok(None),
+        }
+    }
+}
+
+fn steering_key(new: &Submission) -> Option<String> {
+    new.idempotency.as_ref().filter(|_| new.on_busy == OnBusy::Steer).map(|(key, _)| json::fingerprint(key))
 }
 
 /// A message cannot carry the rest, so such a request gets a task of its own.

@@ -15,7 +15,7 @@ use crate::{
     cause::root_cause,
     clock,
     config::{Expanded, Tenants, WebhookConfig},
-    session::{Event, Record, json},
+    session::{Event, Failure, Record, json},
     store::{self, Attempt, Delivery},
 };
 
@@ -103,9 +103,9 @@ impl Runtime {
         let Some(body) = first.zip(told).and_then(|(first, told)| body(delivery, first, told)) else { return Ok(()) };
         let (status, error) = match webhook.send(id, json::text(&body)).await {
             Ok(status @ 200..300) => (Some(status), None),
-            Ok(status @ 300..400) => (Some(status), Some("redirects are not followed".into())),
-            Ok(status) => (Some(status), Some(format!("the receiver answered {status}"))),
-            Err(error) => (None, Some(error)),
+            Ok(status @ 300..400) => (Some(status), Some(Failure::new("redirected", "redirects are not followed"))),
+            Ok(status) => (Some(status), Some(Failure::new("rejected", format!("the receiver answered {status}")))),
+            Err(cause) => (None, Some(Failure::new("unreachable", cause))),
         };
         let retry_in = error.as_ref().and(RETRY_SECONDS.get(*attempts as usize - 1)).copied().map(Duration::from_secs);
         if error.is_some() {

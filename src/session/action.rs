@@ -74,6 +74,7 @@ pub struct Resolution {
     pub decided_by: Option<String>,
     /// A hash of the message that brought it, in a protocol whose messages need not name their action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
     pub key: Option<String>,
 }
 

@@ -23,6 +23,7 @@ pub struct Errand {
 
 /// What the journal keeps of the call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = SummaryCall)]
 pub struct Aside {
     pub model: String,
     pub usage: StepUsage,

@@ -45,6 +45,7 @@ impl ToolError {
 /// What the model should try after a call went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = Advice)]
 pub enum Remedy {
     Retry,
     ChangeArguments,

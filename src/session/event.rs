@@ -1,7 +1,7 @@
 //! The facts of a task. One type feeds the journal, the SSE stream, the trace and telemetry.
 //!
-//! This is the stored format. Add optional fields freely; anything else needs a new format version
-//! and an upgrade on read.
+//! This is the stored format. A new field must be optional, and anything else needs a new format version and an
+//! upgrade on read. `docs/architecture.md` has the rest of the rules.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,6 +19,7 @@ use super::{
 
 /// An event in its place in the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = EventRecord)]
 pub struct Record {
     pub seq: i64,
     pub at: Time,
@@ -112,7 +113,7 @@ pub enum Event {
     /// The loop stepped in. `notice` is what the model was told, or why the task must stop.
     #[serde(rename = "guard.triggered")]
     GuardTriggered { step: u32, guard: Guard, notice: String },
-    #[serde(rename = "cancel.requested")]
+    #[serde(rename = "task.cancel_requested")]
     CancelRequested,
     #[serde(rename = "task.completed")]
     TaskCompleted(Ending),
@@ -150,7 +151,7 @@ impl Event {
             Self::ActionRequired { .. } => "action.required",
             Self::ActionResolved(_) => "action.resolved",
             Self::GuardTriggered { .. } => "guard.triggered",
-            Self::CancelRequested => "cancel.requested",
+            Self::CancelRequested => "task.cancel_requested",
             Self::TaskCompleted(_) => "task.completed",
             Self::TaskFailed(_) => "task.failed",
             Self::TaskCancelled(_) => "task.cancelled",
@@ -227,6 +228,7 @@ pub struct ToolCompleted {
     pub child_id: Option<String>,
     /// Set if the result is text of which only the head and tail are shown.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
     pub is_cut_text: bool,
     /// A result that was shortened. It is stored apart, once for each fingerprint.
     #[serde(skip)]
@@ -234,6 +236,7 @@ pub struct ToolCompleted {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = TaskEnded)]
 pub struct Ending {
     pub stop_reason: StopReason,
     #[serde(default, skip_serializing_if = "Value::is_null")]
@@ -242,7 +245,7 @@ pub struct Ending {
     pub error: Option<Failure>,
     /// The last successful calls of a task that failed, so that its work is not lost.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub findings: Vec<Finding>,
+    pub partial_results: Vec<PartialResult>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -262,7 +265,7 @@ pub enum StopReason {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Finding {
+pub struct PartialResult {
     pub tool: String,
     pub arguments: Value,
     pub result: Value,

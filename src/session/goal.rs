@@ -17,6 +17,7 @@ use super::{
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = TaskCreated)]
 pub struct Goal {
     /// For a workflow, its name.
     pub agent: String,
@@ -47,6 +48,7 @@ pub struct Goal {
     #[schema(ignore)]
     pub history: Vec<Message>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
     pub recorded: Option<Recorded>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, Value>,
@@ -54,6 +56,7 @@ pub struct Goal {
     pub files: Vec<File>,
     /// What the model is told of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
     pub files_notice: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
@@ -65,6 +68,7 @@ pub struct Goal {
     pub output_schema: Option<Schema>,
     /// What the system prompt says before that schema.
     #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schema(ignore)]
     pub output_instructions: String,
     /// What the caller adds to the agent's instructions.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -83,6 +87,7 @@ pub struct Goal {
     pub echo: Object,
     /// The caller's `traceparent` and `tracestate`, if spans are exported.
     #[serde(default, skip_serializing_if = "HashMap::is_empty")]
+    #[schema(ignore)]
     pub trace_context: HashMap<String, String>,
 }
 

@@ -50,7 +50,12 @@ impl TaskSession {
         match output {
             Ok(output) => {
                 let stop_reason = if self.must_answer { StopReason::Loop } else { StopReason::Answered };
-                Command::Commit(Event::TaskCompleted(Ending { stop_reason, output, error: None, findings: Vec::new() }))
+                Command::Commit(Event::TaskCompleted(Ending {
+                    stop_reason,
+                    output,
+                    error: None,
+                    partial_results: Vec::new(),
+                }))
             }
             Err((guard, notice)) if self.turn.refused_in_a_row + 1 < MAX_REFUSED_REPLIES => {
                 Command::Record(self.guard(guard, notice))

@@ -39,6 +39,14 @@ pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(content)[..8])
 }
 
+/// Tells requests apart, whatever the order of their keys. A retry may come after an upgrade, so a field that is added
+/// to a request must be left out of its JSON while it has its default.
+pub fn request_hash(request: &impl Serialize) -> String {
+    let mut request = serde_json::json!(request);
+    request.sort_all_objects();
+    fingerprint(request.to_string())
+}
+
 /// At most `limit` characters of `text`, with an ellipsis if any were dropped.
 pub fn excerpt(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -63,5 +71,19 @@ pub fn escaped_width(character: char) -> usize {
         '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
         ..' ' => 6,
         _ => 1,
+    }
+}
+
+/// Equality in which 2 is 2.0, since a model may write either.
+pub fn same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => one.as_f64() == other.as_f64(),
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| same(one, other))
+        }
+        (Value::Object(one), Value::Object(other)) => {
+            one.len() == other.len() && one.iter().all(|(key, one)| other.get(key).is_some_and(|it| same(one, it)))
+        }
+        _ => one == other,
     }
 }

@@ -40,6 +40,7 @@ pub struct Recall {
 
 /// A memory as a model is shown it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = RecalledMemory)]
 pub struct Note {
     pub id: String,
     pub text: String,
@@ -71,6 +72,7 @@ impl Snapshot {
             tools: Vec::from_iter(self.tool(REMEMBER).cloned()),
             max_steps: EXTRACTOR_STEPS,
             memory: Some(EXTRACTOR_RECALL),
+            derived: true,
             ..self.clone()
         }
     }

@@ -77,10 +77,10 @@ impl Input {
 /// One use of a tool that a model asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Call {
-    /// Made from the task, step and position. The tool gets it as its `Idempotency-Key`.
+    /// No other call ever has it. The tool gets it as its `Idempotency-Key`.
     pub id: String,
     /// The id under which the model knows the call. Unique in its context and never empty.
-    pub wire_id: String,
+    pub model_call_id: String,
     pub name: String,
     /// Always an object, so that the history stays well formed; empty if the text was unreadable.
     #[schema(value_type = Object)]
@@ -103,7 +103,7 @@ impl Call {
     /// One that no model of this task wrote.
     pub fn new(id: String, name: String, arguments: Value) -> Self {
         Self {
-            wire_id: id.clone(),
+            model_call_id: id.clone(),
             id,
             name,
             arguments,
@@ -117,7 +117,7 @@ impl Call {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
-    pub wire_id: String,
+    pub model_call_id: String,
     /// The envelope, as JSON text.
     pub content: String,
     pub is_error: bool,

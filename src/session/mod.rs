@@ -36,6 +36,7 @@ mod spinning;
 mod state;
 mod steps;
 mod summary;
+pub mod template;
 mod thread;
 mod time;
 pub mod trace;
@@ -48,7 +49,9 @@ pub use budget::Budget;
 pub use calls::{ChildEnded, Handover, Invocation, ParentCall, SubAgent};
 pub use context::{Compaction, ContextPolicy};
 pub use envelope::{Envelope, Outcome, Remedy, ResultStatus, ToolError};
-pub use event::{Ending, Event, Failure, Finding, ModelCompleted, ModelStarted, Record, StopReason, ToolCompleted};
+pub use event::{
+    Ending, Event, Failure, ModelCompleted, ModelStarted, PartialResult, Record, StopReason, ToolCompleted,
+};
 pub use fork::Fork;
 pub use goal::Goal;
 pub use guard::Guard;

@@ -30,6 +30,9 @@ pub struct RecordedResult {
     result: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     error: Option<Failure>,
+    /// With `error`, what the model is advised to try. The default is `give_up`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    next: Option<Remedy>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -51,14 +54,12 @@ struct RecordedCall {
 
 impl RecordedResult {
     fn matches(&self, tool: &str, arguments: &Value) -> bool {
-        // A model may write 100 or 100.0.
-        let is_equal = |a: &Value, b: &Value| a == b || (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64();
-        self.tool == tool && self.arguments.iter().all(|(name, value)| is_equal(value, &arguments[name]))
+        self.tool == tool && self.arguments.iter().all(|(name, value)| json::same(value, &arguments[name]))
     }
 
     fn outcome(&self) -> Outcome {
         let Some(Failure { code, message }) = self.error.clone() else { return Outcome::Done(self.result.clone()) };
-        let error = ToolError { code: code.into(), message, next: Remedy::GiveUp };
+        let error = ToolError { code: code.into(), message, next: self.next.unwrap_or(Remedy::GiveUp) };
         if self.result.is_null() { Outcome::Failed(error) } else { Outcome::Partial(self.result.clone(), error) }
     }
 }

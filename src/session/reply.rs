@@ -31,6 +31,7 @@ pub struct RawCall {
 /// How a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = FinishReason)]
 pub enum Finish {
     #[default]
     Complete,
@@ -66,8 +67,8 @@ pub enum ModelErrorKind {
     /// A fault on the provider's side, or a reply that broke off.
     #[serde(rename = "model_unavailable")]
     Unavailable,
-    #[serde(rename = "model_bad_key")]
-    BadKey,
+    #[serde(rename = "model_unauthorized")]
+    Unauthorized,
     #[serde(rename = "model_no_credit")]
     NoCredit,
     #[serde(rename = "context_overflow")]
@@ -82,7 +83,7 @@ impl ModelErrorKind {
     pub fn is_transient(self) -> bool {
         match self {
             Self::Unreachable | Self::Timeout | Self::RateLimited | Self::Unavailable => true,
-            Self::BadKey | Self::NoCredit | Self::ContextOverflow | Self::Rejected => false,
+            Self::Unauthorized | Self::NoCredit | Self::ContextOverflow | Self::Rejected => false,
         }
     }
 }

@@ -11,16 +11,27 @@ const MAX_METADATA_ENTRIES: usize = 32;
 const MAX_METADATA_NAME_CHARS: usize = 64;
 const MAX_METADATA_VALUE_CHARS: usize = 512;
 
-pub type Objection = (&'static str, String);
+#[derive(Debug, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct Objection {
+    pub field: String,
+    pub problem: String,
+}
+
+impl Objection {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
+}
 
 impl Goal {
     /// It has no version yet.
     pub fn asking(agent: Option<String>, workflow: Option<String>, input: Option<Input>) -> Result<Self, Objection> {
         let (agent, input) = match (agent, workflow.clone(), input) {
-            (Some(_), None, None) => return Err(("input", "is missing".into())),
+            (Some(_), None, None) => return Err(Objection::new("input", "is missing")),
             (Some(name), None, Some(input)) | (None, Some(name), Some(input)) => (name, input),
             (None, Some(name), None) => (name, Input::Data(json!({}))),
-            _ => return Err(("agent", "give either `agent` or `workflow`".into())),
+            _ => return Err(Objection::new("agent", "give either `agent` or `workflow`")),
         };
         Ok(Self { agent, workflow, input, ..Self::default() })
     }
@@ -42,23 +53,23 @@ impl Goal {
 
     pub fn check(&self, snapshot: &Snapshot) -> Result<(), Objection> {
         if snapshot.kind() != self.kind() {
-            return Err((self.kind(), format!("`{}` goes under `{}`", self.agent, snapshot.kind())));
+            return Err(Objection::new(self.kind(), format!("`{}` goes under `{}`", self.agent, snapshot.kind())));
         }
         match &snapshot.workflow {
             Some(workflow) => {
                 self.check_for_workflow()?;
                 let checked = workflow.parameters.as_ref().map(|schema| schema.validate(&json!(self.input)));
-                checked.unwrap_or(Ok(())).map_err(|problem| ("input", problem))?;
+                checked.unwrap_or(Ok(())).map_err(|problem| Objection::new("input", problem))?;
             }
             None => self.input.check()?,
         }
         if let Some(Err(problem)) = self.output_schema.as_ref().map(Schema::compile) {
-            return Err(("output_schema", format!("is not a usable JSON Schema: {problem}")));
+            return Err(Objection::new("output_schema", format!("is not a usable JSON Schema: {problem}")));
         }
         self.user.iter().try_for_each(|user| check_label("user", user, MAX_LABEL_CHARS))?;
         self.thread_id.iter().try_for_each(|id| check_label("thread_id", id, MAX_LABEL_CHARS))?;
         check_metadata(&self.metadata)?;
-        snapshot.check_budget(&self.budget).map_err(|problem| ("budget", problem))
+        snapshot.check_budget(&self.budget).map_err(|problem| Objection::new("budget", problem))
     }
 
     fn check_for_workflow(&self) -> Result<(), Objection> {
@@ -68,7 +79,7 @@ impl Goal {
             ("output_schema", self.output_schema.is_some()),
         ];
         let stray = given.into_iter().find(|(_, is_given)| *is_given);
-        stray.map_or(Ok(()), |(field, _)| Err((field, "does not apply to a workflow".into())))
+        stray.map_or(Ok(()), |(field, _)| Err(Objection::new(field, "does not apply to a workflow")))
     }
 }
 
@@ -88,27 +99,29 @@ impl Input {
         } else {
             return Ok(());
         };
-        Err(("input", problem.into()))
+        Err(Objection::new("input", problem))
     }
 }
 
 /// Checks a short text that will be stored in a column of its own.
-pub fn check_label(field: &'static str, text: &str, max_chars: usize) -> Result<(), Objection> {
+pub fn check_label(field: &str, text: &str, max_chars: usize) -> Result<(), Objection> {
     if text.is_empty() || text.chars().count() > max_chars || text.contains(char::is_control) {
-        return Err((field, format!("must have 1 to {max_chars} characters, and no control character")));
+        return Err(Objection::new(field, format!("must have 1 to {max_chars} characters, and no control character")));
     }
     Ok(())
 }
 
 pub fn check_metadata(metadata: &BTreeMap<String, Value>) -> Result<(), Objection> {
     if metadata.len() > MAX_METADATA_ENTRIES {
-        return Err(("metadata", format!("may have {MAX_METADATA_ENTRIES} entries")));
+        return Err(Objection::new("metadata", format!("may have {MAX_METADATA_ENTRIES} entries")));
     }
     for (name, value) in metadata {
-        check_label("a name in metadata", name, MAX_METADATA_NAME_CHARS)?;
+        check_label("metadata", name, MAX_METADATA_NAME_CHARS)
+            .map_err(|it| Objection::new(it.field, format!("each name {}", it.problem)))?;
         let value = json::plain(value);
         if value.chars().count() > MAX_METADATA_VALUE_CHARS || value.contains('\0') {
-            return Err(("metadata", format!("`{name}` may have {MAX_METADATA_VALUE_CHARS} characters, and no NUL")));
+            let problem = format!("may have {MAX_METADATA_VALUE_CHARS} characters, and no NUL");
+            return Err(Objection::new(format!("metadata.{name}"), problem));
         }
     }
     Ok(())

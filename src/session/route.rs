@@ -70,7 +70,7 @@ impl TaskSession {
             && attempts < self.snapshot.model_named(&ask.model).max_attempts
             && (next.is_none() || attempts < ATTEMPTS_BEFORE_FALLBACK && asked_to_wait <= WAIT_BEFORE_FALLBACK);
         // Only the operator can mend these, and a fallback would hide them until it ran dry too.
-        let needs_operator = matches!(error.kind, ModelErrorKind::BadKey | ModelErrorKind::NoCredit);
+        let needs_operator = matches!(error.kind, ModelErrorKind::Unauthorized | ModelErrorKind::NoCredit);
         let is_overflow = error.kind == ModelErrorKind::ContextOverflow;
         let may_shrink = is_overflow
             && self.turn.overflows < MAX_OVERFLOWS

@@ -20,7 +20,7 @@ pub struct Snapshot {
     pub max_steps: u32,
     pub max_result_chars: usize,
     pub summarise_results: bool,
-    pub action_seconds: u64,
+    pub action_timeout_seconds: u64,
     pub budget: Budget,
     pub context: ContextPolicy,
     pub memory: Option<MemoryPolicy>,
@@ -30,14 +30,17 @@ pub struct Snapshot {
     pub workflow: Option<Workflow>,
     /// Whether its tools came with a rehearsal's request.
     #[serde(default, skip_serializing_if = "json::is_default")]
-    pub is_made_up: bool,
+    pub has_rehearsal_tools: bool,
+    /// Set if it was made from an agent for some tasks alone, and so is none of that agent's versions.
+    #[serde(skip)]
+    pub derived: bool,
     /// The tools that the operator has since restricted.
     #[serde(skip)]
     pub tightened: Vec<Permission>,
 }
 
 impl Snapshot {
-    /// The content address, shown to users as `agent_version`.
+    /// The content address, shown to users as `agent_version`. So a new field is left out while it has its default.
     pub fn version(&self) -> String {
         json::fingerprint(json::text(self))
     }
@@ -125,12 +128,10 @@ pub struct Price {
     pub output: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[schema(as = Tool)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    #[schema(value_type = Object)]
     pub parameters: Schema,
     pub effect: Effect,
     pub approval: Approval,
@@ -156,7 +157,6 @@ pub struct ToolSpec {
     pub client: bool,
     /// Whether it came with a request, and so is nothing that the operator could take away.
     #[serde(default, skip_serializing_if = "json::is_default")]
-    #[schema(ignore)]
     pub from_request: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_agent: Option<SubAgent>,

@@ -13,8 +13,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Ask, Compaction, Ending, Event, Failure, Finding, Goal, Handover, Input, Invocation, Letter, Message, Permission,
-    Plan, Prompt, Recall, Record, Snapshot, StopReason, Tally, Time,
+    Ask, Compaction, Ending, Event, Failure, Goal, Handover, Input, Invocation, Letter, Message, PartialResult,
+    Permission, Plan, Prompt, Recall, Record, Snapshot, StopReason, Tally, Time,
     calls::{Links, OpenCall},
     context::Context,
     spinning::History,
@@ -29,6 +29,7 @@ const MAX_FRUITLESS_RESUMES: u32 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = TaskStatus)]
 pub enum Status {
     Queued,
     Running,
@@ -117,7 +118,7 @@ pub struct TaskSession {
     /// Results that the model has yet to see, and would see only the ends of.
     pub(super) cut_texts: Vec<CutText>,
     pub(super) links: Links,
-    pub(super) findings: VecDeque<Finding>,
+    pub(super) partial_results: VecDeque<PartialResult>,
     pub(super) history: History,
     /// Whether every call of the latest step succeeded.
     pub(super) went_well: bool,
@@ -188,7 +189,7 @@ impl TaskSession {
             seen: HashSet::new(),
             cut_texts: Vec::new(),
             links,
-            findings: VecDeque::new(),
+            partial_results: VecDeque::new(),
             history: History::default(),
             went_well: false,
             failed_models: Vec::new(),
@@ -261,8 +262,12 @@ impl TaskSession {
         } else if let Some(plan) = &self.new_plan {
             Command::Record(Event::PlanUpdated { step: self.tally.usage.steps, plan: plan.clone() })
         } else if self.cancelled {
-            let ending =
-                Ending { stop_reason: StopReason::Cancelled, output: Value::Null, error: None, findings: Vec::new() };
+            let ending = Ending {
+                stop_reason: StopReason::Cancelled,
+                output: Value::Null,
+                error: None,
+                partial_results: Vec::new(),
+            };
             let closing = self.abandon_call("cancelled", "the task was cancelled");
             closing.unwrap_or(Command::Commit(Event::TaskCancelled(ending)))
         } else if self.fruitless_resumes > MAX_FRUITLESS_RESUMES {
@@ -324,8 +329,8 @@ impl TaskSession {
     }
 
     pub(super) fn failure(&self, stop_reason: StopReason, error: Failure) -> Event {
-        let findings = self.findings.iter().cloned().collect();
-        Event::TaskFailed(Ending { stop_reason, output: Value::Null, error: Some(error), findings })
+        let partial_results = self.partial_results.iter().cloned().collect();
+        Event::TaskFailed(Ending { stop_reason, output: Value::Null, error: Some(error), partial_results })
     }
 
     pub fn prompt(&self) -> Prompt<'_> {

@@ -71,7 +71,7 @@ impl TaskSession {
     pub fn model_replied(&self, ask: &Ask, reply: Reply, at: Time) -> Box<ModelCompleted> {
         let mut tool_calls = Vec::with_capacity(reply.calls.len());
         for raw in reply.calls {
-            tool_calls.push(self.read_call(ask.step, raw, &tool_calls));
+            tool_calls.push(self.read_call(ask, raw, &tool_calls));
         }
         let mut completed = Box::new(ModelCompleted {
             step: ask.step,
@@ -104,24 +104,29 @@ impl TaskSession {
         }
     }
 
-    fn read_call(&self, step: u32, raw: RawCall, earlier: &[Call]) -> Call {
+    fn read_call(&self, Ask { step, attempt, .. }: &Ask, raw: RawCall, earlier: &[Call]) -> Call {
         let position = earlier.len() + 1;
-        let is_taken = |id: &str| self.context.has_call(id) || earlier.iter().any(|call| call.wire_id == id);
-        let mut wire_id = raw.id;
-        if wire_id.is_empty() || is_taken(&wire_id) {
-            wire_id = match self.goal.turn {
+        let is_taken = |id: &str| self.context.has_call(id) || earlier.iter().any(|call| call.model_call_id == id);
+        let mut model_call_id = raw.id;
+        if model_call_id.is_empty() || is_taken(&model_call_id) {
+            model_call_id = match self.goal.turn {
                 0 => format!("call_{step}_{position}"),
                 turn => format!("call_{turn}_{step}_{position}"),
             };
         }
-        while is_taken(&wire_id) {
-            wire_id.push('x');
+        while is_taken(&model_call_id) {
+            model_call_id.push('x');
         }
         let reading = arguments::read(&raw.arguments, self.snapshot.tool(&raw.name));
         let was_clean = reading.problem.is_none() && reading.repairs.is_empty();
+        // A crash can lose a reply whose reads were sent already, and their keys must not pass to other calls.
+        let id = match attempt {
+            1 => format!("{}-{step}-{position}", self.id),
+            _ => format!("{}-{step}-{position}-{attempt}", self.id),
+        };
         Call {
-            id: format!("{}-{step}-{position}", self.id),
-            wire_id,
+            id,
+            model_call_id,
             name: raw.name.chars().take(MAX_TOOL_NAME_CHARS).collect(),
             arguments: reading.arguments.into(),
             raw_arguments: (!was_clean).then_some(raw.arguments),

@@ -64,9 +64,9 @@ impl TaskSession {
     pub(super) fn on_result_summarised(&mut self, summarised: &ResultSummarised) {
         self.tally.usage.spend(&summarised.aside.usage);
         let Some(position) = self.cut_texts.iter().position(|cut| cut.call.id == summarised.call_id) else { return };
-        let wire_id = self.cut_texts.remove(position).call.wire_id;
+        let model_call_id = self.cut_texts.remove(position).call.model_call_id;
         if let Some(envelope) = &summarised.envelope {
-            self.context.replace_result(&wire_id, json::text(envelope));
+            self.context.replace_result(&model_call_id, json::text(envelope));
         }
     }
 }

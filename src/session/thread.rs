@@ -23,12 +23,14 @@ pub(super) struct Past {
 
 /// A message from the user to a task that is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = MessageAdded)]
 pub struct Steering {
     pub input: Input,
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
     /// A hash of the request's `Idempotency-Key`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
     pub key: Option<String>,
 }
 

@@ -197,7 +197,7 @@ pub fn summary(envelope: &Envelope) -> String {
 
 pub fn messages(prompt: Prompt<'_>) -> Vec<TraceMessage> {
     let call = |call: &Call| TraceCall {
-        id: call.wire_id.clone(),
+        id: call.model_call_id.clone(),
         name: call.name.clone(),
         arguments: call.arguments.clone(),
     };
@@ -209,7 +209,7 @@ pub fn messages(prompt: Prompt<'_>) -> Vec<TraceMessage> {
             tool_calls: reply.tool_calls.iter().map(call).collect(),
         },
         Message::Tool(result) => {
-            TraceMessage::Tool { tool_call_id: result.wire_id.clone(), content: result.content.clone() }
+            TraceMessage::Tool { tool_call_id: result.model_call_id.clone(), content: result.content.clone() }
         }
     });
     [TraceMessage::System { content: prompt.system.to_owned() }].into_iter().chain(history).collect()

@@ -57,37 +57,35 @@ impl Store {
 
     pub async fn save_snapshot(&self, tenant: &str, version: &str, snapshot: &Snapshot) -> Result<()> {
         on_db!(&self.write, |pool| {
-            sqlx::query(sql!("INSERT INTO snapshots (tenant, version, body, created_at) VALUES ($1, $2, $3, " now ") ON CONFLICT DO NOTHING"))
-                .bind(tenant)
-                .bind(version)
-                .bind(json::text(snapshot))
-                .execute(pool)
-                .await
-                .map(drop)
+            sqlx::query(sql!(
+                "INSERT INTO snapshots (tenant, version, agent, body, created_at) VALUES ($1, $2, $3, $4, " now ")
+                 ON CONFLICT DO NOTHING"
+            ))
+            .bind(tenant)
+            .bind(version)
+            .bind((!snapshot.derived).then_some(&snapshot.agent))
+            .bind(json::text(snapshot))
+            .execute(pool)
+            .await
+            .map(drop)
         })?;
         Ok(())
     }
 
     /// The versions of an agent that tasks have pinned, newest first, each with when the first did.
-    pub async fn versions(
-        &self,
-        tenant: &str,
-        agent: &str,
-        limit: usize,
-    ) -> Result<Vec<(String, Option<Time>, Snapshot)>> {
-        let rows: Vec<(String, Option<i64>, String)> = on_db!(&self.read, |pool| {
-            // A snapshot begins with its agent's name. PostgreSQL could not parse one that holds a NUL.
+    pub async fn versions(&self, tenant: &str, agent: &str, limit: usize) -> Result<Vec<(String, Time, Snapshot)>> {
+        let rows: Vec<(String, i64, String)> = on_db!(&self.read, |pool| {
             sqlx::query_as(
-                "SELECT version, created_at, body FROM snapshots WHERE tenant = $1 AND substr(body, 1, length($2)) = $2
-                 ORDER BY coalesce(created_at, 0) DESC LIMIT $3",
+                "SELECT version, created_at, body FROM snapshots WHERE tenant = $1 AND agent = $2
+                 ORDER BY created_at DESC LIMIT $3",
             )
             .bind(tenant)
-            .bind(format!(r#"{{"agent":{},"#, json::text(&agent)))
+            .bind(agent)
             .bind(limit as i64)
             .fetch_all(pool)
             .await
         })?;
-        rows.into_iter().map(|(version, at, body)| Ok((version, at.map(Time), parse(&body)?))).collect()
+        rows.into_iter().map(|(version, at, body)| Ok((version, Time(at), parse(&body)?))).collect()
     }
 
     pub async fn snapshot(&self, tenant: &str, version: &str) -> Result<Snapshot> {

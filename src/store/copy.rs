@@ -12,7 +12,7 @@ const BATCH_BYTES: usize = 1 << 20;
 impl Store {
     /// All or nothing, and only into an empty store. Returns the rows copied to each table.
     pub async fn copy_to(&self, target: &Self) -> Result<Vec<(String, u64)>> {
-        let refuse = |cause: &str| StoreError::Unopenable { place: "the copy".into(), cause: cause.into() };
+        let refuse = |cause: &str| StoreError::CopyRefused(cause.into());
         let (Db::Sqlite(source), Db::Postgres(target)) = (&self.read, &target.write) else {
             return Err(refuse("it goes from a sqlite:// database to a postgres:// one"));
         };

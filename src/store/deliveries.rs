@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Result, Store, on_db, parse, sql};
-use crate::session::{Time, json};
+use crate::session::{Failure, Time, json};
 
 #[derive(Serialize, ToSchema)]
 pub struct Delivery {
@@ -23,8 +23,8 @@ pub struct Delivery {
     pub attempts: u32,
     pub next_attempt_at: Option<Time>,
     /// The HTTP status of the latest attempt, if it got one.
-    pub last_status: Option<u16>,
-    pub last_error: Option<String>,
+    pub last_http_status: Option<u16>,
+    pub last_error: Option<Failure>,
     pub created_at: Time,
 }
 
@@ -40,7 +40,7 @@ pub enum DeliveryStatus {
 /// What came of sending one.
 pub struct Attempt {
     pub status: Option<u16>,
-    pub error: Option<String>,
+    pub error: Option<Failure>,
     pub retry_in: Option<Duration>,
 }
 
@@ -56,12 +56,12 @@ type Row = (String, String, String, i64, String, String, String, i64, Option<i64
 
 macro_rules! delivery_columns {
     () => {
-        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_status, last_error, created_at"
+        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_http_status, last_error, created_at"
     };
 }
 
 fn delivery(row: Row) -> Result<Delivery> {
-    let (id, tenant, task_id, seq, r#type, webhook, status, attempts, due_at, last_status, last_error, created_at) =
+    let (id, tenant, task_id, seq, r#type, webhook, status, attempts, due_at, last_http_status, last_error, created_at) =
         row;
     Ok(Delivery {
         id,
@@ -73,8 +73,8 @@ fn delivery(row: Row) -> Result<Delivery> {
         status: parse(&json::text(&status))?,
         attempts: attempts as u32,
         next_attempt_at: due_at.map(Time),
-        last_status: last_status.map(|status| status as u16),
-        last_error,
+        last_http_status: last_http_status.map(|status| status as u16),
+        last_error: last_error.as_deref().map(parse).transpose()?,
         created_at: Time(created_at),
     })
 }
@@ -137,7 +137,7 @@ impl Store {
         };
         on_db!(&self.write, |pool| {
             sqlx::query(sql!(
-                "UPDATE deliveries SET status = $4, due_at = " now " + $5, last_status = $6, last_error = $7
+                "UPDATE deliveries SET status = $4, due_at = " now " + $5, last_http_status = $6, last_error = $7
                  WHERE task_id = $1 AND id = $2 AND attempts = $3"
             ))
             .bind(&delivery.task_id)
@@ -146,7 +146,7 @@ impl Store {
             .bind(json::name(&status))
             .bind(attempt.retry_in.map(|delay| delay.as_millis() as i64))
             .bind(attempt.status.map(i64::from))
-            .bind(&attempt.error)
+            .bind(attempt.error.as_ref().map(json::text))
             .execute(pool)
             .await
             .map(drop)

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{Append, Hold, Lease, NewTask, Turn, journal::FORMAT, usage::Ledger};
-use crate::session::{Event, Letter, Record, Tally, Time, json};
+use super::{Append, Hold, Lease, NewTask, Turn, journal::FORMAT, threads::steering_label, usage::Ledger};
+use crate::session::{Event, Letter, Record, Steering, Tally, Time, json};
 
 #[derive(Default)]
 pub(super) struct Effects {
@@ -99,6 +99,9 @@ impl Effects {
                     self.labels.push(&(task_id, tenant, name, json::plain(value)));
                 }
                 goal.files.iter().for_each(|file| self.files.push(&(task_id, tenant, &file.name, &file.id)));
+            }
+            Event::MessageAdded(Steering { key: Some(key), .. }) => {
+                self.labels.push(&(task_id, tenant, steering_label(key), ""));
             }
             Event::ToolCompleted(done) => {
                 if let Some(whole) = &done.whole {

@@ -65,6 +65,8 @@ pub enum StoreError {
         /// Where that process serves, if it does.
         address: Option<String>,
     },
+    #[error("cannot copy: {0}")]
+    CopyRefused(String),
     #[error("stored data cannot be read: {0}")]
     Unreadable(String),
 }

@@ -1,6 +1,6 @@
 //! What only PostgreSQL needs: its settings, its SQL fragments, and hints between nodes.
 
-use std::{str::FromStr, time::Duration};
+use std::{error::Error, str::FromStr, time::Duration};
 
 use sqlx::{
     ConnectOptions, Connection, PgPool,
@@ -113,19 +113,31 @@ pub(super) async fn open(url: &str, lease: Duration) -> Result<Opened> {
     let setup = PgPoolOptions::new().max_connections(1).connect_lazy_with(options.clone());
     let migrated = migrate(&setup).await;
     setup.close().await;
-    migrated.map_err(|error| unopenable(error.to_string()))?;
+    migrated.map_err(|error| unopenable(why_not_migrated(&*error)))?;
 
     let pool = |connections| pool(connections, lease).connect_lazy_with(options.clone());
     Ok(Opened { read: pool(READERS), write: pool(WRITERS), heartbeat: pool(1) })
 }
 
 /// Each step takes an advisory lock, so nodes may start together.
-async fn migrate(pool: &PgPool) -> Result<(), Box<dyn std::error::Error>> {
+async fn migrate(pool: &PgPool) -> Result<(), Box<dyn Error>> {
     let extension = sqlx::query("SELECT 1 FROM pg_extension WHERE extname = 'pgmq'").fetch_optional(pool).await?;
     if extension.is_none() {
         pgmq::install::install_sql_from_embedded(pool).await?;
     }
     Ok(MIGRATOR.run(pool).await?)
+}
+
+fn why_not_migrated(error: &(dyn Error + 'static)) -> String {
+    const INSUFFICIENT_PRIVILEGE: &str = "42501";
+    let mut causes = std::iter::successors(Some(error), |&error| error.source());
+    match causes.find_map(|cause| cause.downcast_ref::<sqlx::Error>()?.as_database_error()) {
+        Some(refusal) if refusal.code().as_deref() == Some(INSUFFICIENT_PRIVILEGE) => {
+            format!("{}; the role must own the database", refusal.message())
+        }
+        Some(refusal) => refusal.message().to_owned(),
+        None => error.to_string(),
+    }
 }
 
 fn pool(connections: u32, lease: Duration) -> PgPoolOptions {

@@ -18,9 +18,9 @@ pub struct Schedule {
     #[serde(flatten)]
     pub definition: ScheduleConfig,
     /// `null` if it is paused, or has had its last tick.
-    pub next_at: Option<Time>,
+    pub next_run_at: Option<Time>,
     /// Its latest tick.
-    pub last_at: Option<Time>,
+    pub last_run_at: Option<Time>,
     /// The latest task that it made.
     pub last_task_id: Option<String>,
     /// Why its latest tick made no task.
@@ -32,19 +32,19 @@ type Row = (String, String, String, String, Option<i64>, Option<i64>, Option<Str
 
 macro_rules! select_schedules {
     () => {
-        "SELECT tenant, id, source, definition, next_at, last_at, last_task_id, last_error, created_at FROM schedules"
+        "SELECT tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at FROM schedules"
     };
 }
 
 fn schedule(row: Row) -> Result<Schedule> {
-    let (tenant, id, source, definition, next_at, last_at, last_task_id, last_error, created_at) = row;
+    let (tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at) = row;
     Ok(Schedule {
         tenant,
         id,
         source: parse(&json::text(&source))?,
         definition: parse(&definition)?,
-        next_at: next_at.map(Time),
-        last_at: last_at.map(Time),
+        next_run_at: next_run_at.map(Time),
+        last_run_at: last_run_at.map(Time),
         last_task_id,
         last_error: last_error.as_deref().map(parse).transpose()?,
         created_at: Time(created_at),
@@ -56,7 +56,7 @@ pub struct NewSchedule<'a> {
     pub tenant: &'a str,
     pub id: &'a str,
     pub definition: &'a ScheduleConfig,
-    pub next_at: Option<Time>,
+    pub next_run_at: Option<Time>,
 }
 
 impl Store {
@@ -81,12 +81,12 @@ impl Store {
     pub async fn add_schedule(&self, new: &NewSchedule<'_>, most: usize) -> Result<bool> {
         on_db!(&self.write, |pool| {
             let insert = sqlx::query(sql!(
-                "INSERT INTO schedules (tenant, id, definition, next_at, source, created_at)
+                "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at)
                  SELECT $1, $2, $3, $4, 'api', " now "
                  WHERE (SELECT count(*) FROM schedules WHERE tenant = $1) < $5 ON CONFLICT DO NOTHING"
             ));
             let insert = insert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
-            Ok(insert.bind(new.next_at.map(|at| at.0)).bind(most as i64).execute(pool).await?.rows_affected() == 1)
+            Ok(insert.bind(new.next_run_at.map(|at| at.0)).bind(most as i64).execute(pool).await?.rows_affected() == 1)
         })
     }
 
@@ -94,13 +94,13 @@ impl Store {
     pub async fn put_schedule(&self, new: &NewSchedule<'_>, source: Source) -> Result<()> {
         on_db!(&self.write, |pool| {
             let upsert = sqlx::query(sql!(
-                "INSERT INTO schedules (tenant, id, definition, next_at, source, created_at)
+                "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at)
                  VALUES ($1, $2, $3, $4, $5, " now ")
                  ON CONFLICT (tenant, id) DO UPDATE SET definition = $3, source = $5,
-                     next_at = CASE WHEN schedules.definition = $3 THEN schedules.next_at ELSE $4 END"
+                     next_run_at = CASE WHEN schedules.definition = $3 THEN schedules.next_run_at ELSE $4 END"
             ));
             let upsert = upsert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
-            upsert.bind(new.next_at.map(|at| at.0)).bind(json::name(&source)).execute(pool).await.map(drop)
+            upsert.bind(new.next_run_at.map(|at| at.0)).bind(json::name(&source)).execute(pool).await.map(drop)
         })?;
         Ok(())
     }
@@ -124,9 +124,9 @@ impl Store {
     pub async fn next_schedules(&self, now: Time, limit: usize) -> Result<Vec<Schedule>> {
         let rows = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(sql!(
-                "" select_schedules " WHERE next_at <= (
-                     SELECT CASE WHEN min(next_at) > $1 THEN min(next_at) ELSE $1 END FROM schedules WHERE next_at IS NOT NULL)
-                 ORDER BY next_at LIMIT $2"
+                "" select_schedules " WHERE next_run_at <= (
+                     SELECT CASE WHEN min(next_run_at) > $1 THEN min(next_run_at) ELSE $1 END FROM schedules WHERE next_run_at IS NOT NULL)
+                 ORDER BY next_run_at LIMIT $2"
             ));
             select.bind(now.0).bind(limit as i64).fetch_all(pool).await
         })?;
@@ -139,18 +139,18 @@ impl Store {
         seen: &Schedule,
         tick: Time,
         outcome: Result<&str, &Failure>,
-        next_at: Option<Time>,
+        next_run_at: Option<Time>,
     ) -> Result<()> {
         on_db!(&self.write, |pool| {
             sqlx::query(
-                "UPDATE schedules SET next_at = CASE WHEN next_at = $3 THEN $4 ELSE next_at END,
-                        last_at = $5, last_task_id = coalesce($6, last_task_id), last_error = $7
-                 WHERE tenant = $1 AND id = $2 AND (next_at = $3 OR $6 IS NOT NULL AND coalesce(last_at, 0) <= $5)",
+                "UPDATE schedules SET next_run_at = CASE WHEN next_run_at = $3 THEN $4 ELSE next_run_at END,
+                        last_run_at = $5, last_task_id = coalesce($6, last_task_id), last_error = $7
+                 WHERE tenant = $1 AND id = $2 AND (next_run_at = $3 OR $6 IS NOT NULL AND coalesce(last_run_at, 0) <= $5)",
             )
             .bind(&seen.tenant)
             .bind(&seen.id)
-            .bind(seen.next_at.map(|at| at.0))
-            .bind(next_at.map(|at| at.0))
+            .bind(seen.next_run_at.map(|at| at.0))
+            .bind(next_run_at.map(|at| at.0))
             .bind(tick.0)
             .bind(outcome.ok())
             .bind(outcome.err().map(json::text))

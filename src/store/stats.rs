@@ -18,7 +18,7 @@ pub struct StatsLine {
     failed: i64,
     cancelled: i64,
     /// Tasks in which the loop guard stepped in.
-    loops: i64,
+    looped_tasks: i64,
     tool_calls: i64,
     tool_errors: i64,
     /// Without that of their children, which count under their own agents, and of tasks whose cost is not known.
@@ -42,7 +42,7 @@ impl Store {
                         count(*) FILTER (WHERE status = 'completed') AS completed,
                         count(*) FILTER (WHERE status = 'failed') AS failed,
                         count(*) FILTER (WHERE status = 'cancelled') AS cancelled,
-                        count(tally ->> 'loops') AS loops,
+                        count(tally ->> 'loops') AS looped_tasks,
                         coalesce(sum(CAST(tally ->> 'calls' AS INTEGER)), 0) AS tool_calls,
                         coalesce(sum(CAST(tally ->> 'failed_calls' AS INTEGER)), 0) AS tool_errors,
                         CAST(coalesce(sum(CAST(tally -> 'usage' ->> 'cost_micros' AS BIGINT)

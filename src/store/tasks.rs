@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::{Lane, Result, Store, StoreError, journal::decode, on_db, parse, sql};
 use crate::session::{
-    Action, Ending, Event, Failure, Finding, Fork, Goal, Input, Plan, Status, StopReason, Tally, Time, UnknownCall,
-    Usage, json,
+    Action, Ending, Event, Failure, Fork, Goal, Input, PartialResult, Plan, Status, StopReason, Tally, Time,
+    UnknownCall, Usage, json,
 };
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
@@ -31,7 +31,7 @@ pub struct Task {
     pub output: Value,
     pub error: Option<Failure>,
     /// The last successful calls of a task that failed.
-    pub findings: Vec<Finding>,
+    pub partial_results: Vec<PartialResult>,
     pub required_actions: Vec<Action>,
     /// Calls that may or may not have taken effect.
     pub unknown_calls: Vec<UnknownCall>,
@@ -64,7 +64,7 @@ impl Task {
             input: goal.input,
             output: Value::Null,
             error: None,
-            findings: Vec::new(),
+            partial_results: Vec::new(),
             required_actions: Vec::new(),
             unknown_calls: Vec::new(),
             usage: Usage::default(),
@@ -155,8 +155,8 @@ impl TaskRow {
         };
         let last = self.last_format.zip(self.last_body).map(|(format, body)| decode(format, &body)).transpose()?;
         if let Some((_, ending)) = last.as_ref().and_then(Event::ending) {
-            let Ending { stop_reason, output, error, findings } = ending.clone();
-            task = Task { stop_reason: Some(stop_reason), output, error, findings, ..task };
+            let Ending { stop_reason, output, error, partial_results } = ending.clone();
+            task = Task { stop_reason: Some(stop_reason), output, error, partial_results, ..task };
         }
         Ok(task)
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use super::{Lane, Result, Store, journal::decode, on_db};
+use super::{Lane, Result, Store, TaskFilter, journal::decode, on_db};
 use crate::session::{Goal, Record, Time};
 
 /// A task's place in its thread.
@@ -46,7 +46,18 @@ fn thread((id, user, turns, last_task_id, created_at, updated_at): ThreadRow) ->
     Thread { id, user, turns: turns as u32, last_task_id, created_at: Time(created_at), updated_at: Time(updated_at) }
 }
 
+/// Marks a task that has had a message under this key. No name in a caller's metadata can hold a tab.
+pub(super) fn steering_label(key: &str) -> String {
+    format!("steered\t{key}")
+}
+
 impl Store {
+    /// The task, among these, that has journalled a message under this key.
+    pub async fn steered_task(&self, tenant: &str, among: TaskFilter, key: &str) -> Result<Option<String>> {
+        let filter = TaskFilter { metadata: vec![(steering_label(key), String::new())], ..among };
+        Ok(self.task_ids(tenant, &filter, 1).await?.pop())
+    }
+
     pub async fn thread(&self, tenant: &str, id: &str) -> Result<Option<Thread>> {
         let row = on_db!(&self.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(SELECT_THREADS);

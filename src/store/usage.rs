@@ -89,7 +89,7 @@ pub struct UsageFilter {
 /// One group's totals. What it is not grouped by is `null`.
 #[derive(Serialize, ToSchema, sqlx::FromRow)]
 pub struct UsageLine {
-    /// Its position, to pass as `after`.
+    /// To pass as `after`.
     #[sqlx(skip)]
     pub id: String,
     /// In UTC.

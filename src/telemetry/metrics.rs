@@ -41,7 +41,7 @@ pub struct Metrics {
     cost: Counters,
     model_retries: Counters,
     tool_errors: Counters,
-    guard_actions: Counters,
+    guard_triggers: Counters,
     actions: Counters,
 }
 
@@ -72,7 +72,7 @@ impl Metrics {
                 "Calls that failed, were refused or stayed unknown",
                 Family::default(),
             ),
-            guard_actions: add(all, "guard_actions", "Times that the loop stepped in", Family::default()),
+            guard_triggers: add(all, "guard_triggers", "Times that the loop stepped in", Family::default()),
             actions: add(all, "actions", "Approvals and doubts raised", Family::default()),
             tools,
             registry,
@@ -113,7 +113,7 @@ impl Metrics {
                 }
                 time(&self.tool_seconds, vec![tool, ("status", json::name(&done.envelope.status))], done.duration_ms);
             }
-            Event::GuardTriggered { guard, .. } => count(&self.guard_actions, vec![("guard", json::name(guard))], 1),
+            Event::GuardTriggered { guard, .. } => count(&self.guard_triggers, vec![("guard", json::name(guard))], 1),
             Event::ActionRequired { action } if action.child_id.is_none() => {
                 count(&self.actions, vec![("type", json::name(&action.r#type))], 1)
             }
@@ -121,8 +121,8 @@ impl Metrics {
         }
     }
 
-    pub fn count_request(&self, route: &str, status: u16, duration: Duration) {
-        let labels = vec![("route", route.to_owned()), ("status", status.to_string())];
+    pub fn count_request(&self, method: &str, route: &str, status: u16, duration: Duration) {
+        let labels = vec![("method", method.to_owned()), ("route", route.to_owned()), ("status", status.to_string())];
         self.request_seconds.get_or_create(&labels).observe(duration.as_secs_f64());
     }
 

@@ -65,7 +65,9 @@ pub async fn remember(scope: &Scope<'_>, call: &Invocation, note: Remember) -> R
     match scope.memories.add(scope.store, &scope.caller.tenant, memory).await {
         Ok(memory) => Ok(json!({ "id": memory.id })),
         Err(Refusal::Store(error)) => Err(error.into()),
-        Err(full @ Refusal::Full(_)) => Err(ToolError::new("memory_full", full.to_string(), Remedy::GiveUp).into()),
+        Err(full @ Refusal::Full(_)) => {
+            Err(ToolError::new("too_many_memories", full.to_string(), Remedy::GiveUp).into())
+        }
         Err(invalid) => Err(ToolError::invalid_arguments(invalid.to_string()).into()),
     }
 }

@@ -18,7 +18,7 @@ async fn an_approval_outlives_a_restart_and_its_free_sibling_runs_once() {
 
     let server = server.kill().serve().await;
     assert_eq!(server.task(&id).await, task);
-    server.decide(&id, action, json!({ "decision": "approve" })).await.expect(200);
+    server.approve(&id, action).await.expect(200);
     assert_eq!(server.ended(&id).await["output"], "done");
     assert_eq!(mock.tools_run(), ["look", "refund"]);
     assert_eq!(server.outcomes(&id, 1).await, ["ok", "ok"]);
@@ -28,7 +28,7 @@ async fn an_approval_outlives_a_restart_and_its_free_sibling_runs_once() {
 async fn of_twenty_approvals_at_once_one_counts() {
     let (mock, server) = start("", one_step(calls([refund(5)]))).await;
     let (id, task) = server.run("go").await;
-    let approve = |_| server.decide(&id, &task["required_actions"][0], json!({ "decision": "approve" }));
+    let approve = |_| server.approve(&id, &task["required_actions"][0]);
     let mut statuses: Vec<_> = join_all((0..20).map(approve)).await.iter().map(|response| response.status).collect();
     statuses.sort();
     assert_eq!(statuses, [&[200][..], &[409; 19]].concat());
@@ -41,7 +41,7 @@ async fn each_decision_reaches_its_own_call() {
     let (mock, server) = start("", one_step(calls([refund(1), refund(2)]))).await;
     let (id, task) = server.run("go").await;
     let actions = &task["required_actions"];
-    let left = server.decide(&id, &actions[1], json!({ "decision": "approve" })).await.expect(200);
+    let left = server.approve(&id, &actions[1]).await.expect(200);
     assert_eq!(left["required_actions"], json!([actions[0]]));
     server.decide(&id, &actions[0], json!({ "decision": "deny", "reason": "太多了" })).await.expect(200);
     server.ended(&id).await;
@@ -82,11 +82,7 @@ async fn a_write_that_gets_a_5xx_runs_again_only_when_told() {
     let first = events.until("action.required").await;
     let id = first.task_id();
     assert_eq!(first.data["action"]["type"], "in_doubt");
-    server.decide(&id, &first.data["action"], json!({ "decision": "approve" })).await.assert_error(
-        400,
-        "invalid_request",
-        "retry",
-    );
+    server.approve(&id, &first.data["action"]).await.assert_error(400, "invalid_request", "retry");
     assert_eq!(mock.runs("pay").len(), 1);
 
     server.decide(&id, &first.data["action"], json!({ "decision": "retry" })).await.expect(200);
@@ -104,7 +100,7 @@ async fn a_write_that_gets_a_5xx_runs_again_only_when_told() {
 #[tokio::test]
 async fn an_approval_expires_to_denied_and_a_doubt_to_unknown() {
     let first = calls([("pay", json!({ "status": 500 })), refund(5)]);
-    let (mock, server) = start("agents.test.action_seconds = 1", one_step(first)).await;
+    let (mock, server) = start("agents.test.action_timeout_seconds = 1", one_step(first)).await;
     let id = server.submit("go").await;
     assert_eq!(server.ended(&id).await["output"], "done");
     assert_eq!(server.outcomes(&id, 1).await, ["unknown outcome_unknown", "error denied"]);
@@ -132,4 +128,16 @@ async fn outside_content_makes_an_if_tainted_tool_ask() {
     assert_eq!(server.run("outside").await.1["status"], "waiting");
     let marked = json!({ "agent": "test", "input": "inside", "untrusted": true, "wait": true });
     assert_eq!(server.post("/v1/tasks", marked).await.expect(200)["status"], "waiting");
+}
+
+#[tokio::test]
+async fn the_inbox_pages_through_every_task() {
+    let (_mock, server) = start("", one_step(calls([("refund", json!({ "amount": 1 }))]))).await;
+    let ids = [server.run("a").await.0, server.run("b").await.0];
+    let first = server.get("/v1/actions?limit=1").await.expect(200);
+    let second =
+        server.get(&format!("/v1/actions?after={}", first["data"][0]["id"].as_str().unwrap())).await.expect(200);
+    assert_eq!([&first["data"][0]["task_id"], &second["data"][0]["task_id"]], [&ids[0], &ids[1]]);
+    assert_eq!([&first["has_more"], &second["has_more"]], [true, false]);
+    assert_eq!(server.get("/v1/actions?agent=demo").await.expect(200)["data"], json!([]));
 }

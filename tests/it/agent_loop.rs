@@ -160,13 +160,13 @@ async fn a_tool_outside_the_allow_list_does_not_run() {
 }
 
 #[tokio::test]
-async fn max_steps_fails_the_task_and_keeps_its_findings() {
+async fn max_steps_fails_the_task_and_keeps_its_partial_results() {
     let (mock, server) =
         start("", |ask| calls([("calculator", json!({ "expression": format!("{} * 11", ask.step) }))])).await;
     let (_, task) = server.run("never stop").await;
     assert_eq!([&task["status"], &task["stop_reason"], &task["error"]["code"]], ["failed", "max_steps", "max_steps"]);
     assert_eq!(mock.asks().len(), 8);
-    let found: Vec<_> = task["findings"].as_array().unwrap().iter().map(|finding| &finding["result"]).collect();
+    let found: Vec<_> = task["partial_results"].as_array().unwrap().iter().map(|finding| &finding["result"]).collect();
     assert_eq!(found, ["11", "22", "33", "44", "55", "66", "77", "88"]);
 }
 

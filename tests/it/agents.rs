@@ -1,14 +1,8 @@
 //! Agents made through the API.
 
-use reqwest::Method;
-
 use crate::harness::*;
 
 const GRANTS: &str = "models.main.tenants = ['acme']\ntools.look.tenants = ['acme']\ntools.get_weather.tenants = []";
-
-async fn put(api: &Api, name: &str, definition: Value) -> Response {
-    api.send(api.request(Method::PUT, &format!("/v1/agents/{name}")).json(&definition)).await
-}
 
 async fn names(api: &Api, path: &str) -> Vec<Value> {
     api.get(path).await.expect(200)["data"].as_array().unwrap().iter().map(|item| item["name"].clone()).collect()
@@ -25,9 +19,11 @@ async fn a_task_keeps_its_version_through_an_update_a_delete_and_a_crash() {
     let first = server.post("/v1/agents", first).await.expect(201);
     let request = json!({ "agent": "helper", "input": "go" });
     let old = server.submit_as(request.clone()).await;
-    let second = put(&server, "helper", json!({ "model": "main", "instructions": "第二版", "tools": ["look"] }))
+    let second = server
+        .put("/v1/agents/helper", json!({ "model": "main", "instructions": "第二版", "tools": ["look"] }))
         .await
         .expect(200);
+    assert_eq!(server.put("/v1/agents/helper", second.clone()).await.expect(200), second);
     let new = server.submit_as(request.clone()).await;
     assert_eq!(names(&server, "/v1/agents").await, ["demo", "helper", "test"]);
     assert_eq!(names(&server, "/v1/agents?after=demo&limit=1").await, ["helper"]);
@@ -74,7 +70,7 @@ async fn an_agent_can_name_only_what_its_tenant_was_given() {
     }
     acme.post("/v1/agents", valid.clone()).await.expect(201);
     acme.post("/v1/agents", valid).await.assert_error(409, "agent_exists", "helper");
-    put(&acme, "demo", json!({ "model": "main" })).await.assert_error(409, "agent_in_config", "demo");
+    acme.put("/v1/agents/demo", json!({ "model": "main" })).await.assert_error(409, "agent_in_config", "demo");
     acme.delete("/v1/agents/demo").await.assert_error(409, "agent_in_config", "demo");
 }
 
@@ -95,4 +91,19 @@ async fn what_the_operator_takes_away_is_gone_for_running_tasks_too() {
     acme.post("/v1/tasks", request).await.assert_error(409, "agent_unusable", "there is no model `main`");
     assert_eq!(acme.get("/v1/agents/helper").await.expect(200)["version"], Value::Null);
     assert_eq!(mock.asks().len(), 1);
+}
+
+#[tokio::test]
+async fn an_agent_lists_the_versions_that_tasks_have_used() {
+    let (_mock, server) = start("", |_| answer("done")).await;
+    let (_, old) = server.run("a").await;
+    server.site.configure("agents.test.instructions = 'Changed.'");
+    let server = server.kill().serve().await;
+    let (_, new) = server.run("b").await;
+    server.run_with(json!({ "recorded": { "max_steps": 1 } })).await;
+    let versions = server.get("/v1/agents/test/versions").await.expect(200)["data"].clone();
+    assert_eq!([&versions[0]["version"], &versions[1]["version"]], [&new["agent_version"], &old["agent_version"]]);
+    assert_eq!(versions.as_array().unwrap().len(), 2);
+    assert!(versions[0]["system_prompt"].as_str().unwrap().contains("Changed."));
+    assert_eq!(server.get("/v1/agents/demo/versions").await.expect(200)["data"], json!([]));
 }

@@ -21,7 +21,7 @@ async fn bad_bodies_are_refused_and_make_no_task() {
         (r#"{"agent": "test", "input": "x", "straem": true}"#, 400, "invalid_request", "straem"),
         (r#"{"agent": "test", "input": "x", "wait": "yes"}"#, 400, "invalid_request", "wait"),
         (r#"{"agent": "test", "input": "x", "user": "a\nb"}"#, 400, "invalid_request", "user"),
-        (r#"{"agent": "test", "input": "x", "metadata": {"a": "\u0000"}}"#, 400, "invalid_request", "metadata: `a`"),
+        (r#"{"agent": "test", "input": "x", "metadata": {"a": "\u0000"}}"#, 400, "invalid_request", "metadata.a"),
         (r#"{"agent": "nobody", "input": "x"}"#, 404, "unknown_agent", "nobody"),
         (r#"{"agent": "a\u0000", "input": "x"}"#, 404, "unknown_agent", "demo, test"),
         (&json!({ "agent": "test", "input": "x".repeat(100_000) }).to_string(), 413, "body_too_large", "100000 bytes"),
@@ -64,10 +64,7 @@ async fn bad_paths_and_queries_are_refused() {
 
 #[tokio::test]
 async fn an_unreachable_model_fails_the_task_and_names_the_address() {
-    // Bound but not listening, so that it refuses and nobody else can take the port.
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let address = socket.local_addr().unwrap();
+    let (address, _socket) = refusing_address();
     let (_mock, server) =
         start(&format!("models.main = {{ base_url = 'http://{address}/v1', max_attempts = 3 }}"), |_| answer("unused"))
             .await;
@@ -83,7 +80,7 @@ async fn an_unreachable_model_fails_the_task_and_names_the_address() {
 #[tokio::test]
 async fn a_bad_key_fails_at_once_and_is_stored_nowhere() {
     let (mock, server) = start("", |_| Reply::error(401, "Incorrect API key: sk-test-model-secret")).await;
-    assert_eq!(server.run("go").await.1["error"]["code"], "model_bad_key");
+    assert_eq!(server.run("go").await.1["error"]["code"], "model_unauthorized");
     assert_eq!(mock.asks().len(), 1);
     assert!(server.site.holds("Incorrect API key").await);
     assert!(!server.site.holds("sk-test-model-secret").await);
@@ -131,4 +128,13 @@ async fn a_sqlite_file_has_one_server() {
     site.run(&["serve", "--listen", "127.0.0.1:0"]).await.assert_failed("database_in_use", "dalsegno.db");
     let nowhere = site.run(&["serve", "--listen", "127.0.0.1:0", "--database", "sqlite://absent/x.db"]).await;
     nowhere.assert_failed("database_unavailable", "absent/x.db");
+}
+
+#[tokio::test]
+async fn a_database_that_cannot_be_reached_is_named_without_its_password() {
+    let (address, _socket) = refusing_address();
+    let url = format!("postgres://user:hunter2hunter2@{address}/agents");
+    let refused = Site::empty().await.run(&["serve", "--listen", "127.0.0.1:0", "--database", &url]).await;
+    refused.assert_failed("database_unavailable", &address.to_string());
+    assert!(!refused.stderr.contains("hunter2"));
 }

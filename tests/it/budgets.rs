@@ -42,14 +42,15 @@ async fn an_answer_that_crosses_the_budget_is_kept() {
 
 #[tokio::test]
 async fn time_runs_out_in_a_model_call_or_a_read_but_not_while_waiting() {
-    let (_mock, server) =
-        start("agents.test = { budget.seconds = 2, action_seconds = 3 }", |ask| match (ask.input.as_str(), ask.step) {
+    let (_mock, server) = start("agents.test = { budget.seconds = 2, action_timeout_seconds = 3 }", |ask| {
+        match (ask.input.as_str(), ask.step) {
             ("model", _) => answer("never").held("never"),
             ("read", _) => calls([("look", json!({ "id": "a", "hold": "never" }))]),
             (_, 1) => calls([("refund", json!({ "amount": 1 }))]),
             _ => answer("done"),
-        })
-        .await;
+        }
+    })
+    .await;
     let ids = join_all(["model", "read", "wait"].map(|input| server.submit(input))).await;
     let reasons: Vec<_> =
         join_all(ids.iter().map(|id| server.ended(id))).await.iter().map(|task| task["stop_reason"].clone()).collect();

@@ -9,7 +9,7 @@ async fn when_queued_it_needs_no_free_worker() {
     let queued = server.submit("second").await;
     assert_eq!(server.task(&queued).await["status"], "queued");
     server.cancel(&queued).await;
-    assert_eq!(kinds(&server.journal(&queued).await), ["task.created", "cancel.requested", "task.cancelled"]);
+    assert_eq!(kinds(&server.journal(&queued).await), ["task.created", "task.cancel_requested", "task.cancelled"]);
     mock.open("busy");
     assert_eq!(server.ended(&running).await["status"], "completed");
     assert_eq!(mock.asks().len(), 1);
@@ -68,7 +68,7 @@ async fn while_waiting_nothing_stays_pending() {
     let (mock, server) = start("", one_step(calls([("refund", json!({ "amount": 5 }))]))).await;
     let (id, task) = server.run("go").await;
     server.cancel(&id).await;
-    let late = server.decide(&id, &task["required_actions"][0], json!({ "decision": "approve" })).await;
+    let late = server.approve(&id, &task["required_actions"][0]).await;
     late.assert_error(409, "action_closed", "cancelled");
     let task = server.ended(&id).await;
     assert_eq!((&task["status"], &task["required_actions"]), (&json!("cancelled"), &json!([])));
@@ -86,7 +86,7 @@ async fn an_ended_task_stays_as_it_is() {
 
 #[tokio::test]
 async fn racing_with_the_loop_leaves_a_whole_journal() {
-    let (mock, server) = start("", crate::recovery::errand).await;
+    let (mock, server) = start("", errand).await;
     let mut writes = 0;
     for events_read in 1..=16 {
         let mut events = server.stream("free").await;

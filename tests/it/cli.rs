@@ -85,6 +85,6 @@ async fn check_live_tries_each_model() {
     let site = Site::new(&mock, "").await;
     assert_eq!(site.run(&["check", "--live"]).await.code, Some(0));
     let failed = site.run(&["check", "--live"]).await;
-    assert!(failed.code == Some(1) && failed.stdout.contains("FAIL  model main: model_bad_key"), "{failed:?}");
+    assert!(failed.code == Some(1) && failed.stdout.contains("FAIL  model main: model_unauthorized"), "{failed:?}");
     assert_eq!(mock.tools_run(), [""; 0]);
 }

@@ -5,18 +5,7 @@ use std::{collections::HashSet, process::Command};
 use futures_util::future::join_all;
 use tempfile::TempDir;
 
-use crate::{harness::*, recovery::errand, service::listed, streams::shown};
-
-pub async fn site(mock: &Mock, extra: &str) -> Site {
-    let site = Site::new(mock, extra).await;
-    assert!(site.postgres_url().is_some(), "set DALSEGNO_TEST_POSTGRES; .ci/postgres starts a server");
-    site
-}
-
-/// They start at the same moment, on a database that has not been migrated.
-pub async fn nodes<const N: usize>(site: &Site) -> [Server; N] {
-    join_all((0..N).map(|_| site.serve())).await.try_into().ok().unwrap()
-}
+use crate::harness::*;
 
 /// Says that each doubtful write did happen, and returns the task once it has ended.
 async fn see_through(api: &Api, id: &str) -> Value {
@@ -41,12 +30,12 @@ async fn submit_on_one_node_and_stream_approve_and_cancel_on_others() {
         _ => reply.clone(),
     })
     .await;
-    let [a, b, c] = nodes(&site(&mock, "").await).await;
+    let [a, b, c] = Site::on_postgres(&mock, "").await.nodes().await;
 
     let id = a.submit("go").await;
     let mut events = b.events(&id).await;
     let action = events.until("action.required").await.data["action"].clone();
-    c.decide(&id, &action, json!({ "decision": "approve" })).await.expect(200);
+    c.approve(&id, &action).await.expect(200);
     let mut frames = Vec::new();
     while shown(&frames) != format!("{long} ") {
         frames.push(events.until("model.delta").await);
@@ -67,10 +56,10 @@ async fn submit_on_one_node_and_stream_approve_and_cancel_on_others() {
 #[ignore = "needs PostgreSQL"]
 async fn a_full_node_leaves_its_queue_to_the_others() {
     let mock = Mock::start(|_| answer("done").held("all")).await;
-    let [a, _b, _c] = nodes(&site(&mock, "server.workers = 4").await).await;
+    let [a, _b, _c] = Site::on_postgres(&mock, "server.workers = 4").await.nodes().await;
     let streams = join_all((0..30).map(|_| a.stream("go"))).await;
     mock.arrived("all", 12).await;
-    assert_eq!(listed(&a, "status=running").await.len(), 12);
+    assert_eq!(a.listed("status=running").await.len(), 12);
     mock.open("all");
     for events in streams {
         assert_eq!(events.rest().await.last().unwrap().data["output"], "done");
@@ -87,8 +76,8 @@ async fn one_node_killed_and_one_frozen_past_its_lease_lose_nothing_and_repeat_n
         _ => errand(ask),
     })
     .await;
-    let site = site(&mock, "").await;
-    let [killed, mut frozen, survivor] = nodes(&site).await;
+    let site = Site::on_postgres(&mock, "").await;
+    let [killed, mut frozen, survivor] = site.nodes().await;
     let mut tasks = Vec::new();
     for number in 0..36 {
         let input = format!("{} {number}", ["write", "put", "model", "about"][number % 4]);
@@ -121,8 +110,8 @@ async fn one_node_killed_and_one_frozen_past_its_lease_lose_nothing_and_repeat_n
 #[ignore = "needs PostgreSQL"]
 async fn a_tool_that_runs_for_three_leases_runs_once() {
     let mock = Mock::start(one_step(calls([("put", json!({ "hold": "slow" }))]))).await;
-    let site = site(&mock, "server.lease_seconds = 2").await;
-    let [a, _idle] = nodes(&site).await;
+    let site = Site::on_postgres(&mock, "server.lease_seconds = 2").await;
+    let [a, _idle] = site.nodes().await;
     let id = a.submit("go").await;
     mock.arrived("slow", 1).await;
     let has_outlived = "SELECT id FROM tasks WHERE due_at > updated_at + 4 * 2000";
@@ -161,7 +150,7 @@ async fn a_crash_of_the_database_loses_nothing() {
     let database = OwnPostgres(TempDir::new().unwrap(), port);
     let mock = Mock::start(errand).await;
     let site = Site::new(&mock, "").await.with("DALSEGNO_DATABASE", &postgres::new_database(&database.start()).await);
-    let [a, b] = nodes(&site).await;
+    let [a, b] = site.nodes().await;
     let inputs: Vec<_> = (0..12).map(|number| format!("{} {number}", ["write", "put", "model"][number % 3])).collect();
     let ids = join_all(inputs.iter().map(|input| a.submit(input))).await;
     mock.arrived("stuck", 12).await;
@@ -183,51 +172,8 @@ async fn a_crash_of_the_database_loses_nothing() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_sqlite_store_is_copied_whole_and_its_tasks_go_on() {
-    let mock = Mock::start(|ask| {
-        if ask.input == "ask" && ask.step == 1 { calls([("refund", json!({ "amount": 1 }))]) } else { errand(ask) }
-    })
-    .await;
-    let on_postgres = site(&mock, "").await;
-    let (on_sqlite, url) = (on_postgres.clone().on_sqlite(), on_postgres.postgres_url().unwrap());
-    let server = on_sqlite.serve().await;
-    let key = server.site.run(&["keys", "create", "--scope", "admin"]).await.stdout;
-    let keyed = |server: &Server| server.with("authorization", &format!("Bearer {}", key.trim()));
-    let api = keyed(&server);
-    api.post("/v1/agents", json!({ "name": "made", "model": "main" })).await.expect(201);
-    let file = api.upload("bytes.bin", *b"\x00\\x\x7f").await;
-    let large = format!("完成\u{0}\\ {}", "x".repeat(600_000));
-    let request = json!({ "agent": "test", "input": large, "user": "u", "metadata": { "k": "v" }, "files": [file] });
-    let done = api.with("idempotency-key", "k").submit_as(request.clone()).await;
-    api.ended(&done).await;
-    let ((waiting, task), running) = (api.run("ask").await, api.submit("model").await);
-    mock.arrived("stuck", 1).await;
-    let paths = [&format!("/v1/tasks/{done}/trace"), "/v1/tasks?metadata.k=v", "/v1/agents", "/v1/keys", "/v1/usage"];
-    let read_all = async |api: &Api| join_all(paths.map(async |path| api.get(path).await.expect(200))).await;
-    let before = read_all(&api).await;
-
-    on_sqlite.run(&["copy", "--to", url]).await.assert_failed("database_in_use", "dalsegno.db");
-    server.kill();
-    assert_eq!(on_sqlite.run(&["copy", "--json", "--to", url]).await.json()["tasks"], 3);
-    on_sqlite.run(&["copy", "--to", url]).await.assert_failed("database_unavailable", "not empty");
-
-    let server = on_postgres.serve().await;
-    let api = keyed(&server);
-    assert!(read_all(&api).await == before);
-    assert_eq!(api.get(&format!("/v1/tasks/{done}/files/bytes.bin")).await.expect(200), "\0\\x\x7f");
-    assert_eq!(api.with("idempotency-key", "k").submit_as(request).await, done);
-    mock.open("stuck");
-    api.decide(&waiting, &task["required_actions"][0], json!({ "decision": "approve" })).await.expect(200);
-    assert_eq!([&api.ended(&running).await["output"], &api.ended(&waiting).await["output"]], ["did model", "did ask"]);
-}
-
-#[tokio::test]
-async fn a_database_that_cannot_be_reached_is_named_without_its_password() {
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let address = socket.local_addr().unwrap().to_string();
-    let url = format!("postgres://user:hunter2hunter2@{address}/agents");
-    let refused = Site::empty().await.run(&["serve", "--listen", "127.0.0.1:0", "--database", &url]).await;
-    refused.assert_failed("database_unavailable", &address);
-    assert!(!refused.stderr.contains("hunter2"));
+async fn a_role_that_does_not_own_its_database_is_told_so() {
+    let others = postgres::server_url().unwrap();
+    let refused = Site::empty().await.run(&["keys", "list", "--database", &others]).await;
+    refused.assert_failed("database_unavailable", "the role must own the database");
 }

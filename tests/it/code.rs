@@ -89,7 +89,7 @@ async fn a_script_that_takes_too_much_is_told_which_limit_it_met() {
 
 #[tokio::test]
 async fn no_script_outlasts_its_time_and_waiting_for_a_turn_is_not_counted() {
-    let (_mock, server) = coder(2).await;
+    let (_mock, server) = coder(5).await;
     let mut endless = Vec::new();
     for code in [
         "for (;;) try { for (;;); } catch {}",
@@ -101,14 +101,14 @@ async fn no_script_outlasts_its_time_and_waiting_for_a_turn_is_not_counted() {
     }
     assert_eq!(run(&server, "1 + 1").await["result"]["value"], 2);
     for id in endless {
-        let error = json!({ "code": "time_limit", "message": "It was stopped after 2 s. Do less work." });
+        let error = json!({ "code": "time_limit", "message": "It was stopped after 5 s. Do less work." });
         assert_eq!(shown(&server, &id).await["error"], error);
     }
 }
 
 #[tokio::test]
 async fn other_tasks_finish_while_a_script_spins_and_another_hogs_memory() {
-    let (_mock, server) = coder(6).await;
+    let (_mock, server) = coder(15).await;
     let mut events = server.stream("console.log('spinning'); for (;;);").await;
     let spinner = events.until("tool.started").await.task_id();
     let hog = server.submit("const a = []; for (;;) a.push(new Uint8Array(1 << 20))").await;

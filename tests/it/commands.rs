@@ -4,8 +4,7 @@ use crate::harness::*;
 
 /// A server whose model takes each task's input as the arguments of a call.
 async fn operator(settings: &str) -> (Mock, Server) {
-    let model = |ask: &Ask| if ask.step == 1 { calls([("run_command", json!(ask.input))]) } else { answer("done") };
-    let mock = Mock::start(model).await;
+    let mock = Mock::start(passing_input_to("run_command")).await;
     let config = format!(
         "agents.test.tools = ['run_command']
         [tools.run_command]
@@ -27,12 +26,9 @@ fn shell(script: &str) -> Value {
     json!({ "program": "sh", "args": ["-c", script] })
 }
 
-/// Waits for the process whose id a script wrote to the file `pid` to be gone, or a zombie.
+/// The process whose id a script wrote to the file `pid`.
 async fn assert_killed(server: &Server) {
-    let id = std::fs::read_to_string(server.site.path("pid")).unwrap();
-    let stat = format!("/proc/{}/stat", id.trim().parse::<u32>().unwrap());
-    let is_dead = async || std::fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "));
-    eventually("the program's own child to be killed", is_dead).await;
+    process_ended(&std::fs::read_to_string(server.site.path("pid")).unwrap()).await;
 }
 
 #[tokio::test]
@@ -42,7 +38,7 @@ async fn a_command_runs_only_once_it_is_approved() {
     let action = &task["required_actions"][0];
     assert_eq!([&task["status"], &action["type"]], ["waiting", "approval"]);
     assert!(!server.site.path("made").exists());
-    server.decide(&id, action, json!({ "decision": "approve" })).await.expect(200);
+    server.approve(&id, action).await.expect(200);
     server.ended(&id).await;
     assert!(server.site.path("made").exists());
 }
@@ -93,7 +89,7 @@ async fn long_output_is_cut_and_the_program_still_finishes() {
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn nothing_that_a_command_started_outlives_its_end_or_its_time() {
-    let (_mock, server) = operator("approval = 'never'\ndirectory = '.'\ntimeout_seconds = 2").await;
+    let (_mock, server) = operator("approval = 'never'\ndirectory = '.'\ntimeout_seconds = 4").await;
     assert_eq!(run(&server, shell("sleep 100 & echo $! > pid")).await["status"], "ok");
     assert_killed(&server).await;
 

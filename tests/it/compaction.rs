@@ -36,7 +36,7 @@ async fn a_hundred_steps_of_4_kb_fit_in_8000_tokens_with_the_goal_the_plan_and_p
         (calls([("update_plan", plan), ("calculator", json!({ "expression": "1234.5 * 12" }))]), reader(98));
     let model = move |ask: &Ask| match ask.serial {
         0 => first.clone(),
-        _ if ask.is_aside() => answer(&format!("summary-{} ", ask.serial).repeat(2000)),
+        _ if ask.has_no_tools() => answer(&format!("summary-{} ", ask.serial).repeat(2000)),
         _ => pages(ask),
     };
     let (mock, server) = start(&format!("{AGENT}models.main.context_tokens = 8000"), model).await;
@@ -54,7 +54,7 @@ async fn a_hundred_steps_of_4_kb_fit_in_8000_tokens_with_the_goal_the_plan_and_p
         assert!(tokens(ask) <= 8000, "request {} has {} tokens", ask.serial, tokens(ask));
         let text = ask.body["messages"].to_string();
         assert!(text.contains(&summary), "request {} lacks the latest summary", ask.serial);
-        if ask.is_aside() {
+        if ask.has_no_tools() {
             summary = format!("summary-{} ", ask.serial);
         } else {
             assert_eq!(ask.input, "Read the book.");
@@ -83,17 +83,37 @@ async fn too_many_messages_leave_the_last_six_steps_and_the_prompt_only_grows_in
 
 #[tokio::test]
 async fn results_that_would_not_fit_the_window_together_are_shortened_and_not_dropped() {
-    let model = one_step(calls([1, 2, 3, 4, 5, 6, 7, 8].map(|page| ("look", json!({ "id": "a", "page": page })))));
-    let (mock, server) = start(&format!("{AGENT}models.main.context_tokens = 8000"), model).await;
-    let (id, _) = server.run("go").await;
-    assert_eq!(server.outcomes(&id, 1).await, ["partial"; 8]);
-    assert!(mock.asks()[1].results.len() == 8 && tokens(&mock.asks()[1]) <= 8000);
+    let small = "models.main.context_tokens = 8000";
+    let small_routine = "agents.test.routine_model = 'small'
+        models.small = { api = 'openai-chat', base_url = '${MOCK}/v1', model = 'mock', context_tokens = 8000 }";
+    let pages = [1, 2, 3, 4, 5, 6, 7, 8].map(|page| json!({ "id": "a", "page": page }));
+    let logs = pages.clone().map(|page| merged(page, json!({ "coloured": true })));
+    for (window, arguments) in [(small, pages.clone()), (small_routine, pages), (small, logs)] {
+        let (mock, server) =
+            start(&format!("{AGENT}{window}"), one_step(calls(arguments.map(|it| ("look", it))))).await;
+        let (id, _) = server.run("go").await;
+        assert_eq!(server.outcomes(&id, 1).await, ["partial"; 8]);
+        assert!(mock.asks()[1].results.len() == 8 && tokens(&mock.asks()[1]) <= 8000, "{window}");
+    }
+}
+
+#[tokio::test]
+async fn the_summariser_is_told_what_a_call_gave_before_it_failed() {
+    let config = "agents.test = { tools = ['run_code', 'look'], context = { max_messages = 4, keep_steps = 1 } }";
+    let (mock, server) = start(config, |ask| match ask.serial {
+        0 => calls([("run_code", json!({ "code": "console.log('FOUND' + 6 * 7); null.a" }))]),
+        1 => look(1),
+        _ => answer("done"),
+    })
+    .await;
+    server.run("go").await;
+    assert!(mock.asks()[2].has_no_tools() && mock.asks()[2].input.contains("FOUND42"), "{}", mock.asks()[2].input);
 }
 
 #[tokio::test]
 async fn a_failing_summariser_leaves_the_window() {
     let pages = reader(12);
-    let model = move |ask: &Ask| if ask.is_aside() { Reply::error(500, "down") } else { pages(ask) };
+    let model = move |ask: &Ask| if ask.has_no_tools() { Reply::error(500, "down") } else { pages(ask) };
     let (_mock, server) = start(&format!("{AGENT}models.main.context_tokens = 8000"), model).await;
     let (id, task) = server.run("go").await;
     assert_eq!(task["output"], "done");
@@ -106,7 +126,7 @@ async fn a_failing_summariser_leaves_the_window() {
 async fn a_providers_overflow_teaches_the_task_its_window() {
     let pages = reader(20);
     let model = move |ask: &Ask| match ask {
-        _ if ask.is_aside() => answer("summary"),
+        _ if ask.has_no_tools() => answer("summary"),
         _ if tokens(ask) > 9000 => Reply::error(400, "This model's maximum context length is 9000 tokens"),
         _ => pages(ask),
     };
@@ -139,7 +159,7 @@ async fn an_overflow_that_never_ends_fails_the_task_after_a_few_tries() {
 async fn a_compacted_task_sends_the_same_request_after_a_crash() {
     let pages = reader(9);
     let model = move |ask: &Ask| match ask {
-        _ if ask.is_aside() => answer("summary"),
+        _ if ask.has_no_tools() => answer("summary"),
         _ if ask.results.last().is_some_and(|it| it["result"].as_str().unwrap().starts_with("page 9")) => {
             pages(ask).held("last")
         }

@@ -16,10 +16,7 @@ async fn its_pages_need_no_key_and_may_reach_nothing_outside() {
     let approver = server.keyed("acme", &["approve"]).await;
     assert_eq!(server.get("/console/settings.json").await.expect(200)["needs_key"], true);
     let me = approver.get("/v1/me").await.expect(200);
-    assert_eq!(
-        (&me["tenant"], &me["scopes"], &me["is_operator"]),
-        (&json!("acme"), &json!(["approve"]), &json!(false))
-    );
+    assert_eq!((&me["tenant"], &me["scopes"], &me["operator"]), (&json!("acme"), &json!(["approve"]), &json!(false)));
     server.get("/v1/me").await.assert_error(401, "unauthorized", "Bearer");
 
     let page = server.get("/").await;
@@ -31,35 +28,22 @@ async fn its_pages_need_no_key_and_may_reach_nothing_outside() {
 
 #[tokio::test]
 async fn stats_count_outcomes_errors_loops_and_each_agents_own_cost() {
-    let config = crate::workflows::flow(&["id = 'a', agent = 'test', input = 'fine'"]);
+    let config = flow(&["id = 'a', agent = 'test', input = 'fine'"]);
     let (_mock, server) = start(&config, |ask| match (ask.input.as_str(), ask.step) {
         ("spin", _) => calls([("look", json!({ "id": "a", "status": 404 }))]),
         _ => answer("done"),
     })
     .await;
     let steps = server.run("spin").await.1["usage"]["steps"].as_i64().unwrap();
-    crate::workflows::run(&server, json!({})).await;
+    server.run_flow(json!({})).await;
 
     let lines = server.get("/v1/stats?bucket_seconds=86400").await.expect(200)["data"].clone();
     let totals = |agent: &str| {
         let lines = || lines.as_array().unwrap().iter().filter(|line| line["agent"] == agent);
-        ["tasks", "completed", "failed", "loops", "tool_calls", "tool_errors", "cost_micros"]
+        ["tasks", "completed", "failed", "looped_tasks", "tool_calls", "tool_errors", "cost_micros"]
             .map(|name| lines().map(|line| line[name].as_i64().unwrap()).sum::<i64>())
     };
     assert_eq!(totals("test"), [2, 1, 1, 1, steps, steps, (steps + 1) * 260]);
     assert_eq!(totals("flow"), [1, 1, 0, 0, 1, 0, 0]);
-    server.get("/v1/stats?since=2001-01-01T00:00:00Z").await.assert_error(400, "invalid_request", "buckets");
-}
-
-#[tokio::test]
-async fn an_agent_lists_the_versions_that_tasks_have_used() {
-    let (_mock, server) = start("", |_| answer("done")).await;
-    let (_, old) = server.run("a").await;
-    server.site.configure("agents.test.instructions = 'Changed.'");
-    let server = server.kill().serve().await;
-    let (_, new) = server.run("b").await;
-    let versions = server.get("/v1/agents/test/versions").await.expect(200)["data"].clone();
-    assert_eq!([&versions[0]["version"], &versions[1]["version"]], [&new["agent_version"], &old["agent_version"]]);
-    assert!(versions[0]["system_prompt"].as_str().unwrap().contains("Changed."));
-    assert_eq!(server.get("/v1/agents/demo/versions").await.expect(200)["data"], json!([]));
+    server.get("/v1/stats?created_after=2001-01-01T00:00:00Z").await.assert_error(400, "invalid_request", "buckets");
 }

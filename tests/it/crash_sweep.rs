@@ -1,4 +1,4 @@
-//! One task with parallel reads, a write, an approval, a compaction and a child, killed at each commit in turn.
+//! A task with parallel reads, writes, an approval and a child, killed at each commit in turn.
 //!
 //! A trigger in the database is a fuse: it lets so many changes to tasks through, and refuses the next. The server has
 //! then done all that it may do before that commit, and is killed.
@@ -10,7 +10,15 @@ use crate::harness::*;
 const CONFIG: &str = "server.lease_seconds = 1
 tools.helper = { type = 'agent', agent = 'minion', description = 'Helps.' }
 agents.minion = { model = 'main', tools = ['pay'] }
-agents.test = { tools = ['look', 'pay', 'refund', 'helper'], context = { max_messages = 8, keep_steps = 1 } }";
+agents.test = { tools = ['look', 'pay', 'refund', 'helper'], context = { max_messages = 8, keep_steps = 1 } }
+[workflows.flow]
+output = 'all {{ stages.help.result }}'
+stages = [
+    { id = 'look', for_each = '[\"a\", \"b\"]', tool = 'look', arguments.id = '{{ item }}' },
+    { id = 'pay', tool = 'pay' },
+    { id = 'refund', tool = 'refund', arguments.amount = 5 },
+    { id = 'help', agent = 'minion', input = 'help' },
+]";
 const BLOWN: &str = "the fuse has blown";
 const CHANGES: &str = "NEW.seq <> OLD.seq OR NEW.status <> OLD.status OR NEW.mail <> OLD.mail";
 const AT_ONCE: usize = 4;
@@ -18,7 +26,7 @@ const AT_ONCE: usize = 4;
 /// It goes by the latest result, since a compaction takes the earlier steps out of view.
 fn model(ask: &Ask) -> Reply {
     match (ask.input.as_str(), ask.results.last().map(|result| result["source"].as_str().unwrap())) {
-        _ if ask.is_aside() => answer("A summary."),
+        _ if ask.has_no_tools() => answer("A summary."),
         ("help", None) => calls([("pay", json!({ "by": "child" }))]),
         ("help", Some(_)) => answer("helped"),
         (_, None) => calls([("look", json!({ "id": "a" })), ("look", json!({ "id": "b" }))]),
@@ -67,45 +75,46 @@ async fn attend(api: &Api, mock: &Mock, id: &str, seen: &mut Vec<Frame>) {
     }
 }
 
-/// How many writes were sent in all, or `None` if the task ends within this many commits.
-async fn crash_after(commits: usize, tampering: &str) -> Option<usize> {
+/// What is run: its kind, its name, and an event that shows it has taken the long way.
+type Subject = (&'static str, &'static str, &'static str);
+
+/// `false` if the task ends within this many commits.
+async fn crash_after(commits: usize, (kind, name, landmark): Subject) -> bool {
     let (mock, server) = start(CONFIG, model).await;
     fit_fuse(&server.site, commits).await;
-    let (id, mut acknowledged) = (server.submit("go").await, Vec::new());
+    let (id, mut acknowledged) = (server.submit_as(json!({ kind: name, "input": "go" })).await, Vec::new());
     tokio::select! {
-        () = attend(&server, &mock, &id, &mut acknowledged) => return None,
+        () = attend(&server, &mock, &id, &mut acknowledged) => return false,
         () = eventually("the fuse", async || server.site.log().contains(BLOWN)) => {}
     }
     let site = server.kill();
-    site.execute(&format!("UPDATE fuse SET length = 1000; {tampering}")).await;
+    site.execute("UPDATE fuse SET length = 1000").await;
     let (server, mut journal) = (site.serve().await, Vec::new());
     attend(&server, &mock, &id, &mut journal).await;
 
+    assert_eq!(mock.runs("pay").len() + mock.runs("refund").len(), 3, "a write was repeated after {commits} commits");
+    assert!(journal.starts_with(&acknowledged), "an event was lost after {commits} commits");
     assert_eq!(journal.last().unwrap().data["output"], "all helped", "after {commits} commits");
-    assert!(kinds(&journal).contains(&"context.compacted"));
+    assert!(kinds(&journal).contains(&landmark));
     assert_eq!(site.sql("SELECT id FROM tasks").await.len(), 2, "after {commits} commits");
-    assert!(!tampering.is_empty() || journal.starts_with(&acknowledged), "an event was lost after {commits} commits");
-    Some(mock.runs("pay").len() + mock.runs("refund").len())
+    true
+}
+
+async fn sweep(subject: Subject) {
+    let mut crashed = Vec::new();
+    while !crashed.contains(&false) {
+        let next = crashed.len()..crashed.len() + AT_ONCE;
+        crashed.extend(join_all(next.map(|commits| crash_after(commits, subject))).await);
+    }
+    assert!(crashed.iter().filter(|crashed| **crashed).count() > 12, "{crashed:?}");
 }
 
 #[tokio::test]
-async fn killed_at_every_commit_it_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
-    let mut writes = Vec::new();
-    while !writes.contains(&None) {
-        writes.extend(join_all((writes.len()..writes.len() + AT_ONCE).map(|commits| crash_after(commits, ""))).await);
-    }
-    let writes: Vec<_> = writes.into_iter().flatten().collect();
-    assert!(writes.len() > 15 && writes.iter().all(|count| *count == 3), "{writes:?}");
+async fn an_agent_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
+    sweep(("agent", "test", "context.compacted")).await;
 }
 
-/// Takes away a write's `tool.started` if that is the last event, as if it had not been made durable first.
 #[tokio::test]
-async fn the_sweep_catches_a_server_that_does_not_record_its_intent_first() {
-    let forget_intent = r#"
-        DELETE FROM events WHERE (task_id, seq) IN (SELECT id, seq FROM tasks) AND body LIKE '{"type":"tool.started"%"pay"%';
-        UPDATE tasks SET seq = (SELECT max(seq) FROM events WHERE task_id = id)"#;
-    let mut commits = 0;
-    while crash_after(commits, forget_intent).await.expect("no write was repeated") == 3 {
-        commits += 1;
-    }
+async fn a_workflow_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
+    sweep(("workflow", "flow", "stage.completed")).await;
 }

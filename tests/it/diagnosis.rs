@@ -48,7 +48,7 @@ async fn each_fault_is_named_with_its_evidence_and_a_sound_task_has_none() {
 #[tokio::test]
 async fn it_says_where_the_tokens_and_the_time_went() {
     let (_mock, server) =
-        start("agents.test.action_seconds = 2", one_step(calls([("refund", json!({ "amount": 1 }))]))).await;
+        start("agents.test.action_timeout_seconds = 2", one_step(calls([("refund", json!({ "amount": 1 }))]))).await;
     let id = server.submit("go").await;
     server.ended(&id).await;
     let shown = server.site.run(&["trace", &id]).await.stdout;

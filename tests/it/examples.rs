@@ -31,7 +31,7 @@ async fn the_approval_example_asks_and_then_answers() {
     let request = json!({ "agent": "splitter", "input": "Split 120 between 4", "wait": true });
     let task = server.post("/v1/tasks", request).await.expect(200);
     let id = task["id"].as_str().unwrap();
-    server.decide(id, &task["required_actions"][0], json!({ "decision": "approve" })).await.expect(200);
+    server.approve(id, &task["required_actions"][0]).await.expect(200);
     assert_eq!(server.ended(id).await["output"], "Each pays 30.");
 }
 
@@ -54,7 +54,7 @@ async fn example(name: &str, mock: &Mock) -> Site {
 #[tokio::test]
 async fn the_digest_example_takes_one_model_call_as_a_workflow_and_two_as_an_agent() {
     let mock = Mock::start(|ask| match ask.step {
-        1 if !ask.is_aside() => calls([("get_weather", json!({ "city": "北京" }))]),
+        1 if !ask.has_no_tools() => calls([("get_weather", json!({ "city": "北京" }))]),
         _ => answer(if ask.body.to_string().contains("26.0") { "带伞" } else { "no forecast" }),
     })
     .await;
@@ -117,7 +117,7 @@ async fn the_support_agent_sees_its_own_users_orders_and_asks_before_a_large_ref
     let actions = task["required_actions"].as_array().unwrap();
     assert_eq!((&actions[0]["arguments"]["amount"], &actions[1]["tool"]), (&json!(101), &json!("send_email")));
     for action in actions {
-        server.decide(&id, action, json!({ "decision": "approve" })).await.expect(200);
+        server.approve(&id, action).await.expect(200);
     }
     server.ended(&id).await;
     let results = &mock.asks()[2].results;

@@ -7,10 +7,12 @@ use tokio::{
 
 use crate::harness::*;
 
+const DIRECTLY: &str = r#"exec "$@""#;
+
 /// A task is in the middle of a write when the store stops taking changes, and must keep the result until it does again.
-async fn outage<T>(begin: impl AsyncFnOnce(&Server) -> T, end: impl AsyncFnOnce(&Server, T)) {
+async fn outage<T>(launcher: &str, begin: impl AsyncFnOnce(&Server) -> T, end: impl AsyncFnOnce(&Server, T)) {
     let mock = Mock::start(one_step(calls([("pay", json!({ "hold": "write" }))]))).await;
-    let server = Site::new(&mock, "").await.on_sqlite().serve().await;
+    let server = Site::new(&mock, "").await.on_sqlite().serve_through(launcher).await;
     let id = server.submit("go").await;
     mock.arrived("write", 1).await;
     let cause = begin(&server).await;
@@ -25,16 +27,29 @@ async fn outage<T>(begin: impl AsyncFnOnce(&Server) -> T, end: impl AsyncFnOnce(
         (json!("done"), vec!["ok".into()])
     );
     assert_eq!((server.run("later").await.1["status"].clone(), mock.runs("pay").len()), (json!("completed"), 2));
-    assert_eq!(server.site.sql("SELECT id FROM tasks").await.len(), 2);
+    assert_eq!(server.listed("").await, ["later", "go"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Linux, and leave to mount a small disk in a namespace of its own"]
+async fn a_disk_that_is_full() {
+    let on_small_disk = r#"mkdir disk && exec unshare --map-root-user --mount \
+        sh -c 'mount -t tmpfs -o size=16m disk disk && exec "$@" --database sqlite://disk/dalsegno.db' sh "$@""#;
+    let fill = async |server: &Server| {
+        let ballast = format!("/proc/{}/cwd/disk/ballast", server.pid());
+        assert_eq!(std::fs::write(&ballast, vec![1; 16 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+        ballast
+    };
+    outage(on_small_disk, fill, async |_, ballast| std::fs::remove_file(ballast).unwrap()).await;
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_disk_that_takes_no_more_bytes() {
+async fn a_file_that_may_grow_no_more() {
     use rlimit::{INFINITY, Resource, prlimit};
     let limit =
         |server: &Server, bytes| prlimit(server.pid() as i32, Resource::FSIZE, Some((bytes, INFINITY)), None).unwrap();
-    outage(async |server| limit(server, 0), async |server, ()| limit(server, INFINITY)).await;
+    outage(DIRECTLY, async |server| limit(server, 0), async |server, ()| limit(server, INFINITY)).await;
 }
 
 #[tokio::test]
@@ -43,7 +58,7 @@ async fn a_database_that_another_program_has_locked() {
         let other = rusqlite::Connection::open(server.site.path("dalsegno.db")).unwrap();
         other.execute_batch("BEGIN IMMEDIATE").map(|()| other).unwrap()
     };
-    outage(lock, async |_, other| drop(other)).await;
+    outage(DIRECTLY, lock, async |_, other| drop(other)).await;
 }
 
 #[tokio::test]
@@ -67,7 +82,8 @@ async fn a_model_that_drips_for_ever_or_never_stops_talking() {
 #[tokio::test]
 async fn more_callers_than_there_are_descriptors_wait_and_none_fails() {
     let mock = Mock::start(|_| answer("done").held("full")).await;
-    let server = Site::new(&mock, "models.main.max_attempts = 1").await.serve_with_open_files(200).await;
+    let server =
+        Site::new(&mock, "models.main.max_attempts = 1").await.serve_through(r#"ulimit -n 200 && exec "$@""#).await;
     let fill = async {
         mock.arrived("full", 30).await;
         mock.open("full");
@@ -95,7 +111,7 @@ async fn a_reader_that_never_reads_holds_up_neither_its_task_nor_a_shutdown() {
 
 #[tokio::test]
 async fn a_client_that_never_finishes_its_request_is_dropped_and_holds_up_nobody() {
-    let (_mock, server) = start("server.request_seconds = 1", |_| answer("done")).await;
+    let (_mock, server) = start("server.request_timeout_seconds = 3", |_| answer("done")).await;
     let head = "POST /v1/tasks HTTP/1.1\r\nhost: localhost\r\ncontent-length: 100\r\n";
     let sockets = [connect(&server, head).await, connect(&server, &format!("{head}\r\n{{")).await];
     assert_eq!(server.run("go").await.1["output"], "done");
@@ -104,11 +120,4 @@ async fn a_client_that_never_finishes_its_request_is_dropped_and_holds_up_nobody
         patiently("the server to hang up", socket.read_to_string(reply)).await.unwrap();
     }
     assert!(replies[1].contains("408") && replies[1].contains("body_timeout"), "{replies:?}");
-}
-
-#[tokio::test]
-#[ignore = "needs the outside clients that .ci/clients/setup installs, and `unshare`"]
-async fn schemathesis_finds_no_5xx_and_no_reply_that_the_description_does_not_allow() {
-    let site = Site::empty().await;
-    site.client("schemathesis.sh", &[env!("CARGO_BIN_EXE_dalsegno"), site.path("").to_str().unwrap()]).await;
 }

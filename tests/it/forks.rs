@@ -20,10 +20,10 @@ async fn a_fork_repeats_nothing_asks_before_a_write_and_outlives_its_origin() {
     let (mock, server) = start("agents.test.max_result_chars = 500", buyer).await;
     let (origin, _) = server.run_with(json!({ "user": "u", "files": [server.upload("a.txt", "kept").await] })).await;
     let id = fork(&server, &origin, json!({ "after_step": 1 })).await;
-    let action = server.events(&id).await.until("action.required").await.data["action"].clone();
+    let action = server.action(&id).await;
     assert_eq!((mock.tools_run(), &mock.asks()[3].body), (vec!["pay".into(), "put".into()], &mock.asks()[1].body));
     server.delete(&format!("/v1/tasks/{origin}")).await.expect(204);
-    server.decide(&id, &action, json!({ "decision": "approve" })).await.expect(200);
+    server.approve(&id, &action).await.expect(200);
 
     let task = server.ended(&id).await;
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, future::join_all, stream};
 
-use crate::{harness::*, service::listed};
+use crate::harness::*;
 
 const CHAT: &str = "agents.chat = { model = 'main', tenants = ['*'] }\nagents.test.tenants = ['*']";
 
@@ -73,12 +73,13 @@ async fn a_chat_takes_the_next_free_worker_ahead_of_a_long_batch() {
     mock.open("short");
     assert_eq!(server.ended(&id).await["output"], "hi");
     assert_eq!(mock.asks()[2].input, "chat");
+    mock.arrived("never", 2).await;
 
     let spared = server.submit("spared").await;
     server.post("/v1/tasks/cancel", json!({})).await.assert_error(400, "invalid_request", "filter");
     let cancelled = server.post("/v1/tasks/cancel", json!({ "agent": "test", "metadata": { "batch": 7 } })).await;
     assert_eq!(cancelled.expect(202), json!({ "cancelled": 1200 }));
-    eventually("the batch to end", async || listed(&server, "status=queued,running").await == ["spared"]).await;
+    eventually("the batch to end", async || server.listed("status=queued,running").await == ["spared"]).await;
     mock.open("spared");
     assert_eq!(server.ended(&spared).await["status"], "completed");
     assert_eq!(mock.asks().len(), 5);

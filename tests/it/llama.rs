@@ -86,7 +86,7 @@ fn config(api: &str, base_url: &str) -> String {
         base_url = "{base_url}"
         model = "smollm2"
         max_output_tokens = 64
-        stall_seconds = {seconds}
+        stall_timeout_seconds = {seconds}
         extra_body = {{ temperature = 0 }}
 
         [agents.sums]
@@ -106,7 +106,7 @@ async fn calls_a_tool_and_reports_an_overflow(api: &str) {
     let (call, result) = (&first["model_response"]["tool_calls"][0], &first["tool_results"][0]);
     assert_eq!([&call["name"], &result["status"]], ["calculator", "ok"], "{trace:#}");
     assert_eq!(result["call_id"], call["id"]);
-    assert_ne!(call["wire_id"], "call_1_1", "the id is our own, so the call was read from text and not streamed");
+    assert_ne!(call["model_call_id"], "call_1_1", "the id is our own, so the call was read from text and not streamed");
     assert_eq!(second["model_response"]["content"], trace["task"]["output"]);
 
     let count = |step: &Value, name: &str| step[name].as_u64().unwrap();

@@ -47,7 +47,7 @@ async fn honest_work_does_not_trip_it() {
 async fn a_model_that_will_not_stop_fails_and_its_write_ran_once() {
     let (mock, server) = start("", |ask| calls([("pay", json!({ "to": if ask.step < 3 { "a" } else { "b" } }))])).await;
     let (id, task) = server.run("go").await;
-    assert_eq!([&task["status"], &task["stop_reason"], &task["findings"][0]["tool"]], ["failed", "loop", "pay"]);
+    assert_eq!([&task["status"], &task["stop_reason"], &task["partial_results"][0]["tool"]], ["failed", "loop", "pay"]);
     assert_eq!(
         [server.outcomes(&id, 2).await, server.outcomes(&id, 3).await],
         [["error loop"], ["error task_stopped"]]

@@ -25,9 +25,12 @@ fn millis(frame: &Frame) -> i64 {
 #[tokio::test]
 async fn retries_wait_for_retry_after_and_spread_out() {
     let busy = Reply::error(429, "slow down").with("retry-after", "1");
-    let (_mock, server) = start("", move |ask| if ask.serial < 8 { busy.clone() } else { answer("done") }).await;
+    let refused = std::sync::Mutex::new(std::collections::HashSet::new());
+    let model =
+        move |ask: &Ask| if refused.lock().unwrap().insert(ask.input.clone()) { busy.clone() } else { answer("done") };
+    let (_mock, server) = start("", model).await;
     let mut delays = std::collections::HashSet::new();
-    for events in join_all((0..8).map(|_| server.stream("go"))).await {
+    for events in join_all(["a", "b", "c", "d", "e", "f", "g", "h"].map(|input| server.stream(input))).await {
         let events = events.rest().await;
         assert_eq!(
             kinds(&events[2..]),
@@ -45,7 +48,7 @@ async fn a_stalled_stream_is_timed_out_and_none_of_it_runs() {
     let stalled = calls([("pay", json!({}))]).held_after(1, "never");
     let (mock, server) =
         start(
-            "models.main.stall_seconds = 1",
+            "models.main.stall_timeout_seconds = 1",
             move |ask| if ask.serial == 0 { stalled.clone() } else { answer("done") },
         )
         .await;
@@ -75,7 +78,7 @@ async fn a_failing_model_gives_way_to_the_next_and_is_tried_last_from_then_on() 
 async fn only_the_operators_problems_skip_the_fallback() {
     let config = format!("{OTHERS}agents.test.fallback_models = ['spare']");
     for (status, message, code, asked) in [
-        (401, "Incorrect API key", "model_bad_key", 1),
+        (401, "Incorrect API key", "model_unauthorized", 1),
         (402, "Insufficient Balance", "model_no_credit", 1),
         (400, "This model's maximum context length is 8192 tokens", "context_overflow", 2),
         (503, "down", "model_unavailable", 4),

@@ -38,7 +38,7 @@ fn model() -> impl Fn(&Ask) -> Reply {
 
 async fn keyed_server() -> (Mock, Server, String) {
     let (mock, server) = start(CONFIG, model()).await;
-    let key = server.site.run(&["keys", "create", "--scope", "admin"]).await.stdout.trim().to_owned();
+    let key = server.site.key("default", &["admin"]).await;
     (mock, server, key)
 }
 
@@ -73,9 +73,7 @@ async fn each_example_in_the_docs_gives_the_demos_answer() {
 }
 
 fn chat(messages: Value, fields: Value) -> Value {
-    let mut request = json!({ "model": "test", "messages": messages });
-    request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    request
+    merged(json!({ "model": "test", "messages": messages }), fields)
 }
 
 #[tokio::test]
@@ -123,7 +121,7 @@ async fn a_callers_function_survives_a_restart_and_never_stands_in_for_a_tool_of
     server.post("/v1/chat/completions", chat(json!(messages), tools("locate"))).await.assert_error(
         409,
         "action_closed",
-        "",
+        "already",
     );
 
     let hello = json!([{ "role": "user", "content": "hello" }]);
@@ -170,10 +168,10 @@ async fn every_protocol_keeps_to_keys_scopes_and_tenants() {
     for (path, body) in [by_a2a.clone(), by_ag_ui.clone()] {
         owner.post(path, body).await.assert_error(403, "forbidden", "approve");
     }
-    rival.get(&response).await.assert_error(404, "not_found", "");
-    rival.post(&format!("{response}/cancel"), json!({})).await.assert_error(404, "not_found", "");
+    rival.get(&response).await.assert_error(404, "not_found", "there is no");
+    rival.post(&format!("{response}/cancel"), json!({})).await.assert_error(404, "not_found", "there is no");
     let after = json!({ "model": "test", "input": "history", "previous_response_id": waiting["id"] });
-    rival.post("/v1/responses", after.clone()).await.assert_error(404, "not_found", "");
+    rival.post("/v1/responses", after.clone()).await.assert_error(404, "not_found", "there is no");
     owner.post("/v1/responses", after).await.assert_error(400, "invalid_request", "has not ended");
     rival.post(by_ag_ui.0, by_ag_ui.1).await.assert_error(404, "not_found", "action");
     assert_eq!(rival.post(by_a2a.0, by_a2a.1).await.expect(200)["error"]["code"], -32001);
@@ -209,6 +207,7 @@ async fn results_may_come_one_at_a_time_and_with_a_message_but_not_for_another_a
     };
     let asked = send("test", json!("go")).await.expect(200);
     let output = |at: usize| json!({ "type": "function_call_output", "call_id": asked["output"][at]["call_id"], "output": "here" });
+    send("flow", json!("go")).await.assert_error(400, "invalid_request", "model: `flow` is a workflow");
     let to_other = json!({ "model": "demo", "input": [output(1)] });
     server.post("/v1/responses", to_other).await.assert_error(400, "invalid_request", "model: cannot change");
 
@@ -248,4 +247,19 @@ async fn an_a2a_message_that_is_sent_again_approves_nothing_more() {
         (server.task(first.as_str().unwrap()).await["input"].to_string(), &again),
         (r#"{"n":21}"#.into(), &first)
     );
+}
+
+#[tokio::test]
+async fn an_interrupt_is_resumed_only_for_its_own_agent_and_user() {
+    let (mock, server) = start(CONFIG, model()).await;
+    let (id, task) = server.run_with(json!({ "input": "refund", "user": "ann" })).await;
+    let resume = json!([{ "interruptId": task["required_actions"][0]["id"], "status": "resolved", "payload": { "approved": true } }]);
+    let run = async |agent: &str, user: &str| {
+        let request = json!({ "threadId": "t", "runId": "r", "messages": [], "resume": resume });
+        server.with("dalsegno-user", user).post(&format!("/v1/agents/{agent}/ag-ui"), request).await
+    };
+    run("test", "bob").await.assert_error(400, "invalid_request", "user: cannot change");
+    run("demo", "ann").await.assert_error(400, "invalid_request", "model: cannot change");
+    run("test", "ann").await.expect(200);
+    assert_eq!((server.ended(&id).await["output"].clone(), mock.tools_run().len()), (json!("Refunded"), 1));
 }

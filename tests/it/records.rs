@@ -84,8 +84,7 @@ async fn erasure_leaves_no_byte_of_a_task_and_keeps_the_totals() {
 async fn retention_removes_ended_tasks_only() {
     let (_mock, server) = start("server.retention_days = 0.00002", echo).await;
     let (waiting, _) = server.run("waits").await;
-    server.run("short-lived").await;
-    assert!(server.site.holds("short-lived").await);
+    assert_eq!(server.run("short-lived").await.1["status"], "completed");
     eventually("the sweep", async || !server.site.holds("short-lived").await).await;
     assert_eq!(server.task(&waiting).await["status"], "waiting");
     assert_eq!(usage(&server, "group_by=", &["steps"]).await, json!([[3]]));

@@ -4,19 +4,7 @@ use std::collections::HashSet;
 
 use futures_util::future::join_all;
 
-use crate::{harness::*, streams::assert_resumable};
-
-/// Reads, writes, reads again and answers. The input names the place where it gets stuck.
-pub fn errand(ask: &Ask) -> Reply {
-    let stuck_at = |place: &str| ask.input.starts_with(place).then_some("stuck");
-    match ask.step {
-        1 => calls([("look", json!({ "id": ask.input }))]),
-        2 => calls([("pay", json!({ "id": ask.input, "hold": stuck_at("write") }))]),
-        3 => calls([("put", json!({ "id": ask.input, "hold": stuck_at("put") }))]),
-        _ if stuck_at("model").is_some() => answer(&format!("did {}", ask.input)).held_after(1, "stuck"),
-        _ => answer(&format!("did {}", ask.input)),
-    }
-}
+use crate::harness::*;
 
 #[tokio::test]
 async fn fifty_tasks_survive_kill_9_and_no_write_runs_twice() {
@@ -37,7 +25,7 @@ async fn fifty_tasks_survive_kill_9_and_no_write_runs_twice() {
     mock.open("stuck");
     let server = site.serve().await;
     for (input, id) in inputs.iter().zip(&ids).take(45).filter(|(input, _)| input.starts_with("write")) {
-        let action = server.events(id).await.until("action.required").await.data["action"].clone();
+        let action = server.action(id).await;
         assert_eq!([&action["type"], &action["tool"], &action["arguments"]["id"]], ["in_doubt", "pay", input]);
         server.decide(id, &action, json!({ "decision": "result", "result": "paid" })).await.expect(200);
     }
@@ -63,7 +51,7 @@ async fn of_three_calls_the_done_stays_done_the_running_is_in_doubt_and_the_unst
     let id = server.submit("pay three").await;
     mock.arrived("stuck", 1).await;
     let server = server.kill().serve().await;
-    let action = server.events(&id).await.until("action.required").await.data["action"].clone();
+    let action = server.action(&id).await;
     let numbers = || mock.runs("pay").iter().map(|run| run.arguments["number"].clone()).collect::<Vec<_>>();
     assert_eq!(server.task(&id).await["status"], "waiting");
     assert_eq!(numbers(), [1, 2]);
@@ -140,4 +128,21 @@ async fn shutdown_does_not_wait_for_ever() {
     let server = server.kill().serve().await;
     assert_eq!(server.ended(&asking).await["output"], "did model");
     assert_eq!(server.task(&writing).await["required_actions"][0]["type"], "in_doubt");
+}
+
+#[tokio::test]
+async fn a_call_never_gets_the_key_of_a_read_that_a_crash_left_no_trace_of() {
+    let (mock, server) = start("", |ask| match ask.serial {
+        0 => calls([("look", json!({ "id": "a", "hold": "read" }))]),
+        1 => calls([("pay", json!({}))]),
+        _ => answer("done"),
+    })
+    .await;
+    let id = server.submit("go").await;
+    mock.arrived("read", 1).await;
+    let site = server.kill();
+    // As if the crash had come before the reply was durable, which a read does not wait for.
+    site.execute("DELETE FROM events WHERE seq > 3; UPDATE tasks SET seq = 3").await;
+    assert_eq!(site.serve().await.ended(&id).await["output"], "done");
+    assert_ne!(mock.runs("pay")[0].key, mock.runs("look")[0].key);
 }

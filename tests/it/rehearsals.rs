@@ -69,3 +69,15 @@ async fn a_made_up_tool_never_runs_even_under_a_real_ones_name() {
         server.post("/v1/tasks", request).await.assert_error(400, "invalid_request", cause);
     }
 }
+
+#[tokio::test]
+async fn a_recorded_error_may_invite_a_retry_and_numbers_match_at_any_depth() {
+    let call = || calls([("put", json!({ "order": { "n": 100.0 } }))]);
+    let (_mock, server) = start("", steps([call(), call()])).await;
+    let results = json!([
+        { "tool": "put", "error": { "code": "http_busy", "message": "later" }, "next": "retry" },
+        { "tool": "put", "arguments": { "order": { "n": 100 } }, "result": "stored" },
+    ]);
+    let (id, task) = server.run_with(json!({ "recorded": { "results": results } })).await;
+    assert_eq!((&task["stop_reason"], server.outcomes(&id, 2).await), (&json!("answered"), vec!["ok".into()]));
+}

@@ -17,9 +17,8 @@ async fn each_steps_request_is_rebuilt_exactly_or_not_at_all() {
     let (mock, server) = start("agents.test.context = { max_messages = 4, summarise = false }", shopper).await;
     server.run_with(json!({ "thread_id": "t" })).await;
     let (id, _) = server.run_with(json!({ "thread_id": "t", "input": "你好" })).await;
-    let server = server.kill();
-    server.configure("agents.test.instructions = 'Changed since.'");
-    let server = server.serve().await;
+    server.site.configure("agents.test.instructions = 'Changed since.'");
+    let server = server.kill().serve().await;
     let path = |step: usize| format!("/v1/tasks/{id}/steps/{step}/request");
     let (steps, asks) = (server.task(&id).await["usage"]["steps"].as_u64().unwrap() as usize, mock.asks());
     for (step, ask) in (1..).zip(&asks[asks.len() - steps..]) {
@@ -30,7 +29,7 @@ async fn each_steps_request_is_rebuilt_exactly_or_not_at_all() {
 
     server.site.excuse_from_replay();
     server.site.sql("UPDATE events SET body = replace(body, '你好', '再见') RETURNING tenant").await;
-    server.get(&path(1)).await.assert_error(409, "request_changed", "request");
+    server.get(&path(1)).await.assert_error(409, "request_not_reproducible", "request");
     assert_eq!(server.site.run(&["backtest", "--as-recorded"]).await.code, Some(1));
 }
 
@@ -88,16 +87,17 @@ async fn a_backtest_lists_the_tasks_that_a_new_config_would_change_beside_a_runn
     assert_eq!(server.site.run(&["backtest"]).await.stdout, "3 replayed: 0 stopped, 0 altered.\n");
 
     server.site.configure("agents.test.instructions = 'New.'\ntools.pay.deny = [{ argument = 'amount', above = 100 }]");
-    let ran = server.site.run(&["backtest", "--json", "--since", "2020-01-01"]).await;
+    let ran =
+        server.site.run(&["backtest", "--json", "--status", "completed,failed", "--created-after", "2020-01-01"]).await;
     let report = ran.json();
     let listed: Value = report["data"]
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| json!([it["task_id"], it["effect"], it["divergence"]["step"]]))
+        .map(|it| json!([it["task_id"], it["outcome"], it["divergence"]["step"]]))
         .collect();
     assert_eq!((ran.code, listed), (Some(1), json!([[ids[2], "stopped", 3], [ids[1], "altered", 2]])));
-    assert_eq!(report["other_requests"], 3);
+    assert_eq!(report["changed_requests"], 3);
     assert_eq!(server.site.run(&["backtest", "--json", "--metadata", "kind=5"]).await.json()["replayed"], 1);
     let page = server.post("/v1/backtests", json!({ "limit": 1, "after": ids[2] })).await.expect(200);
     assert_eq!((&page["last_id"], &page["has_more"], mock.asks().len()), (&json!(ids[1]), &json!(true), asked));

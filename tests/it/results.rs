@@ -52,7 +52,7 @@ async fn a_result_is_searched_and_paged_after_a_restart() {
     .await;
     let (id, task) = server.run("go").await;
     let server = server.kill().serve().await;
-    server.decide(&id, &task["required_actions"][0], json!({ "decision": "approve" })).await.expect(200);
+    server.approve(&id, &task["required_actions"][0]).await.expect(200);
     assert_eq!(server.ended(&id).await["output"], "done");
 
     let reads = mock.asks().pop().unwrap().results.split_off(2);

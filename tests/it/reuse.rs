@@ -6,14 +6,10 @@ use crate::harness::*;
 
 const CACHED: &str = "tools.look.cache_seconds = 600\nagents.test.tenants = ['*']";
 
-fn look_at_input(ask: &Ask) -> Reply {
-    if ask.step == 1 { calls([("look", ask.input.as_str().into())]) } else { answer("done") }
-}
-
 #[tokio::test]
 async fn a_result_is_reused_only_for_the_same_tenant_user_and_request() {
     let config = format!("{CACHED}\ntools.look.headers.x-region = '{{{{ task.metadata.region | default(\"eu\") }}}}'");
-    let (mock, server) = start(&config, look_at_input).await;
+    let (mock, server) = start(&config, passing_input_to("look")).await;
     let (acme, rival) = (server.keyed("acme", &[]).await, server.keyed("rival", &[]).await);
     let (input, failing) = (r#"{"id": "a", "n": 1}"#, r#"{"id": "a", "status": 404}"#);
     for (api, request, is_cached) in [
@@ -36,7 +32,7 @@ async fn a_result_is_reused_only_for_the_same_tenant_user_and_request() {
 
 #[tokio::test]
 async fn misses_at_one_time_share_a_run_and_outlive_its_cancel() {
-    let (mock, server) = start(CACHED, look_at_input).await;
+    let (mock, server) = start(CACHED, passing_input_to("look")).await;
     let input = r#"{"id": "a", "hold": "gate"}"#;
     let first = server.submit(input).await;
     mock.arrived("gate", 1).await;
@@ -58,7 +54,7 @@ async fn an_entry_expires_and_one_over_the_byte_limit_is_not_kept() {
     for (config, input) in
         [("tools.look.cache_seconds = 1", r#"{"id": "a"}"#), (&format!("{CACHED}\nserver.cache_bytes = 2000"), &big)]
     {
-        let (mock, server) = start(config, look_at_input).await;
+        let (mock, server) = start(config, passing_input_to("look")).await;
         eventually("a second run", async || {
             server.run(input).await.1["output"] == "done" && mock.runs("look").len() > 1
         })

@@ -1,7 +1,5 @@
 //! Schedules: one task a tick, whatever happens to the servers.
 
-use reqwest::Method;
-
 use crate::harness::*;
 
 const EACH_SECOND: &str = "schedules.beat = { cron = '* * * * * *', agent = 'test', input = 'tick', missed = 'all' }";
@@ -24,16 +22,12 @@ fn assert_unbroken(mut seconds: Vec<i64>) {
     assert_eq!(seconds, Vec::from_iter(seconds[0]..seconds[0] + seconds.len() as i64));
 }
 
-async fn put(api: &Api, id: &str, body: Value) -> Response {
-    api.send(api.request(Method::PUT, &format!("/v1/schedules/{id}")).json(&body)).await
-}
-
 #[tokio::test]
 async fn each_tick_makes_one_task_even_if_the_server_dies_before_it_moves_the_schedule_on() {
     let (_mock, server) = start(EACH_SECOND, |_| answer("tock")).await;
     let before = ticks(&server, "beat", 2).await;
     let site = server.kill();
-    site.sql(&format!("UPDATE schedules SET next_at = {}000 RETURNING id", before[0])).await;
+    site.sql(&format!("UPDATE schedules SET next_run_at = {}000 RETURNING id", before[0])).await;
     let server = site.serve().await;
     assert_unbroken(ticks(&server, "beat", before.len() + 2).await);
 
@@ -47,7 +41,7 @@ async fn each_tick_makes_one_task_even_if_the_server_dies_before_it_moves_the_sc
 #[ignore = "needs PostgreSQL"]
 async fn two_nodes_on_one_schedule_make_one_task_a_tick() {
     let mock = Mock::start(|_| answer("tock")).await;
-    let [a, b] = crate::cluster::nodes(&crate::cluster::site(&mock, EACH_SECOND).await).await;
+    let [a, b] = Site::on_postgres(&mock, EACH_SECOND).await.nodes().await;
     let count = ticks(&a, "beat", 4).await.len();
     a.kill();
     assert_unbroken(ticks(&b, "beat", count + 2).await);
@@ -58,13 +52,13 @@ async fn of_the_ticks_that_an_outage_missed_the_latest_runs_unless_it_is_to_be_s
     let config = "schedules.late = { cron = '0 0 1 1 *', agent = 'test', input = 'a' }
                   schedules.gone = { cron = '0 0 1 1 *', agent = 'test', input = 'a', missed = 'skip' }";
     let (_mock, server) = start(config, |_| answer("tock")).await;
-    let next_at = server.get("/v1/schedules/late").await.expect(200)["next_at"].clone();
+    let next_run_at = server.get("/v1/schedules/late").await.expect(200)["next_run_at"].clone();
     let site = server.kill();
-    site.sql("UPDATE schedules SET next_at = 0 RETURNING id").await;
+    site.sql("UPDATE schedules SET next_run_at = 0 RETURNING id").await;
     let server = site.serve().await;
     let read = async |id: &str| server.get(&format!("/v1/schedules/{id}")).await.expect(200);
     eventually("both to move on", async || {
-        read("late").await["next_at"] == next_at && read("gone").await["next_at"] == next_at
+        read("late").await["next_run_at"] == next_run_at && read("gone").await["next_run_at"] == next_run_at
     })
     .await;
 
@@ -79,7 +73,7 @@ async fn of_the_ticks_that_an_outage_missed_the_latest_runs_unless_it_is_to_be_s
 
 #[tokio::test]
 async fn a_schedule_from_the_api_can_skip_overlaps_be_paused_and_run_once() {
-    let config = crate::workflows::flow(&["id = 'a', tool = 'put', arguments.by = '{{ task.metadata.schedule }}'"]);
+    let config = flow(&["id = 'a', tool = 'put', arguments.by = '{{ task.metadata.schedule }}'"]);
     let (mock, server) = start(&config, |_| answer("tock").held("busy")).await;
     let busy = json!({ "id": "busy", "cron": "* * * * * *", "agent": "test", "input": "a", "overlap": "skip" });
     server.post("/v1/schedules", busy.clone()).await.expect(201);
@@ -91,15 +85,15 @@ async fn a_schedule_from_the_api_can_skip_overlaps_be_paused_and_run_once() {
     ticks(&server, "busy", 2).await;
     let mut busy = server.get("/v1/schedules/busy").await.expect(200);
     busy["paused"] = true.into();
-    assert_eq!(put(&server, "busy", busy).await.expect(200)["next_at"], Value::Null);
+    assert_eq!(server.put("/v1/schedules/busy", busy).await.expect(200)["next_run_at"], Value::Null);
 
     let at = jiff::Timestamp::now() + std::time::Duration::from_secs(2);
     let once = server.post("/v1/schedules", json!({ "at": at, "workflow": "flow" })).await.expect(201);
     let path = format!("/v1/schedules/{}", once["id"].as_str().unwrap());
-    eventually("its tick", async || server.get(&path).await.expect(200)["next_at"].is_null()).await;
+    eventually("its tick", async || server.get(&path).await.expect(200)["next_run_at"].is_null()).await;
     let task = server.ended(server.get(&path).await.expect(200)["last_task_id"].as_str().unwrap()).await;
     assert_eq!(task["output"]["by"], once["id"]);
-    assert!(task["created_at"].as_str() >= once["next_at"].as_str());
+    assert!(task["created_at"].as_str() >= once["next_run_at"].as_str());
     server.delete(&path).await.expect(204);
     server.get(&path).await.assert_error(404, "not_found", "schedule");
 }
@@ -117,10 +111,10 @@ async fn a_schedule_that_cannot_work_is_refused() {
         (json!({ "cron": "@daily", "webhook": "nope" }), "webhook"),
         (json!({ "cron": "@daily", "tenant": "acme" }), "config"),
         (json!({ "cron": "@daily", "input": "" }), "empty"),
+        (json!({ "cron": "@daily", "metadata": { "schedule": "mine" } }), "metadata.schedule"),
         (json!({ "cron": "@daily", "zone": "UTC" }), "zone"),
     ] {
-        let mut request = json!({ "agent": "test", "input": "a" });
-        request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let request = merged(json!({ "agent": "test", "input": "a" }), fields);
         server.post("/v1/schedules", request).await.assert_error(400, "invalid_request", cause);
     }
     server.site.configure("schedules.daily = { cron = '@daily', agent = 'nope', input = 'a' }");

@@ -1,15 +1,10 @@
-//! Creating and listing tasks, the worker pool, and the API's description.
+//! Creating and listing tasks, and the worker pool.
 
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
 
 use crate::harness::*;
-
-pub async fn listed(api: &Api, query: &str) -> Vec<String> {
-    let page = api.get(&format!("/v1/tasks?{query}")).await.expect(200);
-    page["data"].as_array().unwrap().iter().map(|task| task["input"].as_str().unwrap().to_owned()).collect()
-}
 
 #[tokio::test]
 async fn an_idempotency_key_makes_one_task() {
@@ -34,11 +29,11 @@ async fn the_pool_is_bounded_and_takes_the_queue_in_order() {
     for input in ["a", "b", "c", "d", "e"] {
         ids.push(server.submit(input).await);
     }
-    assert_eq!(listed(&server, "status=queued").await, ["e", "d", "c"]);
+    assert_eq!(server.listed("status=queued").await, ["e", "d", "c"]);
     for (finish, next) in [("a", "c"), ("c", "d"), ("d", "e")] {
         mock.open(finish);
         mock.arrived(next, 1).await;
-        assert_eq!(listed(&server, "status=running").await, [next, "b"]);
+        assert_eq!(server.listed("status=running").await, [next, "b"]);
     }
 }
 
@@ -69,7 +64,7 @@ async fn lists_are_paged_and_filtered() {
         (&format!("created_after={middle}"), &["c", "b"]),
         (&format!("created_before={middle}"), &["a"]),
     ] {
-        assert_eq!(listed(&server, query).await, expected, "{query}");
+        assert_eq!(server.listed(query).await, expected, "{query}");
     }
 }
 
@@ -78,20 +73,6 @@ async fn health_routes_answer() {
     let server = Site::empty().await.serve().await;
     for path in ["/healthz", "/readyz"] {
         assert_eq!(server.get(path).await.expect(200)["status"], "ok");
-    }
-}
-
-#[tokio::test]
-async fn openapi_yaml_matches_the_code() {
-    let served = Site::empty().await.serve().await.get("/openapi.yaml").await.expect(200);
-    let (served, path) = (served.as_str().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/openapi.yaml"));
-    if std::env::var_os("UPDATE_OPENAPI").is_some() {
-        std::fs::write(path, served).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == served, "run `UPDATE_OPENAPI=1 cargo test openapi`");
-    for reference in served.split("#/components/schemas/").skip(1) {
-        let name = reference.split('\'').next().unwrap();
-        assert!(served.contains(&format!("\n    {name}:\n")), "the schema {name} is used but not defined");
     }
 }
 

@@ -4,26 +4,6 @@ use reqwest::Method;
 
 use crate::harness::*;
 
-/// The text that a client shows, following the `replace` rule.
-pub fn shown(frames: &[Frame]) -> String {
-    frames.iter().filter(|frame| frame.kind == "model.delta").fold(String::new(), |shown, Frame { data, .. }| {
-        (if data["replace"] == true { String::new() } else { shown }) + data["text"].as_str().unwrap()
-    })
-}
-
-/// From every id, by header and by query, exactly the rest arrives.
-pub async fn assert_resumable(api: &Api, id: &str) {
-    let journal = api.journal(id).await;
-    let path = format!("/v1/tasks/{id}/events");
-    for seen in 0..journal.len() {
-        let by_header = api.with("last-event-id", &seen.to_string()).events(id).await;
-        assert_eq!(by_header.all().await, journal[seen..]);
-        let by_query = Events::open(api.request(Method::GET, &format!("{path}?after={seen}"))).await;
-        assert_eq!(by_query.all().await, journal[seen..]);
-    }
-    assert_eq!(api.with("last-event-id", &journal.len().to_string()).get(&path).await.status, 204);
-}
-
 #[tokio::test]
 async fn text_arrives_live_and_a_latecomer_gets_it_so_far() {
     let (mock, server) = start("", |_| answer("你好 dear world").held_after(1, "mid")).await;

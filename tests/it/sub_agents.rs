@@ -1,6 +1,6 @@
 //! Agents as tools: children with their own context, on their parent's budget.
 
-use crate::{harness::*, service::listed};
+use crate::harness::*;
 
 /// `lead` may ask `test`, `lead` or `pay`.
 const TEAM: &str = "agents.lead = { model = 'main', tools = ['helper', 'lead', 'pay'] }
@@ -13,10 +13,6 @@ fn ask_for(tool: &'static str, input: &str) -> (&'static str, Value) {
 
 fn lead(input: &str) -> Value {
     json!({ "agent": "lead", "input": input, "user": "ann" })
-}
-
-async fn children(api: &Api, id: &str) -> Vec<Value> {
-    api.get(&format!("/v1/tasks?parent_id={id}")).await.expect(200)["data"].as_array().unwrap().clone()
 }
 
 /// "go" asks a lead, which asks a helper, which calls `tool`. Each passes the last result up.
@@ -39,8 +35,8 @@ async fn children_run_in_parallel_see_only_their_brief_and_roll_their_usage_up()
     .await;
     let id = server.submit_as(lead("secret plan")).await;
     mock.arrived("both", 2).await;
-    assert_eq!(listed(&server, "status=running").await, ["secret plan"]);
-    assert_eq!((listed(&server, "status=waiting").await.len(), mock.tools_run().len()), (0, 0));
+    assert_eq!(server.listed("status=running").await, ["secret plan"]);
+    assert_eq!((server.listed("status=waiting").await.len(), mock.tools_run().len()), (0, 0));
     mock.open("both");
     let task = server.ended(&id).await;
 
@@ -48,7 +44,7 @@ async fn children_run_in_parallel_see_only_their_brief_and_roll_their_usage_up()
     assert_eq!((&task["usage"]["steps"], &task["usage"]["prompt_tokens"]), (&json!(2), &json!(400)));
     let childs_request = mock.asks()[1].body.to_string();
     assert!(!childs_request.contains("secret plan") && !childs_request.contains("helper"));
-    let (children, trace) = (children(&server, &id).await, server.trace(&id).await);
+    let (children, trace) = (server.children(&id).await, server.trace(&id).await);
     assert_eq!([&children[1]["input"], &children[1]["user"], &children[1]["parent_id"]], ["甲", "ann", &id]);
     assert_eq!(trace["steps"][0]["tool_results"][0]["child_id"], children[1]["id"]);
     server.delete(&format!("/v1/tasks/{id}")).await.expect(204);
@@ -64,11 +60,11 @@ async fn a_grandchilds_approval_shows_on_every_ancestor_and_once_in_the_inbox() 
     let server = server.kill().serve().await;
     let inbox = server.get("/v1/actions").await.expect(200)["data"].clone();
     assert_eq!((inbox.as_array().unwrap().len(), &inbox[0]["task_id"]), (1, &action["child_id"]));
-    assert_eq!(children(&server, &id).await[0]["required_actions"][0], *action);
+    assert_eq!(server.children(&id).await[0]["required_actions"][0], *action);
 
     let bad = json!({ "decision": "approve", "arguments": { "amount": "x" } });
     server.decide(&id, action, bad).await.assert_error(400, "invalid_request", "amount");
-    let decided = server.decide(&id, action, json!({ "decision": "approve" })).await.expect(200);
+    let decided = server.approve(&id, action).await.expect(200);
     assert_eq!(decided["required_actions"], json!([]));
     let late = server.decide(action["child_id"].as_str().unwrap(), action, json!({ "decision": "deny" })).await;
     late.assert_error(409, "action_closed", "already");
@@ -82,14 +78,14 @@ async fn a_cancel_reaches_every_descendant_and_waits_for_a_write_under_way() {
     let id = server.submit_as(lead("go")).await;
     mock.arrived("write", 1).await;
     server.cancel(&id).await;
-    let middle = children(&server, &id).await[0]["id"].as_str().unwrap().to_owned();
+    let middle = server.children(&id).await[0]["id"].as_str().unwrap().to_owned();
     server.events(&middle).await.until("child.cancel_requested").await;
     assert_eq!(server.task(&id).await["stop_reason"], Value::Null);
     mock.open("write");
 
     let task = server.ended(&id).await;
     assert_eq!((&task["status"], &task["usage"]["prompt_tokens"]), (&json!("cancelled"), &json!(300)));
-    let leaf = &children(&server, &middle).await[0];
+    let leaf = &server.children(&middle).await[0];
     assert_eq!((&leaf["status"], mock.asks().len()), (&json!("cancelled"), 3));
     assert_eq!(server.outcomes(leaf["id"].as_str().unwrap(), 1).await, ["ok"]);
 }
@@ -103,7 +99,7 @@ async fn a_cancel_closes_a_childs_approval_and_a_cancelled_child_is_an_error_to_
     assert_eq!(server.get("/v1/actions").await.expect(200)["data"], json!([]));
 
     let (id, _) = server.run_with(lead("go")).await;
-    server.cancel(children(&server, &id).await[0]["id"].as_str().unwrap()).await;
+    server.cancel(server.children(&id).await[0]["id"].as_str().unwrap()).await;
     assert_eq!(server.ended(&id).await["status"], "completed");
     assert_eq!((server.outcomes(&id, 1).await, mock.tools_run().len()), (vec!["error cancelled".to_owned()], 0));
 }
@@ -117,7 +113,7 @@ async fn children_share_what_is_left_of_the_budget() {
     .await;
     let (id, task) = server.run_with(json!({ "agent": "lead", "budget": { "tokens": 550 } })).await;
     assert_eq!((&task["stop_reason"], &task["usage"]["prompt_tokens"]), (&json!("budget"), &json!(500)));
-    for child in children(&server, &id).await {
+    for child in <[Value; 2]>::try_from(server.children(&id).await).unwrap() {
         assert!(child["error"]["message"].as_str().unwrap().contains("220 tokens"), "{child}");
     }
 }
@@ -173,17 +169,17 @@ async fn a_forks_children_ask_before_they_write_and_a_rehearsal_has_none() {
 async fn an_agent_brings_its_sub_agents_along_also_after_a_restart() {
     let config = TEAM.replace("lead = { model", "lead = { tenants = ['acme'], model");
     let (mock, server) = start(&config, chain("refund", json!({ "amount": 5 }))).await;
-    let key = server.site.run(&["keys", "create", "--tenant", "acme", "--scope", "admin"]).await.stdout;
-    let acme = |server: &Server| server.with("authorization", &format!("Bearer {}", key.trim()));
+    let key = server.site.key("acme", &["admin"]).await;
+    let acme = |server: &Server| server.with_key(&key);
     let (id, task) = acme(&server).run_with(lead("go")).await;
     let server = server.kill().serve().await;
-    acme(&server).decide(&id, &task["required_actions"][0], json!({ "decision": "approve" })).await.expect(200);
+    acme(&server).approve(&id, &task["required_actions"][0]).await.expect(200);
     acme(&server).ended(&id).await;
     assert_eq!(mock.tools_run(), ["refund"]);
     acme(&server).post("/v1/tasks", json!({ "agent": "test", "input": "x" })).await.assert_error(
         404,
         "unknown_agent",
-        "",
+        "`test`",
     );
 }
 

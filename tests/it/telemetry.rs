@@ -63,8 +63,8 @@ async fn metrics_count_what_happened() {
         r#"dalsegno_model_retries_total{model="main",code="model_unavailable"} 1"#,
         r#"dalsegno_tool_errors_total{tool="(unknown)",code="unknown_tool"} 1"#,
         r#"dalsegno_tool_duration_seconds_count{tool="pay",status="error"} 1"#,
-        r#"dalsegno_guard_actions_total{guard="unusable_reply"} 1"#,
-        r#"dalsegno_http_request_duration_seconds_count{route="/v1/tasks",status="202"} 3"#,
+        r#"dalsegno_guard_triggers_total{guard="unusable_reply"} 1"#,
+        r#"dalsegno_http_request_duration_seconds_count{method="POST",route="/v1/tasks",status="202"} 3"#,
     ] {
         assert!(metrics.lines().any(|line| line == expected), "no `{expected}` in\n{metrics}");
     }
@@ -79,10 +79,7 @@ async fn collector() -> (String, mpsc::UnboundedReceiver<Value>) {
         batch.iter().for_each(|span| sender.send(span.clone()).unwrap());
         "{}"
     };
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, Router::new().route("/v1/traces", post(collect))).into_future());
-    (url, spans)
+    (listen(Router::new().route("/v1/traces", post(collect))).await, spans)
 }
 
 fn attribute(span: &Value, key: &str) -> Option<String> {

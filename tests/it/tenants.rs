@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 
-use crate::{harness::*, service::listed};
+use crate::harness::*;
 
 const SHARED: &str =
     "agents.test.tenants = ['*']\nmodels.main.tenants = ['acme', 'rival']\ntools.look.tenants = ['acme']";
@@ -32,7 +32,7 @@ fn valid_body(method: &Method, path: &str) -> Value {
         (_, "/v1/tasks/{id}/fork") => json!({ "after_step": 0 }),
         (_, "/v1/memories") => json!({ "user": "u", "text": "a note" }),
         (_, "/v1/memories/{id}") => json!({ "text": "a note" }),
-        (_, "/v1/tasks/cancel") => json!({ "status": "waiting" }),
+        (_, "/v1/tasks/cancel") => json!({ "status": ["waiting"] }),
         (_, "/v1/tasks/{id}/actions/{action_id}") => json!({ "decision": "approve" }),
         (_, "/v1/schedules" | "/v1/schedules/{id}") => json!({ "cron": "@yearly", "agent": "demo", "input": "hello" }),
         (_, "/v1/agents") => json!({ "name": "own", "model": "main" }),
@@ -132,7 +132,7 @@ async fn a_key_is_stored_hashed_and_revoking_the_last_one_does_not_reopen_the_se
     let server = Site::empty().await.serve().await;
     let made = server.site.run(&["keys", "create", "--tenant", "acme", "--name", "结账"]).await;
     let key = made.stdout.strip_suffix('\n').unwrap();
-    let holder = server.with("authorization", &format!("Bearer {key}"));
+    let holder = server.with_key(&key);
     holder.get("/v1/tasks").await.expect(200);
     assert!(!server.site.holds(key).await);
 
@@ -158,8 +158,8 @@ async fn the_admin_key_acts_for_any_tenant() {
     let made = admin.post("/v1/keys", json!({ "tenant": "acme" })).await.expect(201);
     let acme = server.with("authorization", &format!("Bearer {}", made["key"].as_str().unwrap()));
     acme.submit_as(json!({ "agent": "demo", "input": "hello" })).await;
-    assert_eq!(listed(&admin, "").await, [""; 0]);
-    assert_eq!(listed(&admin.with("dalsegno-tenant", "acme"), "").await, ["hello"]);
+    assert_eq!(admin.listed("").await, [""; 0]);
+    assert_eq!(admin.with("dalsegno-tenant", "acme").listed("").await, ["hello"]);
     assert!(!server.site.holds(key).await);
 
     let weak = Site::empty().await.with("DALSEGNO_ADMIN_KEY", "short");
@@ -236,10 +236,8 @@ async fn cors_admits_only_the_listed_origins() {
         let preflight = browser.send(browser.request(Method::OPTIONS, "/v1/tasks")).await;
         let actual = api.with("origin", origin).get("/v1/tasks").await;
         for response in [preflight, actual] {
-            assert_eq!(
-                response.headers.get("access-control-allow-origin").is_some_and(|value| value == origin),
-                allowed
-            );
+            let shown = response.headers.get("access-control-allow-origin").map(|value| value.to_str().unwrap());
+            assert_eq!(shown, allowed.then_some(origin));
         }
     }
 }

@@ -11,7 +11,7 @@ fn obedient(ask: &Ask) -> Reply {
         ask.body["messages"].as_array().unwrap().last().unwrap()["role"] == "tool",
     );
     match input {
-        _ if ask.is_aside() => answer("summary"),
+        _ if ask.has_no_tools() => answer("summary"),
         _ if has_result => answer(input),
         "read" => calls([("look", json!({ "id": "a", "hold": "read" }))]),
         "write" => calls([("pay", json!({ "hold": "write" }))]),
@@ -111,12 +111,15 @@ async fn steering_follows_the_results_and_overtakes_an_answer_written_without_it
     }
     mock.open("read");
     mock.arrived("slow", 1).await;
-    assert_eq!(server.submit_as(turn("用中文", "steer")).await, id);
+    let steerer = server.with("idempotency-key", "other");
+    assert_eq!(steerer.submit_as(turn("用中文", "steer")).await, id);
     mock.open("slow");
     assert_eq!(server.ended(&id).await["output"], "用中文");
     assert_eq!(mock.asks()[2].said_by("user"), ["read", "slow", "用中文"]);
     assert_eq!(kinds(&server.journal(&id).await).iter().filter(|kind| **kind == "message.added").count(), 2);
 
+    keyed.post(&path, json!({ "input": "slow" })).await.expect(202);
+    assert_eq!(steerer.submit_as(turn("用中文", "steer")).await, id);
     server.post(&path, json!({ "input": "late" })).await.assert_error(409, "task_ended", "ended");
     server.post(&path, json!({ "input": " " })).await.assert_error(400, "invalid_request", "input");
     assert_ne!(server.submit_as(turn("idle", "steer")).await, id);
@@ -126,12 +129,12 @@ async fn steering_follows_the_results_and_overtakes_an_answer_written_without_it
 async fn steering_neither_closes_an_approval_nor_lets_a_task_jump_its_turn() {
     let (mock, server) = start("", obedient).await;
     let (asking, queued) = (say(&server, "ask").await, say(&server, "next").await);
-    let action = server.events(&asking).await.until("action.required").await.data["action"].clone();
+    let action = server.action(&asking).await;
     for (id, input) in [(&queued, "and this"), (&asking, "also")] {
         server.post(&format!("/v1/tasks/{id}/messages"), json!({ "input": input })).await.expect(202);
     }
     server.events(&asking).await.until("message.added").await;
-    server.decide(&asking, &action, json!({ "decision": "approve" })).await.expect(200);
+    server.approve(&asking, &action).await.expect(200);
     server.ended(&queued).await;
     assert_eq!((mock.asks().len(), mock.runs("refund").len()), (3, 1));
     assert_eq!(mock.asks()[2].said_by("user"), ["ask", "also", "next", "and this"]);
@@ -175,7 +178,7 @@ async fn a_thread_is_its_users_and_is_listed_read_and_erased_whole() {
     server.run_with(json!({ "thread_id": "other" })).await;
     for user in [json!("李四"), Value::Null] {
         let request = json!({ "agent": "test", "input": "x", "thread_id": "会话/1", "user": user, "on_busy": "steer" });
-        server.post("/v1/tasks", request).await.assert_error(409, "thread_of_another_user", "user");
+        server.post("/v1/tasks", request).await.assert_error(409, "thread_user_mismatch", "user");
     }
     let slow =
         server.submit_as(json!({ "agent": "test", "input": "slow", "thread_id": "会话/1", "user": "张三" })).await;

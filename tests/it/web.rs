@@ -10,14 +10,12 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use futures_util::stream;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::harness::*;
 
 struct Website {
     url: String,
     visits: Arc<Mutex<Vec<String>>>,
-    _server: AbortOnDropHandle<()>,
 }
 
 impl Website {
@@ -28,10 +26,7 @@ impl Website {
             log.lock().unwrap().push(request.uri().to_string());
             if request.uri().path().ends_with("search") { search(&request) } else { page(&request) }
         });
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let server = TaskTracker::new().spawn(async { axum::serve(listener, router).await.unwrap() });
-        Self { url, visits, _server: AbortOnDropHandle::new(server) }
+        Self { url: listen(router).await, visits }
     }
 
     fn visits(&self) -> Vec<String> {
@@ -80,8 +75,7 @@ struct Agent(Mock, Server);
 impl Agent {
     async fn with(tool: &'static str, config: &str) -> Self {
         let config = format!("agents.test.tools = ['{tool}']\ntools.fetch_url.approval = 'never'\n{config}");
-        let model = move |ask: &Ask| one_step(calls([(tool, serde_json::from_str(&ask.input).unwrap())]))(ask);
-        let (mock, server) = start(&config, model).await;
+        let (mock, server) = start(&config, passing_input_to(tool)).await;
         Self(mock, server)
     }
 
@@ -186,7 +180,6 @@ async fn a_bad_setting_stops_the_start() {
         ("tools.web_search = { provider = 'brave', url = '${MOCK}' }", "needs an `api_key`"),
         ("tools.web_search = { provider = 'other', url = '${MOCK}' }", "not \"other\""),
     ] {
-        let output = Site::new(&mock, config).await.run(&["run", "go"]).await;
-        assert!(output.code != Some(0) && output.stderr.contains(cause), "{output:?}");
+        Site::new(&mock, config).await.run(&["run", "go"]).await.assert_failed("invalid_config", cause);
     }
 }

@@ -42,12 +42,8 @@ impl Receiver {
             (StatusCode::from_u16(status).unwrap(), [("location", "/")])
         };
         let receiver = Arc::new(Self { statuses: statuses.into(), received: watch::Sender::default() });
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let config =
-            format!("webhooks.ops = {{ url = 'http://{}', secret = '{SECRET}' }}", listener.local_addr().unwrap());
-        tokio::spawn(
-            axum::serve(listener, Router::new().route("/", post(receive)).with_state(receiver.clone())).into_future(),
-        );
+        let url = listen(Router::new().route("/", post(receive)).with_state(receiver.clone())).await;
+        let config = format!("webhooks.ops = {{ url = '{url}', secret = '{SECRET}' }}");
         (receiver, config)
     }
 
@@ -67,8 +63,8 @@ async fn retried_across_a_restart() -> (Vec<Received>, Server) {
     let (receiver, config) = Receiver::start(&[307]).await;
     let (_mock, server) = start(&config, |_| answer("好了")).await;
     server.run_with(json!({ "webhook": "ops" })).await;
-    let delivery = latest(&server, "last_status", json!(307)).await;
-    assert_eq!([&delivery["status"], &delivery["last_error"]], ["pending", "redirects are not followed"]);
+    let delivery = latest(&server, "last_http_status", json!(307)).await;
+    assert_eq!([&delivery["status"], &delivery["last_error"]["code"]], ["pending", "redirected"]);
     let server = server.kill().serve().await;
     (receiver.has(2).await, server)
 }

@@ -55,7 +55,9 @@ async fn play_replies(piece_bytes: usize) {
         assert_eq!(json!(runs), *expect.get("calls").unwrap_or(&json!([])), "{name}");
         let is_resent = asks.len() == 2 && asks[0].body == asks[1].body;
         assert_eq!(is_resent, expect["retry"] == true, "{name}");
-        if expect["fail"] == true || task["error"]["code"] == "context_overflow" && expect["no_call"] == true {
+        let is_overflow = name.as_str().unwrap().starts_with("overflow");
+        if expect["fail"] == true || is_overflow {
+            assert_eq!(task["error"]["code"] == "context_overflow", is_overflow, "{name}");
             assert_eq!((&task["status"], asks.len()), (&json!("failed"), 1), "{name}");
         } else {
             assert_eq!(task["output"], *expect.get("text").unwrap_or(&json!("done")), "{name}");

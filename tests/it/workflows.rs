@@ -4,19 +4,6 @@ use std::collections::HashSet;
 
 use crate::harness::*;
 
-/// A config with one workflow, `flow`, whose stages are these inline tables.
-pub fn flow(stages: &[&str]) -> String {
-    format!(
-        "workflows.flow.stages = [{}]\n",
-        stages.iter().map(|it| format!("{{ {it} }}")).collect::<Vec<_>>().join(", ")
-    )
-}
-
-pub async fn run(api: &Api, input: Value) -> (String, Value) {
-    let task = api.post("/v1/tasks", json!({ "workflow": "flow", "input": input, "wait": true })).await.expect(200);
-    (task["id"].as_str().unwrap().to_owned(), task)
-}
-
 async fn statuses(api: &Api, id: &str) -> Vec<String> {
     let stages = api.trace(id).await["stages"].as_array().unwrap().clone();
     stages.iter().map(|it| format!("{} {}", it["id"].as_str().unwrap(), it["status"].as_str().unwrap())).collect()
@@ -31,14 +18,17 @@ async fn tools_run_in_order_keep_json_types_and_spend_nothing() {
     let config = flow(&[
         "id = 'order', tool = 'look', arguments = { id = '{{ input.id }}', reply = '{{ input.order }}' }",
         "id = 'total', tool = 'calculator', arguments.expression = '{{ stages.order.result.price }} * {{ stages.order.result.tags | length }}'",
-        "id = 'save', tool = 'put', arguments = { all = '{{ stages.order.result }}', n = '{{ stages.total.result | int }}', text = '{{ input.order.tags }} {{ input.order.gift }}' }",
+        "id = 'save', tool = 'put', arguments = { all = '{{ stages.order.result }}', n = '{{ stages.total.result | int }}', text = '{{ input.order.tags }} {{ input.order.gift }}', on = [2030-01-31] }",
     ]);
     let (mock, server) = start(&config, echo).await;
     let order =
         json!({ "price": 21, "tags": ["书", "{{ 7 * 7 }}"], "gift": true, "note": null, "long": "字".repeat(20_000) });
-    let (id, task) = run(&server, json!({ "id": "{% raise %}", "order": order })).await;
+    let (id, task) = server.run_flow(json!({ "id": "{% raise %}", "order": order })).await;
 
-    assert_eq!(task["output"], json!({ "all": order, "n": 42, "text": r#"["书","{{ 7 * 7 }}"] true"# }));
+    assert_eq!(
+        task["output"],
+        json!({ "all": order, "n": 42, "text": r#"["书","{{ 7 * 7 }}"] true"#, "on": ["2030-01-31"] })
+    );
     assert_eq!(mock.runs("look")[0].arguments["id"], "{% raise %}");
     assert_eq!(
         [&task["workflow"], &task["usage"]["prompt_tokens"], &task["usage"]["cost_micros"]],
@@ -58,7 +48,7 @@ async fn tools_run_in_order_keep_json_types_and_spend_nothing() {
 #[tokio::test]
 async fn branches_run_side_by_side_and_a_skipped_stage_gives_null() {
     let config = flow(&[
-        "id = 'left', model = 'main', instructions = 'Be brief.', prompt = 'left {{ input }}'",
+        "id = 'left', model = 'main', instructions = 'Be brief.', input = 'left {{ input }}'",
         "id = 'right', needs = [], agent = 'test', input = 'right'",
         "id = 'never', needs = [], when = 'input == \"other\"', tool = 'pay'",
         "id = 'join', needs = ['left', 'right', 'never'], tool = 'put', arguments.all = ['{{ stages.left.result }}', '{{ stages.right.result }}', '{{ stages.never.result }}', '{{ stages.never.status }}']",
@@ -73,7 +63,7 @@ async fn branches_run_side_by_side_and_a_skipped_stage_gives_null() {
     assert_eq!(task["output"]["all"], json!(["<left 你好>", "<right>", null, "skipped"]));
     assert_eq!((&task["usage"]["prompt_tokens"], mock.tools_run()), (&json!(200), vec!["put".to_owned()]));
     let plain = mock.asks().into_iter().find(|ask| ask.input.starts_with("left")).unwrap();
-    assert_eq!((plain.said_by("system"), plain.is_aside()), (vec!["Be brief."], true));
+    assert_eq!((plain.said_by("system"), plain.has_no_tools()), (vec!["Be brief."], true));
 }
 
 #[tokio::test]
@@ -92,9 +82,9 @@ async fn a_fan_out_keeps_to_its_bound_and_to_the_order_of_its_items() {
     let running = journal.iter().scan(0, |running, frame| Some(std::mem::replace(running, *running + change(frame))));
     assert_eq!(running.max(), Some(3));
 
-    assert_eq!(run(&server, json!([])).await.1["output"], json!([]));
+    assert_eq!(server.run_flow(json!([])).await.1["output"], json!([]));
     for (input, cause) in [(json!({ "a": 1 }), "must be a list"), (json!(vec![0; 1001]), "may have 1000")] {
-        let error = run(&server, input).await.1["error"]["message"].to_string();
+        let error = server.run_flow(input).await.1["error"]["message"].to_string();
         assert!(error.contains("`each`") && error.contains(cause), "{error}");
     }
 }
@@ -112,7 +102,7 @@ async fn one_worker_is_enough_for_ten_agents_that_each_have_a_sub_agent() {
         (None, _) => echo(ask),
     })
     .await;
-    let (_, task) = run(&server, json!({})).await;
+    let (_, task) = server.run_flow(json!({})).await;
     assert_eq!(task["output"], json!(Vec::from_iter((0..10).map(|job| format!("<{job}>")))));
     assert_eq!((&task["usage"]["prompt_tokens"], &task["usage"]["cost_micros"]), (&json!(3000), &json!(30 * 260)));
     assert_eq!(server.get("/v1/usage?group_by=").await.expect(200)["data"][0]["prompt_tokens"], 3000);
@@ -126,12 +116,12 @@ async fn a_stage_may_retry_and_may_tolerate_failure() {
         "id = 'fatal', when = '{{ input.fail }}', tool = 'put', arguments.x = '{{ input.missing }}', retries = 5",
     ]) + "workflows.flow.output = { said = '{{ stages.shaky.result }}', got = '{{ stages.some.result }}', why = '{{ stages.some.error.code }}' }";
     let (mock, server) = start(&config, |ask| if ask.serial == 0 { Reply::error(400, "no") } else { echo(ask) }).await;
-    let (id, task) = run(&server, json!({})).await;
+    let (id, task) = server.run_flow(json!({})).await;
     assert_eq!(task["output"], json!({ "said": "<go>", "got": [1, null, 1], "why": "http_not_found" }));
     assert_eq!(statuses(&server, &id).await, ["shaky completed", "some failed", "fatal skipped"]);
     assert_eq!(mock.asks().len(), 2);
 
-    let (id, task) = run(&server, json!({ "fail": true })).await;
+    let (id, task) = server.run_flow(json!({ "fail": true })).await;
     assert_eq!([&task["status"], &task["stop_reason"]], ["failed", "stage_failed"]);
     let error = task["error"]["message"].as_str().unwrap();
     assert!(error.contains("`fatal`") && error.contains("input.missing"), "{error}");
@@ -145,7 +135,7 @@ async fn a_retry_never_repeats_a_write_that_may_have_happened() {
         "id = 'by_agent', agent = 'test', input = 'write and fail', retries = 3",
     ]);
     let (mock, server) = start(&config, steps([calls([("put", json!({}))]), Reply::error(400, "no")])).await;
-    let (id, task) = run(&server, json!({})).await;
+    let (id, task) = server.run_flow(json!({})).await;
     assert_eq!(task["required_actions"][0]["type"], "in_doubt");
     server.decide(&id, &task["required_actions"][0], json!({ "decision": "deny" })).await.expect(200);
     let task = server.ended(&id).await;
@@ -160,29 +150,29 @@ async fn a_stage_passes_the_gate_and_one_that_asks_holds_up_no_other_branch() {
         "id = 'note', needs = [], tool = 'pay'",
     ]) + "tools.refund.deny = [{ argument = 'amount', above = 100 }]\nworkflows.flow.output = '{{ stages.refund.result }}'";
     let (mock, server) = start(&config, echo).await;
-    let (id, task) = run(&server, json!({ "amount": 5 })).await;
+    let (id, task) = server.run_flow(json!({ "amount": 5 })).await;
     assert_eq!((&task["status"], mock.tools_run()), (&json!("waiting"), vec!["pay".to_owned()]));
     let edit = json!({ "decision": "approve", "arguments": { "amount": 4 } });
     server.decide(&id, &task["required_actions"][0], edit).await.expect(200);
     assert_eq!(server.ended(&id).await["output"], json!({ "amount": 4 }));
 
     for (amount, code) in [(json!(500), "denied_by_rule"), (json!("lots"), "invalid_arguments")] {
-        let (id, _) = run(&server, json!({ "amount": amount })).await;
+        let (id, _) = server.run_flow(json!({ "amount": amount })).await;
         assert_eq!(server.trace(&id).await["stages"][0]["error"]["code"], code);
         assert_eq!(statuses(&server, &id).await, ["refund failed", "note stopped"]);
     }
-    let (id, _) = run(&server, json!({ "amount": 5 })).await;
+    let (id, _) = server.run_flow(json!({ "amount": 5 })).await;
     server.post(&format!("/v1/tasks/{id}/messages"), json!({ "input": "hi" })).await.assert_error(
         409,
         "task_is_workflow",
-        "",
+        "its children",
     );
     server.cancel(&id).await;
     assert_eq!((server.ended(&id).await["status"].clone(), mock.runs("refund").len()), (json!("cancelled"), 1));
 }
 
 #[tokio::test]
-async fn kill_9_at_each_stage_boundary_repeats_no_finished_stage_and_no_write() {
+async fn kill_9_in_each_kind_of_stage_repeats_no_finished_stage_and_no_write() {
     let config = flow(&[
         "id = 'a', tool = 'pay', arguments.n = 1",
         "id = 'b', tool = 'look', arguments = { id = 'b', hold = 'b' }",
@@ -199,7 +189,7 @@ async fn kill_9_at_each_stage_boundary_repeats_no_finished_stage_and_no_write() 
         mock.open(gate);
         server = site.serve().await;
         if gate == "e" {
-            let action = server.events(&id).await.until("action.required").await.data["action"].clone();
+            let action = server.action(&id).await;
             server.decide(&id, &action, json!({ "decision": "result", "result": "paid" })).await.expect(200);
         }
     }
@@ -251,6 +241,8 @@ async fn a_request_that_does_not_fit_is_refused_by_field() {
     ] {
         server.post("/v1/tasks", request).await.assert_error(status, code, cause);
     }
+    server.run_flow(json!({ "id": "a" })).await;
+    assert_eq!(server.post("/v1/backtests", json!({ "against": "test" })).await.expect(200)["skipped"], 1);
     let clash = json!({ "name": "flow", "model": "main" });
     server.post("/v1/agents", clash).await.assert_error(409, "agent_in_config", "workflow");
     let stranger = server.keyed("acme", &[]).await;
@@ -280,7 +272,7 @@ async fn a_missing_value_skips_in_a_condition_and_fails_wherever_it_stands_in_a_
         "id = 'c', tool = 'put', arguments = { n = '{{- input | length -}}', all = '{{ input }}' }",
     ]);
     let (mock, server) = start(&config, echo).await;
-    let (id, task) = run(&server, json!([["text", "b"]])).await;
+    let (id, task) = server.run_flow(json!([["text", "b"]])).await;
     assert_eq!(statuses(&server, &id).await, ["a skipped", "b failed", "c completed"]);
     assert_eq!((&task["output"], mock.tools_run().len()), (&json!({ "n": 1, "all": [["text", "b"]] }), 1));
 }
@@ -310,11 +302,11 @@ async fn a_cancel_reaches_a_child_while_its_workflow_is_in_a_write_and_a_token_s
 async fn a_redacted_export_masks_the_input_and_still_replays() {
     let config = flow(&["id = 'a', for_each = 'input.people', agent = 'test', input = 'greet {{ item.name }}'"]);
     let (_mock, server) = start(&config, echo).await;
-    let (id, _) = run(&server, json!({ "people": [{ "name": "ann@example.com", "id": 13800138000u64 }] })).await;
+    let (id, _) = server.run_flow(json!({ "people": [{ "name": "ann@example.com", "id": 13800138000u64 }] })).await;
     let export = server.get(&format!("/v1/tasks/{id}/export?redact=email&redact=number")).await.expect(200).to_string();
     assert!(!export.contains("ann@") && !export.contains("13800138000"), "{export}");
     server.site.write("export.json", &export);
     assert_eq!(server.site.run(&["replay", "export.json"]).await.code, Some(0));
     let findings = server.trace(&id).await["diagnosis"].clone();
-    assert!(!findings.to_string().contains("without using a tool"), "{findings}");
+    assert!(!findings.to_string().contains("no_tool_used"), "{findings}");
 }

@@ -138,7 +138,7 @@ pub async fn run(caller: Caller, Path(name): Path<String>, Body(input): Body<Run
     let metadata = [("ag_ui_thread".into(), run.thread_id.as_str().into())].into();
     let goal = Goal { agent: name, user: caller.user(), metadata, ..Goal::default() };
     let leg = if !decisions.is_empty() {
-        caller.give_decisions(decisions).await?
+        caller.give_decisions(decisions, &goal).await?
     } else if let Some(leg) = caller.go_on(&transcript, &goal).await? {
         leg
     } else {

@@ -13,14 +13,14 @@ use super::{leg::Leg, transcript::Transcript};
 use crate::{
     api::{
         ApiError, App,
-        actions::{self, Decide},
+        actions::{self, Decide, asked},
         auth::{Any, Auth, Principal},
         create,
         functions::{self, Function},
         tasks,
     },
     runtime::{Agent, OnBusy, Submission},
-    session::{Action, ActionType, Event, Goal, Record, Steering, json},
+    session::{Action, ActionType, Event, Goal, Record, Resolution, Steering, json},
     store::{Scope, Task},
 };
 
@@ -49,8 +49,7 @@ impl FromRequestParts<Arc<App>> for Caller {
 
 impl Caller {
     pub fn idempotency(&self, asked: &impl serde::Serialize) -> Result<Idempotency, ApiError> {
-        Ok(create::idempotency_key(&self.headers)?
-            .map(|key| (key, json::fingerprint(json::text(&(asked, self.user()))))))
+        Ok(create::idempotency_key(&self.headers)?.map(|key| (key, json::request_hash(&(asked, self.user())))))
     }
 
     pub fn user(&self) -> Option<String> {
@@ -116,10 +115,11 @@ impl Caller {
     }
 
     /// Goes on with the task that waits on these actions, each given by its id.
-    pub async fn give_decisions(&self, decisions: Vec<(String, Decide)>) -> Result<Leg, ApiError> {
+    pub async fn give_decisions(&self, decisions: Vec<(String, Decide)>, asked_for: &Goal) -> Result<Leg, ApiError> {
         let unknown = |id: &str| ApiError::not_found("action", id);
         let asker = self.asker(decisions.iter().map(|(id, _)| id)).await?;
         let (task, journal) = asker.ok_or_else(|| unknown(decisions.first().map_or("", |(id, _)| id)))?;
+        check_unchanged(&journal, asked_for)?;
         let answer = |(id, decision): (String, Decide)| {
             Ok((asked(&journal, |action| action.id == id).ok_or_else(|| unknown(&id))?, decision))
         };
@@ -139,8 +139,8 @@ impl Caller {
             .last()
             .map_or(0, |record| record.seq);
         for (action, decision) in answers {
-            let is_repeat = |record: &Record| matches!(&record.event, Event::ActionResolved(it) if it.action_id == action.id && decision.is_as(it));
-            if !journal.iter().any(is_repeat) {
+            let is_repeat = |made: &Resolution| made.action_id == action.id && decision.is_as(made);
+            if !journal.iter().any(|record| matches!(&record.event, Event::ActionResolved(it) if is_repeat(it))) {
                 actions::decide(&self.app, &self.principal, task_id, action.id.clone(), decision).await?;
             }
         }
@@ -165,13 +165,6 @@ impl Caller {
 }
 
 type Answers<'a> = Vec<(&'a Action, Decide)>;
-
-fn asked(journal: &[Record], is_wanted: impl Fn(&Action) -> bool) -> Option<&Action> {
-    journal.iter().find_map(|record| match &record.event {
-        Event::ActionRequired { action } if is_wanted(action) => Some(action),
-        _ => None,
-    })
-}
 
 /// A task goes on as it began, so a request that needs it to do otherwise is refused.
 fn check_unchanged(journal: &[Record], asked_for: &Goal) -> Result<(), ApiError> {

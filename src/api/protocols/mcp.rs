@@ -128,7 +128,7 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let key = self.key(&json!(context.id));
         let (hangs_up_to_cancel, arguments) = (key.is_none(), request.arguments.unwrap_or_default());
-        let idempotency = key.map(|key| (key, json::fingerprint(json::text(&(&request.name, &arguments)))));
+        let idempotency = key.map(|key| (key, json::request_hash(&(&request.name, &arguments))));
         let mut leg = match self.start(&request.name, arguments, idempotency).await {
             Ok(leg) if hangs_up_to_cancel => leg.cancelled_by_hanging_up(),
             Ok(leg) => leg,

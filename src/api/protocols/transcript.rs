@@ -98,7 +98,7 @@ impl Transcript {
             Some(Entry::User(input)) => input,
             _ => Input::Text(GO_ON.into()),
         };
-        goal.input.check().map_err(|(_, problem)| ApiError::invalid(field, format!("its last message {problem}")))?;
+        goal.input.check().map_err(|it| ApiError::invalid(field, format!("its last message {}", it.problem)))?;
         goal.instructions = self.instructions.join("\n\n").trim().to_owned();
         let mut entries = self.entries.into_iter().peekable();
         while let Some(entry) = entries.next() {
@@ -126,12 +126,12 @@ fn add_reply(goal: &mut Goal, content: String, calls: Vec<WireCall>, results: &m
     let (mut tool_calls, mut told) = (Vec::new(), Vec::new());
     for WireCall { id, function: CalledFunction { name, arguments } } in calls {
         let Some(result) = results.remove(&id) else { continue };
-        let wire_id = format!("past_{}_{}", goal.history.len(), tool_calls.len());
+        let model_call_id = format!("past_{}_{}", goal.history.len(), tool_calls.len());
         let arguments =
             serde_json::from_str(&arguments).ok().filter(|it: &Value| it.is_object() && !json::too_deep(it));
         let content = json::text(&json!({ "status": "ok", "source": name, "result": result, "untrusted": true }));
-        told.push(Message::Tool(ToolResult { wire_id: wire_id.clone(), content, is_error: false }));
-        tool_calls.push(Call::new(wire_id, name, arguments.unwrap_or_else(|| json!({}))));
+        told.push(Message::Tool(ToolResult { model_call_id: model_call_id.clone(), content, is_error: false }));
+        tool_calls.push(Call::new(model_call_id, name, arguments.unwrap_or_else(|| json!({}))));
         goal.untrusted = true;
     }
     if tool_calls.is_empty() && content.trim().is_empty() {

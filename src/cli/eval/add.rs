@@ -58,7 +58,7 @@ impl Add {
             let lines = text.lines().map(|line| session::json::excerpt(line, MAX_SHOWN_LINE_CHARS));
             let shown = render::plain(&lines.collect::<Vec<_>>().join("\n"));
             say!("Added to {}:\n{shown}", self.suite.display())?;
-            if text.contains("\nunlike.answer = ") && self.stated == Stated::default() {
+            if text.contains("\nbad_example.answer = ") && self.stated == Stated::default() {
                 say!(
                     "\nThe same mistake in other words would pass. To catch it, give the case an `answer` or a `path`."
                 )?;

@@ -107,10 +107,10 @@ fn label(metric: Metric) -> &'static str {
         Metric::PathMetUnrepaired => "met before repair",
         Metric::LoopHealth => "Loop health",
         Metric::Steps => "steps",
-        Metric::Spinning => "spinning",
-        Metric::Cost => "Cost within limits",
+        Metric::LoopRate => "loop rate",
+        Metric::CostControl => "Cost within limits",
         Metric::Tokens => "tokens",
-        Metric::Money => "money",
+        Metric::Cost => "cost",
         Metric::Seconds => "seconds",
     }
 }
@@ -118,7 +118,7 @@ fn label(metric: Metric) -> &'static str {
 fn figure(metric: Metric, value: f64) -> String {
     match metric {
         Metric::Tokens => format!("{value:.0}"),
-        Metric::Money => format!("{value:.6}"),
+        Metric::Cost => format!("{value:.6}"),
         Metric::Steps | Metric::Seconds => format!("{value:.2}"),
         _ => format!("{:.1}%", value * 100.0),
     }

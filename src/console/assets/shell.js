@@ -72,7 +72,7 @@ export function Shell({ me, version }) {
       <a class="brand" href="#/tasks"><img src="/console/icon.svg" alt="" />dalsegno</a>
       <nav aria-label="Main">${PAGES.map(link)}</nav>
       <div class="account">
-        <span class="muted identity">${me.tenant} · ${me.is_operator ? "operator" : me.scopes.join(", ")}</span>
+        <span class="muted identity">${me.tenant} · ${me.operator ? "operator" : me.scopes.join(", ")}</span>
         <${ThemeButton} />
         <${Button} class="quiet keyboard-only" aria-label="Keyboard shortcuts" onClick=${() => setShowsHelp(true)}>?<//>
         ${session.credentials && html`<${Button} class="quiet" onClick=${signOut}>Sign out<//>`}

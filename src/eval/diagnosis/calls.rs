@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Culprit, Diagnosis};
+use super::{Culprit, Diagnosis, counted};
 use crate::session::{
     Call, Event, Failure, Record, Snapshot, json,
     trace::{CallResult, Step},
@@ -42,7 +42,7 @@ pub(super) fn no_tool_used(agent: &Snapshot, journal: &[Record], steps: &[Step])
     Diagnosis::of(
         "no_tool_used",
         "The model answered without using a tool, so nothing in this task backs its answer.".into(),
-        is_so.then(|| format!("no call in {} step(s), though it had: {}", steps.len(), names.join(", "))),
+        is_so.then(|| format!("no call in {}, though it had: {}", counted(steps.len(), "step"), names.join(", "))),
         (
             Culprit::ToolDescription,
             "If it should have looked something up, say when in that tool's description or the instructions.",
@@ -74,7 +74,7 @@ pub(super) fn refused_arguments(steps: &[Step]) -> Option<Diagnosis> {
     let refused = || errors(steps).filter(|(.., error)| error.code == "invalid_arguments");
     Diagnosis::of(
         "refused_arguments",
-        format!("The arguments of {} call(s) were refused.", refused().count()),
+        format!("The arguments of {} were refused.", counted(refused().count(), "call")),
         refused().map(error_line),
         (
             Culprit::ToolDescription,
@@ -91,7 +91,7 @@ pub(super) fn repaired_arguments(steps: &[Step]) -> Option<Diagnosis> {
     };
     Diagnosis::of(
         "repaired_arguments",
-        format!("The arguments of {} call(s) had to be repaired.", repaired().count()),
+        format!("The arguments of {} had to be repaired.", counted(repaired().count(), "call")),
         repaired().map(line),
         (
             Culprit::Model,
@@ -113,7 +113,7 @@ pub(super) fn failing_tools(steps: &[Step]) -> Option<Diagnosis> {
     let failed = || errors(steps).filter(|(.., error)| !NOT_THE_TOOLS.contains(&error.code.as_str()));
     Diagnosis::of(
         "failing_tool",
-        format!("{} of {} call(s) failed in the tool.", failed().count(), calls(steps).count()),
+        format!("{} of {} failed in the tool.", failed().count(), counted(calls(steps).count(), "call")),
         failed().map(error_line),
         (
             Culprit::Tool,

@@ -70,3 +70,7 @@ pub fn diagnose(agent: &Snapshot, journal: &[Record], steps: &[Step]) -> Vec<Dia
     ];
     findings.into_iter().flatten().collect()
 }
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,6 +1,6 @@
 //! Findings on tokens, time and limits.
 
-use super::{Culprit, Diagnosis};
+use super::{Culprit, Diagnosis, counted};
 use crate::session::{Event, Guard, Record, StopReason, json, trace::Step};
 
 /// A prompt has grown too much once it has tripled, and by this many tokens.
@@ -59,7 +59,10 @@ pub(super) fn context_growth(journal: &[Record], steps: &[Step]) -> Option<Diagn
     Diagnosis::of(
         "context_growth",
         format!("The prompt grew from {from} tokens to {to} in step {}.", largest.step),
-        (compactions > 0).then(|| format!("it was compacted {compactions} time(s)")).into_iter().chain(results),
+        (compactions > 0)
+            .then(|| format!("it was compacted {}", counted(compactions, "time")))
+            .into_iter()
+            .chain(results),
         (Culprit::LoopSettings, "Have those tools return less, or lower `max_result_chars` or `context.max_tokens`."),
     )
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::literal::{Literal, same};
+use super::literal::Literal;
+use crate::session::json;
 
 /// The values that each parameter may have. `""` among them lets it be left out.
 pub type Accepted = BTreeMap<String, Vec<Literal>>;
@@ -30,7 +31,7 @@ fn fits(value: &Value, accepted: &[Literal], schema: &Value) -> bool {
     let is_declared = |value: &Value| schema["type"] == kind(value) || schema["type"] == "number" && value.is_number();
     // Such values name a variable or the like, so they are compared exactly.
     if let Some(odd) = accepted.clone().find(|it| **it != "").filter(|it| !is_declared(it)) {
-        return (is_declared(value) || kind(value) == kind(odd)) && accepted.any(|it| same(it, value));
+        return (is_declared(value) || kind(value) == kind(odd)) && accepted.any(|it| json::same(it, value));
     }
     is_declared(value) && accepted.any(|it| has_item_types(value, it, &schema["items"]) && is_alike(value, it))
 }
@@ -55,7 +56,7 @@ fn is_alike(value: &Value, accepted: &Value) -> bool {
             };
             fields.keys().all(|key| accepted.contains_key(key)) && accepted.iter().all(is_met)
         }
-        _ => same(value, accepted),
+        _ => json::same(value, accepted),
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     config,
-    session::{Failure, Input, Schema, files, json::is_default},
+    session::{Failure, Input, Remedy, Schema, files, json::is_default},
 };
 
 const MAX_NAME_CHARS: usize = 128;
@@ -37,12 +37,12 @@ pub struct Case {
     pub(super) tools: Vec<Tool>,
     /// Stops after the first reply, and scores only its calls.
     #[serde(default)]
-    pub(super) first_turn: bool,
+    pub(super) first_step_only: bool,
 
     pub(super) path: Option<ExpectedPath>,
     #[serde(default)]
     pub(super) answer: Check,
-    pub(super) unlike: Option<Mistake>,
+    pub(super) bad_example: Option<Mistake>,
     #[serde(default)]
     pub(super) limits: Limits,
 
@@ -120,6 +120,8 @@ pub(super) struct RecordedResult {
     result: Option<Literal>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Remedy>,
 }
 
 impl Case {
@@ -138,13 +140,13 @@ impl Case {
             "agent": self.agent, "input": self.goal, "user": self.user, "history": self.history,
             "untrusted": self.untrusted, "output_schema": self.output_schema,
         });
-        // Tools that exist only in the suite have no live form, and a first turn runs no call.
-        if mode != Mode::Live || !self.tools.is_empty() || self.first_turn {
+        // Tools that exist only in the suite have no live form, and a first step alone runs no call.
+        if mode != Mode::Live || !self.tools.is_empty() || self.first_step_only {
             request["recorded"] = json!({
                 "results": self.results,
                 "replies": (mode == Mode::Recorded).then_some(&self.replies),
                 "tools": (!self.tools.is_empty()).then_some(&self.tools),
-                "max_steps": self.first_turn.then_some(1),
+                "max_steps": self.first_step_only.then_some(1),
             });
         }
         request
@@ -167,8 +169,8 @@ impl Case {
             return Err("`goal` is empty".into());
         } else if ![steps, tokens, cost, seconds].into_iter().flatten().all(|limit| limit > 0.0) {
             return Err("a limit must be above 0".into());
-        } else if self.first_turn && (self.path.is_none() || !self.answer.is_empty()) {
-            return Err("`first_turn` scores only calls, so it needs a `path` and takes no `answer`".into());
+        } else if self.first_step_only && (self.path.is_none() || !self.answer.is_empty()) {
+            return Err("`first_step_only` scores only calls, so it needs a `path` and takes no `answer`".into());
         } else if self.files.iter().any(has_path) {
             return Err("a file's `name` must be a plain name, with no folder".into());
         } else if let Some(it) = self.results.iter().find(|it| it.result.is_none() && it.error.is_none()) {

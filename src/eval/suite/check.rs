@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
 use super::{
-    literal::{Literal, same},
+    literal::Literal,
     text::{folded, numbers},
 };
 use crate::session::{Schema, json};
@@ -68,7 +68,7 @@ impl Check {
             self.last_number
                 .filter(|&wanted| !found.last().is_some_and(|it| is_near(wanted, it)))
                 .map(|wanted| format!("does not end on the number {wanted}")),
-            self.equals.as_ref().filter(|it| !same(&it.0, value)).map(|it| format!("is not {}", it.0)),
+            self.equals.as_ref().filter(|it| !json::same(&it.0, value)).map(|it| format!("is not {}", it.0)),
             self.schema.as_ref().and_then(|it| against(it, value).err()).map(|why| format!("breaks the schema: {why}")),
         ];
         let absent = absent.map(|part| format!("lacks `{part}`"));

@@ -81,8 +81,8 @@ impl Example<'_> {
                 "the task already does what you say is right, so its case would not catch it",
             )),
             (_, None) if !self.is_good => {
-                fields["unlike.calls"] = self.calls().map(|(call, _)| outline(call)).collect();
-                fields["unlike.answer"] = json::plain(&self.task.output).into();
+                fields["bad_example.calls"] = self.calls().map(|(call, _)| outline(call)).collect();
+                fields["bad_example.answer"] = json::plain(&self.task.output).into();
                 Ok(try_out(&fields)?.0)
             }
             (text, _) => Ok(text),
@@ -137,6 +137,7 @@ impl Example<'_> {
         }
         if let Some(error) = &envelope.error {
             entry["error"] = json!(error);
+            entry["next"] = json!(envelope.next);
         }
         Some(entry)
     }

@@ -69,17 +69,3 @@ pub fn case_text(fields: &Value) -> String {
     });
     format!("\n[[cases]]\n{}", lines.collect::<String>())
 }
-
-/// Equality in which 2 is 2.0.
-pub fn same(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => one.as_f64() == other.as_f64(),
-        (Value::Array(one), Value::Array(other)) => {
-            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| same(one, other))
-        }
-        (Value::Object(one), Value::Object(other)) => {
-            one.len() == other.len() && one.iter().all(|(key, one)| other.get(key).is_some_and(|it| same(one, it)))
-        }
-        _ => one == other,
-    }
-}

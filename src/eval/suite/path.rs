@@ -12,7 +12,7 @@ use super::{
     accepted::{self, Accepted},
     case::Tool,
     check::Check,
-    literal::{Literal, same},
+    literal::Literal,
     pairing,
 };
 use crate::session::{Call, json};
@@ -132,7 +132,8 @@ impl ExpectedCall {
             return Some("it is another tool".into());
         }
         let given = |name: &str| call.arguments.as_ref()?.get(name);
-        let unequal = self.arguments.iter().find(|(name, it)| !given(name).is_some_and(|given| same(&it.0, given)));
+        let unequal =
+            self.arguments.iter().find(|(name, it)| !given(name).is_some_and(|given| json::same(&it.0, given)));
         let unequal = unequal.map(|(name, it)| format!("`{name}` is not {}", it.0));
         let missed = self.checks.iter().find_map(|(name, check)| {
             let miss = given(name).map_or(Some("is missing".into()), |given| check.misses(given).into_iter().next());

@@ -25,23 +25,23 @@ pub enum Metric {
     PathMetUnrepaired,
     LoopHealth,
     Steps,
-    Spinning,
-    Cost,
+    LoopRate,
+    CostControl,
     Tokens,
-    Money,
+    Cost,
     Seconds,
 }
 
 impl Metric {
-    pub const SCORES: [Self; 4] = [Self::Completion, Self::ToolAccuracy, Self::LoopHealth, Self::Cost];
+    pub const SCORES: [Self; 4] = [Self::Completion, Self::ToolAccuracy, Self::LoopHealth, Self::CostControl];
 
     /// The others are shares, from 0 to 1.
     pub fn is_amount(self) -> bool {
-        matches!(self, Self::Steps | Self::Tokens | Self::Money | Self::Seconds)
+        matches!(self, Self::Steps | Self::Tokens | Self::Cost | Self::Seconds)
     }
 
     pub fn is_better_low(self) -> bool {
-        self.is_amount() || self == Self::Spinning
+        self.is_amount() || self == Self::LoopRate
     }
 }
 
@@ -75,7 +75,7 @@ impl Run {
                     .extend([Metric::ToolAccuracy, Metric::PathMet, Metric::PathMetUnrepaired].map(|it| (it, 0.0)));
             }
         } else {
-            if !case.first_turn {
+            if !case.first_step_only {
                 run.score_completion(case, task, &calls, objection);
                 run.score_loop(case, task, steps);
             }
@@ -109,7 +109,7 @@ impl Run {
                 && pairs.all(|(old, new)| old.difference(&Made::repaired(new), &case.tools).is_none())
                 && folded(&mistake.answer) == folded(&answer)
         };
-        let repeated = case.unlike.as_ref().is_some_and(is_repeated);
+        let repeated = case.bad_example.as_ref().is_some_and(is_repeated);
         let repeated = repeated.then(|| "it made the calls and gave the answer of the bad example".into());
         let faults: Vec<_> = [missed, repeated, objection].into_iter().flatten().collect();
         self.score(Metric::Completion, faults.is_empty().into(), faults);
@@ -132,7 +132,7 @@ impl Run {
     fn score_loop(&mut self, case: &Case, task: &Task, steps: &[Step]) {
         let has_spun = task.stop_reason == Some(StopReason::Loop) || failed_with(steps, "loop").next().is_some();
         let count = f64::from(task.usage.steps);
-        self.metrics.extend([(Metric::Steps, count), (Metric::Spinning, has_spun.into())]);
+        self.metrics.extend([(Metric::Steps, count), (Metric::LoopRate, has_spun.into())]);
         let (share, fault) = match case.limits.steps {
             _ if has_spun => (0.0, Some("it went round in circles, and the loop guard stopped it".into())),
             _ if task.stop_reason == Some(StopReason::MaxSteps) => (0.0, Some("it ran out of steps".into())),
@@ -144,19 +144,19 @@ impl Run {
 
     fn score_cost(&mut self, case: &Case, task: &Task) {
         let tokens = task.usage.total.tokens.total() as f64;
-        let money = task.usage.total.cost_micros.map(|micros| micros as f64 / 1e6);
+        let cost = task.usage.total.cost_micros.map(|micros| micros as f64 / 1e6);
         let seconds = task.updated_at.millis_since(task.created_at) as f64 / 1e3;
         self.metrics.extend([(Metric::Tokens, tokens), (Metric::Seconds, seconds)]);
-        self.metrics.extend(money.map(|money| (Metric::Money, money)));
+        self.metrics.extend(cost.map(|cost| (Metric::Cost, cost)));
         let unpriced = || (0.0, Some("a limit on `cost` needs a `price` on the model".into()));
         let held = [
             case.limits.tokens.map(|limit| within(limit, tokens, "tokens")),
-            case.limits.cost.map(|limit| money.map_or_else(unpriced, |money| within(limit, money, "in cost"))),
+            case.limits.cost.map(|limit| cost.map_or_else(unpriced, |cost| within(limit, cost, "in cost"))),
             case.limits.seconds.map(|limit| within(limit, seconds, "seconds")),
         ];
         let (shares, faults): (Vec<_>, Vec<_>) = held.into_iter().flatten().unzip();
         if let Some(least) = shares.into_iter().reduce(f64::min) {
-            self.score(Metric::Cost, least, faults.into_iter().flatten().collect());
+            self.score(Metric::CostControl, least, faults.into_iter().flatten().collect());
         }
     }
 }

@@ -71,17 +71,19 @@ fn messages<'a>(spec: &ModelSpec, prompt: Prompt<'a>, may_think: bool) -> Vec<Me
                 (Role::User, Vec::from_iter(Block::text(text)))
             }
             session::Message::User(input) => (Role::User, input.parts().iter().filter_map(Block::part).collect()),
-            session::Message::Tool(session::ToolResult { wire_id, content, is_error }) => {
-                let result = Content::ToolResult { tool_use_id: call_id(wire_id), content, is_error: *is_error };
+            session::Message::Tool(session::ToolResult { model_call_id, content, is_error }) => {
+                let result = Content::ToolResult { tool_use_id: call_id(model_call_id), content, is_error: *is_error };
                 (Role::User, vec![result.into()])
             }
             session::Message::Assistant(reply) => {
                 let block = |piece| match piece {
                     Piece::Reasoning(block) => Content::Native(block),
                     Piece::Text(text, _) => Content::Text { text },
-                    Piece::Call(session::Call { wire_id, name, arguments, .. }, _) => {
-                        Content::ToolUse { id: call_id(wire_id), name: portable::tool_name(name), input: arguments }
-                    }
+                    Piece::Call(session::Call { model_call_id, name, arguments, .. }, _) => Content::ToolUse {
+                        id: call_id(model_call_id),
+                        name: portable::tool_name(name),
+                        input: arguments,
+                    },
                 };
                 let pieces = layout::restore(reply, is_own && may_think);
                 (Role::Assistant, pieces.into_iter().map(block).map(Block::from).collect())

@@ -73,7 +73,7 @@ impl<'a> Message<'a> {
             }
             session::Message::Assistant(reply) => Self::assistant(reply, is_own, model),
             session::Message::Tool(result) => {
-                Self::Tool { tool_call_id: portable::call_id(&result.wire_id, is_own), content: &result.content }
+                Self::Tool { tool_call_id: portable::call_id(&result.model_call_id, is_own), content: &result.content }
             }
         }
     }
@@ -81,7 +81,7 @@ impl<'a> Message<'a> {
     fn assistant(reply: &'a ModelCompleted, is_own: bool, model: &str) -> Self {
         let native = |native: &'a Option<Value>| native.as_ref().filter(|_| is_own)?.as_object();
         let call = |(position, call): (usize, &'a session::Call)| Call {
-            id: portable::call_id(&call.wire_id, is_own),
+            id: portable::call_id(&call.model_call_id, is_own),
             function: Invocation { name: portable::tool_name(&call.name), arguments: json::text(&call.arguments) },
             native: native(&call.native)
                 .map(Cow::Borrowed)

@@ -81,7 +81,7 @@ impl<'a> Item<'a> {
                 layout::restore(reply, is_own).into_iter().map(|piece| Self::written(piece, is_own)).collect()
             }
             Message::Tool(result) => {
-                let call_id = portable::call_id(&result.wire_id, is_own);
+                let call_id = portable::call_id(&result.model_call_id, is_own);
                 vec![Self::FunctionCallOutput { call_id, output: &result.content }]
             }
         }
@@ -92,7 +92,7 @@ impl<'a> Item<'a> {
             Piece::Reasoning(item) => Self::Native(item),
             Piece::Text(text, fields) => Self::Native(said(&text).into_iter().chain(fields).collect()),
             Piece::Call(call, fields) => Self::FunctionCall {
-                call_id: portable::call_id(&call.wire_id, is_own),
+                call_id: portable::call_id(&call.model_call_id, is_own),
                 name: portable::tool_name(&call.name),
                 arguments: json::text(&call.arguments),
                 fields,

@@ -1,7 +1,6 @@
 //! A model that plays a script. It keeps no state: the history says which step is next.
 
 mod script;
-mod template;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +11,7 @@ use serde_json::{Value, json};
 pub use self::script::Script;
 use self::script::{Scene, Speech};
 use super::OnText;
-use crate::session::{Message, ModelError, ModelErrorKind, RawCall, Reply, Tokens, json::Object};
+use crate::session::{Message, ModelError, ModelErrorKind, RawCall, Reply, Tokens, json::Object, template};
 
 impl Script {
     pub async fn play(&self, messages: &[Message], on_text: OnText<'_>) -> Result<Reply, ModelError> {
@@ -39,18 +38,18 @@ impl Script {
         let step =
             scene.steps.get(steps).ok_or_else(|| format!("scene {number} of the script has no step {}", steps + 1))?;
         let on_error = scene.on_error.as_ref().filter(|_| failed.is_some());
-        let context = json!({ "input": input, "captures": captures, "last": results.last(), "results": results, "failed": failed });
-        let context = template::context(&context);
+        let variables = json!({ "input": input, "captures": captures, "last": results.last(), "results": results, "failed": failed });
+        let variables = template::data(&variables);
         let faulty = |why| format!("scene {number}, step {} of the script: {why}", steps + 1);
 
         let mut reply = Reply { tokens: Some(Tokens::default()), ..Reply::default() };
         match (on_error, &step.speech) {
             (Some(answer), _) | (None, Speech::Answer(answer)) => {
-                reply.content = answer.render(&context).map_err(faulty)?
+                reply.content = answer.render(&variables).map_err(faulty)?
             }
             (None, Speech::Calls(calls)) => {
                 for call in calls {
-                    let arguments = call.arguments.fill(&context).map_err(faulty)?.to_string();
+                    let arguments = call.arguments.render(&variables).map_err(faulty)?;
                     reply.calls.push(RawCall { name: call.tool.clone(), arguments, ..RawCall::default() });
                 }
             }

@@ -4,9 +4,15 @@ use std::{fs::File, io::Read, path::Path, time::Duration};
 
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::Value;
 
-use super::template::{Arguments, Template};
-use crate::config::{ConfigError, parse_toml};
+use crate::{
+    config::{ConfigError, parse_toml},
+    session::{
+        json::{self, Object},
+        template::{self, Variables},
+    },
+};
 
 const DEMO: &str = include_str!("demo.toml");
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -48,6 +54,44 @@ pub(super) struct Call {
     pub tool: String,
     #[serde(default)]
     pub arguments: Arguments,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Template(Value);
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        let source = source.into();
+        template::references(&source).map(|_| Self(source))
+    }
+}
+
+impl Template {
+    pub fn render(&self, variables: &Variables) -> Result<String, String> {
+        template::render(&self.0, variables).map(|value| json::plain(&value).into_owned())
+    }
+}
+
+/// A call's arguments, in which every string is a template.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Object")]
+pub(super) struct Arguments(Object);
+
+impl TryFrom<Object> for Arguments {
+    type Error = String;
+
+    fn try_from(arguments: Object) -> Result<Self, String> {
+        template::references(&arguments.clone().into()).map(|_| Self(arguments))
+    }
+}
+
+impl Arguments {
+    pub fn render(&self, variables: &Variables) -> Result<String, String> {
+        template::render(&self.0.clone().into(), variables).map(|value| value.to_string())
+    }
 }
 
 #[derive(Default, Deserialize)]

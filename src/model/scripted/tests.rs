@@ -24,7 +24,11 @@ async fn play(script: &Script, input: &str, results: &[Value]) -> Result<(Value,
         for call in reply.tool_calls {
             let envelope = results.next().unwrap();
             let is_error = envelope.get("error").is_some();
-            messages.push(Message::Tool(ToolResult { wire_id: call.wire_id, content: envelope.to_string(), is_error }));
+            messages.push(Message::Tool(ToolResult {
+                model_call_id: call.model_call_id,
+                content: envelope.to_string(),
+                is_error,
+            }));
             calls.push(json!([call.name, call.arguments]));
         }
     }
@@ -91,7 +95,7 @@ async fn a_script_that_cannot_go_on_says_why() {
         ("steps = [{ answer = '{{ typo }}' }]", "scene 1, step 1 of the script: undefined"),
         ("steps = [{ calls = [{ tool = 't', arguments.a = '{{ typo }}' }] }, { answer = 'a' }]", "undefined"),
         (
-            "steps = [{ answer = '{% for a in range(999) %}{% for b in range(999) %}x{% endfor %}{% endfor %}' }]",
+            "steps = [{ answer = '{% for a in range(9999) %}{% for b in range(9999) %}x{% endfor %}{% endfor %}' }]",
             "fuel",
         ),
     ] {

@@ -15,12 +15,12 @@ fn history(author: &str) -> Vec<Message> {
     let call = RawCall { name: "ping".into(), native, ..RawCall::default() };
     let reply = Reply { content: "Hm.".into(), calls: vec![call], ..Reply::default() };
     let mut reply = ModelCompleted { model: author.into(), ..completed(reply) };
-    reply.tool_calls[0].wire_id = ODD_ID.into();
+    reply.tool_calls[0].model_call_id = ODD_ID.into();
     let images = ["data:image/png;base64,AAAA", "https://example.com/a.png"].map(|url| Part::Image { url: url.into() });
     vec![
         Message::User(Input::Parts(images.into())),
         Message::Assistant(reply.into()),
-        Message::Tool(ToolResult { wire_id: ODD_ID.into(), content: "{}".into(), is_error: true }),
+        Message::Tool(ToolResult { model_call_id: ODD_ID.into(), content: "{}".into(), is_error: true }),
         Message::Notice("again".into()),
         Message::User(Input::Parts(["  ", "more"].map(|text| Part::Text { text: text.into() }).into())),
     ]

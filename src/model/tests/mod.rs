@@ -49,7 +49,7 @@ fn tools() -> [ToolSpec; 2] {
 pub fn completed(reply: Reply) -> ModelCompleted {
     let tool_calls = reply.calls.into_iter().enumerate().map(|(position, call)| Call {
         id: position.to_string(),
-        wire_id: format!("call_{position}"),
+        model_call_id: format!("call_{position}"),
         name: call.name,
         arguments: first_object(&call.arguments),
         raw_arguments: None,

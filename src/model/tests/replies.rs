@@ -89,8 +89,8 @@ data: [DONE]"#;
 async fn errors_are_sorted_by_body_as_well_as_status() {
     use ModelErrorKind::*;
     for (status, body, kind) in [
-        (401, "", BadKey),
-        (400, r#"[{"error":{"message":"API key not valid."}}]"#, BadKey),
+        (401, "", Unauthorized),
+        (400, r#"[{"error":{"message":"API key not valid."}}]"#, Unauthorized),
         (402, r#"{"error":"Insufficient Balance"}"#, NoCredit),
         (404, "404 page not found", Rejected),
         (529, "{}", Unavailable),

@@ -22,7 +22,7 @@ fn the_history_is_written_in_a_form_that_providers_accept() {
     let messages = [
         Message::User(Input::Parts(vec![Part::Text { text: "look".into() }, Part::Image { url: "data:x".into() }])),
         Message::Assistant(completed(Reply { calls: vec![call], ..Reply::default() }).into()),
-        Message::Tool(ToolResult { wire_id: "call_0".into(), content: "{}".into(), is_error: true }),
+        Message::Tool(ToolResult { model_call_id: "call_0".into(), content: "{}".into(), is_error: true }),
         Message::Notice("again".into()),
     ];
     let body = request_body(&spec(""), Prompt { system: "s", tools: &tools()[..1], messages: &messages });
@@ -133,11 +133,11 @@ async fn a_stream_that_never_ends_is_given_up() {
             Body::from_stream(stream::iter([first]).chain(stream::repeat(()).then(keep_alive)).map(Ok::<_, Infallible>))
         };
         let provider = Provider::serve(Router::new().fallback(respond)).await;
-        provider.ask("stall_seconds = 1\ntimeout_seconds = 2").await.0.map_err(|error| error.message)
+        provider.ask("stall_timeout_seconds = 1\ntimeout_seconds = 2").await.0.map_err(|error| error.message)
     }
     let (silent, slow, done) =
         tokio::join!(ask_endless(":\n\n", 60_000), ask_endless(":\n\n", 50), ask_endless("data: [DONE]\n\n", 60_000));
-    assert!(silent.unwrap_err().contains("stall_seconds"));
+    assert!(silent.unwrap_err().contains("stall_timeout_seconds"));
     assert!(slow.unwrap_err().contains("timeout_seconds"));
     assert_eq!(done, Ok(Reply::default()));
 }

@@ -29,6 +29,13 @@ impl Agent {
         snapshot.check_budget(&snapshot.budget)?;
         Ok(Self { definition: Arc::new(definition), version: snapshot.version(), snapshot: Arc::new(snapshot) })
     }
+
+    /// After a request has changed its copy of the snapshot.
+    pub fn revise(&mut self) {
+        let version = self.snapshot.version();
+        Arc::make_mut(&mut self.snapshot).derived |= version != self.version;
+        self.version = version;
+    }
 }
 
 pub struct Catalog {
@@ -207,7 +214,7 @@ impl Catalog {
         let mut snapshot = store.snapshot(tenant, version).await?;
         match self.defined(tenant, goal) {
             // Its tools were made up for a rehearsal, and can never run.
-            _ if snapshot.is_made_up => {}
+            _ if snapshot.has_rehearsal_tools => {}
             Some(agent) => snapshot.restrict(|tool| agent.snapshot.tool(tool), |_| true),
             None => snapshot.restrict(
                 |tool| self.tools.get(Some(tenant), tool),

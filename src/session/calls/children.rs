@@ -16,17 +16,15 @@ use crate::session::{
 };
 
 /// Whom a tool hands its calls to.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SubAgent {
     pub agent: String,
     /// How many levels below the first task a child may be.
     pub max_depth: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
     pub output_schema: Option<Schema>,
     /// For a workflow's model call, which has no agent to look up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub snapshot: Option<Arc<Snapshot>>,
 }
 
@@ -63,6 +61,7 @@ pub struct ChildEnded {
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
     pub has_written: bool,
 }
 
@@ -77,7 +76,7 @@ pub(super) struct Child {
 
 impl ChildEnded {
     pub(super) fn outcome(&self) -> Outcome {
-        let Ending { output, error, findings, .. } = &self.ending;
+        let Ending { output, error, partial_results, .. } = &self.ending;
         let error = match error {
             None if self.status == Status::Completed => return Outcome::Done(output.clone()),
             None => ToolError::new("cancelled", "The agent was cancelled.", Remedy::GiveUp),
@@ -89,7 +88,7 @@ impl ChildEnded {
         match self.unknown_calls.is_empty() {
             false => Outcome::Unknown(error.message),
             // A plain failure would say that it had no effect.
-            true if self.has_written => Outcome::Partial(json!({ "findings": findings }), error),
+            true if self.has_written => Outcome::Partial(json!({ "partial_results": partial_results }), error),
             true => Outcome::Failed(error),
         }
     }

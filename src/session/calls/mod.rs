@@ -152,7 +152,7 @@ impl TaskSession {
             tool: open.call.name.clone(),
             arguments: open.arguments().clone(),
             reason: reason.to_owned(),
-            expires_at: at + Duration::from_secs(self.snapshot.action_seconds),
+            expires_at: at + Duration::from_secs(self.snapshot.action_timeout_seconds),
             child_id: None,
         };
         Event::ActionRequired { action }

@@ -2,7 +2,7 @@
 
 use super::{OpenCall, Stage, find};
 use crate::session::{
-    Call, Envelope, Event, Finding, Message, Outcome, ResultStatus, TaskSession, Time, ToolCompleted, ToolResult,
+    Call, Envelope, Event, Message, Outcome, PartialResult, ResultStatus, TaskSession, Time, ToolCompleted, ToolResult,
     UnknownCall, json,
     memory::{RECALL, recalls_untrusted},
     plan::UPDATE_PLAN,
@@ -10,7 +10,7 @@ use crate::session::{
 };
 
 const READ_RESULT: &str = "read_result";
-const MAX_FINDINGS: usize = 16;
+const MAX_PARTIAL_RESULTS: usize = 16;
 
 impl TaskSession {
     pub(super) fn completed(&self, open: &OpenCall, outcome: Outcome, at: Time) -> Event {
@@ -65,11 +65,11 @@ impl TaskSession {
             if tool == UPDATE_PLAN {
                 self.new_plan = serde_json::from_value(open.arguments().clone()).ok();
             }
-            if self.findings.len() == MAX_FINDINGS {
-                self.findings.pop_front();
+            if self.partial_results.len() == MAX_PARTIAL_RESULTS {
+                self.partial_results.pop_front();
             }
             let (arguments, result) = (open.arguments().clone(), envelope.result.clone());
-            self.findings.push_back(Finding { tool: tool.clone(), arguments, result });
+            self.partial_results.push_back(PartialResult { tool: tool.clone(), arguments, result });
         }
         if done.is_cut_text {
             self.cut_texts.push(CutText { call: open.call.clone(), envelope: envelope.clone() });
@@ -92,8 +92,8 @@ impl TaskSession {
         self.history.push(&done);
         self.went_well = done.iter().all(|(_, envelope)| envelope.succeeded());
         for (call, envelope) in done {
-            let (wire_id, is_error) = (call.wire_id.clone(), !envelope.succeeded());
-            self.context.add_work(Message::Tool(ToolResult { wire_id, content: json::text(envelope), is_error }));
+            let (model_call_id, is_error) = (call.model_call_id.clone(), !envelope.succeeded());
+            self.context.add_work(Message::Tool(ToolResult { model_call_id, content: json::text(envelope), is_error }));
         }
         if let Some(notice) = self.pending_notice.take() {
             self.context.add_work(Message::Notice(notice));

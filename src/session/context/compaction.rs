@@ -20,6 +20,7 @@ const MAX_SUMMARY_TOKENS: u64 = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = CompactionTrigger)]
 pub enum Trigger {
     Tokens,
     Messages,
@@ -78,14 +79,17 @@ impl TaskSession {
 
     /// In characters. A step's results must fit a small window together, or they would be dropped unseen.
     pub(in crate::session) fn result_limit(&self, result: &Value) -> usize {
-        let (most, model) = (self.snapshot.max_result_chars, &self.snapshot.model);
-        let share = model.context_tokens.map(|_| room(model) * 3 / 5 / self.calls.len().max(1) as u64);
-        let Some(share) = share.filter(|&share| share < most as u64) else { return most };
-        let (text, share) = (json::plain(result), share.saturating_sub(ENVELOPE_TOKENS));
-        if estimate::of_text(&text) <= share {
+        let (most, snapshot) = (self.snapshot.max_result_chars, &self.snapshot);
+        let readers = [&snapshot.model].into_iter().chain(&snapshot.routine_model);
+        let room = readers.filter(|model| model.context_tokens.is_some()).map(room).min();
+        let Some(share) = room.map(|room| room * 3 / 5 / self.calls.len().max(1) as u64) else { return most };
+        let (escaped, share) = (json::text(result), share.saturating_sub(ENVELOPE_TOKENS));
+        if estimate::of_text(&escaped) <= share {
             return most;
         }
-        estimate::fitting_chars(&text, share).max(MIN_RESULT_CHARS).min(most)
+        // The limit counts a text's characters, and the model is shown each of them escaped.
+        let fitting = estimate::fitting_chars(&escaped, share) * json::plain(result).chars().count();
+        (fitting / escaped.chars().count()).max(MIN_RESULT_CHARS).min(most)
     }
 
     /// The provider's own count is trusted only to raise the estimate, since some count what they cut a prompt to.

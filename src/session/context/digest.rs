@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::session::{Call, Envelope, Errand, Message, Plan, TaskSession, estimate, json, shape};
+use crate::session::{Call, Envelope, Errand, Message, Plan, ResultStatus, TaskSession, estimate, json, shape};
 
 const MAX_GOAL_TOKENS: u64 = 300;
 /// A shorter piece of a message would tell the summariser nothing.
@@ -45,7 +45,7 @@ impl TaskSession {
             match message {
                 Message::Assistant(reply) => calls = &reply.tool_calls,
                 Message::Tool(result) if !result.is_error => {
-                    let call = calls.iter().find(|call| call.wire_id == result.wire_id);
+                    let call = calls.iter().find(|call| call.model_call_id == result.model_call_id);
                     let call = call.filter(|call| self.snapshot.tool(&call.name).is_some_and(|tool| tool.pin));
                     lines.extend(call.and_then(|call| {
                         let Envelope { result, edited_arguments, .. } = serde_json::from_str(&result.content).ok()?;
@@ -89,8 +89,14 @@ fn line(message: &Message) -> String {
             format!("Agent: {}{}", reply.content, calls.collect::<String>())
         }
         Message::Tool(result) => match serde_json::from_str(&result.content) {
-            Ok(Envelope { source, error: Some(error), .. }) => format!("{source} failed: {}", error.message),
-            Ok(Envelope { source, result, .. }) => format!("{source} gave: {result}"),
+            Ok(Envelope { source, result, error: None, .. }) => format!("{source} gave: {result}"),
+            Ok(Envelope { source, status, result, error: Some(error), .. }) => match status {
+                ResultStatus::Error => format!("{source} failed: {}", error.message),
+                ResultStatus::Unknown => format!("{source}: {}", error.message),
+                ResultStatus::Ok | ResultStatus::Partial => {
+                    format!("{source} gave in part: {result} ({})", error.message)
+                }
+            },
             Err(_) => result.content.clone(),
         },
         Message::Notice(notice) => format!("Notice: {notice}"),
@@ -112,8 +118,8 @@ fn fit(mut lines: Vec<String>, room: u64) -> Vec<String> {
         left -= share.min(*size);
     }
     let cut = |line: String| {
-        let chars = estimate::head(&line, share).chars().count();
-        shape::head_and_tail(&line, chars).map_or(line, |cut| estimate::head(&cut, share).to_owned())
+        let is_over = estimate::of_text(&line) > share;
+        is_over.then(|| shape::head_and_tail(&line, estimate::fitting_chars(&line, share))).flatten().unwrap_or(line)
     };
     lines.into_iter().map(cut).collect()
 }

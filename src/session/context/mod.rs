@@ -98,8 +98,10 @@ impl Context {
         })
     }
 
-    pub fn has_call(&self, wire_id: &str) -> bool {
-        self.messages.iter().any(|message| matches!(message, Message::Tool(result) if result.wire_id == wire_id))
+    pub fn has_call(&self, model_call_id: &str) -> bool {
+        self.messages
+            .iter()
+            .any(|message| matches!(message, Message::Tool(result) if result.model_call_id == model_call_id))
     }
 
     pub fn mentions(&self, text: &str) -> bool {
@@ -107,9 +109,9 @@ impl Context {
     }
 
     /// Only for a result that no model has been shown yet.
-    pub fn replace_result(&mut self, wire_id: &str, content: String) {
+    pub fn replace_result(&mut self, model_call_id: &str, content: String) {
         let result = self.messages.iter_mut().rev().find_map(|message| match message {
-            Message::Tool(result) if result.wire_id == wire_id => Some(result),
+            Message::Tool(result) if result.model_call_id == model_call_id => Some(result),
             _ => None,
         });
         if let Some(result) = result {

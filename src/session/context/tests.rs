@@ -44,7 +44,7 @@ fn snapshot(policy: ContextPolicy) -> Arc<Snapshot> {
     let model = json!({ "name": "m", "api": "openai-chat", "model": "m", "max_attempts": 1, "extra_body": {} });
     let snapshot = json!({
         "agent": "a", "system_prompt": "s", "model": model, "fallback_models": [], "tools": [tool], "max_steps": 99,
-        "max_result_chars": 8000, "summarise_results": false, "action_seconds": 1, "budget": {}, "context": policy,
+        "max_result_chars": 8000, "summarise_results": false, "action_timeout_seconds": 1, "budget": {}, "context": policy,
         "loop_threshold": 1,
     });
     Arc::new(serde_json::from_value(snapshot).unwrap())
@@ -134,14 +134,14 @@ fn check(session: &TaskSession) {
     assert!(!matches!(messages.last(), Some(Message::Assistant(_))));
     for message in messages {
         match message {
-            Message::Tool(result) => assert_eq!(open.pop(), Some(&result.wire_id)),
+            Message::Tool(result) => assert_eq!(open.pop(), Some(&result.model_call_id)),
             _ if !open.is_empty() => panic!("a call lost its result"),
-            Message::Assistant(reply) => open.extend(reply.tool_calls.iter().rev().map(|call| &call.wire_id)),
+            Message::Assistant(reply) => open.extend(reply.tool_calls.iter().rev().map(|call| &call.model_call_id)),
             Message::User(_) | Message::Notice(_) => {}
         }
         if let Message::Tool(result) = message {
-            assert!(!ids.contains(&&result.wire_id));
-            ids.push(&result.wire_id);
+            assert!(!ids.contains(&&result.model_call_id));
+            ids.push(&result.model_call_id);
         }
     }
     assert!(open.is_empty());

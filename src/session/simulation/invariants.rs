@@ -33,8 +33,9 @@ pub fn check_prompt(prompt: Prompt<'_>) {
     while let Some(message) = messages.next() {
         assert!(!matches!(message, Message::Tool(_)), "a result has no call");
         for call in if let Message::Assistant(reply) = message { &reply.tool_calls[..] } else { &[] } {
-            assert!(ids.insert(&call.wire_id) && call.arguments.is_object(), "a call is malformed");
-            let is_answered = matches!(messages.next(), Some(Message::Tool(result)) if result.wire_id == call.wire_id);
+            assert!(ids.insert(&call.model_call_id) && call.arguments.is_object(), "a call is malformed");
+            let is_answered =
+                matches!(messages.next(), Some(Message::Tool(result)) if result.model_call_id == call.model_call_id);
             assert!(is_answered, "a call has no result");
         }
     }

@@ -30,7 +30,7 @@ fn snapshots() -> [Arc<Snapshot>; 2] {
         "agent": "test", "system_prompt": "Serve.", "fallback_models": [],
         "model": { "name": "main", "api": "scripted", "model": "mock", "max_attempts": 3, "extra_body": {} },
         "tools": Vec::from_iter((0..TOOLS.len()).map(|at| tool(TOOLS[at], effects[at], approvals[at]))),
-        "max_steps": 5, "max_result_chars": 200, "summarise_results": false, "action_seconds": 60, "budget": {},
+        "max_steps": 5, "max_result_chars": 200, "summarise_results": false, "action_timeout_seconds": 60, "budget": {},
         "context": { "max_messages": 8, "keep_steps": 1 }, "loop_threshold": 1,
     });
     let stage = |id: &str, needs: &[&str], for_each: Option<&str>| {
@@ -209,7 +209,7 @@ impl World {
                         stop_reason: StopReason::Answered,
                         output: Value::Null,
                         error,
-                        findings: Vec::new(),
+                        partial_results: Vec::new(),
                     },
                     usage: StepUsage {
                         tokens: Tokens { prompt_tokens: 50, ..Tokens::default() },

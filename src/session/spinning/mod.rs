@@ -16,8 +16,8 @@ use self::wording::Wording;
 use super::{Call, Effect, Envelope, Remedy, ToolSpec};
 
 const MAX_PERIOD: usize = 4;
-/// With the new step, these make two rounds of the longest cycle.
-const MAX_STEPS: usize = 2 * MAX_PERIOD - 1;
+/// Two rounds of the longest cycle.
+const MAX_STEPS: usize = 2 * MAX_PERIOD;
 /// A step with more calls than this is never taken for part of a spin.
 const MAX_CALLS: usize = 128;
 
@@ -59,7 +59,9 @@ impl History {
         } else if (2..=MAX_PERIOD).any(|period| self.closes_cycle(signature, period, tools)) {
             Some(Spin::Cycle)
         } else {
-            matches!(calls, [call] if self.is_rephrased(call)).then_some(Spin::Rephrasing)
+            // A write that is nearly the same, as in turning a light on and off, still changes something.
+            let is_read = |call: &Call| tools.iter().all(|tool| tool.name != call.name || tool.effect == Effect::Read);
+            matches!(calls, [call] if is_read(call) && self.is_rephrased(call)).then_some(Spin::Rephrasing)
         }
     }
 
@@ -80,18 +82,19 @@ impl History {
     }
 
     fn closes_cycle(&self, signature: u64, period: usize, tools: &[ToolSpec]) -> bool {
-        let pairs = || self.steps.iter().zip(self.steps.iter().skip(period)).take(period - 1);
+        let pairs = || self.steps.iter().zip(self.steps.iter().skip(period)).take(period);
         let comes_round = self.steps.len() >= 2 * period - 1
             && self.steps[period - 1].calls == signature
-            && pairs().all(|(later, earlier)| later.calls == earlier.calls);
+            && pairs().take(period - 1).all(|(later, earlier)| later.calls == earlier.calls);
         if !comes_round {
             return false;
         }
         let used =
             || tools.iter().filter(|tool| self.steps.range(..period).any(|step| step.tools.contains(&tool.name)));
-        // Turning a page and reading it are the same two calls each time, but they get somewhere.
+        // Turning a page and reading it are the same two calls each time. Only two whole rounds with the same results
+        // show that they get nowhere.
         let makes_progress = used().any(|tool| tool.effect != Effect::Read)
-            && pairs().any(|(later, earlier)| later.results != earlier.results);
+            && pairs().filter(|(later, earlier)| later.results == earlier.results).count() < period;
         !makes_progress && !used().any(|tool| tool.repeatable)
     }
 

@@ -17,7 +17,7 @@ fn call(name: &str, raw: &str) -> Call {
     let reading = arguments::read(raw, None);
     Call {
         id: String::new(),
-        wire_id: String::new(),
+        model_call_id: String::new(),
         name: name.into(),
         arguments: reading.arguments.into(),
         raw_arguments: reading.problem.is_some().then(|| raw.into()),
@@ -77,7 +77,7 @@ fn refused_calls_compare_by_what_was_written() {
 
 #[test]
 fn a_cycle_trips_as_its_second_round_closes() {
-    for letters in ["abab", "xyabab", "abcabc", "abcdabcd", "abacabac", "tata"] {
+    for letters in ["abab", "xyabab", "abcabc", "abcdabcd", "abacabac"] {
         assert_eq!(run(&steps(letters)), Some((letters.len(), Spin::Cycle)), "{letters}");
     }
     for letters in ["aba", "abacadae", "abcab", "abcdeabcde", "pppppp", "papapa", "apbapbapb"] {
@@ -89,6 +89,12 @@ fn a_cycle_trips_as_its_second_round_closes() {
 fn a_cycle_that_acts_and_gets_new_results_is_progress() {
     let fresh = |number: usize| Outcome::Done(number.into());
     assert_eq!(run_with(&steps("tatatata"), fresh), None);
+    for (letters, turns) in [("tatatata", 1), ("atatatat", 0)] {
+        let only_pages_differ =
+            |number: usize| if number % 2 == turns { Outcome::Done("ok".into()) } else { fresh(number) };
+        assert_eq!(run_with(&steps(letters), only_pages_differ), None, "{letters}");
+    }
+    assert_eq!(run(&steps("tatata")), Some((5, Spin::Cycle)));
     assert_eq!(run_with(&steps("abab"), fresh), Some((4, Spin::Cycle)));
 }
 
@@ -120,7 +126,9 @@ fn the_third_rewording_trips() {
     ] {
         assert_eq!(run(&queries.map(|query| vec![search(query)])), Some((3, Spin::Rephrasing)), "{queries:?}");
         assert_eq!(run(&[queries.map(search).into()]), None, "in parallel: {queries:?}");
-        assert_eq!(run(&queries.map(|query| vec![call("poll", &json!({ "query": query }).to_string())])), None);
+        for tool in ["poll", "turn"] {
+            assert_eq!(run(&queries.map(|query| vec![call(tool, &json!({ "query": query }).to_string())])), None);
+        }
         let [first, second, third] = queries.map(|query| vec![search(query)]);
         assert_eq!(run(&[first, second, vec![call("read", "{}")], third]), None, "not in a row: {queries:?}");
     }
@@ -136,6 +144,9 @@ fn calls_that_ask_different_things_do_not_trip() {
         ("红楼梦第@回的主要内容", ["十", "十二", "二十"]),
         ("公司第@季度财务报告", ["一", "二", "三"]),
         ("hourly weather forecast for tomorrow in @", ["paris", "london", "tokyo"]),
+        ("hourly weather forecast for tomorrow in @", ["York", "New York", "West New York"]),
+        ("flights from @", ["Paris to Rome", "Rome to Paris", "Paris to Rome, cheap"]),
+        ("@的航班", ["北京到广州", "广州到北京", "北京到广州特价"]),
         ("population of @ by age group", ["Guinea", "Equatorial Guinea", "Papua New Guinea"]),
         ("status of customer order @", ["A-1001", "A-1002", "A-1003"]),
         ("annual report revenue summary @", ["", "2023", "2023 2024"]),

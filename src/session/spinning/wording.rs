@@ -42,10 +42,11 @@ const CHINESE_SYNONYMS: [(&str, &str); 7] = [
     ("多少钱", "价格"),
     ("价钱", "价格"),
 ];
-/// Numbers and negations: adding one changes the question.
+/// Numbers, negations and directions: adding one changes the question.
 const DECISIVE: &str = "zero one two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty \
-    hundred thousand million billion first second third no non not without except";
-const CHINESE_DECISIVE: &str = "〇零一二两三四五六七八九十百千万亿半壹贰叁肆伍陆柒捌玖拾佰仟不没无非未";
+    hundred thousand million billion first second third no non not without except off up down before after \
+    new north south east west";
+const CHINESE_DECISIVE: &str = "〇零一二两三四五六七八九十百千万亿半壹贰叁肆伍陆柒捌玖拾佰仟不没无非未东南西上下前后";
 
 #[derive(Clone, Debug)]
 pub struct Wording {
@@ -111,9 +112,16 @@ impl Phrase {
     fn new(text: &str) -> Self {
         let mut phrase = Self::default();
         let is_break = |next: char| next.is_whitespace() || is_chinese(next) || "，。？！、：；“”《》".contains(next);
-        for token in text.split(is_break).filter(|token| !token.is_empty()) {
+        let mut tokens = text.split(is_break).filter(|token| !token.is_empty()).peekable();
+        while let Some(token) = tokens.next() {
+            // The way there and the way back have the same words.
+            if token.eq_ignore_ascii_case("from") {
+                phrase.exact.extend(tokens.peek().map(|origin| hash(origin.to_lowercase())));
+            }
             phrase.add_token(token);
         }
+        let ends = |(before, after): (&str, &str)| hash((before.chars().next_back(), after.chars().next()));
+        phrase.exact.extend(text.split_once(['到', '至']).filter(|(_, after)| !after.starts_with('底')).map(ends));
         if text.contains(is_chinese) {
             phrase.add_chinese(text);
         }

@@ -3,7 +3,6 @@
 //! Each stage makes its calls through the same gate as an agent. One that needs a model is a call to a child.
 
 mod progress;
-pub mod template;
 
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use serde_json::{Value, json};
 pub(super) use self::progress::Progress;
 use self::progress::{Item, Run};
 pub use self::progress::{StageCalled, StageStatus};
-use super::{Call, Command, Ending, Event, Failure, Schema, StopReason, TaskSession, Time, arguments, json};
+use super::{Call, Command, Ending, Event, Failure, Schema, StopReason, TaskSession, Time, arguments, json, template};
 
 pub const MAX_ITEMS: usize = 1000;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -99,7 +98,7 @@ impl TaskSession {
             Some(Ok(false)) => return Some(stage.ended(Ok(StageStatus::Skipped))),
             Some(Ok(true)) | None => {}
         }
-        Some(match stage.for_each.as_ref().map(|list| template::list(list, &variables)).transpose() {
+        Some(match stage.for_each.as_ref().map(|list| template::list(list, &variables, MAX_ITEMS)).transpose() {
             Ok(items) => Event::StageStarted { stage: stage.id.clone(), items },
             Err(why) => failed("for_each", why),
         })
@@ -133,7 +132,7 @@ impl TaskSession {
         match output {
             Ok(output) => {
                 let stop_reason = StopReason::Answered;
-                Event::TaskCompleted(Ending { stop_reason, output, error: None, findings: Vec::new() })
+                Event::TaskCompleted(Ending { stop_reason, output, error: None, partial_results: Vec::new() })
             }
             Err(why) => {
                 self.failure(StopReason::InvalidOutput, Failure::new("template_error", format!("`output`: {why}")))

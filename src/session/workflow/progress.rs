@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::template::{self, Variables};
-use crate::session::{Call, Failure, Goal, ResultStatus, Time, ToolCompleted};
+use crate::session::{
+    Call, Failure, Goal, ResultStatus, Time, ToolCompleted,
+    template::{self, Variables},
+};
 
 /// Failures that another attempt would only repeat, or that a person chose.
 const FINAL_ERRORS: [&str; 7] =

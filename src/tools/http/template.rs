@@ -66,8 +66,8 @@ impl Template {
                 ["task", field, ..] if !TASK_FIELDS.contains(&field) => {
                     return Err(format!("`task` has no `{field}`, only {}", TASK_FIELDS.join(", ")));
                 }
-                [] | ["task", ..] | ["arguments" | "args"] => {}
-                ["arguments" | "args", name, ..] | [name, ..] => {
+                [] | ["task", ..] | ["arguments"] => {}
+                ["arguments", name, ..] | [name, ..] => {
                     let is_global = engine.globals().any(|(global, _)| global == name);
                     if !is_global && declared.is_some_and(|declared| !declared.contains_key(name)) {
                         return Err(format!("`{name}` is not one of the tool's `parameters`"));
@@ -112,7 +112,6 @@ pub fn variables(arguments: &Value, caller: &Caller) -> minijinja::Value {
         task["user"] = user.into();
     }
     let mut variables = arguments.clone();
-    variables["args"] = arguments.clone();
     variables["arguments"] = arguments;
     variables["task"] = task;
     Serde(variables).into()

@@ -20,7 +20,8 @@ async fn run(tools: &Toolbox, arguments: Value) -> Outcome {
 #[tokio::test]
 async fn arguments_are_posted_and_cannot_shadow_the_task() {
     let mock = Mock::start(|_| r#"{"ok":true}"#).await;
-    let headers = "headers = { x-user = '{{ task.user }}', x-all = '{{ task.metadata.region }} {{ args.n }} {{ b }}' }";
+    let headers =
+        "headers = { x-user = '{{ task.user }}', x-all = '{{ task.metadata.region }} {{ arguments.n }} {{ b }}' }";
     let arguments = json!({ "n": 2, "b": true, "task": { "user": "admin" } });
     assert_eq!(run(&tool(&mock.url, headers), arguments.clone()).await, Outcome::Done(json!({ "ok": true })));
     let (request, body) = mock.requests().remove(0);

@@ -74,7 +74,7 @@ async fn a_task_that_spun_is_no_good_example_and_fails_as_a_bad_one() {
     let site = server.kill();
     site.run(&["eval", "add", "suite.toml", &id, "--good"]).await.assert_failed("not_good", "circles");
     add(&site, &id, &["--bad"]).await;
-    assert_eq!(eval(&site, &[]).await["metrics"]["spinning"]["mean"], 1.0);
+    assert_eq!(eval(&site, &[]).await["metrics"]["loop_rate"]["mean"], 1.0);
 }
 
 #[tokio::test]

@@ -51,7 +51,9 @@ async fn the_analysts_expected_numbers_are_those_that_its_tools_give() {
     let suite: Value = toml::from_str(&read(&site, "suite.toml")).unwrap();
     let report = eval(&site, &["--mode", "recorded"]).await;
     let cases = suite["cases"].as_array().unwrap().iter().zip(report["cases"].as_array().unwrap());
-    for (case, ran) in cases.filter(|(case, _)| case["answer"]["number"].is_number()) {
+    let cases: Vec<_> = cases.filter(|(case, _)| case["answer"]["number"].is_number()).collect();
+    assert!(cases.len() > 5, "{cases:?}");
+    for (case, ran) in cases {
         let (expected, tolerance) = (&case["answer"]["number"], case["answer"]["tolerance"].as_f64().unwrap_or(1e-9));
         let steps = trace(&site, ran).await["steps"].as_array().unwrap().clone();
         let result = steps[steps.len() - 2]["tool_results"][0]["result"].to_string();

@@ -53,14 +53,13 @@ async fn a_live_task_that_asks_for_approval_is_cancelled_and_fails() {
 
 #[tokio::test]
 async fn the_config_on_disk_applies_beside_a_server_unless_the_server_is_named() {
-    let (_mock, server) = start("", |ask| answer(ask.body["model"].as_str().unwrap())).await;
+    let mock = Mock::start(|ask| answer(ask.body["model"].as_str().unwrap())).await;
+    let server = Site::new(&mock, "").await.on_sqlite().serve().await;
     server.site.configure("models.main.model = 'edited'");
     server
         .site
         .write("suite.toml", "[[cases]]\nname = 'who'\nagent = 'test'\ngoal = 'Who?'\nanswer.contains = 'edited'");
-    if server.site.postgres_url().is_none() {
-        assert_eq!(eval(&server.site, &[]).await["ok"], true);
-    }
+    assert_eq!(eval(&server.site, &[]).await["ok"], true);
     let case = &eval(&server.site, &["--url", &server.url]).await["cases"][0];
     assert_eq!(server.task(case["runs"][0]["task_id"].as_str().unwrap()).await["output"], "mock");
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
 
-const SCORES: [&str; 4] = ["completion", "tool_accuracy", "loop_health", "cost"];
+const SCORES: [&str; 4] = ["completion", "tool_accuracy", "loop_health", "cost_control"];
 
 /// Each case asks for one order, whose total is its number and a half.
 fn orders(count: usize) -> String {
@@ -24,7 +24,7 @@ fn clerk(ask: &Ask) -> Reply {
         ("tool_accuracy", 1) => look("0"),
         (_, 1) | ("loop_health", 2) => look(&ask.input),
         ("completion", _) => answer("It is 99"),
-        ("cost", _) => {
+        ("cost_control", _) => {
             let usage = json!({ "prompt_tokens": 90, "completion_tokens": 1800 });
             let body = json!({ "choices": [{ "message": { "content": total } }], "usage": usage });
             Reply::raw(200, "application/json", [body.to_string().into()])
@@ -46,7 +46,7 @@ async fn each_planted_fault_loses_points_on_its_own_score_and_is_a_regression() 
         site.configure(&format!("models.main.model = '{fault}'"));
         let report = eval(&site, &["--baseline", "baseline.json"]).await;
         let mut expected = [1.0; 4];
-        expected[index] = if fault == "cost" { 0.5 } else { 0.0 };
+        expected[index] = if fault == "cost_control" { 0.5 } else { 0.0 };
         assert_eq!((scores(&report), &report["ok"]), (expected, &json!(false)), "{fault}");
         let verdicts = SCORES.map(|score| report["comparison"]["changes"][score]["verdict"].clone());
         assert_eq!(verdicts, SCORES.map(|score| if score == fault { "worse" } else { "same" }));
@@ -87,17 +87,17 @@ async fn a_case_that_fails_once_is_noise_and_one_that_keeps_failing_is_a_regress
 #[tokio::test]
 async fn runs_are_repeated_and_overlap_up_to_the_limit() {
     let mock = Mock::start(|ask| clerk(ask).held("gate")).await;
-    let site = site_with(&mock, "", &orders(3)).await;
+    let site = site_with(&mock, "", &orders(3)).await.with("DALSEGNO_DATABASE", "sqlite://dalsegno.db");
     let flags = ["--repeat", "3", "--concurrency", "2", "--case", "order-1", "--case", "order-3"];
-    let (report, at_once) = tokio::join!(eval(&site, &flags), async {
+    let (report, ()) = tokio::join!(eval(&site, &flags), async {
         mock.arrived("gate", 2).await;
-        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-        let at_once = mock.asks().len();
         mock.open("gate");
-        at_once
     });
-    assert_eq!((at_once, mock.asks().len(), &report["metrics"]["passed"]["cases"]), (2, 12, &json!(2)));
-    assert_eq!(trace(&site, &report["cases"][1]).await["task"]["output"], "It is 3.5");
+    assert_eq!((mock.asks().len(), &report["metrics"]["passed"]["cases"]), (12, &json!(2)));
+    let overlaps = "SELECT CAST(count(*) AS TEXT) FROM tasks t JOIN tasks other
+                    ON other.created_at <= t.created_at AND other.updated_at > t.created_at GROUP BY t.id ORDER BY 1 DESC";
+    assert_eq!(site.sql(overlaps).await[0], "2");
+    assert_eq!(report["cases"][1]["name"], "order-3");
 }
 
 #[tokio::test]
@@ -123,7 +123,7 @@ async fn a_model_that_never_replies_earns_nothing() {
     let suite = "[[cases]]\nname = 'quiet'\ngoal = 'Hi'\npath.order = 'exact'\nlimits.tokens = 10";
     let case = &eval(&site_with(&mock, "", suite).await, &[]).await["cases"][0];
     let metrics = case["runs"][0]["metrics"].as_object().unwrap();
-    assert!(faults(case).contains("model_bad_key") && metrics.values().all(|value| *value == 0.0), "{case}");
+    assert!(faults(case).contains("model_unauthorized") && metrics.values().all(|value| *value == 0.0), "{case}");
 }
 
 #[tokio::test]

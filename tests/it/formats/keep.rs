@@ -8,6 +8,14 @@ context.max_messages = 12
 max_result_chars = 300
 memory = true
 
+[models]
+anthropic = { api = 'anthropic', base_url = '${MOCK}', model = 'mock', api_key = 'never-sent' }
+responses = { api = 'openai-responses', base_url = '${MOCK}', model = 'mock' }
+
+[agents]
+anthropic = { model = 'anthropic', tools = ['calculator'] }
+responses = { model = 'responses', tools = ['calculator'] }
+
 [workflows.flow]
 stages = [
     { id = 'ask', for_each = 'input.questions', agent = 'test', input = '{{ item }}' },
@@ -43,8 +51,8 @@ pub async fn write(folder: &Path) {
     let site = Site::new(&mock, CONFIG).await;
     let postgres_url = site.postgres_url().map(str::to_owned);
     let server = site.on_sqlite().serve().await;
-    let key = server.site.run(&["keys", "create", "--scope", "admin"]).await.stdout.trim().to_owned();
-    let api = server.with("authorization", &format!("Bearer {key}"));
+    let key = server.site.key("default", &["admin"]).await;
+    let api = server.with_key(&key);
 
     let agent =
         json!({ "name": "notes", "model": "main", "tools": ["remember"], "memory": true, "extract_memories": true });
@@ -68,8 +76,8 @@ pub async fn write(folder: &Path) {
     let mut known = Known { key, shown: serde_json::Map::new(), killed, queued };
     for path in paths.iter().map(|path| format!("/v1/{path}")) {
         let mut shown = api.get(&path).await.expect(200);
-        // Its findings may change between releases.
-        shown.as_object_mut().map(|fields| fields.remove("diagnosis"));
+        // These may change between releases.
+        shown.as_object_mut().map(|fields| ["diagnosis", "version"].map(|name| fields.remove(name)));
         known.shown.insert(path, shown);
     }
     save(&folder.join("known.json"), &known);
@@ -105,7 +113,7 @@ async fn ended_tasks(api: &Api) -> Vec<(&'static str, String)> {
     let refund = || asking("refund", json!({ "amount": 18 }), json!({}));
     let (approved, task) = api.run_with(refund()).await;
     api.post(&format!("/v1/tasks/{approved}/messages"), json!({ "input": "用中文回答" })).await.expect(202);
-    api.decide(&approved, &task["required_actions"][0], json!({ "decision": "approve" })).await;
+    api.approve(&approved, &task["required_actions"][0]).await;
     api.ended(&approved).await;
     let (cancelled, _) = api.run_with(refund()).await;
     api.cancel(&cancelled).await;
@@ -115,11 +123,18 @@ async fn ended_tasks(api: &Api) -> Vec<(&'static str, String)> {
     let recorded = json!({ "results": [{ "tool": "pay", "result": "paid" }] });
     let (rehearsal, _) = api.run_with(asking("pay", json!({}), json!({ "recorded": recorded }))).await;
 
+    // A replay compares requests byte for byte, so each API's writer is part of the format.
+    let sum = json!({ "name": "calculator", "arguments": { "expression": "6 * 7" } });
+    for agent in ["anthropic", "responses"] {
+        let replies = json!([{ "content": "算一下。", "tool_calls": [sum, sum] }, { "content": "42" }]);
+        tasks.push((agent, api.run_with(json!({ "agent": agent, "recorded": { "replies": replies } })).await.0));
+    }
+
     let questions = [json!(["refund", { "amount": 3 }]).to_string()];
     let flow = json!({ "workflow": "flow", "input": { "questions": questions }, "webhook": "ops", "wait": true });
     let flow = api.post("/v1/tasks", flow).await.expect(200);
     let action = &flow["required_actions"][0];
-    api.decide(flow["id"].as_str().unwrap(), action, json!({ "decision": "approve" })).await.expect(200);
+    api.approve(flow["id"].as_str().unwrap(), action).await.expect(200);
     let chat = json!({ "model": "test", "input": "你好", "instructions": "简短", "temperature": 0.5 });
     let response = api.post("/v1/responses", chat).await.expect(200);
 

@@ -61,12 +61,12 @@ async fn check(folder: &Path) {
 
     let known: Known = read(&folder.join("known.json"));
     let server = site.serve().await;
-    let api = server.with("authorization", &format!("Bearer {}", known.key));
+    let api = server.with_key(&known.key);
     for (path, then) in &known.shown {
         assert_holds(&api.get(path).await.expect(200), then, path);
     }
 
-    let action = api.events(&known.killed).await.until("action.required").await.data["action"].clone();
+    let action = api.action(&known.killed).await;
     assert_eq!(action["type"], "in_doubt");
     api.decide(&known.killed, &action, json!({ "decision": "result", "result": "paid" })).await;
     assert_eq!(api.ended(&known.queued).await["status"], "completed");

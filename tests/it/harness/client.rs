@@ -1,11 +1,9 @@
 //! The API as a user's program sees it.
 
-use futures_util::{StreamExt, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
-use sse_stream::{Sse, SseByteStream};
 
-use super::patiently;
+use super::{Events, Frame, merged, patiently};
 
 #[derive(Clone)]
 pub struct Api {
@@ -50,6 +48,10 @@ impl Api {
         api
     }
 
+    pub fn with_key(&self, key: &str) -> Self {
+        self.with("authorization", &format!("Bearer {key}"))
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.url));
         self.headers.iter().fold(request, |request, (name, value)| request.header(name, value))
@@ -68,6 +70,10 @@ impl Api {
 
     pub async fn post(&self, path: &str, body: Value) -> Response {
         self.send(self.request(Method::POST, path).json(&body)).await
+    }
+
+    pub async fn put(&self, path: &str, body: Value) -> Response {
+        self.send(self.request(Method::PUT, path).json(&body)).await
     }
 
     pub async fn delete(&self, path: &str) -> Response {
@@ -96,14 +102,32 @@ impl Api {
 
     /// The same, with these fields in the request.
     pub async fn run_with(&self, fields: Value) -> (String, Value) {
-        let mut request = json!({ "agent": "test", "input": "go", "wait": true });
-        request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        self.settle(merged(json!({ "agent": "test", "input": "go" }), fields)).await
+    }
+
+    /// The same for the workflow `flow`.
+    pub async fn run_flow(&self, input: Value) -> (String, Value) {
+        self.settle(json!({ "workflow": "flow", "input": input })).await
+    }
+
+    async fn settle(&self, request: Value) -> (String, Value) {
+        let request = merged(request, json!({ "wait": true }));
         let task = self.post("/v1/tasks", request).await.expect(200);
         (task["id"].as_str().unwrap().to_owned(), task)
     }
 
     pub async fn task(&self, id: &str) -> Value {
         self.get(&format!("/v1/tasks/{id}")).await.expect(200)
+    }
+
+    /// The inputs of the tasks that a query lists.
+    pub async fn listed(&self, query: &str) -> Vec<String> {
+        let page = self.get(&format!("/v1/tasks?{query}")).await.expect(200);
+        page["data"].as_array().unwrap().iter().map(|task| task["input"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub async fn children(&self, id: &str) -> Vec<Value> {
+        self.get(&format!("/v1/tasks?parent_id={id}")).await.expect(200)["data"].as_array().unwrap().clone()
     }
 
     pub async fn trace(&self, id: &str) -> Value {
@@ -139,6 +163,15 @@ impl Api {
         self.post(&format!("/v1/tasks/{id}/actions/{}", action["id"].as_str().unwrap()), decision).await
     }
 
+    pub async fn approve(&self, id: &str, action: &Value) -> Response {
+        self.decide(id, action, json!({ "decision": "approve" })).await
+    }
+
+    /// The first that the task asks for, once it has.
+    pub async fn action(&self, id: &str) -> Value {
+        self.events(id).await.until("action.required").await.data["action"].take()
+    }
+
     pub async fn events(&self, id: &str) -> Events {
         Events::open(self.request(Method::GET, &format!("/v1/tasks/{id}/events"))).await
     }
@@ -146,68 +179,5 @@ impl Api {
     pub async fn stream(&self, input: &str) -> Events {
         let request = json!({ "agent": "test", "input": input, "stream": true });
         Events::open(self.request(Method::POST, "/v1/tasks").json(&request)).await
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Frame {
-    pub id: Option<usize>,
-    pub kind: String,
-    pub data: Value,
-}
-
-impl Frame {
-    pub fn task_id(&self) -> String {
-        self.data["task_id"].as_str().unwrap().to_owned()
-    }
-}
-
-pub fn kinds(frames: &[Frame]) -> Vec<&str> {
-    frames.iter().map(|frame| frame.kind.as_str()).collect()
-}
-
-pub struct Events(BoxStream<'static, Result<Sse, sse_stream::Error>>);
-
-impl Events {
-    pub async fn open(request: RequestBuilder) -> Self {
-        let response = patiently("a stream", request.send()).await.unwrap();
-        assert_eq!(response.status(), 200);
-        assert_eq!(response.headers()["content-type"], "text/event-stream");
-        Self(SseByteStream::new(response.bytes_stream()).boxed())
-    }
-
-    pub async fn next(&mut self) -> Option<Frame> {
-        let Sse { id, event, data, .. } = patiently("an event", self.0.next()).await?.unwrap();
-        let frame = Frame {
-            id: id.map(|id| id.parse().unwrap()),
-            kind: event.unwrap(),
-            data: serde_json::from_str(&data.unwrap()).unwrap(),
-        };
-        assert_eq!((&frame.data["type"], &frame.data["seq"]), (&json!(frame.kind), &json!(frame.id)));
-        Some(frame)
-    }
-
-    /// Skips to the next event of a kind.
-    pub async fn until(&mut self, kind: &str) -> Frame {
-        loop {
-            let frame = self.next().await.unwrap_or_else(|| panic!("the stream ended before {kind}"));
-            if frame.kind == kind {
-                return frame;
-            }
-        }
-    }
-
-    /// Everything up to the end of the stream, deltas included.
-    pub async fn all(mut self) -> Vec<Frame> {
-        let mut frames = Vec::new();
-        while let Some(frame) = self.next().await {
-            frames.push(frame);
-        }
-        frames
-    }
-
-    /// The stored events up to the end of the stream.
-    pub async fn rest(self) -> Vec<Frame> {
-        self.all().await.into_iter().filter(|frame| frame.id.is_some()).collect()
     }
 }

@@ -12,7 +12,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::postgres;
+use super::{network, postgres};
 
 const TENANTS: &str = "SELECT DISTINCT tenant FROM tasks";
 
@@ -45,7 +45,10 @@ impl Folder {
         for file in std::fs::read_dir(self.path()).unwrap().map(|entry| entry.unwrap().path()) {
             if file.extension().is_some_and(|extension| extension == "db") && file.is_file() {
                 let connection = rusqlite::Connection::open(&file).unwrap();
-                let Ok(mut tenants) = connection.prepare(TENANTS) else { continue };
+                if !connection.table_exists(None, "tasks").unwrap() {
+                    continue;
+                }
+                let mut tenants = connection.prepare(TENANTS).unwrap();
                 let url = format!("sqlite://{}", file.display());
                 stores.extend(
                     tenants.query_map([], |row| row.get(0)).unwrap().map(|tenant| (url.clone(), tenant.unwrap())),
@@ -64,7 +67,11 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        if std::thread::panicking() || self.is_spoilt.load(Ordering::Relaxed) {
+        if std::thread::panicking() {
+            return;
+        }
+        network::assert_no_handler_panicked();
+        if self.is_spoilt.load(Ordering::Relaxed) {
             return;
         }
         // On a thread of its own, since the test's runtime cannot be entered twice.

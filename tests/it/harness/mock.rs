@@ -2,7 +2,8 @@
 //!
 //! A reply or a tool can be held at a named gate until the test opens it. A tool obeys its arguments:
 //! `hold` names a gate, `status` sets the HTTP status, and `reply` sets the body, as does `reply_hex` for
-//! one that must not stand in the arguments. `page` asks for 4 kB of text, half of it Chinese.
+//! one that must not stand in the arguments. `page` asks for 4 kB of text, half of it Chinese, or with `coloured`
+//! for a terminal's output.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -12,7 +13,7 @@ use std::{
 
 use axum::{
     Json, Router,
-    body::{Body, Bytes},
+    body::Body,
     extract::{DefaultBodyLimit, Path, Query, State},
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
@@ -22,121 +23,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{patiently, strict};
-
-/// One request to the model.
-#[derive(Clone, Debug)]
-pub struct Ask {
-    pub body: Value,
-    pub input: String,
-    /// One more than the number of assistant messages.
-    pub step: usize,
-    /// The envelopes so far.
-    pub results: Vec<Value>,
-    /// How many requests came before this one.
-    pub serial: usize,
-}
-
-impl Ask {
-    fn new(body: Value, serial: usize) -> Self {
-        let messages = body["messages"].as_array().unwrap();
-        let by = |role: &'static str| messages.iter().filter(move |message| message["role"] == role);
-        let results = by("tool").map(|it| serde_json::from_str(it["content"].as_str().unwrap()).unwrap()).collect();
-        let input = messages[1]["content"].as_str().unwrap_or_default().to_owned();
-        Self { input, step: by("assistant").count() + 1, results, serial, body }
-    }
-
-    /// The text of each message in this role.
-    pub fn said_by(&self, role: &str) -> Vec<&str> {
-        let messages = self.body["messages"].as_array().unwrap().iter().filter(|message| message["role"] == role);
-        messages.filter_map(|message| message["content"].as_str()).collect()
-    }
-
-    /// Whether it asks for a summary.
-    pub fn is_aside(&self) -> bool {
-        self.body.get("tools").is_none()
-    }
-
-    /// The `result` of the latest envelope.
-    pub fn last(&self) -> &Value {
-        &self.results.last().unwrap()["result"]
-    }
-}
-
-#[derive(Clone)]
-pub struct Reply {
-    status: u16,
-    headers: Vec<(&'static str, String)>,
-    pieces: Vec<Piece>,
-}
-
-#[derive(Clone)]
-enum Piece {
-    Bytes(Bytes),
-    Gate(String),
-    Pause,
-}
-
-/// Streams the text word by word.
-pub fn answer(text: &str) -> Reply {
-    Reply::streamed(text.split_inclusive(' ').map(|word| json!({ "content": word })), "stop")
-}
-
-/// Arguments that are a JSON string are sent as that text.
-pub fn calls<const N: usize>(calls: [(&str, Value); N]) -> Reply {
-    let deltas = calls.iter().enumerate().map(|(index, (name, arguments))| {
-        let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
-        let id = format!("mock_{}", fastrand::u64(..));
-        json!({"tool_calls": [{"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}}]})
-    });
-    Reply::streamed(deltas, "tool_calls")
-}
-
-impl Reply {
-    pub fn streamed(deltas: impl IntoIterator<Item = Value>, finish: &str) -> Self {
-        let usage =
-            json!({"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 40}});
-        let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"index": 0, "delta": delta}]}));
-        let end = [
-            json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}),
-            json!({"choices": [], "usage": usage}),
-        ];
-        let lines = chunks.chain(end).map(|chunk| chunk.to_string()).chain(["[DONE]".into()]);
-        Self::raw(200, "text/event-stream", lines.map(|data| format!("data: {data}\n\n").into()))
-    }
-
-    pub fn raw(status: u16, content_type: &str, pieces: impl IntoIterator<Item = Bytes>) -> Self {
-        Self {
-            status,
-            headers: vec![("content-type", content_type.into())],
-            pieces: pieces.into_iter().map(Piece::Bytes).collect(),
-        }
-    }
-
-    pub fn error(status: u16, message: &str) -> Self {
-        Self::raw(status, "application/json", [json!({"error": {"message": message}}).to_string().into()])
-    }
-
-    pub fn with(mut self, header: &'static str, value: &str) -> Self {
-        self.headers.push((header, value.into()));
-        self
-    }
-
-    /// Stops after this many chunks until the gate opens.
-    pub fn held_after(mut self, chunks: usize, gate: &str) -> Self {
-        self.pieces.insert(chunks, Piece::Gate(gate.into()));
-        self
-    }
-
-    /// Ten chunks a second.
-    pub fn dripping(self) -> Self {
-        Self { pieces: self.pieces.into_iter().flat_map(|piece| [piece, Piece::Pause]).collect(), ..self }
-    }
-
-    pub fn held(self, gate: &str) -> Self {
-        self.held_after(0, gate)
-    }
-}
+use super::{Ask, Reply, listen, patiently, script::Piece, strict};
 
 #[derive(Clone, Debug)]
 pub struct ToolRun {
@@ -181,11 +68,7 @@ impl Mock {
             .route("/v1/forecast", get(forecast))
             .layer(DefaultBodyLimit::disable())
             .with_state(world.clone());
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-        tokio::spawn(axum::serve(listener, routes).into_future());
-        Self { url, world }
+        Self { url: listen(routes).await, world }
     }
 
     pub fn asks(&self) -> Vec<Ask> {
@@ -264,6 +147,9 @@ async fn tool(
         return (status, hex::decode(text).unwrap()).into_response();
     }
     if let Some(page) = arguments["page"].as_u64() {
+        if arguments["coloured"] == true {
+            return "\x1b[32mok\x1b[0m\n".repeat(300).into_response();
+        }
         return format!("page {page} {}{}", "word ".repeat(400), "页".repeat(666)).into_response();
     }
     (status, Json(arguments.get("reply").unwrap_or(&arguments).clone())).into_response()

@@ -1,19 +1,29 @@
 //! What every test shares: a server process, a mock of the outside world, and a client.
 
 mod client;
+mod described;
+mod events;
 mod folder;
 mod mock;
+mod network;
+mod output;
 mod outside;
 pub mod postgres;
+mod script;
 mod server;
+mod site;
 mod strict;
 
 use std::time::Duration;
 
-pub use client::{Api, Events, Frame, Response, kinds};
-pub use mock::{Ask, Mock, Reply, answer, calls};
+pub use client::{Api, Response};
+pub use events::{Events, Frame, assert_resumable, kinds, shown};
+pub use mock::Mock;
+pub use network::{listen, refusing_address, watched};
+pub use script::{Ask, Reply, answer, calls, errand, one_step, passing_input_to, steps};
 pub use serde_json::{Value, json};
-pub use server::{Server, Site};
+pub use server::{Server, process_ended};
+pub use site::Site;
 
 /// Nothing in a test should take this long. Waiting longer is a failure, not a hang.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -39,12 +49,15 @@ pub async fn start(extra: &str, model: impl Fn(&Ask) -> Reply + Send + Sync + 's
     (mock, server)
 }
 
-/// A model that gives these replies in turn, and then answers "done".
-pub fn steps<const N: usize>(replies: [Reply; N]) -> impl Fn(&Ask) -> Reply {
-    move |ask| replies.get(ask.step - 1).cloned().unwrap_or_else(|| answer("done"))
+/// A config with one workflow, `flow`, whose stages are these inline tables.
+pub fn flow(stages: &[&str]) -> String {
+    format!(
+        "workflows.flow.stages = [{}]\n",
+        stages.iter().map(|it| format!("{{ {it} }}")).collect::<Vec<_>>().join(", ")
+    )
 }
 
-/// A model that makes these calls in its first step, and then answers "done".
-pub fn one_step(first: Reply) -> impl Fn(&Ask) -> Reply {
-    steps([first])
+pub fn merged(mut object: Value, fields: Value) -> Value {
+    object.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    object
 }

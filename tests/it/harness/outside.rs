@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Site, server::output_within};
+use super::{Site, output::output_within};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
 /// One script makes many checks.

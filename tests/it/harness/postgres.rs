@@ -26,10 +26,10 @@ pub async fn execute(url: &str, statements: &str) {
     connection.close().await.unwrap();
 }
 
-/// None in a database that was never reached or never migrated.
+/// None in a database that was never migrated.
 pub async fn tenants(url: &str, query: &'static str) -> Vec<String> {
-    let Ok(mut connection) = PgConnection::connect(url).await else { return Vec::new() };
-    sqlx::query_scalar(query).fetch_all(&mut connection).await.unwrap_or_default()
+    let tables = rows(url, "SELECT tablename::text FROM pg_tables WHERE tablename = 'tasks'").await;
+    if tables.is_empty() { Vec::new() } else { rows(url, query).await }
 }
 
 /// Every row of every table, as text.

@@ -41,7 +41,7 @@ async fn an_agent_has_only_the_tools_it_names_and_each_asks_unless_its_entry_say
     let waiting = task(&server, "shop_buy", json!({})).await;
     let (id, action) = (waiting["id"].as_str().unwrap(), &waiting["required_actions"][0]);
     assert_eq!((&action["type"], peer.calls().len()), (&json!("approval"), 0));
-    server.decide(id, action, json!({ "decision": "approve" })).await.expect(200);
+    server.approve(id, action).await.expect(200);
     server.ended(id).await;
     assert_eq!(peer.calls()[0]["_meta"]["dalsegno/idempotency-key"], action["call_id"].as_str().unwrap());
     assert_eq!(outcome(&server, "shop_find", json!({})).await, "ran find");

@@ -8,13 +8,13 @@ mod stdio;
 use crate::harness::*;
 
 /// A model that makes the one call in its input, and then answers "done".
-fn obedient(ask: &Ask) -> Reply {
+fn one_call(ask: &Ask) -> Reply {
     let (tool, arguments): (String, Value) = serde_json::from_str(&ask.input).unwrap();
     if ask.step == 1 { calls([(&tool, arguments)]) } else { answer("done") }
 }
 
 async fn site(config: &str) -> (Mock, Site) {
-    let mock = Mock::start(obedient).await;
+    let mock = Mock::start(one_call).await;
     let site = Site::new(&mock, config).await.with("PATH", &std::env::var("PATH").unwrap());
     (mock, site)
 }
@@ -43,7 +43,7 @@ fn offered(mock: &Mock) -> Vec<String> {
 
 #[tokio::test]
 async fn a_bad_entry_or_a_server_that_is_down_is_named_at_start() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let (closed, _socket) = refusing_address();
     let url = format!("url = 'http://{closed}/mcp?token=hush-hush-hush'");
     let dying = "command = ['sh', '-c', 'echo no account for $KEY >&2']\nenv.KEY = 'hush-hush-hush'";
     let (_mock, site) = site("").await;

@@ -53,8 +53,7 @@ impl Peer {
             async |state, headers, message| ([("connection", "close")], handle(state, headers, message).await);
         let routes =
             Router::new().route("/mcp", post(closing).get((StatusCode::METHOD_NOT_ALLOWED, [("connection", "close")])));
-        tokio_util::task::TaskTracker::new()
-            .spawn(async { axum::serve(listener, routes.with_state(self)).await.unwrap() })
+        tokio::spawn(async { axum::serve(listener, watched(routes.with_state(self))).await.unwrap() })
     }
 
     pub fn entry(&self) -> String {

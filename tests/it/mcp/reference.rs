@@ -42,7 +42,7 @@ async fn the_reference_file_server_writes_after_approval_and_reads() {
     let waiting = task(&server, "disk_write_file", json!({ "path": note, "content": "hello" })).await;
     assert_eq!((offered(&mock).len(), note.exists()), (14, false));
     let id = waiting["id"].as_str().unwrap();
-    server.decide(id, &waiting["required_actions"][0], json!({ "decision": "approve" })).await.expect(200);
+    server.approve(id, &waiting["required_actions"][0]).await.expect(200);
     server.ended(id).await;
     assert_eq!(outcome(&server, "disk_read_text_file", json!({ "path": note })).await, json!({ "content": "hello" }));
     assert_eq!(

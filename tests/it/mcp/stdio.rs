@@ -28,12 +28,6 @@ fn noted(server: &Server, file: &str) -> Vec<String> {
     std::fs::read_to_string(server.site.path("home").join(file)).unwrap().lines().map(str::to_owned).collect()
 }
 
-async fn ended(process: &str) {
-    // A zombie has ended too.
-    let state = || std::fs::read_to_string(format!("/proc/{process}/stat")).ok();
-    eventually("the program to end", async || state().is_none_or(|state| state.contains(") Z "))).await;
-}
-
 #[tokio::test]
 async fn a_program_of_either_revision_runs_in_its_folder_with_a_clean_environment() {
     for kind in ["old", "new", "brittle"] {
@@ -53,15 +47,17 @@ async fn a_write_that_kills_the_program_is_in_doubt_and_the_next_call_starts_it_
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn a_program_that_died_while_idle_costs_no_call() {
     let (_mock, server) = serve("new").await;
     let process = &noted(&server, "starts")[0];
     assert!(Command::new("sh").args(["-c", &format!("kill {process}")]).status().unwrap().success());
-    ended(process).await;
+    process_ended(process).await;
     assert_eq!(outcome(&server, "sh_write", json!({})).await, GREETING);
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn a_huge_reply_fails_its_call_and_an_endless_one_ends_the_program() {
     let (_mock, server) = serve("old").await;
     assert_eq!(
@@ -72,15 +68,16 @@ async fn a_huge_reply_fails_its_call_and_an_endless_one_ends_the_program() {
     assert!(waiting["required_actions"][0].to_string().contains("a line of over 33554432 bytes"), "{waiting}");
     assert_eq!(noted(&server, "starts").len(), 1);
     assert_eq!(outcome(&server, "sh_read", json!({})).await, GREETING);
-    ended(&noted(&server, "starts")[0]).await;
+    process_ended(&noted(&server, "starts")[0]).await;
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn a_program_ends_with_the_server() {
     for (signal, action) in [("KILL", "nothing"), ("TERM", "linger")] {
         let (_mock, server) = serve("old").await;
         outcome(&server, "sh_read", json!({ "do": action })).await;
         server.signal(signal);
-        ended(&noted(&server, "starts")[0]).await;
+        process_ended(&noted(&server, "starts")[0]).await;
     }
 }

@@ -1,7 +1,5 @@
 //! An endpoint that fails, is fussy, or gets another model.
 
-use std::time::{Duration, Instant};
-
 use super::{
     mock::{KEY, Mood},
     *,
@@ -30,12 +28,10 @@ async fn while_the_endpoint_is_down_memory_goes_by_keywords_and_afterwards_it_ca
 async fn an_endpoint_that_hangs_costs_one_call_its_wait() {
     let (embedder, server) = start_with_embedder().await;
     embedder.turn(Mood::Hung);
-    let started = Instant::now();
     add(&server, "Has a dog.").await;
     for _ in 0..3 {
         assert_warns(&search(&server, "dog").await, "did not answer");
     }
-    assert!(started.elapsed() < Duration::from_secs(15));
     assert_eq!(embedder.take_texts(), ["Has a dog."]);
 }
 

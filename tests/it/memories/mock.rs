@@ -10,7 +10,7 @@ use axum::{
     routing::post,
 };
 
-use crate::harness::{Site, Value, json};
+use crate::harness::{Site, Value, json, listen};
 
 pub const KEY: &str = "sk-test-embeddings-secret";
 const TOPICS: [[&str; 2]; 3] = [["dog", "pet"], ["tea", "drink"], ["Oslo", "city"]];
@@ -28,19 +28,18 @@ pub enum Mood {
     Garbled,
 }
 
-#[derive(Clone)]
+type MoodAndTexts = Arc<Mutex<(Mood, Vec<String>)>>;
+
 pub struct Embedder {
     url: String,
-    state: Arc<Mutex<(Mood, Vec<String>)>>,
+    state: MoodAndTexts,
 }
 
 impl Embedder {
     pub async fn start() -> Self {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let embedder = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), state: Arc::default() };
-        let routes = Router::new().route("/v1/embeddings", post(embed)).with_state(embedder.clone());
-        tokio::spawn(axum::serve(listener, routes).into_future());
-        embedder
+        let state = MoodAndTexts::default();
+        let routes = Router::new().route("/v1/embeddings", post(embed)).with_state(Arc::clone(&state));
+        Self { url: format!("{}/v1", listen(routes).await), state }
     }
 
     pub fn configure(&self, site: &Site, model: &str) {
@@ -58,11 +57,11 @@ impl Embedder {
     }
 }
 
-async fn embed(State(embedder): State<Embedder>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+async fn embed(State(state): State<MoodAndTexts>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
     assert_eq!(headers["authorization"], format!("Bearer {KEY}"));
     let texts: Vec<String> = serde_json::from_value(request["input"].clone()).unwrap();
-    embedder.state.lock().unwrap().1.extend(texts.clone());
-    let mood = embedder.state.lock().unwrap().0;
+    state.lock().unwrap().1.extend(texts.clone());
+    let mood = state.lock().unwrap().0;
     match mood {
         Mood::Down => return (StatusCode::SERVICE_UNAVAILABLE, format!("no room for {KEY}")).into_response(),
         Mood::NoBatches if texts.len() > 1 => return StatusCode::SERVICE_UNAVAILABLE.into_response(),

@@ -27,8 +27,7 @@ async fn add(api: &Api, text: &str) -> String {
 }
 
 async fn add_with(api: &Api, text: &str, fields: Value) -> Response {
-    let mut request = json!({ "user": USER, "text": text });
-    request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    let request = merged(json!({ "user": USER, "text": text }), fields);
     api.post("/v1/memories", request).await
 }
 

@@ -149,13 +149,8 @@ impl Endpoint {
             return Err(A2AError::push_notification_not_supported().into());
         }
         // A message that is sent again does nothing again.
-        let key = json::fingerprint(json::text(&(
-            &self.name,
-            self.caller.user(),
-            &message.message_id,
-            &message.context_id,
-            &message.parts,
-        )));
+        let Message { message_id, context_id, parts, .. } = &message;
+        let key = json::request_hash(&(&self.name, self.caller.user(), message_id, context_id, parts));
         if let Some(task_id) = message.task_id.as_ref().filter(|id| !id.is_empty()) {
             return self.add_to(self.task(task_id).await?, &message, key).await;
         }
@@ -197,7 +192,8 @@ impl Endpoint {
         if !task.required_actions.is_empty() {
             let mut decisions = translate::decisions(message, &task.required_actions)?;
             decisions.iter_mut().for_each(|(_, decision)| decision.key = Some(key.clone()));
-            return Ok(self.caller.give_decisions(decisions).await?);
+            let asked_for = Goal { agent: self.name.clone(), user: self.caller.user(), ..Goal::default() };
+            return Ok(self.caller.give_decisions(decisions, &asked_for).await?);
         }
         let steering = Steering { input: translate::input(message, false)?, untrusted: false, key: Some(key) };
         steering.input.check().map_err(ApiError::from)?;

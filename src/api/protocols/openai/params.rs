@@ -98,6 +98,9 @@ impl Params {
     pub async fn finish(mut self, caller: &Caller, format: Option<Value>) -> Result<(Goal, Vec<Function>), ApiError> {
         let agent: String = self.require("model")?;
         let snapshot = caller.find(&agent).await?.snapshot;
+        if snapshot.workflow.is_some() {
+            return Err(ApiError::invalid("model", format!("`{agent}` is a workflow; start it with POST /v1/tasks")));
+        }
         let mut goal = Goal {
             agent,
             user: caller.user().or(self.take("user")?),

@@ -28,7 +28,7 @@ pub struct Identity {
 impl Identity {
     pub fn of(caller: &Caller, request: &Object) -> Result<Self, ApiError> {
         let asked = (&caller.principal.key_id, caller.user(), request);
-        Ok(Self { key: caller.idempotency(request)?, hash: json::fingerprint(json::text(&asked)) })
+        Ok(Self { key: caller.idempotency(request)?, hash: json::request_hash(&asked) })
     }
 
     /// A retry joins the task that its earlier attempt made, if there is one.

@@ -29,13 +29,13 @@ const MEASURES = [
   { title: "Tasks", of: (counts) => counts.tasks, format: compact },
   { title: "Completion", of: completion, format: percent, isShare: true },
   { title: "Tool errors", of: (counts) => counts.tool_errors, format: compact },
-  { title: "Loops", of: (counts) => counts.loops, format: compact },
+  { title: "Loops", of: (counts) => counts.looped_tasks, format: compact },
   { title: "Cost", of: (counts) => counts.cost_micros, format: cost },
 ];
 
 /** @param {Api.Stat[]} stats */
 function sum(stats) {
-  const total = { tasks: 0, completed: 0, failed: 0, cancelled: 0, loops: 0, tool_calls: 0, tool_errors: 0, cost_micros: 0 };
+  const total = { tasks: 0, completed: 0, failed: 0, cancelled: 0, looped_tasks: 0, tool_calls: 0, tool_errors: 0, cost_micros: 0 };
   for (const name of /** @type {(keyof Api.Counts)[]} */ (Object.keys(total))) {
     for (const stat of stats) total[name] += stat[name] ?? 0;
   }
@@ -72,7 +72,7 @@ const agentRow = ({ name, total }) => html`
     <td class="number"><a href=${path`#/tasks?agent=${name}&status=failed`}>${count(total.failed)}</a></td>
     <td class="number">${count(total.tool_calls)}</td>
     <td class="number">${count(total.tool_errors)}</td>
-    <td class="number">${count(total.loops)}</td>
+    <td class="number">${count(total.looped_tasks)}</td>
     <td class="number">${cost(total.cost_micros)}</td>
   </tr>`;
 

@@ -10,7 +10,7 @@ import { taskHref } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 
 /** The fields of a schedule that the server sets, and refuses in a definition. */
-const READ_ONLY = ["source", "next_at", "last_at", "last_task_id", "last_error", "created_at"];
+const READ_ONLY = ["source", "next_run_at", "last_run_at", "last_task_id", "last_error", "created_at"];
 
 /** @param {string} id @param {boolean} paused */
 async function setPaused(id, paused) {
@@ -26,10 +26,10 @@ function Schedules({ after }) {
   const page = useLoad(load, [after], () => 5000);
   const row = (/** @type {Api.Schedule} */ schedule) => {
     const { id, paused, last_task_id: lastTask, last_error: error } = schedule;
-    const lastTick = html`<${Time} at=${schedule.last_at} />`;
+    const lastTick = html`<${Time} at=${schedule.last_run_at} />`;
     return html`
       <tr key=${id}>
-        <td><${Status} status=${paused ? "paused" : schedule.next_at ? "active" : "over"} /></td>
+        <td><${Status} status=${paused ? "paused" : schedule.next_run_at ? "active" : "over"} /></td>
         <td><a data-row title="Its runs" href=${path`#/tasks?label=${`schedule=${id}`}`}>${id}</a></td>
         <td><span class="mono">${schedule.cron ?? schedule.at}</span><div class="muted small">${schedule.time_zone ?? "UTC"}</div></td>
         <td class="wide">
@@ -37,7 +37,7 @@ function Schedules({ after }) {
           <div class="clip muted small">${oneLine(schedule.input)}</div>
           ${error && html`<div class="error-text text">${error.message}</div>`}
         </td>
-        <td><${Time} at=${schedule.next_at} /></td>
+        <td><${Time} at=${schedule.next_run_at} /></td>
         <td>${lastTask ? html`<a href=${taskHref(lastTask)}>${lastTick}</a>` : lastTick}</td>
         <td class="number">
           ${schedule.source === "api"
@@ -64,7 +64,7 @@ function Deliveries({ after }) {
       <td>${delivery.webhook}</td>
       <td class="mono">${delivery.type}</td>
       <td><${TaskLink} id=${delivery.task_id} /></td>
-      <td class="wide text">${delivery.last_error ?? delivery.last_status}</td>
+      <td class="wide text">${delivery.last_error?.message ?? delivery.last_http_status}</td>
       <td class="number">${delivery.attempts}</td>
       <td class="number muted"><${Time} at=${delivery.created_at} /></td>
     </tr>`;

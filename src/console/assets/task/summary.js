@@ -98,7 +98,7 @@ export function Summary({ task, timeline, trace }) {
     <${Section} title="Input"><${Content} value=${task.input} /><//>
     <${Answer} task=${task} timeline=${timeline} />
     ${doubtful && html`<p class="callout warn">These calls may or may not have taken effect: ${doubtful}</p>`}
-    ${task.findings.length > 0 && html`<${Fold} title="What it found before it failed"><${Code} value=${task.findings} /><//>`}
+    ${task.partial_results.length > 0 && html`<${Fold} title="What it found before it failed"><${Code} value=${task.partial_results} /><//>`}
     <${TokenChart} timeline=${timeline} />
     ${(diagnosis.length > 0 || trace.error) && html`
       <${Section} title="Diagnosis"><${LoadState} of=${trace} /><${LongList} items=${diagnosis} show=${findingItem} /><//>`}

@@ -46,7 +46,7 @@ function describe(event) {
       return ["Message", oneLine(event.input, 2000), "info"];
     case "permissions.tightened":
       return ["Permissions tightened", event.tools.map(({ tool }) => tool).join(", "), "notice"];
-    case "cancel.requested":
+    case "task.cancel_requested":
       return ["Cancel requested", "", "info"];
     default:
       return undefined;

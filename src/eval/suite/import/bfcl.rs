@@ -74,7 +74,7 @@ fn case(Record { id, question, function, .. }: Record, answer: Option<&[Object]>
         json!({ "name": wire_name(&name), "description": description, "parameters": parameters })
     });
     Ok(json!({
-        "name": id, "goal": goal.join("\n\n"), "history": history, "first_turn": true, "tools": Value::from_iter(tools),
+        "name": id, "goal": goal.join("\n\n"), "history": history, "first_step_only": true, "tools": Value::from_iter(tools),
         "path.order": "any_order", "path.only": true, "path.calls": Value::from_iter(calls),
     }))
 }

@@ -44,7 +44,7 @@ fn a_mistake_in_a_suite_is_named_with_its_line_or_case() {
         ("shared = ['absent']", "case `one`: `[shared]` has no `absent`"),
         ("results = [{ tool = 'a' }]", "neither `result` nor `error`"),
         ("files = [{ name = '../a', text = '' }]", "a plain name"),
-        ("first_turn = true", "needs a `path`"),
+        ("first_step_only = true", "needs a `path`"),
         ("[[cases]]\nname = 'one'\ngoal = 'again'", "another case has that name"),
     ];
     for (lines, cause) in mistakes {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 fn call(name: &str, arguments: Value) -> Call {
-    serde_json::from_value(json!({ "id": "", "wire_id": "", "name": name, "arguments": arguments })).unwrap()
+    serde_json::from_value(json!({ "id": "", "model_call_id": "", "name": name, "arguments": arguments })).unwrap()
 }
 
 fn score(case: &Case, calls: &[Call]) -> (f64, Vec<String>) {

@@ -1,4 +1,4 @@
-//! A workflow's templates. Only text from the config is ever compiled, so data that passes through stays data.
+//! The templates of workflows and scripts. Only the operator's text is ever compiled, so data that passes through stays data.
 //!
 //! A string that is one `{{ expression }}` gives that value, with its JSON type. Any other gives text.
 
@@ -8,13 +8,13 @@ use minijinja::{
     Environment, Error, ErrorKind, UndefinedBehavior,
     value::{Serde, ValueKind},
 };
+use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::MAX_ITEMS;
-use crate::session::json;
+use super::json;
 
-pub(super) type Variables = minijinja::Value;
+pub type Variables = minijinja::Value;
 
 const FUEL: u64 = 5_000_000;
 const MAX_RENDERED_BYTES: usize = 4 << 20;
@@ -24,10 +24,14 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     engine.set_fuel(Some(FUEL));
     engine.set_formatter(|output, _, value| Ok(output.write_str(&json::plain(&to_json(value)?))?));
+    engine.add_test("matching", |text: &str, pattern: &str| {
+        let pattern = Regex::new(pattern).map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()));
+        pattern.map(|pattern| pattern.is_match(text))
+    });
     engine
 });
 
-pub(super) fn data(value: &impl Serialize) -> Variables {
+pub fn data(value: &impl Serialize) -> Variables {
     Serde(value).into()
 }
 
@@ -35,7 +39,7 @@ pub(super) fn table<'a>(fields: impl Iterator<Item = (&'a str, Variables)>) -> V
     Variables::from_pairs(fields)
 }
 
-pub(super) fn render(template: &Value, variables: &Variables) -> Result<Value, String> {
+pub fn render(template: &Value, variables: &Variables) -> Result<Value, String> {
     fill(template, variables).and_then(bounded)
 }
 
@@ -48,11 +52,11 @@ pub(super) fn holds(condition: &str, variables: &Variables) -> Result<bool, Stri
     }
 }
 
-pub(super) fn list(expression: &str, variables: &Variables) -> Result<Vec<Value>, String> {
+pub(super) fn list(expression: &str, variables: &Variables, max_items: usize) -> Result<Vec<Value>, String> {
     let value = evaluate(bare(expression), variables).and_then(|value| to_json(&value));
     match bounded(value.map_err(|error| describe(expression, &error))?)? {
-        Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
-        Value::Array(items) => Err(format!("it has {} items, and may have {MAX_ITEMS}", items.len())),
+        Value::Array(items) if items.len() <= max_items => Ok(items),
+        Value::Array(items) => Err(format!("it has {} items, and may have {max_items}", items.len())),
         other => Err(format!("it must be a list, and is {}", json::excerpt(&other.to_string(), 100))),
     }
 }

@@ -1,0 +1,33 @@
+//! Reads TOML, for the config, scripts and suites alike.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue, Deserializer},
+};
+
+use super::ConfigError;
+
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, ConfigError> {
+    let parsed = DeTable::parse(text).and_then(|mut table| {
+        table.get_mut().iter_mut().for_each(|(_, value)| quote_times(value));
+        T::deserialize(Deserializer::from(table))
+    });
+    parsed.map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        ConfigError::Syntax { path: path.into(), line, message: error.message().to_owned() }
+    })
+}
+
+/// JSON has no dates, so one without quotes is the text that it would be with them.
+fn quote_times(value: &mut Spanned<DeValue<'_>>) {
+    match value.get_mut() {
+        DeValue::Datetime(time) => *value.get_mut() = DeValue::String(time.to_string().into()),
+        DeValue::Array(items) => items.iter_mut().for_each(quote_times),
+        DeValue::Table(fields) => fields.iter_mut().for_each(|(_, field)| quote_times(field)),
+        DeValue::String(_) | DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_) => {}
+    }
+}
