@@ -1,7 +1,7 @@
 //! The facts of a task. One type feeds the journal, the SSE stream, the trace and telemetry.
 //!
 //! This is the stored format. A new field must be optional, and anything else needs a new format version and an
-//! upgrade on read. `docs/architecture.md` has the rest of the rules.
+//! upgrade on read. `docs/compatibility.md` has the rest of the rules.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
