@@ -102,7 +102,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id that the previous page ended with.
@@ -148,7 +149,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id or name that the previous page ended with.
@@ -326,7 +328,7 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/BacktestRequest'
-        required: true
+        required: false
       responses:
         '200':
           description: The tasks that would go otherwise
@@ -357,7 +359,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id that the previous page ended with.
@@ -447,7 +450,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id or name that the previous page ended with.
@@ -481,7 +485,7 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/CreateKey'
-        required: true
+        required: false
       responses:
         '201':
           description: The key
@@ -579,7 +583,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id that the previous page ended with. Not with `query`.
@@ -725,7 +730,7 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/UpdateMemory'
-        required: true
+        required: false
       responses:
         '200':
           description: The memory
@@ -755,7 +760,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id or name that the previous page ended with.
@@ -914,7 +920,8 @@ paths:
         schema:
           type: integer
           format: int32
-          minimum: 0
+          maximum: 86400
+          minimum: 60
       - name: agent
         in: query
         required: false
@@ -950,7 +957,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id that the previous page ended with.
@@ -1330,7 +1338,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id or name that the previous page ended with.
@@ -1492,7 +1501,7 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/ReplayRequest'
-        required: true
+        required: false
       responses:
         '200':
           description: Whether it goes the same way
@@ -1598,7 +1607,7 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/CreateToken'
-        required: true
+        required: false
       responses:
         '201':
           description: The token
@@ -1657,7 +1666,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id that the previous page ended with.
@@ -1750,7 +1760,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id or name that the previous page ended with.
@@ -1821,7 +1832,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id that the previous page ended with.
@@ -1857,7 +1869,8 @@ paths:
         required: false
         schema:
           type: integer
-          minimum: 0
+          maximum: 1000
+          minimum: 1
       - name: after
         in: query
         description: The id or name that the previous page ended with.
@@ -2145,10 +2158,12 @@ components:
           - 'null'
           default: null
         status:
-          type: array
+          type:
+          - array
+          - 'null'
           items:
             $ref: '#/components/schemas/TaskStatus'
-          default: []
+          default: null
         created_after:
           oneOf:
           - $ref: '#/components/schemas/Time'
@@ -2181,7 +2196,8 @@ components:
           - 'null'
           description: How many tasks to replay, from 1 to 1000. The default is 1000.
           default: null
-          minimum: 0
+          maximum: 1000
+          minimum: 1
         after:
           type:
           - string
@@ -2557,7 +2573,8 @@ components:
           - 'null'
           format: int64
           description: From 1 to 86400. The default is 900.
-          minimum: 0
+          maximum: 86400
+          minimum: 1
       additionalProperties: false
     Culprit:
       anyOf:

@@ -17,6 +17,7 @@ use crate::store::{Delivery, DeliveryFilter, DeliveryStatus};
 #[serde(deny_unknown_fields)]
 pub struct DeliveryQuery {
     /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The id that the previous page ended with.
     after: Option<String>,

@@ -13,6 +13,8 @@ use super::{ApiError, ErrorBody, events::DeltaData, view::EventData};
 
 /// Unknown fields are refused in a request, but a client must expect them where these are shown.
 const ALSO_IN_REPLIES: [&str; 5] = ["AgentConfig", "Budget", "ContextPolicy", "Rule", "ScheduleConfig"];
+/// An empty body counts as `{}`, which is enough for these.
+const BODY_IS_OPTIONAL: [&str; 5] = ["backtest_tasks", "create_key", "create_token", "replay_task", "update_memory"];
 
 #[derive(OpenApi)]
 #[openapi(
@@ -50,6 +52,11 @@ pub(super) fn yaml() -> Result<String, ApiError> {
             [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
         {
             operation.responses.responses.insert("default".into(), error.clone().into());
+            if let Some(openapi::RefOr::T(body)) = &mut operation.request_body
+                && operation.operation_id.as_deref().is_some_and(|id| BODY_IS_OPTIONAL.contains(&id))
+            {
+                body.required = Some(openapi::Required::False);
+            }
         }
     }
     document.to_yaml().map_err(ApiError::internal)

@@ -62,6 +62,7 @@ struct MemoryQuery {
     /// Only memories with this tag.
     tag: Option<String>,
     /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The id that the previous page ended with. Not with `query`.
     after: Option<String>,

@@ -28,6 +28,7 @@ impl<T> Page<T> {
 #[serde(deny_unknown_fields)]
 pub struct PageQuery {
     /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The id or name that the previous page ended with.
     after: Option<String>,

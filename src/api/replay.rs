@@ -100,7 +100,7 @@ pub async fn replay_task(
 #[serde(default, deny_unknown_fields)]
 pub struct BacktestRequest {
     agent: Option<String>,
-    status: Vec<Status>,
+    status: Option<Vec<Status>>,
     created_after: Option<Time>,
     created_before: Option<Time>,
     metadata: BTreeMap<String, Value>,
@@ -109,6 +109,7 @@ pub struct BacktestRequest {
     /// Replay each under the version that it ran with.
     as_recorded: bool,
     /// How many tasks to replay, from 1 to 1000. The default is 1000.
+    #[schema(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     after: Option<String>,
 }
@@ -134,7 +135,7 @@ pub async fn backtest_tasks(
         (None, true) => Against::Recorded,
         (None, false) => Against::Current,
     };
-    let (statuses, metadata) = (status, tasks::labels(metadata)?);
+    let (statuses, metadata) = (status.unwrap_or_default(), tasks::labels(metadata)?);
     let filter = TaskFilter {
         agent,
         statuses,

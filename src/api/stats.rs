@@ -22,6 +22,7 @@ pub struct StatsQuery {
     #[param(value_type = Option<String>, format = DateTime)]
     created_after: Option<Time>,
     /// From 60 to 86400. The default is 3600.
+    #[param(minimum = 60, maximum = 86400)]
     bucket_seconds: Option<u32>,
     agent: Option<String>,
 }

@@ -52,6 +52,7 @@ pub async fn get_task(
 #[into_params(parameter_in = Query)]
 pub struct ListQuery {
     /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The id that the previous page ended with.
     after: Option<String>,

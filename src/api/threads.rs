@@ -29,6 +29,7 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub struct ThreadQuery {
     /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The id that the previous page ended with.
     after: Option<String>,
@@ -128,7 +129,8 @@ pub async fn add_message(
             "a workflow has no model to tell; steer one of its children",
         ));
     }
-    let steering = Steering { input, untrusted, key: idempotency_key(&headers)?.map(json::fingerprint) };
+    let key = idempotency_key(&headers)?.map(|key| json::request_hash(&(key, &input, untrusted)));
+    let steering = Steering { input, untrusted, key };
     let is_posted = app.runtime.steer(principal.tenant.clone(), id.clone(), steering).await?;
     let task = tasks::find(&app, &principal.tenant, &id).await?;
     if !is_posted {

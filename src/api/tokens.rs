@@ -28,6 +28,7 @@ const MAX_SECONDS: u64 = 86_400;
 #[serde(deny_unknown_fields)]
 pub struct CreateToken {
     /// From 1 to 86400. The default is 900.
+    #[schema(minimum = 1, maximum = 86400)]
     expires_in_seconds: Option<u64>,
 }
 

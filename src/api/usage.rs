@@ -29,6 +29,7 @@ pub struct UsageQuery {
     model: Option<String>,
     user: Option<String>,
     /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The id that the previous page ended with.
     #[param(value_type = Option<String>)]

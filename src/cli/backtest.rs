@@ -64,7 +64,8 @@ impl BacktestTasks {
         let mut all = Backtest { has_more: true, ..Backtest::default() };
         while all.has_more {
             let request = json!({
-                "agent": self.agent, "status": self.status, "created_after": self.created_after, "created_before": self.created_before,
+                "agent": self.agent, "status": self.status,
+                "created_after": self.created_after, "created_before": self.created_before,
                 "metadata": BTreeMap::from_iter(self.metadata.clone()), "against": self.against,
                 "as_recorded": self.as_recorded, "after": all.last_id,
             });

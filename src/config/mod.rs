@@ -143,7 +143,6 @@ impl Config {
     }
 }
 
-/// Names the line of a mistake without quoting it, as the parser would: it may hold a secret.
 /// The names that every provider accepts for a tool. Models, agents and tenants keep to them too.
 pub fn check_name(name: &str) -> Result<(), String> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');

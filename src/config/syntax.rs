@@ -10,6 +10,7 @@ use toml::{
 
 use super::ConfigError;
 
+/// Names the line of a mistake without quoting it, as the parser would: it may hold a secret.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, ConfigError> {
     let parsed = DeTable::parse(text).and_then(|mut table| {
         table.get_mut().iter_mut().for_each(|(_, value)| quote_times(value));

@@ -36,7 +36,6 @@ impl Driver {
     /// As it is now, since it is the child that pins it.
     fn sub_agent(&self, Handover { call, goal }: &Handover) -> Result<Arc<Snapshot>, String> {
         let own = self.task.session.snapshot().tool(&call.tool).and_then(|tool| tool.sub_agent.clone()?.snapshot);
-        let own = own.map(|snapshot| Arc::new(Snapshot { derived: true, ..Snapshot::clone(&snapshot) }));
         let defined = || Some(self.runtime.setup.catalog.defined(&self.task.lease.lane.tenant, goal)?.snapshot.clone());
         let snapshot = own.or_else(defined).filter(|snapshot| snapshot.workflow.is_none());
         let snapshot = snapshot.ok_or_else(|| format!("There is no longer an agent `{}`.", goal.agent))?;

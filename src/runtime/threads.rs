@@ -114,7 +114,7 @@ impl Runtime {
 }
 
 fn steering_key(new: &Submission) -> Option<String> {
-    new.idempotency.as_ref().filter(|_| new.on_busy == OnBusy::Steer).map(|(key, _)| json::fingerprint(key))
+    new.idempotency.as_ref().filter(|_| new.on_busy == OnBusy::Steer).map(json::request_hash)
 }
 
 /// A message cannot carry the rest, so such a request gets a task of its own.

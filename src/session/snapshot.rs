@@ -32,7 +32,7 @@ pub struct Snapshot {
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub has_rehearsal_tools: bool,
     /// Set if it was made from an agent for some tasks alone, and so is none of that agent's versions.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "json::is_default")]
     pub derived: bool,
     /// The tools that the operator has since restricted.
     #[serde(skip)]

@@ -1,4 +1,4 @@
-//! The templates of workflows and scripts. Only the operator's text is ever compiled, so data that passes through stays data.
+//! The templates of workflows and scripts. Only the operator's text is ever compiled, so data stays data.
 //!
 //! A string that is one `{{ expression }}` gives that value, with its JSON type. Any other gives text.
 

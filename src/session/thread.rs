@@ -28,7 +28,7 @@ pub struct Steering {
     pub input: Input,
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
-    /// A hash of the request's `Idempotency-Key`.
+    /// A hash of the request with its `Idempotency-Key`, so that only a true repeat is dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub key: Option<String>,

@@ -32,7 +32,8 @@ type Row = (String, String, String, String, Option<i64>, Option<i64>, Option<Str
 
 macro_rules! select_schedules {
     () => {
-        "SELECT tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at FROM schedules"
+        "SELECT tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at
+         FROM schedules"
     };
 }
 
@@ -125,7 +126,8 @@ impl Store {
         let rows = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(sql!(
                 "" select_schedules " WHERE next_run_at <= (
-                     SELECT CASE WHEN min(next_run_at) > $1 THEN min(next_run_at) ELSE $1 END FROM schedules WHERE next_run_at IS NOT NULL)
+                     SELECT CASE WHEN min(next_run_at) > $1 THEN min(next_run_at) ELSE $1 END
+                     FROM schedules WHERE next_run_at IS NOT NULL)
                  ORDER BY next_run_at LIMIT $2"
             ));
             select.bind(now.0).bind(limit as i64).fetch_all(pool).await
@@ -145,7 +147,8 @@ impl Store {
             sqlx::query(
                 "UPDATE schedules SET next_run_at = CASE WHEN next_run_at = $3 THEN $4 ELSE next_run_at END,
                         last_run_at = $5, last_task_id = coalesce($6, last_task_id), last_error = $7
-                 WHERE tenant = $1 AND id = $2 AND (next_run_at = $3 OR $6 IS NOT NULL AND coalesce(last_run_at, 0) <= $5)",
+                 WHERE tenant = $1 AND id = $2
+                   AND (next_run_at = $3 OR $6 IS NOT NULL AND coalesce(last_run_at, 0) <= $5)",
             )
             .bind(&seen.tenant)
             .bind(&seen.id)

@@ -33,6 +33,8 @@ exclude-method = 'DELETE'
 parameters = { id = '$(make memories '{"user": "u", "text": "a note"}')' }
 END
 
+# Two checks are left out. A schema cannot say all that a request must be, as that its agent exists. And the fixed ids
+# above take the place of those that a request has just made.
 "$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" run http://127.0.0.1:8080/openapi.yaml \
   --header "Authorization: Bearer $key" --seed 1 --max-examples 20 --suppress-health-check all \
-  --checks not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance
+  --checks all --exclude-checks positive_data_acceptance,ensure_resource_availability

@@ -120,7 +120,7 @@ async fn steering_follows_the_results_and_overtakes_an_answer_written_without_it
 
     keyed.post(&path, json!({ "input": "slow" })).await.expect(202);
     assert_eq!(steerer.submit_as(turn("用中文", "steer")).await, id);
-    server.post(&path, json!({ "input": "late" })).await.assert_error(409, "task_ended", "ended");
+    keyed.post(&path, json!({ "input": "late" })).await.assert_error(409, "task_ended", "ended");
     server.post(&path, json!({ "input": " " })).await.assert_error(400, "invalid_request", "input");
     assert_ne!(server.submit_as(turn("idle", "steer")).await, id);
 }

@@ -32,9 +32,10 @@ impl Agent {
 
     /// After a request has changed its copy of the snapshot.
     pub fn revise(&mut self) {
-        let version = self.snapshot.version();
-        Arc::make_mut(&mut self.snapshot).derived |= version != self.version;
-        self.version = version;
+        if self.snapshot.version() != self.version {
+            Arc::make_mut(&mut self.snapshot).derived = true;
+            self.version = self.snapshot.version();
+        }
     }
 }
 

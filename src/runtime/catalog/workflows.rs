@@ -36,6 +36,7 @@ impl Catalog {
                 let snapshot = Snapshot {
                     system_prompt: stage.instructions.clone().unwrap_or_else(|| USUAL_INSTRUCTIONS.into()),
                     max_steps: MODEL_STAGE_STEPS,
+                    derived: true,
                     ..definition.snapshot(workflow, self.models.require("model", None, model)?.clone(), Vec::new())
                 };
                 snapshot.check_budget(&definition.budget)?;
