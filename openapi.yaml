@@ -919,7 +919,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: int64
           maximum: 86400
           minimum: 60
       - name: agent
@@ -1056,7 +1056,7 @@ paths:
                 $ref: '#/components/schemas/Task'
             text/event-stream:
               schema:
-                type: string
+                $ref: '#/components/schemas/ServerSentEvent'
         '202':
           description: The task, accepted
           content:
@@ -1230,7 +1230,7 @@ paths:
       tags:
       - tasks
       summary: Stream a task's events
-      description: Each `data` is an `EventData` or a `DeltaData`. The stream closes after the last event of an ended task.
+      description: The stream closes after the last event of an ended task.
       operationId: stream_events
       parameters:
       - name: id
@@ -1244,7 +1244,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
       - name: include
         in: query
@@ -1261,7 +1261,7 @@ paths:
           type:
           - integer
           - 'null'
-          format: int32
+          format: int64
           minimum: 0
       responses:
         '200':
@@ -1269,7 +1269,7 @@ paths:
           content:
             text/event-stream:
               schema:
-                type: string
+                $ref: '#/components/schemas/ServerSentEvent'
         '204':
           description: The task has ended and there is nothing more
         default:
@@ -1571,7 +1571,7 @@ paths:
         required: true
         schema:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
       responses:
         '200':
@@ -2007,11 +2007,11 @@ components:
           description: Whether a request in another protocol may bring functions, which its caller then runs.
         max_steps:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         loop_threshold:
           type: integer
-          format: int32
+          format: int64
           description: The loop guard steps in once this many steps have gone round in circles.
           minimum: 0
         max_result_chars:
@@ -2070,7 +2070,7 @@ components:
           type: string
         max_steps:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
     ApiError:
       type: object
@@ -2397,7 +2397,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           trigger:
             $ref: '#/components/schemas/CompactionTrigger'
@@ -2410,7 +2410,7 @@ components:
             minimum: 0
           first_turn:
             type: integer
-            format: int32
+            format: int64
             description: The oldest task of the thread that any of those belongs to.
             minimum: 0
           notice:
@@ -2431,7 +2431,7 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: int64
           description: Of a request. The model's `context_tokens` applies as well.
           default: null
           minimum: 0
@@ -2668,7 +2668,7 @@ components:
           $ref: '#/components/schemas/DeliveryStatus'
         attempts:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         next_attempt_at:
           oneOf:
@@ -2678,7 +2678,7 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: int64
           description: The HTTP status of the latest attempt, if it got one.
           minimum: 0
         last_error:
@@ -2705,11 +2705,11 @@ components:
       properties:
         step:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         attempt:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         text:
           type: string
@@ -2779,7 +2779,7 @@ components:
       properties:
         step:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         seq:
           type: integer
@@ -2940,11 +2940,11 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           attempt:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           model:
             type: string
@@ -2974,7 +2974,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           model:
             type: string
@@ -3008,7 +3008,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           call_id:
             type: string
@@ -3038,7 +3038,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           call_id:
             type: string
@@ -3154,7 +3154,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           plan:
             $ref: '#/components/schemas/Plan'
@@ -3213,7 +3213,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           guard:
             $ref: '#/components/schemas/Guard'
@@ -3331,7 +3331,7 @@ components:
           type: string
         after_step:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         copied_seq:
           type: integer
@@ -3347,7 +3347,7 @@ components:
       properties:
         after_step:
           type: integer
-          format: int32
+          format: int64
           description: The last step to keep. With 0 it starts again from the input.
           minimum: 0
         agent:
@@ -3546,7 +3546,7 @@ components:
       properties:
         step:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         model:
           type: string
@@ -3596,11 +3596,11 @@ components:
       properties:
         step:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         attempt:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         model:
           type: string
@@ -3732,7 +3732,7 @@ components:
                 type: string
               max_steps:
                 type: integer
-                format: int32
+                format: int64
                 minimum: 0
         has_more:
           type: boolean
@@ -3774,7 +3774,7 @@ components:
                 $ref: '#/components/schemas/DeliveryStatus'
               attempts:
                 type: integer
-                format: int32
+                format: int64
                 minimum: 0
               next_attempt_at:
                 oneOf:
@@ -3784,7 +3784,7 @@ components:
                 type:
                 - integer
                 - 'null'
-                format: int32
+                format: int64
                 description: The HTTP status of the latest attempt, if it got one.
                 minimum: 0
               last_error:
@@ -4115,7 +4115,7 @@ components:
                 - 'null'
               turns:
                 type: integer
-                format: int32
+                format: int64
                 description: How many tasks it has had.
                 minimum: 0
               last_task_id:
@@ -4294,7 +4294,7 @@ components:
           type: string
         depth:
           type: integer
-          format: int32
+          format: int64
           description: 1 for a child of a task that has no parent.
           minimum: 0
         in_fork:
@@ -4510,7 +4510,7 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: int64
           description: It can only lower the agent's.
           default: null
           minimum: 0
@@ -4600,7 +4600,7 @@ components:
         properties:
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           call_id:
             type: string
@@ -4762,6 +4762,24 @@ components:
         - approve
         - admin
       - type: string
+    ServerSentEvent:
+      type: object
+      description: Each event of a stream.
+      required:
+      - event
+      - data
+      properties:
+        id:
+          type:
+          - string
+          - 'null'
+          description: Its `seq`. A delta has none.
+        event:
+          type: string
+          description: Its `type`.
+        data:
+          type: string
+          description: An `EventData` or a `DeltaData`, as JSON.
     Source:
       anyOf:
       - type: string
@@ -4812,7 +4830,7 @@ components:
             minimum: 0
           attempt:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           result:
             oneOf:
@@ -4835,7 +4853,7 @@ components:
           minimum: 0
         attempt:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         call:
           $ref: '#/components/schemas/Call'
@@ -4915,7 +4933,7 @@ components:
             type: string
           step:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
           model:
             type: string
@@ -4924,7 +4942,7 @@ components:
             description: Why that model.
           attempts:
             type: integer
-            format: int32
+            format: int64
             description: Requests made for this step, counting the one that succeeded.
             minimum: 0
           input_messages_count:
@@ -5116,7 +5134,7 @@ components:
           - 'null'
         turn:
           type: integer
-          format: int32
+          format: int64
           description: Its place in the thread, from 1.
           minimum: 0
         parent_id:
@@ -5166,7 +5184,7 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: int64
           description: It can only lower the model's.
           minimum: 0
     TaskEnded:
@@ -5213,7 +5231,7 @@ components:
           - 'null'
         turns:
           type: integer
-          format: int32
+          format: int64
           description: How many tasks it has had.
           minimum: 0
         last_task_id:
@@ -5331,7 +5349,7 @@ components:
       properties:
         step:
           type: integer
-          format: int32
+          format: int64
           minimum: 0
         call_id:
           type: string
@@ -5489,7 +5507,7 @@ components:
         properties:
           steps:
             type: integer
-            format: int32
+            format: int64
             minimum: 0
     UsageLine:
       type: object

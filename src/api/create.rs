@@ -111,7 +111,7 @@ pub struct StreamQuery {
     responses(
         (status = 202, description = "The task, accepted", body = Task),
         (status = 200, description = "With `wait`, the task; with `stream`, its events",
-         content((Task = "application/json"), (String = "text/event-stream"))),
+         content((Task = "application/json"), (events::ServerSentEvent = "text/event-stream"))),
     )
 )]
 pub async fn create_task(

@@ -59,7 +59,8 @@ pub(super) fn yaml() -> Result<String, ApiError> {
             }
         }
     }
-    document.to_yaml().map_err(ApiError::internal)
+    // Our 32-bit numbers are unsigned, and OpenAPI's are not.
+    document.to_yaml().map(|yaml| yaml.replace("format: int32", "format: int64")).map_err(ApiError::internal)
 }
 
 /// Its forms overlap, which the `oneOf` that is derived would not allow.

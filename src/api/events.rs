@@ -26,6 +26,18 @@ use crate::{
     session::json,
 };
 
+/// Each event of a stream.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes what axum writes")]
+pub struct ServerSentEvent {
+    /// Its `seq`. A delta has none.
+    id: Option<String>,
+    /// Its `type`.
+    event: String,
+    /// An `EventData` or a `DeltaData`, as JSON.
+    data: String,
+}
+
 /// The `data` of `model.delta`, which has no id and is not stored.
 #[derive(Serialize, ToSchema)]
 pub struct DeltaData<'a> {
@@ -47,14 +59,14 @@ pub struct EventsQuery {
 
 /// Stream a task's events
 ///
-/// Each `data` is an `EventData` or a `DeltaData`. The stream closes after the last event of an ended task.
+/// The stream closes after the last event of an ended task.
 #[utoipa::path(
     get, path = "/v1/tasks/{id}/events", tag = "tasks", security(("key" = ["read"]), ("token" = [])),
     params(
         ("id" = String, Path), EventsQuery, ("Last-Event-ID" = Option<u32>, Header),
     ),
     responses(
-        (status = 200, description = "The events", body = String, content_type = "text/event-stream"),
+        (status = 200, description = "The events", body = ServerSentEvent, content_type = "text/event-stream"),
         (status = 204, description = "The task has ended and there is nothing more"),
     )
 )]

@@ -14,27 +14,49 @@ trap 'kill -9 $!' EXIT
 # Without real ids, most requests would get no further than a 404.
 make() {
   curl --silent --fail --retry 30 --retry-connrefused --retry-delay 1 "http://127.0.0.1:8080/v1/$1" \
-    --header "Authorization: Bearer $key" --data "$2" | sed 's/^{"id":"\([^"]*\)".*/\1/'
+    --header "Authorization: Bearer $key" --data "$2" | sed 's/^{"[a-z]*":"\([^"]*\)".*/\1/'
 }
 cat >schemathesis.toml <<END
 [[operations]]
 include-path-regex = '^/v1/tasks/.id.'
-exclude-method = 'DELETE'
 parameters = { id = '$(make tasks '{"agent": "demo", "input": "6 * 7", "thread_id": "t", "wait": true}')', step = 1 }
 
 [[operations]]
 include-path-regex = '^/v1/(threads|schedules)/.id.'
-exclude-method = 'DELETE'
 parameters = { id = '$(make schedules '{"id": "t", "cron": "@yearly", "agent": "demo", "input": "1"}')' }
 
 [[operations]]
 include-path-regex = '^/v1/memories/.id.'
-exclude-method = 'DELETE'
 parameters = { id = '$(make memories '{"user": "u", "text": "a note"}')' }
+
+[[operations]]
+include-name = 'POST /v1/tasks'
+parameters = { 'body.agent' = 'demo', 'body.input' = '6 * 7' }
+
+[[operations]]
+include-path-regex = '^/v1/schedules'
+include-method = ['POST', 'PUT']
+parameters = { 'body.agent' = 'demo', 'body.input' = '6 * 7', 'body.cron' = '@yearly' }
+
+[[operations]]
+include-path-regex = '^/v1/agents/.name.'
+parameters = { name = '$(make agents '{"name": "made", "model": "demo"}')' }
+
+[[operations]]
+include-path-regex = '^/v1/agents'
+include-method = ['POST', 'PUT']
+parameters = { 'body.model' = 'demo' }
 END
 
 # Two checks are left out. A schema cannot say all that a request must be, as that its agent exists. And the fixed ids
 # above take the place of those that a request has just made.
-"$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" run http://127.0.0.1:8080/openapi.yaml \
-  --header "Authorization: Bearer $key" --seed 1 --max-examples 20 --suppress-health-check all \
-  --checks all --exclude-checks positive_data_acceptance,ensure_resource_availability
+run() {
+  "$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" run http://127.0.0.1:8080/openapi.yaml \
+    --header "Authorization: Bearer $key" --seed 1 --max-examples 30 --suppress-health-check all \
+    --checks all --exclude-checks positive_data_acceptance,ensure_resource_availability "$@"
+}
+# Last, or the other routes would find nothing.
+run --exclude-method DELETE
+run --include-method DELETE
+# The ids must have led somewhere.
+grep --quiet '/trace","status":200' log
