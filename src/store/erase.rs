@@ -5,10 +5,10 @@ use std::{sync::atomic::Ordering, time::Duration};
 use super::{
     Db, Lane, Result, Store, TaskFilter,
     files::unattached,
+    filter::first_id_at,
     on_db,
     queue::id_rows,
     sql, sqlite,
-    tasks::first_id_at,
     usage::{Ledger, add_usage},
 };
 use crate::session::{Event, Time, json};

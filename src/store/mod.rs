@@ -12,6 +12,7 @@ mod deliveries;
 mod effects;
 mod erase;
 mod files;
+mod filter;
 mod inbox;
 mod journal;
 mod keys;
@@ -39,6 +40,7 @@ use sqlx::{PgPool, SqlitePool};
 pub use self::{
     actions::OpenAction,
     deliveries::{Attempt, Delivery, DeliveryFilter, DeliveryStatus},
+    filter::TaskFilter,
     journal::{Append, FORMAT, Hold, NewTask},
     keys::{Key, Scope, Token},
     memories::*,
@@ -47,7 +49,7 @@ pub use self::{
     schedules::{NewSchedule, Schedule},
     spending::{Allowance, Amount, Reservation},
     stats::StatsLine,
-    tasks::{Head, Task, TaskFilter},
+    tasks::{Head, Task},
     threads::{Thread, Turn},
     usage::{Dimension, UsageFilter, UsageLine},
 };

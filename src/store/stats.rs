@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, Store, on_db, sql, tasks::first_id_at};
+use super::{Result, Store, filter::first_id_at, on_db, sql};
 use crate::session::Time;
 
 /// The tasks of one agent that were created in one stretch of time.

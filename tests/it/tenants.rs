@@ -132,7 +132,7 @@ async fn a_key_is_stored_hashed_and_revoking_the_last_one_does_not_reopen_the_se
     let server = Site::empty().await.serve().await;
     let made = server.site.run(&["keys", "create", "--tenant", "acme", "--name", "结账"]).await;
     let key = made.stdout.strip_suffix('\n').unwrap();
-    let holder = server.with_key(&key);
+    let holder = server.with_key(key);
     holder.get("/v1/tasks").await.expect(200);
     assert!(!server.site.holds(key).await);
 
