@@ -20,6 +20,8 @@ const SILENT_MODEL_STALL_SECONDS: u64 = 600;
 const LOCAL_CONTEXT_TOKENS: u32 = 8192;
 /// A small model can repeat itself without end, and a CPU takes minutes over this many.
 const LOCAL_OUTPUT_TOKENS: u32 = 1536;
+/// Enough to go through about ten rows of a table.
+const THINKING_TOKENS: u32 = 256;
 const IDLE_SECONDS: u64 = 900;
 const OLLAMA_PORT: u16 = 11434;
 /// Azure's earlier versions know neither `max_completion_tokens` nor the models that demand it.
@@ -57,6 +59,8 @@ pub struct ModelConfig {
     pub timeout_seconds: u64,
     /// How long a local model stays in memory after its last reply.
     idle_seconds: Option<u64>,
+    /// The longest that a local model thinks before a step that may call a tool.
+    thinking_tokens: Option<u32>,
     /// That of the config file, from which a local model's path is read.
     #[serde(skip)]
     pub(super) folder: PathBuf,
@@ -128,6 +132,10 @@ impl ModelConfig {
         self.context_tokens.unwrap_or(LOCAL_CONTEXT_TOKENS)
     }
 
+    pub fn thinking_tokens(&self) -> u32 {
+        self.thinking_tokens.unwrap_or(THINKING_TOKENS)
+    }
+
     pub fn idle_time(&self) -> Duration {
         Duration::from_secs(self.idle_seconds.unwrap_or(IDLE_SECONDS))
     }
@@ -162,8 +170,8 @@ impl ModelConfig {
         }
         if self.api == Api::Local {
             self.validate_local()?;
-        } else if self.idle_seconds.is_some() {
-            return Err("`idle_seconds` needs `api = \"local\"`".into());
+        } else if self.idle_seconds.is_some() || self.thinking_tokens.is_some() {
+            return Err("`idle_seconds` and `thinking_tokens` need `api = \"local\"`".into());
         } else if self.api != Api::Scripted && self.model.as_ref().is_none_or(String::is_empty) {
             return Err("`model` is missing: give the provider's name for the model".into());
         }
@@ -184,6 +192,7 @@ impl ModelConfig {
         }
         self.source()?;
         check_range("context_tokens", self.local_context_tokens(), 256, 1 << 20)?;
+        check_range("thinking_tokens", self.thinking_tokens(), 0, 1 << 20)?;
         check_range("idle_seconds", self.idle_time().as_secs(), 1, 365 * 86_400)
     }
 

@@ -30,7 +30,7 @@ pub enum Guard {
     MissingCall,
     /// The reply gave up after an error that says how to mend it.
     UntriedRemedy,
-    /// A write's amount or id stands nowhere in the conversation.
+    /// A call's id, or a write's amount, stands nowhere in the conversation.
     UngroundedArgument,
     /// The request sets a condition, and a write was to run before anything had been looked up.
     UncheckedCondition,

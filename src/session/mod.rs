@@ -74,10 +74,15 @@ pub use reply::{Finish, ModelError, ModelErrorKind, RawCall, Refused, Reply};
 pub use route::Route;
 pub use rules::Rule;
 pub use schema::Schema;
-pub use snapshot::{Api, Approval, Effect, ModelSpec, Price, Snapshot, ToolSpec};
+pub use snapshot::{Api, Approval, CALCULATOR, Effect, ModelSpec, Price, Snapshot, ToolSpec};
 pub use state::{Command, Status, TaskSession};
 pub use steps::Ask;
 pub use thread::Steering;
 pub use time::Time;
 pub use today::time_zone_named;
 pub use usage::{StepUsage, Tally, Tokens, UnknownCall, Usage, micros};
+#[cfg(feature = "local-models")]
+pub use {
+    checks::{names_replacement, sets_condition},
+    language::Language,
+};

@@ -9,6 +9,9 @@ use super::{
     workflow::Workflow,
 };
 
+/// The name of the built-in tool.
+pub const CALCULATOR: &str = "calculator";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub agent: String,

@@ -25,7 +25,7 @@ async fn an_invented_amount_never_reaches_the_tool_or_an_approver() {
     assert_eq!((server.outcomes(&id, 1).await, mock.runs("look").len()), (vec!["error withdrawn".into(); 2], 1));
     assert_eq!(server.trace(&id).await["steps"][0]["withdrawn"], "ungrounded_argument");
     let again = &mock.asks()[1];
-    assert!(again.step == 1 && again.said_by("user")[1].contains("`amount` for `refund`"), "{}", again.body);
+    assert!(again.step == 1 && again.said_by("user")[1].contains("call `refund`, find its `amount`"), "{}", again.body);
 
     // A restart folds the withdrawn reply away as the live run did.
     let server = server.kill().serve().await;

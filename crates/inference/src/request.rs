@@ -26,9 +26,15 @@ pub struct ChatRequest {
     /// Tools that stay in the prompt, so that it stays cached, but that this reply cannot call.
     #[serde(skip)]
     pub barred_tools: Vec<String>,
-    /// Whether a reply that opens a call with no tag, or with the wrong one, is started again as a call.
+    /// After a call to one of these, a reply ends before it turns to another tool, which is likely to need the result.
+    #[serde(skip)]
+    pub reading_tools: Vec<String>,
+    /// Whether a call that is opened with no tag, or with the wrong one, is started again as a call.
     #[serde(skip)]
     pub mends_untagged_calls: bool,
+    /// What to think first, if the model can think and would not otherwise.
+    #[serde(skip)]
+    pub thought: Option<GuidedThought>,
     /// The date for a template that prints one. The default is the machine's.
     #[serde(skip)]
     pub today: Option<Date>,
@@ -40,16 +46,39 @@ pub struct ChatRequest {
 impl ChatRequest {
     /// The `function` of each tool that the reply may call.
     pub(crate) fn callable(&self) -> impl Iterator<Item = &Value> {
-        let is_open = |tool: &&Value| {
-            self.tool_choice != ToolChoice::None && !self.barred_tools.iter().any(|it| tool["name"] == **it)
-        };
-        self.tools.iter().map(|tool| &tool["function"]).filter(is_open)
+        self.tools.iter().map(|tool| &tool["function"]).filter(|tool| self.may_call(tool))
+    }
+
+    pub(crate) fn may_call(&self, function: &Value) -> bool {
+        self.tool_choice != ToolChoice::None && !self.bars(function["name"].as_str().unwrap_or_default())
+    }
+
+    pub(crate) fn bars(&self, tool: &str) -> bool {
+        self.barred_tools.iter().any(|barred| barred == tool)
+    }
+
+    /// Whether a reply that has called `first` may go on to call `next`.
+    pub(crate) fn may_follow(&self, first: &str, next: &str) -> bool {
+        next == first || self.reading_tools.iter().all(|tool| tool != first) && !self.bars(next)
     }
 
     pub(crate) fn stops(&self) -> Vec<&str> {
         let stops = self.stop.as_array().map_or(std::slice::from_ref(&self.stop), Vec::as_slice);
         stops.iter().filter_map(Value::as_str).filter(|stop| !stop.is_empty()).collect()
     }
+}
+
+/// A short spell of thinking. The reply then calls a tool if, and only if, the model has resolved to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GuidedThought {
+    /// Its first words. Without any, a model that was told not to think would stop at once.
+    pub opening: String,
+    /// From this length on, it ends with the first paragraph that shows no doubt.
+    pub min_tokens: usize,
+    /// From this length on, it ends with its sentence. None of it counts toward the request's `max_tokens`.
+    pub max_tokens: usize,
+    /// Its last words, if no call is to follow.
+    pub before_answer: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -17,6 +17,10 @@ impl Sampler {
         Self { temperature: request.temperature, top_p: request.top_p.unwrap_or(1.0), random }
     }
 
+    pub fn likeliest(logits: &[f32]) -> Option<u32> {
+        (0..).zip(logits).max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(token, _)| token)
+    }
+
     /// `None` if no token is allowed.
     pub fn sample(&mut self, logits: &[f32], is_allowed: impl Fn(u32) -> bool) -> Option<u32> {
         let candidates = || (0..).zip(logits.iter().copied()).filter(|&(token, _)| is_allowed(token));

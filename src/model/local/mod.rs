@@ -1,6 +1,8 @@
 //! A model in this process. It is fetched when it is first needed, and runs on a thread of its own.
 
 mod prepare;
+mod request;
+mod thought;
 mod worker;
 
 use std::{
@@ -9,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_inference::{ChatReply, ChatRequest, FinishReason, InferenceError, ToolCall, ToolChoice};
+use dalsegno_inference::{ChatReply, ChatRequest, FinishReason, InferenceError, ToolCall};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
@@ -18,7 +20,7 @@ use self::worker::{Update, Worker};
 use super::{OnText, Preparation, preparation::Stage};
 use crate::{
     config::{ModelConfig, ModelSource},
-    session::{Expected, Finish, LoadingProgress, ModelError, ModelErrorKind, Prompt, RawCall, Refused, Reply, Tokens},
+    session::{Finish, LoadingProgress, ModelError, ModelErrorKind, Prompt, RawCall, Refused, Reply, Tokens},
 };
 
 const SMALLER_OR_HOSTED: &str = "use a smaller model, or a hosted one (see docs/models.md)";
@@ -29,13 +31,15 @@ pub struct LocalModel {
     attempt: Mutex<Option<watch::Receiver<Stage>>>,
     worker: Worker,
     timeout: Duration,
+    thinking_tokens: usize,
 }
 
 impl LocalModel {
     pub fn new(config: &ModelConfig) -> Result<Self, String> {
         let worker = Worker::new(config.local_context_tokens() as usize, config.idle_time());
         let timeout = Duration::from_secs(config.timeout_seconds);
-        Ok(Self { source: Arc::new(config.source()?), attempt: Mutex::default(), worker, timeout })
+        let (source, thinking_tokens) = (Arc::new(config.source()?), config.thinking_tokens() as usize);
+        Ok(Self { source, attempt: Mutex::default(), worker, timeout, thinking_tokens })
     }
 
     pub fn is_downloaded(&self) -> bool {
@@ -68,27 +72,8 @@ impl LocalModel {
         if prompt.has_images() {
             return Err(ModelError::refusing(Refused::Image, "it reads text only, and cannot be shown an image"));
         }
-        let request: ChatRequest =
-            serde_json::from_str(body).map_err(|error| rejected(format!("a setting is not usable: {error}")))?;
-        let tool_choice = match prompt.expected {
-            Expected::Anything | Expected::ReadOrAnswer => request.tool_choice,
-            Expected::Call | Expected::Read | Expected::Lookup => ToolChoice::Required,
-            Expected::Answer => ToolChoice::None,
-        };
-        let barred = prompt.tools.iter().filter(|tool| match prompt.expected {
-            Expected::Read => tool.acts_outside(),
-            Expected::Lookup | Expected::ReadOrAnswer => tool.acts_outside() || tool.local,
-            Expected::Anything | Expected::Call | Expected::Answer => false,
-        });
-        let request = ChatRequest {
-            tool_choice,
-            barred_tools: barred.map(|tool| tool.name.clone()).collect(),
-            output_schema: prompt.output_schema.map(|schema| schema.json().clone()),
-            mends_untagged_calls: true,
-            today: prompt.today,
-            cache_scope: tenant.to_owned(),
-            ..request
-        };
+        let request = request::build(prompt, body, tenant, self.thinking_tokens)
+            .map_err(|error| rejected(format!("a setting is not usable: {error}")))?;
         // A failure that the task has just waited for is its answer, and is not tried again here.
         let file = self.attempt(|_| false).finish().await?;
         timeout(self.timeout, self.run(file, request, on_text)).await.unwrap_or_else(|_| {
@@ -103,12 +88,7 @@ impl LocalModel {
             match updates.recv().await {
                 Some(Update::Text(text)) => on_text(&text),
                 Some(Update::Done(outcome)) => return outcome.map(reply).map_err(failure),
-                None => {
-                    return Err(ModelError::new(
-                        ModelErrorKind::NotLoaded,
-                        "it crashed; the server's log has the cause",
-                    ));
-                }
+                None => return Err(not_loaded("it crashed; the server's log has the cause".into())),
             }
         }
     }

@@ -99,6 +99,7 @@ impl TaskSession {
         });
         let (done, views): (Vec<_>, Vec<_>) = done.unzip();
         self.history.push(&done);
+        self.checks.doubted_calls.clear();
         self.went_well = done.iter().all(|(_, envelope)| envelope.succeeded());
         for ((call, envelope), view) in done.into_iter().zip(views) {
             let (model_call_id, is_error) = (call.model_call_id.clone(), !envelope.succeeded());

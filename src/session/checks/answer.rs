@@ -2,11 +2,10 @@
 
 use super::{Objection, Review, phrases};
 use crate::session::{
-    Guard, Remedy,
+    CALCULATOR, Call, Guard, Remedy,
     language::{Language, is_han},
 };
 
-const CALCULATOR: &str = "calculator";
 /// A longer answer explains things, and may rightly bring figures of its own.
 const MAX_PLAIN_ANSWER_CHARS: usize = 400;
 
@@ -23,13 +22,23 @@ impl Review<'_> {
     }
 
     fn announced_call(&self, answer: &str) -> Option<Objection> {
-        let objection = || self.object(Guard::AnnouncedCall, "Make the tool call now.", "请现在就调用工具。");
-        phrases::announces_call(answer, self.request, self.tools).then(objection)?
+        // A model may end a whole answer by quoting the call that it has made.
+        let is_quoted = |call: &Call| phrases::prints_arguments(answer, &call.arguments) && answer.contains(&call.name);
+        if !phrases::announces_call(answer, self.request, self.tools) || self.evidence.calls().any(is_quoted) {
+            return None;
+        }
+        // The reply is taken back, and the model's choice of tool would go with it.
+        let unused = self.tools.iter().filter(|tool| self.evidence.calls().all(|call| call.name != tool.name));
+        let (english, chinese) = match unused.filter_map(|tool| Some((answer.find(&tool.name)?, &tool.name))).min() {
+            Some((_, name)) => (format!("Make the tool call to `{name}` now."), format!("请现在就调用 `{name}`。")),
+            None => ("Make the tool call now.".into(), "请现在就调用工具。".into()),
+        };
+        self.object(Guard::AnnouncedCall, &english, &chinese)
     }
 
     fn untried_remedy(&self, answer: &str) -> Option<Objection> {
         let (call, error, next) = self.evidence.first_error()?;
-        let tool = self.tools.iter().find(|tool| tool.name == call.name)?;
+        let tool = self.tool_of(call)?;
         let (english, chinese) = match next {
             Remedy::Retry if phrases::puts_off(answer) => ("Try the same call again now.", "请现在重试同一个调用。"),
             Remedy::ChangeArguments
@@ -51,7 +60,11 @@ impl Review<'_> {
 
     fn missing_call(&self, answer: &str) -> Option<Objection> {
         let has_called = self.evidence.has_results();
-        let is_missing = !has_called && phrases::gives_up(answer, self.request, self.tools)
+        // A condition with an id gives enough to start on, and so does a write that lacks one value.
+        let can_start = self.has_condition_to_check() && self.request.contains(|c: char| c.is_ascii_digit())
+            || !has_called && self.checks.spent.contains(&Guard::UngroundedArgument);
+        let is_missing = can_start && phrases::asks_for_data(answer)
+            || !has_called && phrases::gives_up(answer, self.request, self.tools)
             || !self.may_have_acted() && phrases::reports_action(answer, self.request, self.tools, has_called);
         let (english, chinese) =
             ("That is not done yet. If a tool can do it, call it now.", "这件事还没有办。如果有工具能办，请现在调用。");
@@ -82,7 +95,7 @@ impl Review<'_> {
             && phrases::is_english_prose(answer)
             && !self.evidence.demands().any(|text| phrases::names_a_language(&text));
         // Asked simply to answer again, a small model often comes to another conclusion.
-        let notice = || format!("请把下面的回答译成中文，只写译文：\n{answer}");
-        is_wrong.then(|| self.object(Guard::WrongLanguage, &notice(), &notice()))?
+        let notice = is_wrong.then(|| format!("请把下面的回答译成中文，只写译文：\n{answer}"))?;
+        self.object(Guard::WrongLanguage, &notice, &notice)
     }
 }

@@ -21,6 +21,16 @@ const NUMERALS: &str = "二两三四五六七八九十百千万半周";
 /// With more lists of numbers than this, nearly any figure is a total of one, and trying them all takes long.
 const MAX_LISTS: usize = 16;
 
+/// A shorter value in a read may be a page or a count.
+const MIN_LONG_ID_BYTES: usize = 4;
+
+/// Which values must have a source.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scrutiny {
+    IdsAndAmounts,
+    LongIds,
+}
+
 pub struct Evidence<'a> {
     instructions: [&'a str; 2],
     messages: &'a [Message],
@@ -119,7 +129,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The name of an amount or an id that has no source. `schema` is that of `arguments`.
-    pub fn invented_argument(&self, arguments: &Value, schema: &Value) -> Option<String> {
+    pub fn invented_argument(&self, arguments: &Value, schema: &Value, scrutiny: Scrutiny) -> Option<String> {
         arguments.as_object().filter(|_| self.is_readable())?.iter().find_map(|(name, value)| {
             let schema = &schema["properties"][name];
             let (items, schema) =
@@ -127,17 +137,23 @@ impl<'a> Evidence<'a> {
             let is_offered =
                 schema.get("enum").or(schema.get("const")).is_some() || schema.get("default") == Some(value);
             items.iter().filter(|_| !is_offered).find_map(|item| match item {
-                Value::Object(_) => self.invented_argument(item, schema),
-                Value::Number(_) | Value::String(_) => self.is_invented(name, &json::plain(item)).then(|| name.clone()),
+                Value::Object(_) => self.invented_argument(item, schema, scrutiny),
+                Value::Number(_) | Value::String(_) => {
+                    self.is_invented(name, &json::plain(item), scrutiny).then(|| name.clone())
+                }
                 _ => None,
             })
         })
     }
 
-    fn is_invented(&self, name: &str, value: &str) -> bool {
+    fn is_invented(&self, name: &str, value: &str, scrutiny: Scrutiny) -> bool {
         let last_word = name.rfind(['_', '-']).map(|at| at + 1).or_else(|| name.rfind(char::is_uppercase)).unwrap_or(0);
         let (name, kind) = (name.to_lowercase(), name[last_word..].to_lowercase());
-        if AMOUNTS.contains(&&*kind) {
+        if scrutiny == Scrutiny::LongIds
+            && (value.len() < MIN_LONG_ID_BYTES || kind == "order" || AMOUNTS.contains(&&*kind))
+        {
+            false
+        } else if AMOUNTS.contains(&&*kind) {
             numbers::find(value).next().is_some_and(|amount| !self.supports_amount(amount))
         } else if IDS.contains(&&*kind) || name.ends_with("_id") {
             // A word such as `me` or `primary` is a name that an API defines, and no id that was made up.

@@ -13,6 +13,8 @@ mod phrases;
 mod tests;
 
 use self::evidence::Evidence;
+#[cfg(feature = "local-models")]
+pub use self::phrases::{names_replacement, sets_condition};
 use super::{Call, Command, Expected, Guard, Message, TaskSession, ToolSpec, language::Language};
 
 const MAX_DOUBTS: usize = 3;
@@ -20,8 +22,8 @@ const MAX_DOUBTS: usize = 3;
 #[derive(Default)]
 pub(super) struct Checks {
     spent: Vec<Guard>,
-    /// Those that were withdrawn for an invented value.
-    doubted_calls: Vec<Call>,
+    /// Those that were withdrawn for an invented value since the latest results. Only a repeat at once is insistence.
+    pub doubted_calls: Vec<Call>,
     /// The notice for a withdrawn reply whose calls are still being closed.
     pub pending_notice: Option<String>,
     pub expected: Expected,
@@ -44,10 +46,13 @@ struct Objection {
 }
 
 impl Review<'_> {
+    fn tool_of(&self, call: &Call) -> Option<&ToolSpec> {
+        self.tools.iter().find(|tool| tool.name == call.name)
+    }
+
     /// In a rehearsal a write has a result although it never ran.
     fn may_have_acted(&self) -> bool {
-        let is_write = |call: &Call| self.tools.iter().any(|tool| tool.name == call.name && tool.acts_outside());
-        self.has_past_writes || self.evidence.calls().any(is_write)
+        self.has_past_writes || self.evidence.calls().filter_map(|call| self.tool_of(call)).any(ToolSpec::acts_outside)
     }
 
     /// `None` if the check has had its turn. The notice is in the request's language, or the answer would not be.
@@ -66,7 +71,7 @@ impl TaskSession {
         self.review(|review| review.answer(answer))
     }
 
-    /// What to do in place of the step's calls, if a write among them is premature.
+    /// What to do in place of the step's calls, if one of them is premature.
     pub(super) fn check_calls(&self) -> Option<Command> {
         if self.checks.pending_notice.is_some() {
             return self.abandon_call("withdrawn", "a check took the reply back");

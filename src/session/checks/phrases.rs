@@ -56,6 +56,10 @@ pattern!(
 pattern!(BY_THE_MODEL, r"\bi('ve| have)\b|successfully|已经?(成功|为[您你]|帮[您你])|我已");
 pattern!(LACKS_DETAIL, r"\b(without|until|unless|yet)\b|没有[^，]*(号|名)|缺少");
 pattern!(ABOUT_TOOLS, r"\b(tools?|functions?|can you do|how (do|would|can|to))\b|工具|函数|做些?什么");
+pattern!(
+    ASKS_FOR_DATA,
+    r"\b(need to know|provide|tell me)( me with)? the current\b|(提供|告诉我|需要知道)[^，。]{0,8}(当前|目前|现在)的"
+);
 pattern!(PUTS_OFF, r"try again|retry|later|稍后|重试|再试");
 pattern!(
     FAILURE,
@@ -113,6 +117,12 @@ pub fn announces_call(reply: &str, request: &str, tools: &[ToolSpec]) -> bool {
         || tools.iter().any(recommends) && !reply.contains(['?', '？']) && !ABOUT_TOOLS.is_match(&folded(request))
 }
 
+/// Whether these arguments stand in the reply as JSON, after some prose.
+pub fn prints_arguments(reply: &str, arguments: &Value) -> bool {
+    let compact = |text: &str| text.replace(char::is_whitespace, "");
+    !reply.starts_with(['{', '<', '`']) && compact(reply).contains(&compact(&arguments.to_string()))
+}
+
 /// For a reply that follows no call: whether it says that it searched in vain, or that it cannot do what a tool does.
 pub fn gives_up(reply: &str, request: &str, tools: &[ToolSpec]) -> bool {
     let reply = folded(reply);
@@ -164,6 +174,11 @@ pub fn names_a_language(text: &str) -> bool {
 /// Whether the reply leaves it to the user to try again.
 pub fn puts_off(reply: &str) -> bool {
     PUTS_OFF.is_match(&folded(reply))
+}
+
+/// Whether the reply asks the user how things stand, which is what a tool is for.
+pub fn asks_for_data(reply: &str) -> bool {
+    ASKS_FOR_DATA.is_match(&folded(reply))
 }
 
 pub fn sets_condition(request: &str) -> bool {

@@ -45,6 +45,14 @@ fn answers() {
         ("My order?", none(), "Tell me its number and I'll look it up.", None),
         ("查订单", none(), "请告诉我订单号，我来帮您查询。", None),
         ("What can you do?", none(), "I can call get_order(id) for you.", None),
+        (
+            "Order 7?",
+            order(),
+            "It is refunded. I used:\n{\"name\": \"get_order\", \"arguments\": {\"id\": \"7\"}}",
+            None,
+        ),
+        ("If 7 is late, refund it", none(), "I need to know the current status. What is it?", Some(MissingCall)),
+        ("If it is late, refund it", none(), "Can you tell me the current order number?", None),
         ("2 + 2?", none(), "Let me calculate that. It is 4.", None),
         ("Order 7?", none(), "Sorry, I don't have access to your orders.", Some(MissingCall)),
         ("七号订单呢", none(), "抱歉，没有找到。", Some(MissingCall)),
@@ -104,5 +112,17 @@ fn writes() {
             "{request} {:?}",
             calls[0].arguments
         );
+    }
+}
+
+#[test]
+fn reads() {
+    for (arguments, expected) in [
+        (json!({ "order_id": "ANN-2026-1" }), Some(Guard::UngroundedArgument)),
+        (json!({ "email": "ann@example.com" }), None),
+        (json!({ "page_number": 2, "days": 1000, "sort_order": "created_at" }), None),
+    ] {
+        let calls = [Call::new("1".into(), "get_order".into(), arguments)];
+        assert_eq!(guard("I am Ann@example.com", Value::Null, |review| review.calls(&calls)), expected, "{calls:?}");
     }
 }

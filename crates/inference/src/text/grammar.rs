@@ -63,8 +63,8 @@ fn lark(request: &ChatRequest, format: Option<CallFormat>, rule: &dyn Fn(&Value)
     }
     let allows_text = request.output_schema.is_none() && request.tool_choice != ToolChoice::Required;
     let calls = format.map(|format| match (format, allows_text) {
-        (CallFormat::Tagged, true) => "lead_in tagged more",
-        (CallFormat::Tagged, false) => "BLANK? OPEN tagged more",
+        (CallFormat::Tagged, true) => "lead_in first more",
+        (CallFormat::Tagged, false) => "BLANK? OPEN first more",
         (CallFormat::Bare, _) => "call",
     });
     let answer = if request.output_schema.is_some() { "BLANK? output" } else { r"/\s{0,2}\S(.|\n)*/" };
@@ -77,21 +77,23 @@ fn lark(request: &ChatRequest, format: Option<CallFormat>, rule: &dyn Fn(&Value)
     rules.extend(request.output_schema.iter().map(|schema| format!("output: {}", rule(schema))));
     if calls.is_some() {
         let key = if format == Some(CallFormat::Bare) { "parameters" } else { "arguments" };
-        let mut choices = Vec::new();
-        for (position, tool) in request.callable().enumerate() {
+        let (mut choices, mut callable) = (Vec::new(), Vec::new());
+        for (position, tool) in request.tools.iter().map(|tool| &tool["function"]).enumerate() {
             let head = literal(&format!(r#"{{"name": {}, "{key}": "#, tool["name"]));
-            choices.push(format!(r#"head_{position} arguments_{position} "}}""#));
+            let choice = format!(r#"head_{position} arguments_{position} "}}""#);
+            callable.extend(request.may_call(tool).then(|| choice.clone()));
+            choices.push(choice);
             // A lazy rule wins over free text as soon as it has matched.
             rules.push(format!("head_{position}[lazy]: {head}"));
             rules.push(format!("arguments_{position}: {}", rule(&closed(&tool["parameters"]))));
         }
         rules.extend([
-            format!("call: {}", choices.join(" | ")),
+            format!("call: {}", callable.join(" | ")),
             format!("OPEN: {open}"),
             "lead_in[lazy]: TEXT OPEN".into(),
-            format!(r#"tagged: "\n" call "\n" {close}"#),
-            // A model that wants a barred tool next would be driven to call another, again and again.
-            if request.barred_tools.is_empty() { "more: (BLANK? OPEN tagged)* BLANK?" } else { "more: BLANK?" }.into(),
+            format!(r#"first: "\n" call "\n" {close}"#),
+            // A model that wants a barred tool next would be driven to call another. So it may name it, which ends the reply.
+            format!(r#"more: (BLANK? OPEN "\n" ({}) "\n" {close})* BLANK?"#, choices.join(" | ")),
         ]);
     }
     rules.join("\n")

@@ -5,19 +5,21 @@ mod reply;
 mod template;
 #[cfg(test)]
 mod tests;
+mod thinking;
 mod vocabulary;
 
 pub use self::{
     grammar::Grammar,
     reply::{Interruption, ReplyText},
     template::ChatTemplate,
+    thinking::{Thinking, reopen_thinking},
     vocabulary::Vocabulary,
 };
 
 const CALL_OPEN: &str = "<tool_call>";
 const CALL_CLOSE: &str = "</tool_call>";
 const THINK_OPEN: &str = "<think>";
-const THINK_CLOSE: &str = "</think>";
+pub const THINK_CLOSE: &str = "</think>";
 
 /// How a model writes a tool call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
-//! Splits what a model writes into thinking, the answer and calls, while it is being written.
+//! Splits what a model writes into the answer and calls, while it is being written.
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{CALL_OPEN, CallFormat, THINK_CLOSE, THINK_OPEN};
+use super::{CALL_OPEN, CallFormat};
 use crate::{ChatReply, ChatRequest, FinishReason, ToolCall, ToolChoice};
 
 /// The tag around the list of tools, which SmolLM3 often writes when it means the one around a call.
@@ -15,17 +15,18 @@ const BARE_CALL_OPEN: &str = r#"{"name": ""#;
 pub enum Interruption {
     StopText,
     UntaggedCall,
+    /// A call that must wait for the results of those before it.
+    EarlyCall,
 }
 
 pub struct ReplyText<'a> {
+    request: &'a ChatRequest,
     format: Option<CallFormat>,
     stops: Vec<&'a str>,
     /// How a call to each tool would begin if the model left its tags out.
     untagged_calls: Vec<String>,
     pub interruption: Option<Interruption>,
-    is_thinking: bool,
-    thinking: Vec<u8>,
-    /// What follows the thinking, without leading white space.
+    /// Without leading white space.
     body: Vec<u8>,
     /// How much of the body has been handed out as the answer.
     shown: usize,
@@ -39,58 +40,41 @@ struct WrittenCall<'a> {
 }
 
 impl<'a> ReplyText<'a> {
-    pub fn new(request: &'a ChatRequest, format: Option<CallFormat>, is_thinking: bool) -> Self {
+    pub fn new(request: &'a ChatRequest, format: Option<CallFormat>) -> Self {
         let mends = request.mends_untagged_calls
             && format == Some(CallFormat::Tagged)
             && request.tool_choice == ToolChoice::Auto
             && request.output_schema.is_none();
         let openings = |tool: &Value| {
             let json = format!(r#"{{"name": {}"#, tool["name"]);
-            [format!("```json\n{json}"), json, TOOL_LIST_OPEN.into()]
+            [format!("```json\n{json}"), json]
         };
         let untagged_calls = request.callable().filter(|_| mends).flat_map(openings).collect();
-        let (thinking, body) = Default::default();
-        Self {
-            format,
-            stops: request.stops(),
-            untagged_calls,
-            interruption: None,
-            is_thinking,
-            thinking,
-            body,
-            shown: 0,
-        }
-    }
-
-    pub fn open_thinking(&mut self) {
-        self.is_thinking = true;
+        Self { request, format, stops: request.stops(), untagged_calls, interruption: None, body: Vec::new(), shown: 0 }
     }
 
     pub fn has_call(&self) -> bool {
         self.body[self.shown..].trim_ascii_start().starts_with(CALL_OPEN.as_bytes())
     }
 
-    pub fn is_thinking(&self) -> bool {
-        self.is_thinking
-    }
-
     /// Returns the answer's new text: whole characters that cannot be the start of a call or of a stop text.
     pub fn push(&mut self, bytes: &[u8]) -> String {
-        if self.is_thinking {
-            self.thinking.extend(bytes);
-            self.is_thinking = !self.thinking.trim_ascii_end().ends_with(THINK_CLOSE.as_bytes());
-            return String::new();
-        }
         self.body.extend(if self.body.is_empty() { bytes.trim_ascii_start() } else { bytes });
         let rest = self.body[self.shown..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        if let Some(start) = early_call(rest, self.request) {
+            self.interruption = Some(Interruption::EarlyCall);
+            self.body.truncate(self.shown + start);
+            return String::new();
+        }
         let may_open = |marker: &str, at: usize| rest[at..].starts_with(marker) || marker.starts_with(&rest[at..]);
         if self.shown == 0 && self.untagged_calls.iter().any(|opening| may_open(opening, 0)) {
             let is_certain = self.untagged_calls.iter().any(|opening| rest.starts_with(opening));
             self.interruption = is_certain.then_some(Interruption::UntaggedCall);
             return String::new();
         }
+        let mends = !self.untagged_calls.is_empty();
         let may_be_call = |at: usize| match self.format {
-            Some(CallFormat::Tagged) => may_open(CALL_OPEN, at),
+            Some(CallFormat::Tagged) => may_open(CALL_OPEN, at) || mends && may_open(TOOL_LIST_OPEN, at),
             Some(CallFormat::Bare) => self.shown + at == 0 && may_open(BARE_CALL_OPEN, at),
             None => false,
         };
@@ -101,15 +85,20 @@ impl<'a> ReplyText<'a> {
         if self.stops.iter().any(|stop| held.starts_with(stop)) {
             self.interruption = Some(Interruption::StopText);
             self.body.truncate(self.shown + text.len());
+        } else if mends && held.starts_with(TOOL_LIST_OPEN) {
+            self.interruption = Some(Interruption::UntaggedCall);
         }
         self.shown += text.len();
         text
     }
 
+    /// The text that has been handed out.
+    pub fn into_lead_in(self) -> String {
+        String::from_utf8_lossy(&self.body[..self.shown]).into()
+    }
+
     /// Fills in the reply, and returns the part of its content that was held back.
     pub fn finish(self, reply: &mut ChatReply) -> String {
-        let thinking = String::from_utf8_lossy(&self.thinking);
-        reply.thinking = thinking.trim().trim_start_matches(THINK_OPEN).trim_end_matches(THINK_CLOSE).trim().into();
         let body = String::from_utf8_lossy(&self.body);
         let (content, calls) = match self.format {
             Some(CallFormat::Tagged) => body.split_once(CALL_OPEN).unwrap_or((&body, "")),
@@ -123,6 +112,20 @@ impl<'a> ReplyText<'a> {
         }
         reply.content = content.trim_end().into();
         reply.content.get(self.shown..).unwrap_or_default().into()
+    }
+}
+
+/// Where the call that is being written starts, if its name shows that it may not follow the first.
+fn early_call(text: &str, request: &ChatRequest) -> Option<usize> {
+    let (first, mut rest) = read_call(text.trim_start().strip_prefix(CALL_OPEN)?)?;
+    loop {
+        let start = text.len() - rest.len() + rest.find(CALL_OPEN)?;
+        let call = text[start + CALL_OPEN.len()..].trim_start();
+        let (name, _) = call.strip_prefix(BARE_CALL_OPEN)?.split_once('"')?;
+        if !request.may_follow(&first.name, name) {
+            return Some(start);
+        }
+        rest = read_call(call)?.1;
     }
 }
 

@@ -120,7 +120,7 @@ fn only_whole_calls_that_fit_their_schema_can_be_written() {
 
 /// Written a byte at a time, which splits every character and tag that can be split.
 fn read(request: &ChatRequest, format: CallFormat, written: &str) -> (ChatReply, Option<Interruption>) {
-    let mut text = ReplyText::new(request, Some(format), written.starts_with(THINK_OPEN));
+    let mut text = ReplyText::new(request, Some(format));
     let (mut streamed, mut reply) = (String::new(), ChatReply::default());
     for byte in written.bytes() {
         streamed += &text.push(&[byte]);
@@ -135,18 +135,19 @@ fn read(request: &ChatRequest, format: CallFormat, written: &str) -> (ChatReply,
 }
 
 #[test]
-fn thinking_text_and_calls_are_told_apart_as_they_stream() {
+fn text_and_calls_are_told_apart_as_they_stream() {
     let request = ChatRequest { stop: json!(["END"]), mends_untagged_calls: true, ..request(json!([])) };
     let call = |arguments: &str| ToolCall { name: "heat".into(), arguments: arguments.into() };
-    let written = "<think>\n想 <tool_call>\n</think>\n\n热 <b>\n<tool_call>\n{\"name\": \"heat\", \"arguments\": {\"a\": \"</tool_call> END\"}}\n\
+    let written = "\n热 <b>\n<tool_call>\n{\"name\": \"heat\", \"arguments\": {\"a\": \"</tool_call> END\"}}\n\
                    </tool_call>\n<tool_call>\n{\"name\": \"heat\", \"arguments\": {}}\n</tool_call>";
     let (reply, _) = read(&request, CallFormat::Tagged, written);
-    assert_eq!((&*reply.thinking, &*reply.content), ("想 <tool_call>", "热 <b>"));
+    assert_eq!(reply.content, "热 <b>");
     assert_eq!(reply.calls, [call(r#"{"a": "</tool_call> END"}"#), call("{}")]);
 
     let bare = r#"{"name": "heat", "parameters": {}}"#;
     assert_eq!(read(&request, CallFormat::Bare, bare).0.calls, [call("{}")]);
     assert!(read(&request, CallFormat::Tagged, bare).1 == Some(Interruption::UntaggedCall));
+    assert!(read(&request, CallFormat::Tagged, "I will.\n<tools>").1 == Some(Interruption::UntaggedCall));
     for (written, content) in
         [("EN <tool", "EN <tool"), ("one END two", "one"), (r#"{"name": "Li"}"#, r#"{"name": "Li"}"#)]
     {
@@ -156,5 +157,54 @@ fn thinking_text_and_calls_are_told_apart_as_they_stream() {
                 ChatReply { content: content.into(), ..ChatReply::default() }
             );
         }
+    }
+}
+
+#[test]
+fn a_call_that_may_need_an_earlier_ones_result_is_left_for_the_next_step() {
+    let tagged = |name: &str| format!("<tool_call>\n{{\"name\": \"{name}\", \"arguments\": {{}}}}\n</tool_call>\n");
+    let (reading_tools, barred_tools) = (vec!["look".into()], vec!["pay".into()]);
+    let request = ChatRequest { reading_tools, barred_tools, ..request(json!([])) };
+    for (written, kept) in [(["look", "look", "heat"], 2), (["heat", "look", "heat"], 3), (["heat", "pay", "heat"], 1)]
+    {
+        let (reply, _) = read(&request, CallFormat::Tagged, &written.map(tagged).concat());
+        assert_eq!(Vec::from_iter(reply.calls.iter().map(|call| &call.name)), written[..kept]);
+    }
+}
+
+fn thinking(text: &str) -> Thinking {
+    let mut thinking = Thinking::default();
+    thinking.push(text.as_bytes());
+    thinking
+}
+
+#[test]
+fn only_an_empty_block_of_thinking_is_opened_again() {
+    assert_eq!(reopen_thinking("assistant\n<think>\n\n</think>\n").as_deref(), Some("assistant\n<think>\n"));
+    assert_eq!(["assistant\n", "<think>\n", "<think>a</think>"].map(reopen_thinking), [None, None, None]);
+}
+
+#[test]
+fn a_thought_is_settled_at_the_end_of_a_paragraph_without_doubt() {
+    let texts = ["Wait, no.\n\nSo it is 4.\n\n", "So it is 4.", "It is 4. Wait, is it?\n\n", "The rows are:\n\n"];
+    assert_eq!(texts.map(|text| thinking(text).is_settled()), [true, false, false, false]);
+    assert_eq!(["It is so.", "It is 4.", "It is"].map(|text| thinking(text).ends_sentence()), [true, false, false]);
+}
+
+#[test]
+fn a_call_follows_a_thought_only_if_that_resolves_on_it() {
+    const OPENING: &str = "I must decide whether to call `pay`. ";
+    for (text, expected) in [
+        ("Since it has not shipped, I should call `pay` with 40.", true),
+        ("That is 40.\n\nLet me use the pay function.", true),
+        ("It has shipped.", false),
+        ("So I should not call `pay`.", false),
+        ("There is no need to call `pay`.", false),
+        ("If they agree, I will call `pay`.", false),
+        ("I will call `pay`, since they might want that.", false),
+        ("I need to ask for the amount. I will call `pay` with it.", false),
+        ("The `pay` function takes an amount.", false),
+    ] {
+        assert_eq!(thinking(&format!("{OPENING}{text}")).resolves_to_call("pay", OPENING.len()), expected, "{text}");
     }
 }

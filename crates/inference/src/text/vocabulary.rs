@@ -81,7 +81,7 @@ impl Vocabulary {
     }
 
     /// Marks the control tokens in outside text, so that [`Self::encode`] reads them as ordinary characters.
-    pub(super) fn escape(&self, text: &str) -> String {
+    pub fn escape(&self, text: &str) -> String {
         let mut pieces = text.split('<');
         let mut escaped = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
