@@ -34,7 +34,7 @@ pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {
         let message = format!("the body nests over {} levels", json::MAX_DEPTH);
         ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_deep", message)
     };
-    match serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes }) {
+    match serde_json::from_slice(&json::with_whole_characters(if bytes.is_empty() { b"{}" } else { bytes })) {
         Ok(value) if json::too_deep(&value) => Err(too_deep()),
         Ok(Value::Object(fields)) => Ok(fields),
         Ok(_) => Err(ApiError::invalid("body", "must be a JSON object")),

@@ -7,7 +7,7 @@ use super::{
     text::Splitter,
     transport::{Endpoint, Frame, Progress},
 };
-use crate::session::{Finish, ModelError, ModelErrorKind, RawCall, Refused, Reply, Tokens, ToolSpec};
+use crate::session::{Finish, ModelError, ModelErrorKind, RawCall, Refused, Reply, Tokens, ToolSpec, json};
 
 /// Text, thinking and calls together: about a million tokens.
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -66,10 +66,12 @@ impl Draft<'_> {
         match frame {
             Frame::Event("[DONE]") => {}
             Frame::Event(data) if data.starts_with('[') => return Err(failure::in_reply(data)),
-            Frame::Event(data) if data.starts_with('{') => return self.read_event(reader, data),
+            Frame::Event(data) if data.starts_with('{') => {
+                return self.read_event(reader, &json::text_with_whole_characters(data));
+            }
             // A keep-alive, such as `ping`.
             Frame::Event(_) => return Ok(ControlFlow::Continue(())),
-            Frame::Document(body) => reader.document(self, body)?,
+            Frame::Document(body) => reader.document(self, &json::text_with_whole_characters(body))?,
         }
         self.end()
     }

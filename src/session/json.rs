@@ -1,7 +1,8 @@
 //! Small measures of JSON and text that the journal depends on.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
+use regex::bytes::{Captures, Regex};
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -21,6 +22,25 @@ pub fn too_deep(value: &Value) -> bool {
         }
     }
     exceeds(value, MAX_DEPTH)
+}
+
+/// Replaces the escape of half a character with that of U+FFFD. JavaScript writes one when it cuts a text in the middle
+/// of an emoji, and the parser would refuse the whole document for it.
+pub fn with_whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
+    #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let (high, low) = (r"\\u[dD][89abAB][[:xdigit:]]{2}", r"\\u[dD][c-fC-F][[:xdigit:]]{2}");
+        Regex::new(&format!(r"\\\\|{high}{low}|({high}|{low})")).expect("the pattern is valid")
+    });
+    ESCAPE.replace_all(json, |found: &Captures| found.get(1).map_or(&found[0], |_| br"\ufffd").to_vec())
+}
+
+/// [`with_whole_characters`] for a text.
+pub fn text_with_whole_characters(json: &str) -> Cow<'_, str> {
+    match with_whole_characters(json.as_bytes()) {
+        Cow::Borrowed(_) => json.into(),
+        Cow::Owned(mended) => String::from_utf8_lossy(&mended).into_owned().into(),
+    }
 }
 
 /// Compact JSON for one of our own types.
@@ -85,5 +105,17 @@ pub fn same(one: &Value, other: &Value) -> bool {
             one.len() == other.len() && one.iter().all(|(key, one)| other.get(key).is_some_and(|it| same(one, it)))
         }
         _ => one == other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_half_a_character_is_replaced() {
+        let json = br#"["\ud83c\udf75 \ud83c", "\uDF75\ud83c\ud83c\udf75", "\\ud83c"]"#;
+        let texts: Vec<String> = serde_json::from_slice(&with_whole_characters(json)).unwrap();
+        assert_eq!(texts, ["🍵 \u{fffd}", "\u{fffd}\u{fffd}🍵", r"\ud83c"]);
     }
 }

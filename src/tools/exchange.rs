@@ -4,21 +4,23 @@
 
 use std::time::Duration;
 
-use axum::http;
 use reqwest::{
     RequestBuilder, Response, StatusCode,
-    header::{ACCEPT, CONTENT_TYPE},
+    header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE},
 };
 use serde_json::Value;
 use url::Url;
 
-use super::{Fault, html, reply};
+use super::{Fault, html, reply, text};
 use crate::{
     cause::root_cause,
     session::{Effect, Remedy, ToolError},
 };
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
+/// How far into a page its charset is looked for.
+const HEAD_BYTES: usize = 8 << 10;
+const UNKNOWN_CODINGS: [&str; 3] = ["br", "compress", "zstd"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// [`send_for`] a request that only reads.
@@ -91,6 +93,11 @@ pub struct Body {
 
 /// Stops after `limit` bytes.
 pub async fn read(mut response: Response, limit: usize) -> Result<Body, Fault> {
+    // The client removes this header from a reply that it has decompressed.
+    let coding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
+    if let Some(coding) = coding.filter(|coding| UNKNOWN_CODINGS.contains(coding)) {
+        return Err(Fault::Unknown(format!("The reply is compressed with `{coding}`, which was not asked for.")));
+    }
     let mut bytes = Vec::new();
     while bytes.len() <= limit
         && let Some(chunk) = response.chunk().await.map_err(fault)?
@@ -99,10 +106,11 @@ pub async fn read(mut response: Response, limit: usize) -> Result<Body, Fault> {
     }
     let is_whole = bytes.len() <= limit;
     bytes.truncate(limit);
-    // Handed back to reqwest, which decodes by the charset that the headers declare.
-    let mut kept = http::Response::new(bytes);
-    *kept.headers_mut() = std::mem::take(response.headers_mut());
-    Ok(Body { text: Response::from(kept).text().await.map_err(fault)?, is_whole })
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(HEAD_BYTES)]);
+    let charset =
+        html::charset_of(content_type).or_else(|| html::charset(&head).filter(|_| head.trim_start().starts_with('<')));
+    Ok(Body { text: text::decode(&bytes, charset).into_owned(), is_whole })
 }
 
 pub fn fault(error: reqwest::Error) -> Fault {

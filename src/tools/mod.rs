@@ -26,6 +26,7 @@ mod table;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tool;
 mod weather;
 mod web;

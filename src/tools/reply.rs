@@ -6,6 +6,8 @@ use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::session::json;
+
 /// Strings are matched too, so that digits inside them are passed over.
 #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
 static STRING_OR_NUMBER: LazyLock<Regex> =
@@ -20,7 +22,7 @@ pub fn read(text: String) -> Value {
         token if token.starts_with('"') || survives_parsing(token) => token.to_owned(),
         number => format!("\"{number}\""),
     });
-    serde_json::from_str(&quoted).unwrap_or_else(|_| text.into())
+    serde_json::from_str(&json::text_with_whole_characters(&quoted)).unwrap_or_else(|_| text.into())
 }
 
 fn survives_parsing(number: &str) -> bool {

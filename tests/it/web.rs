@@ -13,6 +13,9 @@ use futures_util::stream;
 
 use crate::harness::*;
 
+const GZIPPED_OPEN: &[u8] =
+    b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xcb\x2f\x48\xcd\x03\x00\xa4\x83\x70\xa4\x04\x00\x00\x00";
+
 struct Website {
     url: String,
     visits: Arc<Mutex<Vec<String>>>,
@@ -39,6 +42,8 @@ fn page(request: &Request) -> Response {
     match request.uri().path() {
         "/article" => Html("<title>On error 404</title><nav>Menu</nav><h1>Why</h1><a href=b>More</a>").into_response(),
         "/gbk" => typed("text/html; charset=gbk", b"<p>\xB1\xB1\xBE\xA9"),
+        "/meta" => typed("text/html", b"<meta charset=big5><p>\xA5\x5F\xA8\xCA"),
+        "/gzip" => ([("content-encoding", "gzip"), ("content-type", "text/plain")], GZIPPED_OPEN).into_response(),
         "/json" => typed("application/json", br#"{"a":"<b>"}"#),
         "/pdf" => typed("application/pdf", b"%PDF"),
         "/challenge" => Html("<html><title>Just a moment...</title><p>Checking").into_response(),
@@ -99,6 +104,8 @@ async fn pages_come_back_as_markdown_and_data_as_it_is() {
     for (path, expected) in [
         ("to?/article", json!({ "url": at("article"), "title": "On error 404", "content": article })),
         ("gbk", json!({ "url": at("gbk"), "content": "北京" })),
+        ("meta", json!({ "url": at("meta"), "content": "北京" })),
+        ("gzip", json!({ "url": at("gzip"), "content": "open" })),
         ("json", json!({ "url": at("json"), "content": r#"{"a":"<b>"}"# })),
         ("deep", json!({ "url": at("deep"), "content": "bottom" })),
     ] {

@@ -26,8 +26,6 @@ pub enum Flaw {
     Inexact(Quote),
     #[error("the backslashes in `{0}` can be read in two ways (write each literal backslash as \\\\)")]
     Backslashes(Quote),
-    #[error("the string `{0}` holds half of a \\u surrogate pair")]
-    Surrogate(Quote),
     #[error("they name another tool, `{0}`")]
     OtherTool(Quote),
 }

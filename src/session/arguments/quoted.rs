@@ -63,8 +63,12 @@ fn unescape(body: &str, close: char, notes: &mut Notes) -> Result<String, Flaw> 
                 notes.add(Repair::Escapes);
                 quote
             }
-            Some('u') if code_unit(escape).is_some() => {
-                let (decoded, after) = code_point(escape).ok_or_else(|| Flaw::Surrogate(body.into()))?;
+            Some('u') if let Some((_, after)) = code_unit(escape) => {
+                // A model copies half an emoji from a text that was cut.
+                let (decoded, after) = code_point(escape).unwrap_or_else(|| {
+                    notes.add(Repair::Escapes);
+                    (char::REPLACEMENT_CHARACTER, after)
+                });
                 characters = after.chars();
                 decoded
             }

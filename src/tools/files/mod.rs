@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Caller, Fault, built_in::Manual, page};
+use super::{Caller, Fault, built_in::Manual, page, text};
 use crate::{
     session::{Remedy, ToolError, files},
     store::Store,
@@ -88,11 +88,13 @@ impl Files<'_> {
     }
 
     pub async fn read(&self, Read { path, offset, search }: Read) -> Result<Value, Fault> {
-        let text = String::from_utf8(self.content(&path).await?).map_err(|_| {
-            let message = format!("`{path}` is not UTF-8 text. If it is a spreadsheet, it needs `query_table`.");
-            ToolError::new("not_text", message, Remedy::GiveUp)
-        })?;
-        Ok(page::read(text.trim_start_matches('\u{feff}'), offset, search.as_deref(), self.caller.max_result_chars)?)
+        let content = self.content(&path).await?;
+        let text = text::decode(&content, None);
+        if text::is_binary(&text) {
+            let message = format!("`{path}` is not text. If it is a spreadsheet, it needs `query_table`.");
+            return Err(ToolError::new("not_text", message, Remedy::GiveUp).into());
+        }
+        Ok(page::read(&text, offset, search.as_deref(), self.caller.max_result_chars)?)
     }
 
     pub async fn write(&self, Write { path, content }: Write) -> Result<Value, Fault> {

@@ -7,7 +7,7 @@ use url::Url;
 use super::template::{Slot, Template, VALUE_MARK};
 use crate::{
     config::{Expanded, ToolConfig},
-    session::ToolError,
+    session::{ToolError, json::Object},
 };
 
 const MAX_URL_BYTES: usize = 16 * 1024;
@@ -44,10 +44,16 @@ impl Address {
         within_limit(url.map_err(|error| ToolError::invalid_arguments(format!("The URL is invalid: {error}")))?)
     }
 
+    /// The arguments that the template leaves for the query or the body.
+    pub fn unused(&self, arguments: &Value) -> Object {
+        let unused = arguments.as_object().into_iter().flatten().filter(|(name, _)| !self.template.uses(name));
+        unused.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
     /// Adds the arguments that the template does not use. A list repeats its name.
     pub fn with_query(&self, mut url: Url, arguments: &Value) -> Result<Url, ToolError> {
         let taken: Vec<_> = url.query_pairs().map(|(name, _)| name.into_owned()).collect();
-        for (name, value) in arguments.as_object().into_iter().flatten().filter(|(name, _)| !self.template.uses(name)) {
+        for (name, value) in &self.unused(arguments) {
             // Most servers take the last of two values, so this could replace `?user={{ task.user }}`.
             if taken.iter().any(|taken| taken.eq_ignore_ascii_case(name)) {
                 return Err(ToolError::invalid_arguments(format!("`{name}` is set by the tool. Leave it out.")));

@@ -74,9 +74,9 @@ impl HttpTool {
         let mut request = match self.method {
             Method::Get => http.get(self.address.with_query(url, &call.arguments)?),
             Method::Delete => http.delete(self.address.with_query(url, &call.arguments)?),
-            Method::Post => http.post(url).json(&call.arguments),
-            Method::Put => http.put(url).json(&call.arguments),
-            Method::Patch => http.patch(url).json(&call.arguments),
+            Method::Post => http.post(url).json(&self.address.unused(&call.arguments)),
+            Method::Put => http.put(url).json(&self.address.unused(&call.arguments)),
+            Method::Patch => http.patch(url).json(&self.address.unused(&call.arguments)),
         };
         let mut headers = reqwest::header::HeaderMap::new();
         for (name, template) in &self.headers {

@@ -32,6 +32,17 @@ async fn arguments_are_posted_and_cannot_shadow_the_task() {
 }
 
 #[tokio::test]
+async fn what_the_url_uses_is_not_repeated_in_the_body() {
+    let mock = Mock::start(|_| r#"{"text":"tea \ud83c"}"#).await;
+    let tools = tool(&format!("{}/notes/{{{{ note }}}}", mock.url), "method = 'PATCH'");
+    assert_eq!(
+        run(&tools, json!({ "note": 7, "title": "Tea" })).await,
+        Outcome::Done(json!({ "text": "tea \u{fffd}" }))
+    );
+    assert_eq!(mock.requests()[0].1, r#"{"title":"Tea"}"#);
+}
+
+#[tokio::test]
 async fn values_stay_text_in_a_url() {
     let mock = Mock::start(|_| "fine").await;
     let url = format!("{}/orders/{{{{ arguments.id | safe }}}}?tenant={{{{ task.tenant }}}}", mock.url);

@@ -30,7 +30,7 @@ use super::{
     verdict::{self, Miss},
 };
 use crate::{
-    session::ToolError,
+    session::{ToolError, json},
     tools::{Fault, exchange, reply},
 };
 
@@ -58,7 +58,7 @@ pub(super) async fn call(request: RequestBuilder, id: RequestId, has_session: bo
         Err(error) if error.is::<LengthLimitError>() => return Err(Miss::TooLarge),
         Err(_) => return Err(Miss::unknown(verdict::LOST)),
     };
-    match serde_json::from_slice::<ServerJsonRpcMessage>(&body) {
+    match serde_json::from_slice::<ServerJsonRpcMessage>(&json::with_whole_characters(&body)) {
         Ok(JsonRpcMessage::Response(reply)) if status.is_success() && reply.id == id => {
             Ok(Posted::Json(JsonRpcMessage::Response(reply), None))
         }
@@ -94,6 +94,7 @@ type Event = <BoxedSseResponse as TryStream>::Ok;
 
 fn for_rmcp(Sse { event, data, id, retry }: Sse) -> Event {
     let mut theirs = Event::default();
+    let data = data.map(|data| json::text_with_whole_characters(&data).into_owned());
     (theirs.event, theirs.data, theirs.id, theirs.retry) = (event, data, id, retry);
     theirs
 }

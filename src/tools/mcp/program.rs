@@ -4,26 +4,33 @@ use std::{
     collections::BTreeMap,
     io,
     path::PathBuf,
-    pin::Pin,
     process::Stdio,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, Ordering},
     },
-    task::{Context, Poll, ready},
     time::Duration,
 };
 
+use bytes::Bytes;
+use futures_util::{StreamExt, stream::BoxStream};
 use rmcp::{RoleClient, transport::async_rw::AsyncRwTransport};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, ReadBuf},
+    io::AsyncReadExt,
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     sync::watch,
 };
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead},
+    io::StreamReader,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 use super::MAX_REPLY_BYTES;
-use crate::config::{Expanded, Scrubber, ToolConfig};
+use crate::{
+    config::{Expanded, Scrubber, ToolConfig},
+    session::json,
+};
 
 const INHERITED: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
 /// rmcp skips a line over `MAX_REPLY_BYTES` and fails its call when the line ends. This is for one that does not end.
@@ -33,6 +40,7 @@ const KEPT_STDERR_BYTES: usize = 16 << 10;
 const SHOWN_STDERR_BYTES: usize = 1000;
 const STDERR_WAIT: Duration = Duration::from_millis(500);
 
+type Lines = StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>;
 pub(super) type Pipes = AsyncRwTransport<RoleClient, Lines, ChildStdin>;
 
 pub(super) struct Program {
@@ -68,9 +76,9 @@ impl Program {
         };
         let (tail, stderr_tail) = watch::channel(Vec::new());
         let reader = AbortOnDropHandle::new(TaskTracker::new().spawn(keep_tail(stderr, tail)));
-        let line_bytes = Arc::<AtomicUsize>::default();
-        let lines = Lines { stdout, line_bytes: line_bytes.clone() };
-        let process = Process { stderr_tail, line_bytes, _child: child, _reader: reader };
+        let has_endless_line = Arc::<AtomicBool>::default();
+        let lines = lines(stdout, has_endless_line.clone());
+        let process = Process { stderr_tail, has_endless_line, _child: child, _reader: reader };
         Ok((process, AsyncRwTransport::new(lines, stdin).with_max_line_length(MAX_REPLY_BYTES)))
     }
 }
@@ -78,7 +86,7 @@ impl Program {
 /// Killed when dropped.
 pub(super) struct Process {
     stderr_tail: watch::Receiver<Vec<u8>>,
-    line_bytes: Arc<AtomicUsize>,
+    has_endless_line: Arc<AtomicBool>,
     _child: Child,
     _reader: AbortOnDropHandle<()>,
 }
@@ -86,8 +94,7 @@ pub(super) struct Process {
 impl Process {
     /// Why we stopped listening to it, if we did.
     pub fn complaint(&self) -> Option<String> {
-        let is_endless = self.line_bytes.load(Ordering::Relaxed) > MAX_LINE_BYTES;
-        is_endless.then(|| format!("it wrote a line of over {MAX_LINE_BYTES} bytes"))
+        self.has_endless_line.load(Ordering::Relaxed).then(|| format!("it wrote a line of over {MAX_LINE_BYTES} bytes"))
     }
 
     /// The end of its stderr, after a short wait for that to close.
@@ -110,26 +117,16 @@ async fn keep_tail(mut stderr: ChildStderr, tail: watch::Sender<Vec<u8>>) {
     }
 }
 
-/// A child's stdout, which fails once a line is too long.
-pub(super) struct Lines {
-    stdout: ChildStdout,
-    line_bytes: Arc<AtomicUsize>,
-}
-
-impl AsyncRead for Lines {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let (so_far, start) = (self.line_bytes.load(Ordering::Relaxed), buffer.filled().len());
-        if so_far > MAX_LINE_BYTES {
-            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
+/// A child's stdout, with half characters replaced. It fails once a line is too long.
+fn lines(stdout: ChildStdout, has_endless_line: Arc<AtomicBool>) -> Lines {
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_LINE_BYTES);
+    let lines = FramedRead::new(stdout, codec).map(move |line| match line {
+        Ok(line) => Ok([&json::with_whole_characters(&line)[..], b"\n"].concat().into()),
+        Err(AnyDelimiterCodecError::Io(error)) => Err(error),
+        Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+            has_endless_line.store(true, Ordering::Relaxed);
+            Err(io::ErrorKind::InvalidData.into())
         }
-        ready!(Pin::new(&mut self.stdout).poll_read(context, buffer))?;
-        let read = &buffer.filled()[start..];
-        let since_newline = read.iter().rev().position(|&byte| byte == b'\n');
-        self.line_bytes.store(since_newline.unwrap_or(so_far + read.len()), Ordering::Relaxed);
-        Poll::Ready(Ok(()))
-    }
+    });
+    StreamReader::new(lines.boxed())
 }

@@ -126,7 +126,22 @@ fn content(CallToolResult { content, structured_content, .. }: CallToolResult) -
     let repeats_binary = |structured: &Value| {
         content.iter().find_map(binary).is_some_and(|data| !data.is_empty() && structured.to_string().contains(data))
     };
-    structured_content.filter(|structured| !repeats_binary(structured)).or_else(|| blocks(content)).unwrap_or_default()
+    match (structured_content.filter(|structured| !repeats_binary(structured)), blocks(content)) {
+        (Some(structured), Some(text)) if holds(&structured, &text) => structured,
+        (Some(structured), Some(text)) if holds(&text, &structured) => text,
+        (Some(structured), Some(text)) => json!({ "content": text, "structured": structured }),
+        (structured, text) => structured.or(text).unwrap_or_default(),
+    }
+}
+
+/// Servers are told to repeat `structuredContent` as text, and SDKs wrap a plain value in an object to send it there.
+fn holds(whole: &Value, part: &Value) -> bool {
+    let is_part = |value: &Value| {
+        json::same(value, part)
+            || value.as_str().is_some_and(|text| reply::read(text.into()) == *part)
+            || value.as_array().is_some_and(|items| matches!(&items[..], [only] if json::same(only, part)))
+    };
+    is_part(whole) || whole.as_object().is_some_and(|fields| fields.values().any(is_part))
 }
 
 /// One block stands alone, and several make a list.

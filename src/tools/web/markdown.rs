@@ -89,6 +89,10 @@ mod tests {
                 "<table>\n<thead>\n<tr>\n<th>k</th>\n<th>v</th></tr></thead>\n<tr>\n<th>a|b\n<td><p>long one</table>",
                 "| k | v |\n| --- | --- |\n| a\\|b | long one |",
             ),
+            (
+                "<table><tr><th colspan=2>k<th>v<tr><td rowspan='2'><b>East</b><td>cup<td>1<tr><td>pot<td>2<tr><td colspan=2>All<td>3",
+                "| k | | v |\n| --- | --- | --- |\n| **East** | cup | 1 |\n| East | pot | 2 |\n| All | | 3 |",
+            ),
         ] {
             assert_eq!(markdown(page), expected);
         }

@@ -3,15 +3,16 @@
 //! An HTML parser takes quadratic time over deep nesting, misnested formatting and long lists of attributes, and the
 //! converter recurses. Neither can be interrupted, so they are given none of these. No text is lost by flattening.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
-use regex::Regex;
 use url::Url;
 
-use crate::tools::html::{self, Token};
+use crate::tools::html::{self, Area, Spans, Token, attribute};
 
 const MAX_DEPTH: usize = 20;
 const MAX_BYTES: usize = 4 << 20;
+/// A longer cell that spans rows is page layout, and is not repeated in each.
+const MAX_LABEL_BYTES: usize = 200;
 pub const MAX_URL_BYTES: usize = 8192;
 
 const NOISE: [&str; 7] = ["nav", "footer", "aside", "dialog", "svg", "select", "template"];
@@ -22,18 +23,15 @@ const ITEMS: [&str; 6] = ["br", "hr", "li", "td", "th", "tr"];
 const PARAGRAPHS: [&str; 12] =
     ["address", "article", "caption", "dd", "div", "dt", "figcaption", "header", "main", "p", "section", "summary"];
 
-static ATTRIBUTE: LazyLock<Regex> =
-    LazyLock::new(|| html::pattern(r#"[^\s=>/]+(?:\s*=\s*(?:"[^"]*"?|'[^']*'?|[^\s>]*))?"#));
-
 /// The new document, and whether all of the page fitted into it.
 pub fn simplify(page: &str, url: &Url) -> (String, bool) {
-    let mut writer = Writer { html: String::new(), open: Vec::new(), base: url.clone() };
+    let mut writer = Writer { html: String::new(), open: Vec::new(), tables: Vec::new(), base: url.clone() };
     for token in html::tokens(page) {
         if writer.html.len() > MAX_BYTES {
             return (writer.html, false);
         }
         match token {
-            Token::Text(text) => writer.html.push_str(&text.replace('<', "&lt;")),
+            Token::Text(text) => writer.text(text),
             Token::Start(name, attributes) => writer.start(name, attributes),
             Token::End(name) if PARAGRAPHS.contains(&name.as_str()) => writer.block("<p>"),
             Token::End(name) => writer.close(&name),
@@ -46,10 +44,44 @@ struct Writer {
     html: String,
     /// Inline elements are always the innermost, and `pre` holds only text.
     open: Vec<String>,
+    /// One for each `table` among the open elements.
+    tables: Vec<Table>,
     base: Url,
 }
 
+/// Markdown has no spanning cells, so the places that one covers get cells of their own.
+#[derive(Default)]
+struct Table {
+    spans: Spans,
+    /// How many cells the current row has.
+    written: usize,
+    /// By column, the text of the latest cell there if that spans rows.
+    labels: BTreeMap<usize, String>,
+}
+
+impl Table {
+    /// The markup that must come before the next cell.
+    fn cells_before(&mut self, attributes: &str) -> String {
+        let Area { rows, columns } = self.spans.place(attributes);
+        let label = |column| self.labels.get(&column).map_or("", |text| text.trim());
+        let markup = (self.written..columns.start).flat_map(|column| ["<td>", label(column)]).collect();
+        self.labels.extract_if(columns.clone(), |_, _| true).for_each(drop);
+        self.labels.extend((rows.len() > 1).then(|| (columns.start, String::new())));
+        self.written = columns.start + 1;
+        markup
+    }
+}
+
 impl Writer {
+    fn text(&mut self, text: &str) {
+        let text = text.replace('<', "&lt;");
+        let label = self.tables.last_mut().and_then(|table| table.labels.get_mut(&table.written.checked_sub(1)?));
+        if let Some(label) = label.filter(|label| label.len() + text.len() <= MAX_LABEL_BYTES) {
+            label.push_str(&text);
+        }
+        self.html.push_str(&text);
+    }
+
     fn start(&mut self, name: String, attributes: &str) {
         match name.as_str() {
             "br" if self.is_in("pre") => self.html.push('\n'),
@@ -68,7 +100,16 @@ impl Writer {
                 if tag != "br" {
                     self.close("a");
                 }
-                self.block(&format!("<{tag}>"));
+                let before = match (tag, self.tables.last_mut()) {
+                    ("td" | "th", Some(table)) => table.cells_before(attributes),
+                    ("tr", Some(table)) => {
+                        table.spans.start_row();
+                        table.written = 0;
+                        String::new()
+                    }
+                    _ => String::new(),
+                };
+                self.block(&format!("{before}<{tag}>"));
             }
             tag if CONTAINERS.contains(&tag) || NOISE.contains(&tag) && !attributes.ends_with("/>") => {
                 self.block(" ");
@@ -100,6 +141,7 @@ impl Writer {
     fn open(&mut self, name: String, attributes: &str) {
         if self.open.len() < MAX_DEPTH {
             self.html.extend(["<", written(&name), attributes, ">"]);
+            self.tables.extend((name == "table").then(Table::default));
             self.open.push(name);
         }
     }
@@ -108,6 +150,7 @@ impl Writer {
         let from = self.open.iter().rposition(|open| open == name).unwrap_or(self.open.len());
         for name in self.open.drain(from..).rev() {
             self.html.extend(["</", written(&name), ">"]);
+            self.tables.pop_if(|_| name == "table");
         }
     }
 
@@ -126,10 +169,4 @@ impl Writer {
 /// Some noise has parsing rules of its own, which `nav` has not.
 fn written(name: &str) -> &str {
     if NOISE.contains(&name) { "nav" } else { name }
-}
-
-fn attribute<'a>(attributes: &'a str, wanted: &str) -> Option<&'a str> {
-    let mut pairs = ATTRIBUTE.find_iter(attributes).filter_map(|pair| pair.as_str().split_once('='));
-    let (_, value) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
-    Some(value.trim().trim_matches(['"', '\'']))
 }

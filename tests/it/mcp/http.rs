@@ -55,7 +55,12 @@ async fn each_kind_of_reply_becomes_a_result_or_a_coded_error() {
     let error = |code: i32| json!({ "code": code, "message": "No." });
     let too_large = json!("reply_too_large, change_arguments: The reply is over 4194304 bytes. Ask for less.");
     let cases = [
-        (json!({ "result": { "content": [text("a")], "structuredContent": { "n": 1 } } }), json!({ "n": 1 })),
+        (
+            json!({ "result": { "content": [text("a")], "structuredContent": { "n": 1 } } }),
+            json!({ "content": "a", "structured": { "n": 1 } }),
+        ),
+        (json!({ "result": { "content": [text("{\"n\": 1}")], "structuredContent": { "n": 1 } } }), json!({ "n": 1 })),
+        (json!({ "result": { "content": [text("a")], "structuredContent": { "it": "a" } } }), json!({ "it": "a" })),
         (json!({ "result": { "content": [text("[1]")] }, "stream": "whole" }), json!([1])),
         (json!({ "result": { "content": [text("a"), image] } }), json!(["a", described])),
         (json!({ "result": { "content": [image], "structuredContent": { "all": [image] } } }), described),

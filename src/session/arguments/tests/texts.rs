@@ -101,7 +101,6 @@ fn a_refusal_says_what_was_wrong() {
         (r#"{"query": "tea", "limit": 1e-999}"#, "too many digits"),
         (r#"{"query": "costs \$5\nor less"}"#, "read in two ways"),
         (r#"{"query": "\\server\share"}"#, "read in two ways"),
-        (r#"{"query": "\ud83c"}"#, "surrogate"),
         (r#"{"name": "ping", "arguments": {"query": "tea"}}"#, "another tool, `ping`"),
         (r#"{"arguments": {"query": "tea"}, "limit": 3}"#, r#""query" is a required property"#),
         (r#"{"query": "tea", "limit": "several"}"#, "/limit"),

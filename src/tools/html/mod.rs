@@ -1,8 +1,12 @@
 //! Tells an HTML page from data and an error page from an article, in time linear in its length.
 
+mod spans;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+pub use self::spans::{Area, Spans};
 
 /// Above this, a page is about an error and not one itself.
 const MAX_ERROR_PAGE_CHARS: usize = 1000;
@@ -35,6 +39,8 @@ static ERROR_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(?i)(?:^|[|·–—_]|- )\s*(?:{status}(?:[ :-]*(?:{words}))?|{words})[ .…!！。]*(?:$|[|·–—_]| -)"))
 });
 
+static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s=>/]+(?:\s*=\s*(?:"[^"]*"?|'[^']*'?|[^\s>]*))?"#));
+
 pub enum Token<'a> {
     /// Still escaped.
     Text(&'a str),
@@ -59,6 +65,29 @@ fn tag(markup: &str) -> Option<Token<'_>> {
     let (name, rest) = named.split_at(named.find([' ', '\t', '\r', '\n', '/', '>']).unwrap_or(named.len()));
     let name = name.to_ascii_lowercase();
     Some(if inside.starts_with('/') { Token::End(name) } else { Token::Start(name, rest) })
+}
+
+pub fn attribute<'a>(attributes: &'a str, wanted: &str) -> Option<&'a str> {
+    let mut pairs = ATTRIBUTE.find_iter(attributes).filter_map(|pair| pair.as_str().split_once('='));
+    let (_, value) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
+    Some(value.trim().trim_matches(['"', '\'']))
+}
+
+/// The charset that a `meta` tag names, in either of its forms.
+pub fn charset(html: &str) -> Option<&str> {
+    tokens(html).find_map(|token| match token {
+        Token::Start(name, rest) if name == "meta" => attribute(rest, "charset")
+            .map(|name| name.trim_end_matches('/'))
+            .or_else(|| charset_of(attribute(rest, "content")?)),
+        _ => None,
+    })
+}
+
+/// The charset in a `Content-Type`.
+pub fn charset_of(content_type: &str) -> Option<&str> {
+    let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
+    let (_, name) = parameters.find(|(key, _)| key.trim().eq_ignore_ascii_case("charset"))?;
+    Some(name.trim_matches([' ', '"']))
 }
 
 /// A whole page: not a fragment, other XML, or JSON that holds HTML.
