@@ -103,11 +103,37 @@ async fn a_table_gives_the_same_result_however_it_was_saved() {
     ];
     let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let cells = sheet(&["|Sales", "", "|id|city|day|amount", "|007|Zürich|@46027|#1234.5", "|012|北京|@46042"]);
-    for content in texts.map(String::into_bytes).into_iter().chain([utf16, workbook(&[("Sales", &cells)])]) {
+    let page = format!("<table><tr><td>{}</table>", CLEAN.replace(',', "<td>").replace('\n', "<tr><td>")).into_bytes();
+    for content in texts.map(String::into_bytes).into_iter().chain([utf16, page, workbook(&[("Sales", &cells)])]) {
         let envelope = analyst.query(content.clone(), ALL).await;
         assert_eq!(envelope["result"], clean_result(), "{envelope} from {}", String::from_utf8_lossy(&content));
     }
-    assert_error(&analyst.query(b"city\nZ\xfcrich\n", ALL).await, "unreadable_table", "save it as CSV UTF-8");
+}
+
+#[tokio::test]
+async fn a_legacy_encoding_is_read_and_other_bytes_are_refused() {
+    let analyst = Analyst::start().await;
+    for (encoding, [name, city]) in [
+        (encoding_rs::GBK, ["地区", "华东"]),
+        (encoding_rs::SHIFT_JIS, ["地域の名前", "東京都"]),
+        (encoding_rs::WINDOWS_1252, ["größe", "Zürich"]),
+    ] {
+        let envelope = analyst.query(encoding.encode(&format!("{name},n\r\n{city},1\r\n")).0, ALL).await;
+        assert_eq!(envelope["result"], json!({ "columns": [name, "n"], "rows": [[city, 1]] }));
+    }
+    assert_error(&analyst.query(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", ALL).await, "unreadable_table", "neither text");
+}
+
+#[tokio::test]
+async fn merged_keys_cover_their_rows_and_merged_amounts_count_once() {
+    let analyst = Analyst::start().await;
+    let rows = ["order|item|sales||shipping", "||q1|q2", "#10041|cup|#1|#2|#8", "|pot|#3|#4", "#10042|pan|#5|#6|#9"];
+    let merges = ["A1:A2", "B1:B2", "C1:D1", "E1:E2", "A3:A4", "E3:E4"].map(|it| format!(r#"<mergeCell ref="{it}"/>"#));
+    let data = format!("{}<mergeCells>{}</mergeCells>", sheet(&rows), merges.concat());
+    let book = workbook(&[("Read me", &sheet(&["column|meaning", "q1|The first quarter"])), ("Orders", &data)]);
+    let sql = r#"SELECT "order", sum("sales q1" + "sales q2"), sum(shipping) FROM data GROUP BY 1"#;
+    let envelope = analyst.query(book, sql).await;
+    assert_eq!(envelope["result"]["rows"], json!([[10041, 10, 8], [10042, 11, 9]]), "{envelope}");
 }
 
 #[tokio::test]

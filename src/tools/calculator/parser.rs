@@ -1,6 +1,6 @@
 //! The calculator's grammar, evaluated as it is read. Each method takes one level of precedence.
 
-use super::arithmetic::{Arithmetic, Computed};
+use super::arithmetic::{Arithmetic, Computed, Number};
 use crate::tools::numerals;
 
 const MAX_NESTING: usize = 32;
@@ -21,12 +21,28 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn sum(&mut self) -> Computed {
-        let mut left = self.product()?;
+        let start = self.rest;
+        let (mut left, is_percentage) = self.term()?;
+        // In `1 - 10% - 5%`, the 1 stands for 100%.
+        let is_of_percentages = is_percentage || start[..start.len() - self.rest.len()].trim() == "1";
         while let Some(operator) = self.take_any(&["+", "-"]) {
-            let right = self.product()?;
+            let (mut right, is_percentage) = self.term()?;
+            // As on a desk calculator, `100 + 10%` is 110. But `5% + 3%` is 8%.
+            if is_percentage && !is_of_percentages {
+                right = self.arithmetic.apply(&left, "*", &right)?;
+            }
             left = self.arithmetic.apply(&left, operator, &right)?;
         }
         Ok(left)
+    }
+
+    /// A product, and whether it is a bare percentage.
+    fn term(&mut self) -> Result<(Number, bool), String> {
+        let start = self.rest;
+        let value = self.product()?;
+        let written = start[..start.len() - self.rest.len()].trim_matches([' ', '(', ')']);
+        let is_digits = |text: &str| text.chars().all(|c| c.is_ascii_digit() || " .,-".contains(c));
+        Ok((value, written.strip_suffix('%').is_some_and(is_digits)))
     }
 
     fn product(&mut self) -> Computed {

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use rusqlite::types::Value;
 
 use super::{
+    codes::{self, Code},
     date::{self, Order},
     grid::{Cell, Row},
-    number::{self, Mark, Number},
+    number::{self, Mark},
 };
 use crate::session::json::excerpt;
 
@@ -24,6 +25,8 @@ pub enum Kind {
     Text,
     /// Text of digits, such as 007, in which no two values are the same number.
     Digits,
+    /// Such as 2026.10.
+    Month,
     Boolean,
     Number {
         mark: Mark,
@@ -43,8 +46,9 @@ impl Column {
         let value = match &self.kind {
             Kind::Text | Kind::Doubtful(_) => cell.is_filled().then(|| cell.to_string().into()),
             Kind::Digits => (!cell.is_missing()).then(|| cell.to_string().into()),
+            Kind::Month => codes::month(cell).map(|(year, month)| format!("{year}-{month:02}").into()),
             Kind::Boolean => to_boolean(cell).map(Value::from),
-            Kind::Number { mark, .. } => to_number(cell, *mark).map(|number| number.value.into()),
+            Kind::Number { mark, .. } => number::of(cell, *mark).map(|number| number.value.into()),
             Kind::Date { order, with_time } => to_date(cell, *order).map(|moment| moment.to_iso(*with_time).into()),
         };
         value.unwrap_or(Value::Null)
@@ -131,8 +135,17 @@ impl<'a> Cells<'a> {
         } else if self.find(is_id).is_some() {
             self.as_ids()
         } else {
-            self.as_numbers(name).or_else(|| self.as_dates()).or_else(|| self.as_mixture()).unwrap_or(Kind::Text)
+            let as_values = || self.as_numbers(name).or_else(|| self.as_dates()).or_else(|| self.as_mixture());
+            self.as_codes(name).or_else(as_values).unwrap_or(Kind::Text)
         }
+    }
+
+    fn as_codes(&self, name: &str) -> Option<Kind> {
+        Some(match codes::recognise(name, &Vec::from_iter(self.0.iter().map(|entry| entry.cell)))? {
+            Code::Month => Kind::Month,
+            Code::Text => Kind::Text,
+            Code::Damaged(position, why) => self.0[position].doubt(why),
+        })
     }
 
     fn as_ids(&self) -> Kind {
@@ -146,10 +159,11 @@ impl<'a> Cells<'a> {
     }
 
     fn as_numbers(&self, name: &str) -> Option<Kind> {
-        let read_with = |mark| Some((mark, self.0.iter().map(|it| to_number(it.cell, mark)).collect::<Option<_>>()?));
+        let read_with = |mark| Some((mark, self.0.iter().map(|it| number::of(it.cell, mark)).collect::<Option<_>>()?));
         let (mark, numbers): (_, Vec<_>) = read_with(Mark::Point).or_else(|| read_with(Mark::Comma))?;
-        let unit = numbers.first()?.unit.clone();
-        if let Some(other) = numbers.iter().position(|number| number.unit != unit) {
+        // Zero is the same in every unit, and is often written without.
+        let unit = numbers.iter().find(|number| number.value != 0.0).or(numbers.first())?.unit.clone();
+        if let Some(other) = numbers.iter().position(|number| number.unit != unit && number.value != 0.0) {
             return Some(self.0[other].doubt("whose unit is not that of the first row"));
         }
         let is_about_dates =
@@ -166,7 +180,7 @@ impl<'a> Cells<'a> {
     fn written_with_a_mark(&self) -> Option<Marked<'a>> {
         let mut unclear = None;
         for entry in &self.0 {
-            match [Mark::Point, Mark::Comma].map(|mark| to_number(entry.cell, mark)) {
+            match [Mark::Point, Mark::Comma].map(|mark| number::of(entry.cell, mark)) {
                 [Some(one), Some(other)] if one.value == other.value => {}
                 [Some(_), Some(_)] => unclear = unclear.or(Some(*entry)),
                 _ => return Some(Marked::Clearly),
@@ -197,7 +211,7 @@ impl<'a> Cells<'a> {
         let mostly =
             |test: &dyn Fn(&Cell) -> bool| self.0.iter().filter(|it| test(it.cell)).count() * 2 >= self.0.len();
         let (odd, why) = if mostly(&is_number) {
-            let other_mark = || self.find(|cell| to_number(cell, Mark::Point).is_none());
+            let other_mark = || self.find(|cell| number::of(cell, Mark::Point).is_none());
             (self.find(|cell| !is_number(cell)).or_else(other_mark), "which does not fit its other numbers")
         } else if mostly(&is_date) {
             let other_order = || self.find(|cell| to_date(cell, Order::DayFirst).is_none());
@@ -215,13 +229,6 @@ fn is_id(cell: &Cell) -> bool {
 
 fn to_boolean(cell: &Cell) -> Option<bool> {
     cell.as_text()?.to_ascii_lowercase().parse().ok()
-}
-
-fn to_number(cell: &Cell, mark: Mark) -> Option<Number> {
-    match cell {
-        Cell::Number(value) => Some(Number { value: *value, unit: String::new() }),
-        _ => number::parse(cell.as_text()?, mark),
-    }
 }
 
 fn to_date<'a>(cell: &'a Cell, order: Order) -> Option<date::Moment<'a>> {

@@ -71,7 +71,7 @@ fn declaration(column: &Column) -> String {
     match column.kind {
         Kind::Number { .. } | Kind::Boolean => format!("{name} NUMERIC"),
         Kind::Digits => format!("{name} TEXT COLLATE {DIGITS_COLLATION}"),
-        Kind::Text | Kind::Date { .. } | Kind::Doubtful(_) => format!("{name} TEXT"),
+        Kind::Text | Kind::Month | Kind::Date { .. } | Kind::Doubtful(_) => format!("{name} TEXT"),
     }
 }
 

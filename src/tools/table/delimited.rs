@@ -7,20 +7,12 @@ use std::{borrow::Cow, mem};
 use super::{
     ambiguous,
     grid::{Cell, Grid, MAX_COLUMNS, Row, too_wide},
-    unreadable,
 };
 use crate::session::{Remedy, ToolError};
 
 /// A tie goes to the later one, since it is less likely to be part of a value.
 const SEPARATORS: [u8; 4] = *b",|;\t";
 const SAMPLE_ROWS: usize = 100;
-
-pub fn decode(content: &[u8]) -> Result<Cow<'_, str>, ToolError> {
-    match encoding_rs::UTF_8.decode(content) {
-        (text, _, false) => Ok(text),
-        _ => Err(unreadable("The file is not UTF-8 text. Ask the user to save it as CSV UTF-8 or as XLSX.")),
-    }
-}
 
 pub fn read(text: &str) -> Result<Grid<'_>, ToolError> {
     // A code fence, left from copying. The opening one passes for a title.

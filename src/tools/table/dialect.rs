@@ -2,11 +2,23 @@
 
 use std::cmp::Ordering;
 
-use regex::{Captures, Regex};
-use rusqlite::{Connection, config::DbConfig, functions::FunctionFlags};
+use rusqlite::{
+    Connection,
+    config::DbConfig,
+    functions::FunctionFlags,
+    types::{Value, ValueRef},
+};
+
+use super::date::is_date;
+use crate::session::json::excerpt;
 
 /// Compares the text `007` with 7 and with 10 as a number.
 pub const DIGITS_COLLATION: &str = "digits";
+
+/// A function that gives its argument as a number, or fails.
+pub const NUMBER: &str = "checked_number";
+/// `x -> MARK` and `MARK -> x` do the same. This is the only operator that binds tighter than `*` and can be redefined.
+pub const MARK: &str = "x'00'";
 
 pub fn install(connection: &Connection) -> rusqlite::Result<()> {
     // Otherwise a misspelt "name" is a string.
@@ -14,6 +26,11 @@ pub fn install(connection: &Connection) -> rusqlite::Result<()> {
     connection.create_collation(DIGITS_COLLATION, compare_digits)?;
     // The bundled SQLite is built without its mathematical functions.
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function(NUMBER, 1, flags, |call| checked_number(call.get_raw(0)))?;
+    connection.create_scalar_function("->", 2, flags, |call| match (call.get_raw(0), call.get_raw(1)) {
+        (ValueRef::Blob([0]), value) | (value, ValueRef::Blob([0])) => checked_number(value),
+        _ => Err(rusqlite::Error::UserFunctionError("Use ->> or json_extract() in place of ->".into())),
+    })?;
     for (name, function) in [
         ("ceil", f64::ceil as fn(f64) -> f64),
         ("floor", f64::floor),
@@ -29,11 +46,16 @@ pub fn install(connection: &Connection) -> rusqlite::Result<()> {
     })
 }
 
-/// Turns `a / b` into `a * 1.0 / b`, which binds the same way and keeps the fraction.
-pub fn with_exact_division(sql: &str) -> Result<String, regex::Error> {
-    let quoted_or_slash = Regex::new(r#"(?s)'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|$)|/"#)?;
-    let exact = |found: &Captures| if &found[0] == "/" { " * 1.0 /".to_owned() } else { found[0].to_owned() };
-    Ok(quoted_or_slash.replace_all(sql, exact).into_owned())
+/// SQLite would take `1.2万` for 1.2 and `1:30` for 1.
+fn checked_number(value: ValueRef) -> rusqlite::Result<Value> {
+    let ValueRef::Text(text) = value else { return Ok(value.try_into()?) };
+    let text = String::from_utf8_lossy(text);
+    let real = || text.trim().parse().ok().filter(|real: &f64| real.is_finite()).map(Value::Real);
+    text.trim().parse().ok().map(Value::Integer).or_else(real).ok_or_else(|| {
+        let advice =
+            if is_date(&text) { "Use julianday() to calculate with dates" } else { "Convert it, or leave its row out" };
+        rusqlite::Error::UserFunctionError(format!("`{}` is not a number. {advice}", excerpt(&text, 60)).into())
+    })
 }
 
 fn compare_digits(one: &str, other: &str) -> Ordering {

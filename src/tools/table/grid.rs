@@ -4,8 +4,11 @@ use std::{borrow::Cow, fmt};
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 
-use super::too_large;
-use crate::session::{ToolError, json::excerpt};
+use super::{date::is_date, number::is_number, too_large};
+use crate::{
+    session::{ToolError, json::excerpt},
+    tools::html::Area,
+};
 
 pub const MAX_COLUMNS: usize = 1000;
 const MAX_CELLS: usize = 5_000_000;
@@ -22,9 +25,9 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    /// Without padding, and with accents composed as they are in a typed query.
+    /// Without padding or guard, and with accents composed as they are in a typed query.
     pub fn text(text: Cow<'a, str>) -> Self {
-        let trimmed = text.trim_matches(|it: char| it.is_whitespace() || it == '\0');
+        let trimmed = without_guard(text.trim_matches(|it: char| it.is_whitespace() || it == '\0'));
         if trimmed.is_empty() {
             Self::Empty
         } else if trimmed.len() == text.len() && text.is_ascii() {
@@ -49,6 +52,13 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// Exports write `="007"`, `'007` or a backtick, so that a spreadsheet leaves the value alone.
+fn without_guard(text: &str) -> &str {
+    let formula = text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).filter(|it| !it.contains('"'));
+    let needs_guard = |rest: &&str| is_number(rest) || is_date(rest) || rest.starts_with(['=', '+', '-', '@']);
+    formula.or_else(|| text.strip_prefix(['\'', '`']).filter(needs_guard)).unwrap_or(text)
+}
+
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -59,6 +69,7 @@ impl fmt::Display for Cell<'_> {
     }
 }
 
+#[derive(Default)]
 pub struct Row<'a> {
     /// The line or sheet row on which it starts, from 1.
     pub line: usize,
@@ -69,6 +80,11 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     pub fn cell(&self, index: usize) -> &Cell<'a> {
         self.cells.get(index).unwrap_or(&Cell::Empty)
+    }
+
+    pub fn set(&mut self, index: usize, cell: Cell<'a>) {
+        self.cells.resize(self.cells.len().max(index + 1), Cell::Empty);
+        self.cells[index] = cell;
     }
 
     pub fn filled(&self) -> impl Iterator<Item = &Cell<'a>> {
@@ -97,10 +113,11 @@ impl fmt::Display for Row<'_> {
 pub struct Grid<'a> {
     /// None of them is empty.
     pub rows: Vec<Row<'a>>,
-    /// `None` for a workbook.
+    /// `None` for a workbook or a page.
     pub separator: Option<char>,
     /// What the model must know to read a result rightly.
     pub notes: Vec<String>,
+    pub merged: Vec<Area>,
     /// The length of the longest row.
     pub width: usize,
     text_bytes: usize,

@@ -1,18 +1,73 @@
 //! Tells the row of column names from the titles above it and the data below it.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
 use super::{
     date::is_date,
     grid::{Cell, Row},
-    number::is_number,
+    number,
 };
+use crate::tools::html::Area;
 
 /// How far down a header is looked for, and how many rows below it are compared with it.
 const SAMPLE_ROWS: usize = 30;
+const MAX_ROWS: usize = 4;
 
-/// The index of the first row that is not a title.
-pub fn find(rows: &[Row]) -> usize {
+/// The rows that name the columns: usually one, and more where upper rows name groups of them.
+pub fn find(rows: &[Row], merged: &[Area]) -> Range<usize> {
+    let first = first_after_titles(rows);
+    let is_joined =
+        |lower: usize| (1..rows.len()).contains(&lower) && has_groups(&rows[lower - 1], &rows[lower], merged);
+    let start = first - (0..=first).rev().take_while(|&row| is_joined(row)).count();
+    // The first row of data could pass for a lower half too, but it has values or no values follow it.
+    let last =
+        (first + 1..first + MAX_ROWS).take_while(|&row| is_joined(row) && !is_data(&rows[row], &rows[row + 1..]));
+    let last = last.filter(|&row| heads_values(&rows[row], sample(&rows[row + 1..]))).last();
+    start..last.unwrap_or(first) + 1
+}
+
+/// Whether `upper` names groups of the columns that `lower` names.
+fn has_groups(upper: &Row, lower: &Row, merged: &[Area]) -> bool {
+    let Some(first) = upper.cells.iter().position(Cell::is_filled) else { return false };
+    let has_group =
+        (first..lower.reach()).any(|column| !upper.cell(column).is_filled() && lower.cell(column).is_filled());
+    let is_caption =
+        upper.filled().count() == 1 && first == 0 || upper.filled().any(|it| it.to_string().contains([':', '：']));
+    // `Exported by,Ann` above a header has that shape too, so something must show that the lower row is not whole.
+    let has_stub = (0..upper.reach()).any(|column| {
+        upper.cell(column).is_filled() && [&Cell::Empty, upper.cell(column)].contains(&lower.cell(column))
+    });
+    let has_repeats = HashSet::<String>::from_iter(lower.filled().map(Cell::to_string)).len() < lower.filled().count();
+    let is_merged =
+        merged.iter().any(|area| area.rows.start == upper.line && area.columns.start > 0 && area.columns.len() > 1);
+    has_group && !is_caption && !lower.after_gap && lower.filled().count() > 1 && (has_stub || has_repeats || is_merged)
+}
+
+fn heads_values(row: &Row, below: &[Row]) -> bool {
+    let has_values = |column: usize| below.iter().filter(|it| is_value(it.cell(column))).count() * 2 > below.len();
+    (0..row.cells.len()).any(|column| !row.cell(column).is_missing() && has_values(column))
+}
+
+/// One row, in which each name follows those of its groups.
+pub fn join<'a>(mut rows: Vec<Row<'a>>) -> Option<Row<'a>> {
+    let mut joined = rows.pop()?;
+    while let Some(upper) = rows.pop() {
+        let mut group = &Cell::Empty;
+        for column in 0..upper.cells.len().max(joined.cells.len()) {
+            let (above, name) = (upper.cell(column), joined.cell(column));
+            // A group ends where a higher one begins.
+            if above.is_filled() || !name.is_filled() || rows.iter().any(|higher| higher.cell(column).is_filled()) {
+                group = above;
+            }
+            if group.is_filled() && group != name {
+                joined.set(column, Cell::text(format!("{group} {name}").into()));
+            }
+        }
+    }
+    Some(joined)
+}
+
+fn first_after_titles(rows: &[Row]) -> usize {
     let is_header = |&index: &usize| stands_under_titles(&rows[..index], &rows[index], sample(&rows[index + 1..]));
     (1..rows.len().min(SAMPLE_ROWS)).rfind(is_header).unwrap_or(0)
 }
@@ -47,7 +102,7 @@ pub fn is_data(row: &Row, below: &[Row]) -> bool {
 
 /// A row of the body that has only words where the rows below it have values: units, or another header.
 pub fn second<'r, 'a>(body: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
-    let heads_values = |&(index, row): &(usize, &Row)| {
+    let is_header = |&(index, row): &(usize, &Row)| {
         let below = sample(&body[index + 1..]);
         let holds_values = |column: usize| {
             let mut cells = below.iter().map(|row| row.cell(column)).filter(|cell| !cell.is_missing()).peekable();
@@ -57,7 +112,7 @@ pub fn second<'r, 'a>(body: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
         words > 1 || words == row.filled().count()
     };
     let starts = body.iter().enumerate().filter(|(index, row)| *index == 0 || row.after_gap);
-    starts.filter(|(_, row)| !row.filled().any(is_value)).find(heads_values).map(|(_, row)| row)
+    starts.filter(|(_, row)| !row.filled().any(is_value)).find(is_header).map(|(_, row)| row)
 }
 
 /// Distinct names, in lower case as far as SQL ignores case.
@@ -79,10 +134,14 @@ pub fn names<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Vec<String> {
 }
 
 pub fn is_value(cell: &Cell) -> bool {
-    matches!(cell, Cell::Number(_)) || cell.as_text().is_some_and(|text| is_number(text) || is_date(text))
+    is_number(cell) || cell.as_text().is_some_and(is_date)
 }
 
-fn is_name(cell: &Cell) -> bool {
+pub fn is_number(cell: &Cell) -> bool {
+    matches!(cell, Cell::Number(_)) || cell.as_text().is_some_and(number::is_number)
+}
+
+pub fn is_name(cell: &Cell) -> bool {
     !cell.is_missing() && !is_value(cell)
 }
 

@@ -1,27 +1,38 @@
-//! Cuts the table out of a grid: no titles, footnotes, total or unused columns.
+//! Cuts the table out of a grid: no titles, footnotes, totals or unused columns.
 
 use super::{
     ambiguous,
     column::{self, Column},
     grid::{Grid, Row},
-    header, unreadable,
+    header, merged, totals, unreadable,
 };
 use crate::session::{Remedy, ToolError};
 
-const TOTALS: [&str; 13] = [
-    "total",
-    "totals",
-    "grand total",
-    "subtotal",
-    "sum",
-    "summe",
-    "gesamt",
-    "totale",
-    "итого",
-    "合计",
-    "总计",
-    "小计",
-    "合計",
+/// How the lines under a form or a report begin.
+const SIGN_OFFS: [&str; 23] = [
+    "prepared",
+    "approved",
+    "checked",
+    "reviewed",
+    "signed",
+    "signature",
+    "generated",
+    "exported",
+    "printed",
+    "source",
+    "note",
+    "制表",
+    "填表",
+    "填报",
+    "审核",
+    "审批",
+    "复核",
+    "经办",
+    "负责人",
+    "签",
+    "注",
+    "说明",
+    "来源",
 ];
 const MAX_PLAIN_TITLES: usize = 5;
 const MAX_FOOTNOTES: usize = 10;
@@ -35,30 +46,36 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn new(Grid { mut rows, separator, mut notes, width, .. }: Grid<'a>) -> Result<Self, ToolError> {
+    pub fn new(Grid { mut rows, separator, mut notes, merged, width, .. }: Grid<'a>) -> Result<Self, ToolError> {
         if rows.is_empty() {
             return Err(unreadable("The file or sheet is empty."));
         }
-        let start = header::find(&rows);
+        let head_rows = header::find(&rows, &merged);
         let (head, doubt);
-        if header::is_data(&rows[start], &rows[start + 1..]) {
-            doubt = Some(format!("{} looks like data, so the columns have no names.", rows[start]));
-            head = Row { line: 0, after_gap: false, cells: Vec::new() };
+        if head_rows.len() == 1 && header::is_data(&rows[head_rows.start], &rows[head_rows.end..]) {
+            doubt = Some(format!("{} looks like data, so the columns have no names.", rows[head_rows.start]));
+            head = Row::default();
         } else {
-            notes.extend(take_titles(&mut rows, start));
-            head = rows.remove(0);
+            notes.extend(take_titles(&mut rows, head_rows.start));
+            head = header::join(rows.drain(..head_rows.len()).collect()).unwrap_or_default();
             notes.extend(take_footnotes(&head, &mut rows));
-            notes.extend(take_total(&mut rows));
             if let Some(separator) = separator {
                 check_lengths(&head, &rows, separator)?;
             }
-            doubt = header::second(&rows).map(|row| format!("{row} looks like units or a second header, not data."));
+            let totals = totals::take(&mut rows);
+            notes.extend(totals.note);
+            let second_header = header::second(&rows);
+            doubt = second_header
+                .map(|row| format!("{row} looks like units or a second header, not data."))
+                .or(totals.doubt);
         }
         let is_used =
             |&index: &usize| head.cell(index).is_filled() || rows.iter().any(|row| row.cell(index).is_filled());
         let used: Vec<_> = (0..width).filter(is_used).collect();
-        let names = header::names(used.iter().map(|&index| head.cell(index)));
-        let columns = column::read(used.into_iter().zip(names), &rows, separator);
+        let names: Vec<_> =
+            used.iter().copied().zip(header::names(used.iter().map(|&index| head.cell(index)))).collect();
+        notes.extend(merged::repeat_numbers(&mut rows, &merged, &names));
+        let columns = column::read(names.into_iter(), &rows, separator);
         Ok(Self { columns, rows, doubt, notes })
     }
 }
@@ -84,26 +101,24 @@ fn take_titles(rows: &mut Vec<Row>, count: usize) -> Option<String> {
     Some(format!("{header} is taken as the header, and the rows above it are left out."))
 }
 
-/// Lone texts at the end, set off by an empty row.
+/// Rows at the end that hold no number: from a lone text after an empty row, a signature line, or a total on.
 fn take_footnotes(head: &Row, rows: &mut Vec<Row>) -> Vec<String> {
-    let is_lone = |row: &&Row| row.filled().count() == 1 && !row.filled().any(header::is_value);
-    let lone = rows.iter().rev().take(MAX_FOOTNOTES).take_while(is_lone).count();
-    let has_body = head.filled().count() > 1 && lone < rows.len();
-    let start = (rows.len() - lone..rows.len()).find(|&index| has_body && rows[index].after_gap);
+    let has_number = |row: &Row| row.filled().any(header::is_number);
+    let tail = rows.len() - rows.iter().rev().take(MAX_FOOTNOTES).take_while(|row| !has_number(row)).count();
+    let is_lone = |row: &Row| row.filled().count() == 1 && !row.filled().any(header::is_value);
+    let starts_them = |&index: &usize| {
+        let (previous, row) = (&rows[index - 1], &rows[index]);
+        row.after_gap && rows[index..].iter().all(is_lone)
+            || is_sign_off(row) && has_number(previous)
+            || totals::is_plainly_labelled(previous) && has_number(previous) && !totals::is_plainly_labelled(row)
+    };
+    let start = (tail.max(1)..rows.len()).find(starts_them).filter(|_| head.filled().count() > 1);
     let footnotes = rows.drain(start.unwrap_or(rows.len())..);
     footnotes.map(|row| format!("{row} is left out as a footnote.")).collect()
 }
 
-/// A total at the end would double every sum. One elsewhere may be data, so it stays.
-fn take_total(rows: &mut Vec<Row>) -> Option<String> {
-    let is_total = |row: &Row| {
-        let label = row.label().trim_end_matches([':', '：']);
-        label.len() < 16 && TOTALS.contains(&label.to_lowercase().as_str()) && row.filled().any(header::is_value)
-    };
-    let first = rows.iter().position(is_total)?;
-    if first > 0 && first + 1 == rows.len() {
-        rows.pop().map(|row| format!("{row} is left out as a total."))
-    } else {
-        Some(format!("{} looks like a total. Rows like it are in `data`: leave them out of sums.", rows[first]))
-    }
+fn is_sign_off(row: &Row) -> bool {
+    let label = row.label().to_lowercase();
+    let (start, has_colon) = label.split_once([':', '：']).map_or((&*label, false), |(start, _)| (start, true));
+    (has_colon || start.ends_with(" by") || start.ends_with('人')) && SIGN_OFFS.iter().any(|word| start.contains(word))
 }

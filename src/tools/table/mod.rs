@@ -3,6 +3,7 @@
 //! The file becomes a grid of cells, the grid a header and rows, and each column gets one reading. What has
 //! more than one is never guessed: it becomes a doubt, which fails the queries that depend on it.
 
+mod codes;
 mod column;
 mod database;
 mod date;
@@ -11,17 +12,22 @@ mod dialect;
 mod grid;
 mod header;
 mod layout;
+mod markup;
+mod merged;
+mod naming;
 mod number;
 mod query;
+mod rewrite;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod workbook;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::layout::Table;
-use super::{Fault, built_in::Manual};
+use super::{Fault, built_in::Manual, text};
 use crate::session::{Remedy, ToolError};
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +48,7 @@ pub fn manual() -> Manual {
                 "description": "One SQLite SELECT on the table `data`. Start with SELECT * FROM data LIMIT 3. \
                                 Dates are ISO text, booleans are 1 and 0, and 7/2 is 3.5.",
             },
-            "sheet": { "type": "string", "description": "XLSX sheet name. Default: the first with data." },
+            "sheet": { "type": "string", "description": "XLSX sheet name. Default: the first with a table." },
         }),
     )
 }
@@ -52,8 +58,11 @@ pub fn run(query: &Query, content: &[u8]) -> Result<Value, Fault> {
     let grid = if workbook::is_workbook(content) {
         workbook::read(content, query.sheet.as_deref())?
     } else {
-        text = delimited::decode(content)?;
-        delimited::read(&text)?
+        text = text::decode(content, None);
+        if text::is_binary(&text) {
+            return Err(unreadable("The file is neither text nor a workbook. Ask for a CSV or XLSX file.").into());
+        }
+        if markup::is_markup(&text) { markup::read(&text)? } else { delimited::read(&text)? }
     };
     query::answer(&Table::new(grid)?, &query.sql)
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::grid::Cell;
 use crate::tools::numerals::to_ascii;
 
 /// A double holds every whole number of this length.
@@ -10,6 +11,19 @@ const MAX_DIGITS: usize = 15;
 const PHONE_DIGITS: usize = 8;
 const MAX_UNIT_CHARS: usize = 3;
 const SYMBOLS: [char; 11] = ['$', '€', '£', '¥', '￥', '₹', '₩', '₽', '%', '元', '円'];
+/// With the power of ten that each stands for. A longer one comes before its own ending.
+const MULTIPLIERS: [(&str, i32); 10] = [
+    ("万亿", 12),
+    ("萬億", 12),
+    ("千万", 7),
+    ("百万", 6),
+    ("亿", 8),
+    ("億", 8),
+    ("万", 4),
+    ("萬", 4),
+    ("千", 3),
+    ("‰", -3),
+];
 
 /// The decimal mark. The other one groups thousands.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +53,13 @@ pub fn is_number(text: &str) -> bool {
     parse(text, Mark::Point).or_else(|| parse(text, Mark::Comma)).is_some()
 }
 
+pub fn of(cell: &Cell, mark: Mark) -> Option<Number> {
+    match cell {
+        Cell::Number(value) => Some(Number { value: *value, unit: String::new() }),
+        _ => parse(cell.as_text()?, mark),
+    }
+}
+
 pub fn parse(text: &str, mark: Mark) -> Option<Number> {
     if is_digits(text) {
         return finite(text).map(|value| Number { value, unit: String::new() });
@@ -49,7 +70,12 @@ pub fn parse(text: &str, mark: Mark) -> Option<Number> {
     let (outer_sign, text) = split_sign(&text);
     let (unit, text) = split_unit(text);
     let (sign, text) = outer_sign.map_or_else(|| split_sign(text), |sign| (Some(sign), text));
-    Some(Number { value: sign.unwrap_or(1.0) * magnitude(text, mark)?, unit: unit.to_owned() })
+    let multiplied = MULTIPLIERS.iter().find_map(|&(word, power)| Some((text.strip_suffix(word)?.trim_end(), power)));
+    let (text, power) = multiplied.unwrap_or((text, if unit == "%" { -2 } else { 0 }));
+    let value = sign.unwrap_or(1.0) * magnitude(text, mark)?;
+    // Multiplying would make 11000.000000000002 of 1.1万.
+    let value = if power == 0 { value } else { finite(&format!("{value}e{power}"))? };
+    Some(Number { value, unit: unit.to_owned() })
 }
 
 fn split_sign(text: &str) -> (Option<f64>, &str) {
@@ -61,7 +87,10 @@ fn split_sign(text: &str) -> (Option<f64>, &str) {
 }
 
 fn split_unit(text: &str) -> (&str, &str) {
-    let is_unit = |word: &str| word.chars().count() <= MAX_UNIT_CHARS && word.chars().all(char::is_alphabetic);
+    let is_unit = |word: &str| {
+        let is_multiplier = MULTIPLIERS.iter().any(|(multiplier, _)| *multiplier == word);
+        word.chars().count() <= MAX_UNIT_CHARS && word.chars().all(char::is_alphabetic) && !is_multiplier
+    };
     if let Some(rest) = text.strip_prefix(SYMBOLS) {
         (&text[..text.len() - rest.len()], rest.trim_start())
     } else if let Some(rest) = text.strip_suffix(SYMBOLS) {

@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 use super::{
     column::{Column, Kind},
     database::{Database, quoted, read_only},
-    dialect,
     layout::Table,
-    unreadable,
+    rewrite, unreadable,
 };
 use crate::{
     session::{Remedy, ToolError, json::excerpt},
@@ -34,7 +33,7 @@ pub fn answer(table: &Table, sql: &str) -> Result<Value, Fault> {
     if sql.len() > MAX_SQL_BYTES {
         return Err(ToolError::invalid_arguments(format!("`sql` may have {MAX_SQL_BYTES} bytes.")).into());
     }
-    let exact_sql = dialect::with_exact_division(sql).map_err(|error| Fault::Unknown(error.to_string()))?;
+    let exact_sql = rewrite::with_exact_arithmetic(sql);
     let Database { mut connection, refusal } =
         Database::load(table).map_err(|error| unreadable(format!("The table could not be loaded: {error}.")))?;
     let Answer { columns, rows, is_whole } = select(&mut connection, sql, &exact_sql)
@@ -99,7 +98,11 @@ fn to_json(value: ValueRef) -> Value {
 
 fn unit_note(column: &Column) -> Option<String> {
     let Kind::Number { unit, .. } = &column.kind else { return None };
-    (!unit.is_empty()).then(|| format!("The column {} is in {unit}.", quoted(&column.name)))
+    match &**unit {
+        "" => None,
+        "%" => Some(format!("The column {} holds fractions: 5% is 0.05.", quoted(&column.name))),
+        unit => Some(format!("The column {} is in {unit}.", quoted(&column.name))),
+    }
 }
 
 fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
@@ -125,6 +128,7 @@ fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
 fn describe(column: &Column) -> String {
     let kind = match column.kind {
         Kind::Text | Kind::Digits => "text",
+        Kind::Month => "month",
         Kind::Boolean => "1 or 0",
         Kind::Number { .. } => "number",
         Kind::Date { .. } => "date",

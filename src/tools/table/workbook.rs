@@ -10,14 +10,33 @@ use zip::ZipArchive;
 
 use super::{
     grid::{Cell, Grid, MAX_COLUMNS, Row, too_wide},
-    too_large, unreadable,
+    merged, too_large, unreadable,
 };
-use crate::session::{Remedy, ToolError};
+use crate::{
+    session::{Remedy, ToolError},
+    tools::html::Area,
+};
 
 const MAX_UNZIPPED_BYTES: u64 = 256 << 20;
 const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 /// Of an XLS file, and of an XLSX file with a password.
 const COMPOUND_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0";
+
+const COMMENTARY: [&str; 13] = [
+    "readme",
+    "readmefirst",
+    "about",
+    "instructions",
+    "notes",
+    "cover",
+    "contents",
+    "info",
+    "help",
+    "封面",
+    "目录",
+    "须知",
+    "备注",
+];
 
 type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
 
@@ -44,16 +63,30 @@ pub fn read(content: &[u8], wanted: Option<&str>) -> Result<Grid<'static>, ToolE
         };
         return read_sheet(&mut book, name);
     }
+    let mut chosen = None;
     for name in &names {
-        let mut grid = read_sheet(&mut book, name)?;
-        if !grid.rows.is_empty() {
-            if names.len() > 1 {
-                grid.notes.push(format!("This is the sheet {name}. The sheets are: {}.", names.join(", ")));
+        let grid = read_sheet(&mut book, name)?;
+        let is_table = !is_commentary(name, &grid);
+        if !grid.rows.is_empty() && (is_table || chosen.is_none()) {
+            chosen = Some((name, grid));
+            if is_table {
+                break;
             }
-            return Ok(grid);
         }
     }
-    Ok(Grid::default())
+    let Some((name, mut grid)) = chosen else { return Ok(Grid::default()) };
+    grid.notes
+        .extend((names.len() > 1).then(|| format!("This is the sheet {name}. The sheets are: {}.", names.join(", "))));
+    Ok(grid)
+}
+
+/// Whether a sheet tells of the others, by its name or by having only lines of prose.
+fn is_commentary(name: &str, grid: &Grid) -> bool {
+    let name = name.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+    let is_prose = |row: &Row| row.label().contains(['。', '，', '：', ':']) || row.label().split(' ').count() > 4;
+    COMMENTARY.contains(&&*name)
+        || name.ends_with("说明")
+        || grid.rows.iter().all(|row| row.filled().count() == 1) && grid.rows.iter().any(is_prose)
 }
 
 /// Refuses by the stated sizes, which is quick, and then checks that they are true.
@@ -99,30 +132,18 @@ fn read_sheet(book: &mut Book, name: &str) -> Result<Grid<'static>, ToolError> {
                 grid.push(done)?;
             }
         }
-        row.cells.resize(index, Cell::Empty);
-        row.cells.push(cell);
+        row.set(index, cell);
     }
     drop(reader);
     if !row.cells.is_empty() {
         grid.push(row)?;
     }
-    for area in book.merge_cells_by_sheet_name(name).map_err(damaged)? {
-        fill_down(&mut grid, area.start.0 as usize + 1, area.end.0 as usize + 1, area.start.1 as usize)?;
-    }
+    let areas = book.merge_cells_by_sheet_name(name).map_err(damaged)?.into_iter().map(|area| Area {
+        rows: area.start.0 as usize + 1..area.end.0 as usize + 2,
+        columns: area.start.1 as usize..area.end.1 as usize + 1,
+    });
+    merged::repeat_labels(&mut grid, areas.collect())?;
     Ok(grid)
-}
-
-/// A label merged over several rows belongs to each. A number does not, or sums would count it again.
-fn fill_down(grid: &mut Grid, first_line: usize, last_line: usize, column: usize) -> Result<(), ToolError> {
-    let Ok(top) = grid.rows.binary_search_by_key(&first_line, |row| row.line) else { return Ok(()) };
-    let label @ Cell::Text(_) = grid.rows[top].cell(column).clone() else { return Ok(()) };
-    for below in top + 1..grid.rows.partition_point(|row| row.line <= last_line) {
-        grid.count_text(&label)?;
-        let cells = &mut grid.rows[below].cells;
-        cells.resize(cells.len().max(column + 1), Cell::Empty);
-        cells[column] = label.clone();
-    }
-    Ok(())
 }
 
 fn to_cell(value: DataRef) -> Cell<'static> {
