@@ -85,7 +85,7 @@ pub async fn decide_action(
     Body(request): Body<Decide>,
 ) -> Result<Json<Task>, ApiError> {
     decide(&app, &principal, &id, action_id, request).await?;
-    tasks::find(&app, &principal.tenant, &id).await.map(Json)
+    Ok(Json(principal.view_of(tasks::find(&app, &principal.tenant, &id).await?)))
 }
 
 /// `task_id` is the task that asks, or one of its ancestors.
@@ -129,6 +129,10 @@ pub(super) fn asked(journal: &[Record], is_wanted: impl Fn(&Action) -> bool) -> 
 impl Decide {
     pub(super) fn plain(decision: Decision) -> Self {
         Self { decision, arguments: None, result: None, reason: None, key: None }
+    }
+
+    pub(super) fn approval(arguments: Option<Value>) -> Self {
+        Self { arguments, ..Self::plain(Decision::Approve) }
     }
 
     pub(super) fn result(result: Value) -> Self {

@@ -24,7 +24,7 @@ use super::{ApiError, App, local};
 use crate::{
     config::{self, DEFAULT_TENANT},
     session::json,
-    store::{self, Scope, Store},
+    store::{self, Scope, Store, Task},
 };
 
 /// The header with which the operator acts for any tenant.
@@ -124,6 +124,15 @@ impl Principal {
         }
         let names: Vec<_> = scopes.iter().map(|scope| format!("`{}`", json::name(scope))).collect();
         Err(ApiError::forbidden(format!("this key lacks the scope {}", names.join(" or "))))
+    }
+
+    pub fn may_read(&self) -> bool {
+        self.require(&[Scope::Read]).is_ok()
+    }
+
+    /// A task as the reply to a write shows it. Without `read`, that write must not serve as a way to read it.
+    pub fn view_of(&self, task: Task) -> Task {
+        if self.may_read() { task } else { task.without_content() }
     }
 
     pub fn may_act_for<'a>(&self, tenant: &'a str) -> Result<&'a str, ApiError> {

@@ -180,7 +180,9 @@ async fn update_memory(
 ) -> Result<Json<Memory>, ApiError> {
     let edit = MemoryEdit { text, tags, untrusted };
     let edited = app.runtime.setup.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;
-    edited.map(Json).ok_or_else(|| ApiError::not_found("memory", &id))
+    let memory = edited.ok_or_else(|| ApiError::not_found("memory", &id))?;
+    let (user, text, tags, task_id) = Default::default();
+    Ok(Json(if principal.may_read() { memory } else { Memory { user, text, tags, task_id, ..memory } }))
 }
 
 /// Erase a memory

@@ -122,7 +122,7 @@ pub async fn cancel_task(
     Path(id): Path<String>,
 ) -> Result<(StatusCode, Json<Task>), ApiError> {
     app.runtime.cancel(principal.tenant.clone(), vec![id.clone()]).await?;
-    Ok((StatusCode::ACCEPTED, Json(find(&app, &principal.tenant, &id).await?)))
+    Ok((StatusCode::ACCEPTED, Json(principal.view_of(find(&app, &principal.tenant, &id).await?))))
 }
 
 /// The filters for listing, but for `parent_id`. At least one is needed, so that an empty body cancels nothing.

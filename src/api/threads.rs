@@ -136,5 +136,5 @@ pub async fn add_message(
     if !is_posted {
         return Err(ApiError::conflict("task_ended", "the task has ended; start another, in its thread"));
     }
-    Ok((StatusCode::ACCEPTED, Json(task)))
+    Ok((StatusCode::ACCEPTED, Json(principal.view_of(task))))
 }

@@ -83,6 +83,13 @@ impl Task {
             updated_at: created_at,
         }
     }
+
+    /// Where it stands, and nothing that anyone has written.
+    pub fn without_content(self) -> Self {
+        let Self { id, agent, workflow, agent_version, status, stop_reason, created_at, updated_at, .. } = self;
+        let goal = Goal { agent, workflow, agent_version, ..Goal::default() };
+        Self { stop_reason, updated_at, ..Self::new(id, goal, status, created_at) }
+    }
 }
 
 /// Where a task's journal stands.

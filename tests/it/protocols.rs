@@ -263,3 +263,19 @@ async fn an_interrupt_is_resumed_only_for_its_own_agent_and_user() {
     run("test", "ann").await.expect(200);
     assert_eq!((server.ended(&id).await["output"].clone(), mock.tools_run().len()), (json!("Refunded"), 1));
 }
+
+#[tokio::test]
+async fn an_interrupt_that_is_approved_with_an_edit_runs_the_edited_call() {
+    let (mock, server) = start(CONFIG, model()).await;
+    for name in ["editedArgs", "arguments"] {
+        let (id, task) = server.run("refund").await;
+        let payload = json!({ "approved": true, name: { "amount": 2 } });
+        let resume =
+            json!([{ "interruptId": task["required_actions"][0]["id"], "status": "resolved", "payload": payload }]);
+        let request = json!({ "threadId": "t", "runId": "r", "messages": [], "resume": resume });
+        server.post("/v1/agents/test/ag-ui", request).await.expect(200);
+        let started = server.journal(&id).await.into_iter().find(|event| event.data["type"] == "tool.started").unwrap();
+        assert_eq!(started.data["arguments"], json!({ "amount": 2 }));
+    }
+    assert_eq!(mock.runs("refund").len(), 2);
+}

@@ -241,3 +241,24 @@ async fn cors_admits_only_the_listed_origins() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_key_that_may_not_read_learns_no_text_from_a_write() {
+    let model = |ask: &Ask| {
+        if ask.input == "SECRET wait" { calls([("refund", json!({ "amount": 1 }))]) } else { answer("SECRET") }
+    };
+    let (_mock, server) = start("", model).await;
+    let (owner, runner) = (server.keyed("default", &[]).await, server.keyed("default", &["run"]).await);
+    let ((ended, _), (waiting, _)) = (owner.run("SECRET").await, owner.run("SECRET wait").await);
+    let response = owner.post("/v1/responses", json!({ "model": "test", "input": "SECRET" })).await.expect(200);
+    let memory = owner.post("/v1/memories", json!({ "user": "ann", "text": "SECRET" })).await.expect(201);
+    let edit = runner.request(reqwest::Method::PATCH, &format!("/v1/memories/{}", memory["id"].as_str().unwrap()));
+    for reply in [
+        runner.post(&format!("/v1/tasks/{ended}/cancel"), json!({})).await.expect(202),
+        runner.post(&format!("/v1/tasks/{waiting}/messages"), json!({ "input": "hello" })).await.expect(202),
+        runner.post(&format!("/v1/responses/{}/cancel", response["id"].as_str().unwrap()), json!({})).await.expect(200),
+        runner.send(edit.json(&json!({}))).await.expect(200),
+    ] {
+        assert!(reply["id"].is_string() && !reply.to_string().contains("SECRET"), "{reply}");
+    }
+}

@@ -116,7 +116,10 @@ impl Resume {
     fn decision(self) -> Result<(String, Decide), ApiError> {
         let decision = match (self.status.as_str(), self.payload["approved"].as_bool()) {
             ("cancelled", _) | ("resolved", Some(false)) => Decide::plain(Decision::Deny),
-            ("resolved", Some(true)) => Decide::plain(Decision::Approve),
+            ("resolved", Some(true)) => {
+                let edited = ["editedArgs", "arguments"].map(|name| &self.payload[name]);
+                Decide::approval(edited.into_iter().find(|arguments| !arguments.is_null()).cloned())
+            }
             _ => serde_json::from_value(self.payload).map_err(|error| {
                 ApiError::invalid("resume", format!("its payload needs `approved` or `decision`: {error}"))
             })?,

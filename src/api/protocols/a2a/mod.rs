@@ -261,6 +261,6 @@ impl Endpoint {
         }
         self.caller.cancel(id).await?;
         self.rest_of(id).await?.end().await;
-        Ok(json!(translate::task(&self.task(id).await?, true)))
+        Ok(json!(translate::task(&self.caller.principal.view_of(self.task(id).await?), true)))
     }
 }

@@ -117,7 +117,12 @@ pub async fn cancel(caller: Caller, Path(id): Path<String>) -> Result<Response, 
     let mut leg = find(&caller, &id).await?;
     caller.cancel(&leg.task_id).await?;
     let stop = leg.end().await;
-    Ok(respond(&leg, &stop))
+    if caller.principal.may_read() {
+        return Ok(respond(&leg, &stop));
+    }
+    let whole = object(&leg, &stop);
+    let state = ["id", "object", "task_id", "model", "created_at", "status"].map(|name| (name, whole[name].clone()));
+    Ok(Json(Value::from_iter(state.into_iter().chain([("output", json!([]))]))).into_response())
 }
 
 async fn find(caller: &Caller, id: &str) -> Result<Leg, ApiError> {
