@@ -112,3 +112,15 @@ async fn an_agent_lists_the_versions_that_tasks_have_used() {
     assert_eq!(latest["version"], like_the_rehearsal["agent_version"]);
     assert_eq!(server.get("/v1/agents/demo/versions").await.expect(200)["data"], json!([]));
 }
+
+#[tokio::test]
+async fn a_tool_that_is_taken_from_an_agent_is_taken_from_its_waiting_tasks() {
+    let model = |ask: &Ask| if ask.step == 1 { calls([("refund", json!({ "amount": 1 }))]) } else { answer("done") };
+    let (mock, server) = start("", model).await;
+    server.post("/v1/agents", json!({ "name": "helper", "model": "main", "tools": ["refund"] })).await.expect(201);
+    let (id, task) = server.run_with(json!({ "agent": "helper" })).await;
+    server.put("/v1/agents/helper", json!({ "model": "main", "tools": ["look"] })).await.expect(200);
+    server.approve(&id, &task["required_actions"][0]).await.expect(200);
+    server.ended(&id).await;
+    assert_eq!((server.outcomes(&id, 1).await, mock.runs("refund").len()), (vec!["error unknown_tool".to_owned()], 0));
+}

@@ -208,6 +208,18 @@ impl Catalog {
 
     pub(super) async fn pinned(&self, store: &Store, tenant: &Arc<str>, goal: &Goal) -> store::Result<Arc<Snapshot>> {
         let version = &goal.agent_version;
+        // A stored agent can change at any time and on any node, so this is not cached.
+        if self.defined(tenant, goal).is_none()
+            && let Some(Ok(agent)) = self.current(store, tenant, &goal.agent).await?
+            && agent.version != *version
+        {
+            let mut snapshot = store.snapshot(tenant, version).await?;
+            if !snapshot.has_rehearsal_tools {
+                snapshot
+                    .restrict(|tool| agent.snapshot.tool(tool), |model| self.models.get(Some(tenant), model).is_some());
+            }
+            return Ok(Arc::new(snapshot));
+        }
         let key = (tenant.clone(), version.to_owned());
         if let Some(snapshot) = self.pinned.get(&key) {
             return Ok(snapshot.clone());
