@@ -132,6 +132,8 @@ pub struct TaskSession {
     pub(super) overspent: Option<Failure>,
     pub(super) tainted: bool,
     pub(super) fruitless_resumes: u32,
+    /// It stays set while the task winds down, although that counts as getting further.
+    is_stalled: bool,
     started: bool,
     cancelled: bool,
     pub(super) ended: bool,
@@ -203,6 +205,7 @@ impl TaskSession {
             overspent: None,
             tainted: tainted || goal.untrusted,
             fruitless_resumes: 0,
+            is_stalled: false,
             started: false,
             cancelled: false,
             ended: false,
@@ -219,7 +222,7 @@ impl TaskSession {
         match &record.event {
             Event::TaskCreated(_) | Event::ModelLoading { .. } => {}
             Event::TaskStarted => self.started = true,
-            Event::TaskResumed => self.fruitless_resumes += 1,
+            Event::TaskResumed => self.on_task_resumed(),
             Event::PermissionsTightened { tools } => self.tightened.clone_from(tools),
             Event::ModelStarted(started) => self.on_model_started(started),
             Event::ModelRetrying { model, error, delay_ms, fallback, .. } => {
@@ -260,6 +263,12 @@ impl TaskSession {
         self.leave_origin();
     }
 
+    fn on_task_resumed(&mut self) {
+        // A task that waits for others is woken by every letter, even by a repeat that brings nothing.
+        self.fruitless_resumes += u32::from(!self.waits_for_others());
+        self.is_stalled |= self.fruitless_resumes > MAX_FRUITLESS_RESUMES;
+    }
+
     /// Must not be called while a call runs: it reads a start without a result as a crash.
     pub fn next(&self) -> Command {
         if self.ended {
@@ -275,7 +284,7 @@ impl TaskSession {
             };
             let closing = self.abandon_call("cancelled", "the task was cancelled");
             closing.unwrap_or(Command::Commit(Event::TaskCancelled(ending)))
-        } else if self.fruitless_resumes > MAX_FRUITLESS_RESUMES {
+        } else if self.is_stalled {
             let reason = format!("the task was taken up {MAX_FRUITLESS_RESUMES} times without getting further");
             self.wind_down(StopReason::Stalled, Failure::new("stalled", reason))
         } else if let Some(error) = &self.overspent {

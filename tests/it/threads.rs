@@ -220,3 +220,17 @@ async fn retention_takes_a_thread_only_whole() {
     eventually("the idle thread to go", async || server.get("/v1/threads/idle").await.status == 404).await;
     assert_eq!(server.task(&kept).await["output"], "kept");
 }
+
+#[tokio::test]
+async fn a_repeated_steering_request_never_wears_an_approval_out() {
+    let (mock, server) = start("", obedient).await;
+    let id = say(&server, "ask").await;
+    let action = server.action(&id).await;
+    for _ in 0..25 {
+        let keyed = server.with("idempotency-key", "k");
+        keyed.post(&format!("/v1/tasks/{id}/messages"), json!({ "input": "any news?" })).await.expect(202);
+        eventually("the task to wait again", async || server.task(&id).await["status"] == "waiting").await;
+    }
+    server.approve(&id, &action).await.expect(200);
+    assert_eq!((server.ended(&id).await["status"].clone(), mock.runs("refund").len()), (json!("completed"), 1));
+}

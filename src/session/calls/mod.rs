@@ -137,6 +137,13 @@ impl TaskSession {
         self.calls.iter().all(|open| matches!(open.stage, Stage::New)).then_some(&reply.tool_calls)
     }
 
+    /// Whether it waits for a decision or a child, and has no call of its own under way.
+    pub(super) fn waits_for_others(&self) -> bool {
+        let waits = |open: &OpenCall| open.child.is_some() || matches!(open.stage, Stage::Asking(_));
+        let is_under_way = |open: &OpenCall| !waits(open) && matches!(open.stage, Stage::Running(_) | Stage::Cleared);
+        self.calls.iter().any(waits) && !self.calls.iter().any(is_under_way)
+    }
+
     pub(super) fn open_actions(&self) -> impl Iterator<Item = &Action> {
         self.calls.iter().filter_map(|open| match &open.stage {
             Stage::Asking(action) => Some(action),
