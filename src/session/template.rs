@@ -52,11 +52,10 @@ pub(super) fn holds(condition: &str, variables: &Variables) -> Result<bool, Stri
     }
 }
 
-pub(super) fn list(expression: &str, variables: &Variables, max_items: usize) -> Result<Vec<Value>, String> {
+pub(super) fn list(expression: &str, variables: &Variables) -> Result<Vec<Value>, String> {
     let value = evaluate(bare(expression), variables).and_then(|value| to_json(&value));
     match bounded(value.map_err(|error| describe(expression, &error))?)? {
-        Value::Array(items) if items.len() <= max_items => Ok(items),
-        Value::Array(items) => Err(format!("it has {} items, and may have {max_items}", items.len())),
+        Value::Array(items) => Ok(items),
         other => Err(format!("it must be a list, and is {}", json::excerpt(&other.to_string(), 100))),
     }
 }

@@ -310,3 +310,16 @@ async fn a_redacted_export_masks_the_input_and_still_replays() {
     let findings = server.trace(&id).await["diagnosis"].clone();
     assert!(!findings.to_string().contains("no_tool_used"), "{findings}");
 }
+
+#[tokio::test]
+async fn too_many_items_fail_the_task_even_where_failure_is_tolerated() {
+    let config =
+        flow(&["id = 'all', for_each = '{{ input.ids }}', tool = 'look', arguments.id = 'a', tolerate_failure = true"]);
+    let (mock, server) = start(&config, echo).await;
+    let (_, task) = server.run_flow(json!({ "ids": vec![1; 1001] })).await;
+    assert_eq!([&task["status"], &task["stop_reason"]], ["failed", "stage_failed"]);
+    assert!(
+        task["error"]["message"].as_str().unwrap().contains("1001 items") && mock.runs("look").is_empty(),
+        "{task}"
+    );
+}

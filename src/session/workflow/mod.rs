@@ -15,6 +15,8 @@ pub use self::progress::{StageCalled, StageStatus};
 use super::{Call, Command, Ending, Event, Failure, Schema, StopReason, TaskSession, Time, arguments, json, template};
 
 pub const MAX_ITEMS: usize = 1000;
+/// No stage tolerates this, since none of its items would have been tried.
+const TOO_MANY_ITEMS: &str = "too_many_items";
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
@@ -68,7 +70,8 @@ impl TaskSession {
     pub(super) fn next_in_workflow(&self, workflow: &Workflow) -> Command {
         let runs = || workflow.stages.iter().filter_map(|stage| Some((stage, self.progress.run(&stage.id)?)));
         let running = || runs().filter(|(_, run)| run.status == StageStatus::Running);
-        let fatal = runs().filter(|(it, _)| !it.tolerate_failure).find_map(|(it, run)| Some((it, run.error.as_ref()?)));
+        let mut failed = runs().filter_map(|(stage, run)| Some((stage, run.error.as_ref()?)));
+        let fatal = failed.find(|(stage, error)| !stage.tolerate_failure || error.code == TOO_MANY_ITEMS);
         if let Some((stage, error)) = fatal {
             let message = format!("the stage `{}` failed with `{}`: {}", stage.id, error.code, error.message);
             return self.wind_down(StopReason::StageFailed, Failure::new("stage_failed", message));
@@ -98,7 +101,11 @@ impl TaskSession {
             Some(Ok(false)) => return Some(stage.ended(Ok(StageStatus::Skipped))),
             Some(Ok(true)) | None => {}
         }
-        Some(match stage.for_each.as_ref().map(|list| template::list(list, &variables, MAX_ITEMS)).transpose() {
+        Some(match stage.for_each.as_ref().map(|list| template::list(list, &variables)).transpose() {
+            Ok(Some(items)) if items.len() > MAX_ITEMS => {
+                let message = format!("`for_each`: it has {} items, and may have {MAX_ITEMS}", items.len());
+                stage.ended(Err(Failure::new(TOO_MANY_ITEMS, message)))
+            }
             Ok(items) => Event::StageStarted { stage: stage.id.clone(), items },
             Err(why) => failed("for_each", why),
         })
