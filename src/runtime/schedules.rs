@@ -5,14 +5,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 
 use super::{OnBusy, Refusal, Runtime, Setup, Submission};
 use crate::{
     clock,
     config::{Config, ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
     session::{Failure, Time, json, request::Objection},
-    store::{self, NewSchedule, Schedule},
+    store::{self, NewSchedule, Schedule, StoreError},
 };
 
 const TICKS_PER_ROUND: usize = 128;
@@ -89,7 +89,9 @@ impl Runtime {
         let pause =
             schedules.iter().filter_map(|schedule| Some(schedule.next_run_at?.since(now))).fold(idle, Duration::min);
         if pause.is_zero() {
-            try_join_all(schedules.iter().map(|schedule| self.tick(schedule, now))).await?;
+            // One tick's failure must not cut the others short.
+            let ticks = join_all(schedules.iter().map(|schedule| self.tick(schedule, now))).await;
+            ticks.into_iter().collect::<Result<(), _>>()?;
         }
         Ok(pause)
     }
@@ -135,7 +137,7 @@ impl Runtime {
         };
         match submitted.await {
             Ok((task, _)) => Ok(Ok(task.id)),
-            Err(refusal @ (Refusal::Store(_) | Refusal::ShuttingDown)) => Err(refusal),
+            Err(refusal @ (Refusal::Store(StoreError::Database(_)) | Refusal::ShuttingDown)) => Err(refusal),
             Err(refusal) => Ok(Err(Failure::new("refused", refusal.to_string()))),
         }
     }

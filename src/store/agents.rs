@@ -24,7 +24,12 @@ impl Store {
         let rows: Vec<(String, String)> = on_db!(&self.read, |pool| {
             sqlx::query_as("SELECT name, definition FROM agents WHERE tenant = $1").bind(tenant).fetch_all(pool).await
         })?;
-        rows.into_iter().map(|(name, definition)| Ok((name, parse(&definition)?))).collect()
+        let readable = rows.into_iter().filter_map(|(name, definition)| {
+            let passed_over = |error: &_| tracing::error!(tenant, agent = name, %error, "an agent is passed over");
+            let definition = parse(&definition).inspect_err(passed_over).ok()?;
+            Some((name, definition))
+        });
+        Ok(readable.collect())
     }
 
     /// `false` if the name is taken, or the tenant has `most` agents already.

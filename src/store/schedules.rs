@@ -1,5 +1,7 @@
 //! Schedules, each with the time of its next tick.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -8,6 +10,9 @@ use crate::{
     config::{ScheduleConfig, Source},
     session::{Failure, Time, json},
 };
+
+/// Another release wrote such a row, and a node of that release may yet be able to read it.
+const AFTER_UNREADABLE: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, ToSchema)]
 pub struct Schedule {
@@ -123,7 +128,7 @@ impl Store {
 
     /// Over all tenants, the soonest first: those that are due at `now`, or else the first that will be.
     pub async fn next_schedules(&self, now: Time, limit: usize) -> Result<Vec<Schedule>> {
-        let rows = on_db!(&self.read, |pool| {
+        let rows: Vec<Row> = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(sql!(
                 "" select_schedules " WHERE next_run_at <= (
                      SELECT CASE WHEN min(next_run_at) > $1 THEN min(next_run_at) ELSE $1 END
@@ -132,7 +137,27 @@ impl Store {
             ));
             select.bind(now.0).bind(limit as i64).fetch_all(pool).await
         })?;
-        rows.into_iter().map(schedule).collect()
+        let mut schedules = Vec::new();
+        for row in rows {
+            let (tenant, id) = (row.0.clone(), row.1.clone());
+            match schedule(row) {
+                Ok(schedule) => schedules.push(schedule),
+                Err(error) => {
+                    tracing::error!(tenant, schedule = id, %error, "a schedule is passed over");
+                    self.postpone_schedule(&tenant, &id, now + AFTER_UNREADABLE).await?;
+                }
+            }
+        }
+        Ok(schedules)
+    }
+
+    async fn postpone_schedule(&self, tenant: &str, id: &str, until: Time) -> Result<()> {
+        on_db!(&self.write, |pool| {
+            let update =
+                sqlx::query("UPDATE schedules SET next_run_at = $3 WHERE tenant = $1 AND id = $2 AND next_run_at < $3");
+            update.bind(tenant).bind(id).bind(until.0).execute(pool).await.map(drop)
+        })?;
+        Ok(())
     }
 
     /// Moves a schedule past a tick. Of several nodes the first wins, unless a later one has the tick's task.

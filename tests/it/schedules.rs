@@ -120,3 +120,17 @@ async fn a_schedule_that_cannot_work_is_refused() {
     server.site.configure("schedules.daily = { cron = '@daily', agent = 'nope', input = 'a' }");
     server.site.run(&["check"]).await.assert_failed("invalid_config", "schedules.daily.agent");
 }
+
+#[tokio::test]
+async fn a_schedule_that_cannot_be_read_stops_no_other() {
+    let (_mock, server) = start(EACH_SECOND, |_| answer("tock")).await;
+    let site = server.kill();
+    site.sql(
+        "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at)
+         VALUES ('other', 'odd', '{\"later\": 1}', 1, 'api', 1) RETURNING id",
+    )
+    .await;
+    let server = site.serve().await;
+    let before = ticks(&server, "beat", 0).await.len();
+    assert_unbroken(ticks(&server, "beat", before + 2).await);
+}
