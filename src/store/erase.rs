@@ -58,11 +58,12 @@ impl Store {
         let task_ids: Vec<String> = on_db!(&self.read, |pool| {
             sqlx::query_scalar(sql!(
                 "WITH RECURSIVE family (member) AS (
-                     SELECT id FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ")
+                     SELECT id FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
                      UNION ALL SELECT id FROM family JOIN tasks ON parent_id = member)
                  SELECT member FROM family"
             ))
             .bind(id_rows(roots))
+            .bind(tenant)
             .fetch_all(pool)
             .await
         })?;

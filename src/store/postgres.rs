@@ -146,8 +146,10 @@ fn pool(connections: u32, lease: Duration) -> PgPoolOptions {
             Box::pin(async move {
                 // A node that freezes in a transaction must not keep its rows locked past its lease.
                 // Every query has an index, and a plan made while a table was small would go on scanning it.
+                // A write may start only once its intent is on disk, whatever the server's default is.
                 let settings = format!(
-                    "SET idle_in_transaction_session_timeout = {}; SET enable_seqscan = off; SET jit = off",
+                    "SET idle_in_transaction_session_timeout = {}; SET enable_seqscan = off; SET jit = off;
+                     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
                     (lease / 2).as_millis()
                 );
                 sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(connection).await.map(drop)

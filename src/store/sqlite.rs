@@ -112,6 +112,8 @@ pub(super) async fn open(url: &str, purpose: Purpose) -> Result<Opened> {
         .map_err(|error| unopenable(error.to_string()))?
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
+        // On macOS, a plain sync leaves the data in the drive's cache.
+        .pragma("fullfsync", "ON")
         .busy_timeout(BUSY_TIMEOUT)
         // A temporary file would fail the writer just when sockets have used up the descriptors.
         .pragma("temp_store", "MEMORY")
