@@ -182,7 +182,19 @@ impl Driver {
             let next = match tokio::time::timeout(READ_AHEAD, running.next()).await {
                 Ok(next) => next,
                 Err(_) => {
-                    self.task.flush().await?;
+                    // A read such as `recall` may hold the one write connection, so the reads must go on meanwhile.
+                    let mut ended = Vec::new();
+                    let reading = async {
+                        while let Some(next) = running.next().await {
+                            ended.push(next);
+                        }
+                        std::future::pending().await
+                    };
+                    tokio::select! { biased; flushed = self.task.flush() => flushed?, () = reading => {} }
+                    if !ended.is_empty() {
+                        ended.into_iter().for_each(|(call_id, outcome)| self.conclude(call_id, outcome));
+                        continue;
+                    }
                     self.in_time(running.next()).await.map_err(|cause| self.broke_off(cause)).ok().flatten()
                 }
             };

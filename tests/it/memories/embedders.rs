@@ -94,3 +94,32 @@ async fn check_tries_an_endpoint_and_names_a_config_that_contradicts_itself() {
         site.run(&["check"]).await.assert_failed("invalid_config", cause);
     }
 }
+
+#[tokio::test]
+async fn a_recall_that_stores_vectors_beside_other_reads_blocks_no_write() {
+    let embedder = Embedder::start().await;
+    let config = |model| format!("agents.test.tools = ['recall', 'look']\n{}", embedder.config(model));
+    let (mock, server) = start(&config("first"), |ask| {
+        let call = |at: usize| match at {
+            0 => ("recall", json!({ "query": "pet" })),
+            _ => ("look", json!({ "id": "a", "hold": at.to_string() })),
+        };
+        if ask.step == 1 { calls::<32>(std::array::from_fn(call)) } else { answer("done") }
+    })
+    .await;
+    for number in 0..100 {
+        add(&server, &format!("Has dog number {number}.")).await;
+    }
+    // Under another model, the recall must store a new vector for each note.
+    let site = server.kill();
+    site.configure(&config("second"));
+    let server = site.serve().await;
+    let id = server.submit_as(json!({ "agent": "test", "input": "go", "user": USER })).await;
+    let mut events = server.events(&id).await;
+    // Each result is saved by itself, so one of those commits meets the recall's transaction.
+    for hold in 1..32 {
+        mock.open(&hold.to_string());
+        events.until("tool.completed").await;
+    }
+    assert_eq!(server.ended(&id).await["output"], "done");
+}

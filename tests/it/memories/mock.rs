@@ -42,9 +42,12 @@ impl Embedder {
         Self { url: format!("{}/v1", listen(routes).await), state }
     }
 
+    pub fn config(&self, model: &str) -> String {
+        format!("[embeddings]\nbase_url = '{}'\nmodel = '{model}'\napi_key = '{KEY}'", self.url)
+    }
+
     pub fn configure(&self, site: &Site, model: &str) {
-        let config = format!("[embeddings]\nbase_url = '{}'\nmodel = '{model}'\napi_key = '{KEY}'", self.url);
-        site.write("dalsegno.toml", &config);
+        site.write("dalsegno.toml", &self.config(model));
     }
 
     pub fn turn(&self, mood: Mood) {
