@@ -52,7 +52,8 @@ pub fn month(cell: &Cell) -> Option<(u16, u8)> {
 
 fn as_months(name: &str, cells: &[&Cell]) -> Option<Code> {
     let months: Vec<_> = cells.iter().map(|cell| month(cell)).collect::<Option<_>>()?;
-    if months.len() < 3 && !naming::is_attribute(name) {
+    let has_two_digits = |cell: &&Cell| cell.to_string().len() > "2026.1".len();
+    if !naming::is_attribute(name) && (months.len() < 3 || !cells.iter().any(has_two_digits)) {
         return None;
     }
     // A spreadsheet turns 2026.10 into 2026.1. It has not done so if a zero is left at the end of any.

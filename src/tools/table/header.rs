@@ -40,7 +40,13 @@ fn has_groups(upper: &Row, lower: &Row, merged: &[Area]) -> bool {
     let has_repeats = HashSet::<String>::from_iter(lower.filled().map(Cell::to_string)).len() < lower.filled().count();
     let is_merged =
         merged.iter().any(|area| area.rows.start == upper.line && area.columns.start > 0 && area.columns.len() > 1);
-    has_group && !is_caption && !lower.after_gap && lower.filled().count() > 1 && (has_stub || has_repeats || is_merged)
+    let has_several =
+        first > 0 && upper.filled().count() > 1 && lower.cell(0).is_filled() && upper.filled().all(is_name);
+    has_group
+        && !is_caption
+        && !lower.after_gap
+        && lower.filled().count() > 1
+        && (has_stub || has_repeats || is_merged || has_several)
 }
 
 fn heads_values(row: &Row, below: &[Row]) -> bool {

@@ -16,9 +16,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// After these an operand begins, so `*` and `-` are not operators between two.
-const KEYWORDS: [&str; 26] = [
+const KEYWORDS: [&str; 23] = [
     "select", "distinct", "all", "where", "on", "by", "having", "limit", "offset", "case", "when", "then", "else",
-    "and", "or", "not", "between", "is", "in", "like", "glob", "escape", "from", "rows", "range", "groups",
+    "and", "or", "not", "between", "is", "in", "like", "glob", "escape", "from",
 ];
 const NUMERIC_FUNCTIONS: [&str; 5] = ["sum", "total", "avg", "round", "abs"];
 const NUMERIC_TYPES: [&str; 9] =

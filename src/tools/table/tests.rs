@@ -32,6 +32,7 @@ fn a_column_is_read_by_all_of_its_cells() {
         (&["=\"00123\"", "'0456"], json!(["00123", "0456"])),
         (&["'tis", "'=1+1"], json!(["'tis", "=1+1"])),
         (&["2026.1", "2026.10", "2026.11"], json!(["2026-01", "2026-10", "2026-11"])),
+        (&["2026.1", "1999.5", "2001.3"], json!([2026.1, 1999.5, 2001.3])),
         (&["1.1", "1.9", "1.10"], json!(["1.1", "1.9", "1.10"])),
         (&["1.1", "1.10", "2.5"], json!([1.1, 1.1, 2.5])),
         (&["1001", "1002A", "1003"], json!(["1001", "1002A", "1003"])),
@@ -100,6 +101,7 @@ fn odd_layouts_lose_nothing() {
             json!([["华东", 1, 2, 3, 4]]),
         ),
         ("k,2025,,n\n,in,out,\nx,1,2,3\n", json!(["k", "2025 in", "2025 out", "n"]), json!([["x", 1, 2, 3]])),
+        (",in,,out\nk,a,b,c\nx,1,2,3\n", json!(["k", "in a", "in b", "out c"]), json!([["x", 1, 2, 3]])),
         ("k,,n\nx,x,1\ny,z,2\n", json!(["k", "column_2", "n"]), json!([["x", "x", 1], ["y", "z", 2]])),
         (
             "<html><table><tr><td colspan=3>Sales<tr><th rowspan=2>k<th colspan=2>n<tr><th>a<th>b\
@@ -214,6 +216,8 @@ fn a_broken_layout_is_named() {
         ("<Workbook><Table><Row/></Table>", "unreadable_table", "no HTML table"),
         ("k,n\na,10\nb,20\n合计,45\n", "ambiguous_table", "Line 4 (合计 | 45) looks like a total"),
         ("k,n\na,100\nb,200\nTotal,301\n", "ambiguous_table", "Line 4 (Total | 301) looks like a total"),
+        ("k,n\na,10\nb,20\n本月合计,30\n本年累计,300\n", "ambiguous_table", "Line 5 (本年累计 | 300)"),
+        ("k,n\na,10\nb,10\n,20\nc,3\n", "ambiguous_table", "Line 4 (20) looks like a total"),
         ("k,n\nBP,10\nTotal,10\nShell,7\n", "ambiguous_table", "Line 3 (Total | 10) looks like a total"),
         (&"a;".repeat(1001), "table_too_large", "beyond column 1000"),
     ] {

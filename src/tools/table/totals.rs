@@ -31,7 +31,9 @@ static MENTION: LazyLock<Regex> =
 static PLAIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"(?i)^\W*(?:{WORDS}|{IDEOGRAPHS})值?\W*(?:[(（].*)?$")));
 /// Nothing but a total is called this.
-static UNMISTAKABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:grand|sub|totals|[合总總小総]\s*[计計])"));
+static UNMISTAKABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^\W*(?:grand|sub)[ -]?totals?\W*(?:[(（].*)?$|[合总總小累総]\s*[计計]\W*(?:[(（].*)?$")
+});
 static MEAN: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)average|mean|avg|均"));
 
 #[derive(Default)]
@@ -180,7 +182,8 @@ impl<'t> Scan<'t> {
             // Where other rows lack the label too, that is no sign.
             Some(start) if start < self.last_blank[column] && !is_last => Verdict::Data,
             Some(start) if start < self.last_blank[column] || row.filled().any(header::is_name) => Verdict::Likely,
-            Some(_) => Verdict::Total,
+            Some(_) if is_last => Verdict::Total,
+            Some(_) => Verdict::Likely,
             None => Verdict::Data,
         }
     }
@@ -196,14 +199,14 @@ impl<'t> Scan<'t> {
             return Verdict::Total;
         }
         let is_bare = self.data.last().is_some_and(|previous| row.filled().count() < previous.filled().count());
-        let is_unmistakable = is_plain && says(row, &UNMISTAKABLE);
+        let is_unmistakable = says(row, &UNMISTAKABLE);
         // With so many groups to try, or a group of one row, a single column may agree by chance.
         if !figures.is_empty() && nearby.into_iter().any(|start| count_sums(start) == figures.len()) {
             return if is_bare || is_unmistakable { Verdict::Total } else { Verdict::Likely };
         }
         let is_close = |&(column, value): &(usize, f64)| (self.sums[column][count] - value).abs() < value.abs() * 0.05;
         let is_stale = is_last && count > 1 && figures.iter().any(is_close);
-        let has_amounts = self.sums.iter().any(|sums| sums[count] != 0.0);
+        let has_amounts = self.data.last().is_some_and(|previous| previous.filled().any(header::is_number));
         match figures.is_empty() {
             // Its formulas were saved without results, or there was nothing to add.
             true if is_plain && has_amounts && (is_unmistakable || is_last) => Verdict::Total,
