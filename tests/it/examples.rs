@@ -113,7 +113,7 @@ async fn the_support_agent_sees_its_own_users_orders_and_asks_before_a_large_ref
     let shop = Service::start("support/shop.py", &mock);
     let server = example("support", &mock).await.with("SHOP_URL", &shop.1).serve().await;
     let (id, task) = server
-        .run_with(json!({ "agent": "support", "user": "张伟", "input": "Refund 100 and 101 of order 2001" }))
+        .run_with(json!({ "agent": "support", "user": "张伟", "input": "Refund 100 and 101 of order 2001, not 1042" }))
         .await;
     assert_eq!(server.outcomes(&id, 1).await, ["ok", "error http_not_found"]);
     let actions = task["required_actions"].as_array().unwrap();

@@ -24,7 +24,7 @@ pub struct Situation<'a> {
     language: Language,
     /// The writes that a check has held back, or that the request's condition may be about.
     pending_writes: Vec<&'a ToolSpec>,
-    /// All since the user last spoke.
+    /// Those of the other steps since the user last spoke.
     earlier_calls: Vec<&'a Call>,
     /// Those of the latest step.
     calls: &'a [Call],
@@ -73,9 +73,15 @@ impl<'a> Situation<'a> {
         })
     }
 
-    /// The tools of the latest step. A model that has thought about their results is apt to repeat the calls.
+    /// A model that has thought about a result is apt to repeat its call. But a tool with options, such as a page or a
+    /// sheet, is one that is often needed twice.
     pub fn spent_tools(&self) -> impl Iterator<Item = String> {
-        self.called().map(|tool| tool.name.clone())
+        let has_options = |tool: &&ToolSpec| {
+            let schema = tool.parameters.json();
+            schema["properties"].as_object().map_or(0, |it| it.len())
+                > schema["required"].as_array().map_or(0, Vec::len)
+        };
+        self.called().filter(move |tool| !has_options(tool)).map(|tool| tool.name.clone())
     }
 
     fn opening(&self) -> Option<String> {
