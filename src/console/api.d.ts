@@ -53,7 +53,7 @@ declare namespace Api {
     child_id?: string | null;
   };
   type OpenAction = Action & { task_id: string; agent: string };
-  type Resolution = { action_id: string; decision: string; reason?: string; decided_by?: string };
+  type Resolution = { action_id: string; decision: string; arguments?: unknown; reason?: string; decided_by?: string };
 
   type Call = {
     id: string;

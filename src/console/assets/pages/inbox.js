@@ -1,5 +1,5 @@
 // Everything that waits for a person.
-import { ActionCard } from "../components/action.js";
+import { ActionList } from "../components/action-list.js";
 import { AgentFilter, SegmentFilter } from "../components/filters.js";
 import { TaskLink } from "../components/labels.js";
 import { Paged } from "../components/lists.js";
@@ -21,11 +21,15 @@ export function InboxPage({ query: { type = "", agent, after } }) {
   /** @type {() => Promise<Api.Page<Api.OpenAction>>} */
   const load = () => get("/v1/actions", { type, agent, after });
   const page = useLoad(load, [type, agent, after], () => 2000);
-  const card = (/** @type {Api.OpenAction} */ action) => html`
-    <${ActionCard} key=${action.id} taskId=${action.task_id} action=${action} onDecided=${page.reload}
-      origin=${html`<span class="muted">for ${action.agent}, in task <${TaskLink} id=${action.task_id} /></span>`} />`;
+  const taskOf = (/** @type {Api.OpenAction} */ action) => action.task_id;
+  const originOf = (/** @type {Api.OpenAction} */ action) =>
+    html`<span class="muted">for ${action.agent}, in task <${TaskLink} id=${action.task_id} /></span>`;
   const empty = html`
     <${Empty} title="Nothing waits for you"><p>Approvals, writes whose outcome is unknown and calls of client tools appear here.</p><//>`;
+  // It stands for an empty page too, which may still have closed cards to show.
+  const list = html`
+    <${ActionList} key=${JSON.stringify([type, agent, after])} actions=${page.value?.data} hasMore=${page.value?.has_more}
+      taskOf=${taskOf} originOf=${originOf} empty=${empty} onDecided=${page.reload} />`;
   return html`
     <div class="page narrow">
       <header class="line">
@@ -33,6 +37,6 @@ export function InboxPage({ query: { type = "", agent, after } }) {
         <${SegmentFilter} name="type" label="Kind" options=${TYPES} value=${type} />
         <${AgentFilter} value=${agent} />
       </header>
-      <${Paged} of=${page} after=${after} show=${(/** @type {Api.OpenAction[]} */ actions) => actions.map(card)} empty=${empty} />
+      <${Paged} of=${page} after=${after} show=${() => list} empty=${list} />
     </div>`;
 }

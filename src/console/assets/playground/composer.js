@@ -5,8 +5,8 @@ import { can } from "../lib/session.js";
 import { html, useState } from "../lib/ui.js";
 import { Attachments, uploadAll } from "./attachments.js";
 
-/** @param {{ onSend: (input: string, files: string[]) => Promise<void> }} props */
-export function Composer({ onSend }) {
+/** @param {{ onSend: (input: string, files: string[]) => Promise<void>, children: import("../lib/ui.js").Children }} props */
+export function Composer({ onSend, children }) {
   const [text, setText] = useState("");
   const [files, setFiles] = useState(/** @type {File[]} */ ([]));
   const { submit, isBusy, error } = useSubmit();
@@ -24,7 +24,8 @@ export function Composer({ onSend }) {
         onInput=${onValue(setText)} onKeyDown=${submitOnEnter} />
       <div class="buttons">
         <${Attachments} files=${files} onChange=${setFiles} />
-        <${Button} type="submit" needs="run" class="primary push" disabled=${isBusy}>Send<//>
+        <span class="line push">${children}</span>
+        <${Button} type="submit" needs="run" class="primary" disabled=${isBusy}>Send<//>
       </div>
     </form>`;
 }

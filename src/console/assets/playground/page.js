@@ -8,7 +8,7 @@ import { hasEnded } from "../lib/task.js";
 import { html } from "../lib/ui.js";
 import { Composer } from "./composer.js";
 import { Threads } from "./threads.js";
-import { Turns } from "./turns.js";
+import { activeTurn, CancelButton, Turns } from "./turns.js";
 import { WorkflowForm } from "./workflow-form.js";
 
 const TURNS_SHOWN = 50;
@@ -44,6 +44,9 @@ export function PlaygroundPage({ query }) {
   }
 
   const options = (/** @type {{ name: string }[]} */ list) => list.map(({ name }) => html`<option value=${name}>${name}</option>`);
+  const tasks = turns.value?.data.toReversed() ?? [];
+  // Its Cancel is by the message box, where a reply that streams does not move it.
+  const active = activeTurn(tasks);
   const chat = html`
     <div class="turns">
       <div class="stack">
@@ -51,10 +54,12 @@ export function PlaygroundPage({ query }) {
         ${turns.value?.has_more && html`<a href=${path`#/tasks?thread=${thread}`}>Earlier turns are in the list of tasks</a>`}
         ${turns.value && !latest && html`
           <${Empty} title="Talk to ${name}"><p>${agents.find((agent) => agent.name === name)?.description}</p><//>`}
-        <${Turns} tasks=${turns.value?.data.toReversed() ?? []} onEnded=${turns.reload} />
+        <${Turns} tasks=${tasks} onEnded=${turns.reload} />
       </div>
     </div>
-    <${Composer} onSend=${sendMessage} />`;
+    <${Composer} onSend=${sendMessage}>
+      ${active && html`<${CancelButton} key=${active.id} task=${active} onEnded=${turns.reload} />`}
+    <//>`;
   return html`
     <div class="with-side">
       <${Threads} current=${thread} />

@@ -1,5 +1,5 @@
 // The turns of a thread in the playground.
-import { ActionCard } from "../components/action.js";
+import { ActionList } from "../components/action-list.js";
 import { RequestButton } from "../components/buttons.js";
 import { Status } from "../components/labels.js";
 import { LongList } from "../components/lists.js";
@@ -11,7 +11,7 @@ import { path, send } from "../lib/api.js";
 import { count, duration, plural } from "../lib/format.js";
 import { rowHref, taskHref } from "../lib/route.js";
 import { elapsed, hasEnded, totalTokens } from "../lib/task.js";
-import { html, useEffect } from "../lib/ui.js";
+import { html, useEffect, useRef } from "../lib/ui.js";
 import { useLiveTask, useTimeline } from "../task/live.js";
 
 /** @import { Row, Timeline } from "../task/timeline.js" */
@@ -33,13 +33,13 @@ function PastCalls({ taskId }) {
 
 /** @param {{ listed: Api.Task, onEnded: () => void }} props */
 function LiveReply({ listed, onEnded }) {
-  const { value: task = listed, timeline, error, reload } = useLiveTask(listed.id);
+  const { value = listed, timeline, error, reload } = useLiveTask(listed.id);
+  const task = hasEnded(listed) ? listed : value;
   useEffect(() => void (hasEnded(task) && onEnded()), [task.status]);
   return html`
     <${CallList} taskId=${task.id} timeline=${timeline} />
-    ${task.required_actions.map((action) => html`
-      <${ActionCard} key=${action.id} taskId=${task.id} action=${action} onDecided=${reload} />`)}
-    ${timeline.draft && html`<${Markdown} text=${timeline.draft} />`}
+    <${ActionList} isBare actions=${task.required_actions} taskOf=${() => task.id} onDecided=${reload} />
+    ${hasEnded(listed) ? html`<${Outcome} task=${listed} />` : timeline.draft && html`<${Markdown} text=${timeline.draft} />`}
     <${Problem} error=${error} />`;
 }
 
@@ -48,21 +48,30 @@ const PastReply = ({ task }) => html`
   ${task.usage.steps > 1 && html`<${Fold} title=${plural(task.usage.steps, "step")}><${PastCalls} taskId=${task.id} /><//>`}
   <${Outcome} task=${task} />`;
 
+/** A thread runs one task at a time. @param {Api.Task[]} tasks Oldest first. */
+export const activeTurn = (tasks) => tasks.find((task) => !hasEnded(task));
+
+/** @param {{ task: Api.Task, onEnded: () => void, class?: string }} props */
+export const CancelButton = ({ task, onEnded, ...attributes }) => html`
+  <${RequestButton} needs="run" ...${attributes} run=${() => send("POST", path`/v1/tasks/${task.id}/cancel`).then(onEnded)}>Cancel<//>`;
+
 /** @param {{ tasks: Api.Task[], onEnded: () => void }} props Oldest first. */
 export function Turns({ tasks, onEnded }) {
-  // A thread runs one task at a time, so one stream is enough.
-  const active = tasks.find((task) => !hasEnded(task));
-  const cancel = (/** @type {string} */ id) => send("POST", path`/v1/tasks/${id}/cancel`).then(onEnded);
+  const active = activeTurn(tasks);
+  // A turn that was watched keeps its calls and cards when it ends. Its stream closes, so only one is open.
+  const watched = useRef(new Set()).current;
+  if (active) watched.add(active.id);
   return tasks.map((task) => html`
     <article key=${task.id} class="turn stack">
       <div class="said"><${Content} value=${task.input} /></div>
-      ${task === active && html`<${LiveReply} listed=${task} onEnded=${onEnded} />`}
-      ${hasEnded(task) && html`<${PastReply} task=${task} />`}
+      ${watched.has(task.id)
+        ? html`<${LiveReply} listed=${task} onEnded=${onEnded} />`
+        : hasEnded(task) && html`<${PastReply} task=${task} />`}
       <footer class="line muted small">
         <${Status} status=${task.status} />
         ${task.agent} · ${duration(elapsed(task))} · ${count(totalTokens(task.usage))} tokens
         <a href=${taskHref(task.id)}>Open the trace</a>
-        ${!hasEnded(task) && html`<${RequestButton} needs="run" class="link" run=${() => cancel(task.id)}>Cancel<//>`}
+        ${!hasEnded(task) && task !== active && html`<${CancelButton} class="link" task=${task} onEnded=${onEnded} />`}
       </footer>
     </article>`);
 }

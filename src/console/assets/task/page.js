@@ -1,6 +1,5 @@
 // One task, live: its heading and buttons, what it waits for, and the view that the address names.
-import { ActionCard } from "../components/action.js";
-import { LongList } from "../components/lists.js";
+import { ActionList } from "../components/action-list.js";
 import { LoadState } from "../components/notices.js";
 import { count, oneLine } from "../lib/format.js";
 import { useTitle } from "../lib/hooks.js";
@@ -74,14 +73,14 @@ export function TaskPage({ id, view = "", query }) {
     },
   ].filter(({ content }) => content);
   const current = views.find(({ name }) => name === view) ?? views[0];
-  const card = (/** @type {Api.Action} */ action) =>
-    html`<${ActionCard} key=${action.id} taskId=${id} action=${action} onDecided=${live.reload} />`;
 
   return html`
     <div class="task-page">
       <${TaskHeading} task=${task} onOpen=${setDialog} />
-      ${(live.error || task.required_actions.length > 0) && html`
-        <div class="actions stack"><${LoadState} of=${live} /><${LongList} items=${task.required_actions} show=${card} /></div>`}
+      <div class="actions stack">
+        <${ActionList} actions=${task.required_actions} taskOf=${() => id} onDecided=${live.reload} />
+        <${LoadState} of=${live} />
+      </div>
       <nav class="tabs" aria-label="Views">
         ${views.map(({ name, title }) => html`
           <a href="${taskHref(id)}${name && `/${name}`}" aria-current=${name === current.name ? "page" : undefined}>${title}</a>`)}
