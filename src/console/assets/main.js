@@ -1,6 +1,7 @@
 // Finds out who is asking, then shows the console or the sign-in form.
 import { LoadState } from "./components/notices.js";
 import { get } from "./lib/api.js";
+import { guardPresses } from "./lib/guard.js";
 import { useLoad } from "./lib/hooks.js";
 import { session } from "./lib/session.js";
 import { html, render } from "./lib/ui.js";
@@ -23,4 +24,5 @@ function App() {
 }
 
 applyStoredTheme();
+guardPresses();
 render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

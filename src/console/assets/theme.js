@@ -19,5 +19,5 @@ export function ThemeButton() {
     applyStoredTheme();
     setTheme(next);
   }
-  return html`<${Button} class="quiet" title="Switch to ${next}" onClick=${switchTheme}>Theme: ${theme}<//>`;
+  return html`<${Button} class="quiet" data-harmless title="Switch to ${next}" onClick=${switchTheme}>Theme: ${theme}<//>`;
 }

@@ -28,7 +28,7 @@ export function Code({ value }) {
   return html`
     <div class="code">
       <pre tabindex="0">${typeof value === "string" || isWhole ? shown : colour(shown)}</pre>
-      ${navigator.clipboard && html`<${Button} class="copy" onClick=${() => navigator.clipboard.writeText(text)}>Copy<//>`}
+      ${navigator.clipboard && html`<${Button} class="copy" data-harmless onClick=${() => navigator.clipboard.writeText(text)}>Copy<//>`}
       ${isCut && html`<${Button} onClick=${() => setWhole(true)}>Show all ${count(text.length)} characters<//>`}
     </div>`;
 }

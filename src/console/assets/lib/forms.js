@@ -2,7 +2,7 @@
 import { messageOf } from "./format.js";
 import { useRef, useState } from "./ui.js";
 
-/** Runs one change at a time, so that a double click sends it once, and keeps its error. */
+/** Runs one change at a time, and keeps its error. */
 export function useSubmit() {
   const [state, setState] = useState({ isBusy: false, error: "" });
   const isRunning = useRef(false);
@@ -35,5 +35,6 @@ export function submitOnEnter(event) {
   const isComposing = event.isComposing || event.keyCode === 229;
   if (event.key !== "Enter" || event.shiftKey || isComposing) return;
   event.preventDefault();
+  if (event.repeat) return;
   /** @type {HTMLTextAreaElement} */ (event.currentTarget).form?.requestSubmit();
 }
