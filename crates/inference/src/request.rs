@@ -77,6 +77,8 @@ pub struct GuidedThought {
     pub min_tokens: usize,
     /// From this length on, it ends with its sentence. None of it counts toward the request's `max_tokens`.
     pub max_tokens: usize,
+    /// Tools that the reply may not call once the model has thought.
+    pub spent_tools: Vec<String>,
     /// Its last words, if no call is to follow.
     pub before_answer: String,
 }

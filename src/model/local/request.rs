@@ -18,12 +18,9 @@ pub fn build(prompt: Prompt<'_>, body: &str, tenant: &str, thinking_tokens: usiz
         Expected::Lookup | Expected::ReadOrAnswer => tool.acts_outside() || tool.local,
         Expected::Anything | Expected::Call | Expected::Answer => false,
     });
-    let mut barred_tools: Vec<_> = barred.map(|tool| tool.name.clone()).collect();
+    let barred_tools = barred.map(|tool| tool.name.clone()).collect();
     let situation = Situation::of(prompt).filter(|_| tool_choice == ToolChoice::Auto && thinking_tokens > 0);
     let thought = situation.as_ref().and_then(|situation| situation.thought(thinking_tokens));
-    if thought.is_some() {
-        barred_tools.extend(situation.iter().flat_map(Situation::spent_tools));
-    }
     Ok(ChatRequest {
         tool_choice,
         barred_tools,

@@ -69,13 +69,14 @@ impl<'a> Situation<'a> {
             opening: self.opening()?,
             min_tokens: min_tokens.max(TOKENS_PER_ROW * self.rows()),
             max_tokens,
+            spent_tools: self.spent_tools().collect(),
             before_answer: before_answer.into(),
         })
     }
 
     /// A model that has thought about a result is apt to repeat its call. But a tool with options, such as a page or a
     /// sheet, is one that is often needed twice.
-    pub fn spent_tools(&self) -> impl Iterator<Item = String> {
+    fn spent_tools(&self) -> impl Iterator<Item = String> {
         let has_options = |tool: &&ToolSpec| {
             let schema = tool.parameters.json();
             schema["properties"].as_object().map_or(0, |it| it.len())

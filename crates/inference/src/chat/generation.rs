@@ -71,7 +71,7 @@ impl<'a> Generation<'a> {
         })?;
         let names = self.request.callable().filter_map(|tool| tool["name"].as_str());
         let unwanted = names.filter(|name| !self.thinking.resolves_to_call(name, thought.opening.len()));
-        request.barred_tools.extend(unwanted.map(String::from));
+        request.barred_tools.extend(unwanted.map(String::from).chain(thought.spent_tools.clone()));
         let calls = request.callable().next().is_some();
         request.tool_choice = if calls { ToolChoice::Required } else { ToolChoice::None };
         self.end_thinking(if calls { "" } else { &thought.before_answer })?;
