@@ -16,10 +16,11 @@ use crate::{
     session::{Approval, Effect, Schema},
 };
 
-pub const NAMES: [&str; 14] = [
+pub const NAMES: [&str; 15] = [
     "calculator",
     "current_time",
     "fetch_url",
+    "forget",
     "format_value",
     "get_weather",
     "list_files",
@@ -55,9 +56,14 @@ impl Manual {
         Profile { effect: Effect::Read, trusted: true, ..Profile::new(Some(description), Schema::new(parameters)) }
     }
 
-    /// It changes only what belongs to the task or its user, inside the server.
+    /// It changes only what belongs to the task, inside the server.
     fn own_write(self) -> Profile {
         Profile { effect: Effect::Idempotent, approval: Some(Approval::Never), ..self.profile() }
+    }
+
+    /// It changes what later tasks are shown, which outside text must not decide.
+    fn lasting_write(self) -> Profile {
+        Profile { approval: Some(Approval::IfTainted), ..self.own_write() }
     }
 
     fn outside(self) -> Profile {
@@ -79,7 +85,8 @@ pub(super) fn find(name: &str, entry: &ToolConfig, config: &Config) -> Result<(K
         "read_file" => (Kind::ReadFile, files::read_manual().outside(), &[]),
         "write_file" => (Kind::WriteFile, files::write_manual().own_write(), &[]),
         "update_plan" => (Kind::UpdatePlan, update_plan().profile(), &[]),
-        "remember" => (Kind::Remember, memory::remember_manual().own_write(), &[]),
+        "remember" => (Kind::Remember, memory::remember_manual().lasting_write(), &[]),
+        "forget" => (Kind::Forget, memory::forget_manual().lasting_write(), &[]),
         "recall" => (Kind::Recall, memory::recall_manual().profile(), &[]),
         "query_table" => (Kind::QueryTable, table::manual().outside(), &[]),
         "read_result" => (Kind::ReadResult, read_result::manual().profile(), &[]),

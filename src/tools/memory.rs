@@ -1,4 +1,4 @@
-//! `remember` and `recall`. Whose memories they reach is the task's to say, never the model's.
+//! `remember`, `recall` and `forget`. Whose memories they reach is the task's to say, never the model's.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,6 +25,11 @@ pub struct Recall {
     query: String,
 }
 
+#[derive(Deserialize)]
+pub struct Forget {
+    id: String,
+}
+
 pub fn remember_manual() -> Manual {
     Manual::new(
         "Use to note a lasting fact or preference of the user's for later tasks, never a passing matter or a secret. \
@@ -48,6 +53,14 @@ pub fn recall_manual() -> Manual {
         "Use to search your notes on the user from earlier tasks. Returns the closest ones, which may not all apply.",
         &["query"],
         json!({ "query": { "type": "string", "description": "What you want to know." }}),
+    )
+}
+
+pub fn forget_manual() -> Manual {
+    Manual::new(
+        "Use when the user asks you to forget something. Erases one of your notes for good. Returns its id.",
+        &["id"],
+        json!({ "id": { "type": "string", "description": "The note's id, as it stands in your notes." }}),
     )
 }
 
@@ -79,6 +92,15 @@ pub async fn recall(scope: &Scope<'_>, Recall { query }: Recall) -> Result<Value
         result["note"] = "The search went by exact words, so try the words that a note would use.".into();
     }
     Ok(result)
+}
+
+pub async fn forget(scope: &Scope<'_>, Forget { id }: Forget) -> Result<Value, Fault> {
+    // PostgreSQL cannot hold a NUL, so no id has one.
+    if id.contains('\0') || scope.store.erase_memories(&scope.caller.tenant, user(scope)?, Some(&id)).await? == 0 {
+        let message = "The user has no note with this id, or no longer. Look the id up in your notes.";
+        return Err(ToolError::new("not_found", message, Remedy::ChangeArguments).into());
+    }
+    Ok(json!({ "forgotten": id }))
 }
 
 fn user<'a>(scope: &Scope<'a>) -> Result<&'a str, ToolError> {

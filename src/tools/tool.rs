@@ -42,6 +42,7 @@ pub(super) enum Kind {
     UpdatePlan,
     Remember,
     Recall,
+    Forget,
     RunCode,
     Command(Box<CommandTool>),
     Fetch(Box<Fetcher>),
@@ -144,6 +145,9 @@ impl Tool {
         if !cache_for.is_zero() && effect != Effect::Read {
             return Err("`cache_seconds` needs `effect = \"read\"`".into());
         }
+        if entry.deny.iter().any(|rule| rule.sum == Some(true)) {
+            return Err("a `deny` rule judges each call alone; `sum` is for `approve_when`".into());
+        }
         entry.deny.iter().chain(&entry.approve_when).try_for_each(|rule| rule.check(profile.parameters.json()))?;
         let spec = ToolSpec {
             name: name.to_owned(),
@@ -202,6 +206,7 @@ impl Tool {
                 Kind::WriteFile => files.write(arguments(call)?).await,
                 Kind::ReadResult => read_result::run(store, caller, arguments(call)?).await,
                 Kind::Remember => memory::remember(scope, call, arguments(call)?).await,
+                Kind::Forget => memory::forget(scope, arguments(call)?).await,
                 Kind::Recall => memory::recall(scope, arguments(call)?).await,
                 Kind::Fetch(fetcher) => fetcher.run(arguments(call)?).await,
                 Kind::Search(searcher) => searcher.run(http, arguments(call)?).await,
