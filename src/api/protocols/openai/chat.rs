@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    error_body,
+    final_error,
     params::{Content, Params},
     retries::Identity,
 };
@@ -116,7 +116,9 @@ fn stream(leg: Leg, wants_usage: bool) -> Response {
             Stop::Ended(Status::Completed, _) => Vec::new(),
             Stop::Calls(calls) => vec![delta(leg, json!({ "tool_calls": tool_calls(calls) }))],
             Stop::Waiting(actions) => vec![say(leg.notice(actions), true)],
-            Stop::Ended(..) | Stop::Unfinished => return vec![frame(error_body(&leg.trouble(&stop)))],
+            Stop::Ended(..) | Stop::Unfinished => {
+                return vec![frame(json!({ "error": final_error(&leg.trouble(&stop)) }))];
+            }
         };
         chunks.push(last(leg, CHUNK, ("delta", json!({})), &stop));
         if wants_usage {

@@ -64,6 +64,17 @@ fn error_body(error: &ApiError) -> Value {
     json!({ "error": { "message": problem.message, "type": kind, "param": param, "code": problem.code } })
 }
 
+/// A stream has no status, so Vercel's SDK guesses one from these words, and on most guesses runs the task again.
+fn final_error(error: &ApiError) -> Value {
+    let (code, message) = (&error.problem.code, &error.problem.message);
+    let (code, message) = if code.contains("rate_limit") {
+        (error.status.as_str(), format!("{code}: {message}"))
+    } else {
+        (&**code, message.clone())
+    };
+    json!({ "message": message, "type": "invalid_request_error", "param": null, "code": code })
+}
+
 async fn reshape_error(response: Response) -> Response {
     let Some(error) = response.extensions().get::<ApiError>().cloned() else { return response };
     let (mut head, _) = response.into_parts();

@@ -108,11 +108,17 @@ impl Numbering {
         let kind = match stop {
             // The client may resume.
             Stop::Unfinished => {
-                let problem = leg.trouble(stop).problem;
-                return self.emit("error", json!({ "code": problem.code, "message": problem.message, "param": null }));
+                let error = super::final_error(&leg.trouble(stop));
+                let frame =
+                    json!({ "code": error["code"], "message": error["message"], "param": null, "error": error });
+                return self.emit("error", frame);
             }
             Stop::Ended(Status::Completed, _) | Stop::Calls(_) => "response.completed",
-            Stop::Ended(Status::Failed, _) => "response.failed",
+            Stop::Ended(Status::Failed, _) => {
+                // Of OpenAI's codes, Vercel's SDK takes only such a one as no reason to run the task again.
+                response["error"]["code"] = "invalid_prompt".into();
+                "response.failed"
+            }
             Stop::Ended(..) | Stop::Waiting(_) => "response.incomplete",
         };
         if let (Stop::Waiting(_), Some(notice)) = (stop, &answer) {
