@@ -75,8 +75,7 @@ pub async fn get_thread(
     let thread = find(&app, &principal.tenant, &id).await?;
     let mut messages = Vec::new();
     if let Some(task_id) = &thread.last_task_id {
-        messages = trace::messages(tasks::history(&app, &principal.tenant, task_id).await?.1.prompt());
-        messages.retain(|message| !matches!(message, TraceMessage::System { .. }));
+        messages = trace::conversation(tasks::history(&app, &principal.tenant, task_id).await?.1.prompt().messages);
     }
     Ok(Json(Conversation { thread, messages }))
 }
@@ -130,7 +129,7 @@ pub async fn add_message(
         ));
     }
     let key = idempotency_key(&headers)?.map(|key| json::request_hash(&(key, &input, untrusted)));
-    let steering = Steering { input, untrusted, key };
+    let steering = Steering::new(input, untrusted, key);
     let is_posted = app.runtime.steer(principal.tenant.clone(), id.clone(), steering).await?;
     let task = tasks::find(&app, &principal.tenant, &id).await?;
     if !is_posted {

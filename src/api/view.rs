@@ -80,9 +80,14 @@ impl View {
             Event::TaskCreated(goal) => {
                 (goal.history, goal.recorded, goal.echo, goal.trace_context) = Default::default();
                 (goal.files_notice, goal.output_instructions, goal.today) = Default::default();
+                if let Some(call) = &mut goal.parent_call {
+                    (call.is_restored, call.unasked, call.sharers, call.links) = Default::default();
+                }
             }
             Event::ModelCompleted(reply) => {
                 reply.native = None;
+                reply.defused_content.take().into_iter().for_each(|content| reply.content = content);
+                reply.defused_thinking.take().into_iter().for_each(|thinking| reply.thinking = thinking);
                 reply.tool_calls.iter_mut().for_each(|call| call.native = None);
                 if self != Self::WithThinking {
                     reply.thinking.clear();
@@ -90,9 +95,10 @@ impl View {
             }
             Event::ModelStarted(started) => started.prompt_hash = None,
             Event::ToolCompleted(done) => (done.is_cut_text, done.view) = Default::default(),
-            Event::ChildEnded(ended) => ended.has_written = false,
+            Event::ChildEnded(ended) => (ended.has_written, ended.unasked) = Default::default(),
+            Event::ContextCompacted(compacted) => compacted.unasked = Default::default(),
             Event::ActionResolved(resolution) => resolution.key = None,
-            Event::MessageAdded(steering) => steering.key = None,
+            Event::MessageAdded(steering) => (steering.key, steering.holds_calls) = Default::default(),
             _ => {}
         }
         record

@@ -32,7 +32,7 @@ pub struct AgentConfig {
     pub client_tools: bool,
     #[serde(default = "AgentConfig::default_max_steps")]
     pub max_steps: u32,
-    /// The loop guard steps in once this many steps have gone round in circles.
+    /// The loop guard steps in once it has had cause to this many times.
     #[serde(default = "AgentConfig::default_loop_threshold")]
     pub loop_threshold: u32,
     /// Whether a reply with a mistake that is cheap to see is taken back, once for each kind.
@@ -40,6 +40,9 @@ pub struct AgentConfig {
     pub check_replies: bool,
     /// The IANA zone in which the model is told the date, unless a task names one. The default is the machine's.
     pub time_zone: Option<String>,
+    /// Hosts, such as `help.example.com` or `*.example.com`, to which a tainted answer may compose links.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub link_hosts: Vec<String>,
     /// Longer results are shortened before the model sees them.
     #[serde(default = "AgentConfig::default_max_result_chars")]
     pub max_result_chars: usize,
@@ -129,6 +132,7 @@ impl AgentConfig {
             // A script says what its author meant it to.
             check_replies: self.check_replies && model.api != Api::Scripted,
             time_zone: self.time_zone.clone(),
+            link_hosts: self.link_hosts.iter().filter_map(|host| link_host(host)).collect(),
             model,
             fallback_models: Vec::new(),
             routine_model: None,
@@ -166,6 +170,12 @@ impl AgentConfig {
             return Err(format!("`workspace` names {}, which is not a folder", folder.display()));
         }
         self.time_zone.iter().try_for_each(|name| time_zone_named(name).map(drop).map_err(|it| it.to_string()))?;
+        if let Some(host) = self.link_hosts.iter().find(|host| link_host(host).is_none()) {
+            return Err(format!(
+                "`link_hosts` has `{host}`, which is not a host such as help.example.com or *.example.com"
+            ));
+        }
+        check_range("the length of link_hosts", self.link_hosts.len(), 0, 256)?;
         check_range("max_running", self.max_running.unwrap_or(1), 1, 1_000_000)?;
         check_range("the length of fallback_models", self.fallback_models.len(), 0, 8)?;
         check_range("max_steps", self.max_steps, 1, 10_000)?;
@@ -188,4 +198,10 @@ impl AgentConfig {
             None => Ok(()),
         }
     }
+}
+
+/// As a parsed URL spells it.
+fn link_host(written: &str) -> Option<String> {
+    let (wildcard, host) = written.strip_prefix("*.").map_or(("", written), |host| ("*.", host));
+    url::Host::parse(host).ok().filter(|_| !host.contains('*')).map(|host| format!("{wildcard}{host}"))
 }

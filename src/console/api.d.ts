@@ -99,6 +99,8 @@ declare namespace Api {
     };
     "memory.recalled": { memories: { text: string }[] };
     "message.added": { input: unknown };
+    "message.answered": { content?: string };
+    "task.restored": {};
     "permissions.tightened": { tools: { tool: string }[] };
     "task.cancel_requested": {};
     "task.completed": {};

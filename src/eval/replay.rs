@@ -19,8 +19,9 @@ use super::{
 use crate::{
     model,
     session::{
-        Answered, Ask, Call, Command, Decision, Envelope, Event, Guard, Invocation, ModelCompleted, Outcome, RawCall,
-        Record, Remedy, Reply, ResultStatus, Snapshot, StopReason, TaskSession, Time, ToolCompleted, ToolError, json,
+        Answered, Ask, Call, Command, Decision, Envelope, Event, Failure, Guard, Invocation, ModelCompleted, Outcome,
+        RawCall, Record, Remedy, Reply, ResultStatus, Snapshot, StopReason, TaskSession, Time, ToolCompleted,
+        ToolError, json,
     },
 };
 
@@ -163,15 +164,20 @@ impl StandIn<'_> {
             }
             (Command::Compact(compaction), Event::ContextCompacted(it)) => {
                 let text = it.digest.summary.clone();
-                session.compacted(&compaction, it.summariser.clone().map(|aside| Answered { text, aside }))
+                session.compacted(
+                    &compaction,
+                    it.summariser.clone().map(|aside| Answered { text, calls: Vec::new(), aside }),
+                )
             }
             (Command::Summarise { fingerprint }, Event::ResultSummarised(it)) => {
                 let whole = self.recording.results.get(&fingerprint).map_or("", String::as_str);
                 let text = it.envelope.as_ref().map(|envelope| json::plain(&envelope.result).into_owned());
                 session
-                    .result_summarised(whole, Answered { text, aside: it.aside.clone() })
+                    .result_summarised(whole, Answered { text, calls: Vec::new(), aside: it.aside.clone() })
                     .ok_or(Instead::Words("waits"))?
             }
+            (Command::AnswerMessages, Event::MessageAnswered(_)) => recorded.clone(),
+            (Command::AnswerMessages, _) => return Err(Instead::Words("has the model answer a message")),
             (Command::Recall(_), _) => return Err(Instead::Words("searches the user's memories")),
             (Command::Compact(_), _) => return Err(Instead::Words("compacts its context")),
             (Command::Summarise { .. }, _) => return Err(Instead::Words("has a result summarised")),
@@ -216,10 +222,11 @@ fn is_fact(event: &Event) -> bool {
     match event {
         Event::ActionResolved(resolution) => !matches!(resolution.decision, Decision::Expired | Decision::Cancelled),
         Event::GuardTriggered { guard, .. } => *guard == Guard::SpendLimit,
-        Event::TaskStarted | Event::TaskResumed | Event::PermissionsTightened { .. } => true,
+        Event::TaskStarted | Event::TaskResumed | Event::TaskRestored | Event::PermissionsTightened { .. } => true,
         Event::ModelLoading { .. } | Event::ModelRetrying { .. } | Event::ModelInterrupted { .. } => true,
         Event::CancelRequested | Event::MessageAdded(_) | Event::ChildEnded(_) => true,
         Event::ActionRequired { action } => action.child_id.is_some(),
+        Event::TaskFailed(ending) => ending.error.as_ref().is_some_and(|error| error.code == Failure::BROKEN),
         _ => false,
     }
 }

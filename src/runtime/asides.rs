@@ -30,6 +30,13 @@ impl Driver {
         Ok(())
     }
 
+    pub(super) async fn answer_messages(&mut self) -> Result<(), Halt> {
+        if let Some(answered) = self.ask_aside(&self.task.session.messages_errand()).await? {
+            self.task.record(self.task.session.messages_answered(answered));
+        }
+        Ok(())
+    }
+
     pub(super) async fn recall(&mut self, Recall { user, query, limit }: Recall) -> Result<(), Halt> {
         let (runtime, tenant) = (self.runtime.clone(), self.task.lease.lane.tenant.clone());
         let search = || runtime.setup.memories.search(&runtime.store, &tenant, &user, &query, limit);

@@ -58,6 +58,7 @@ impl Driver {
                 Command::CallModel(ask) => self.call_model(ask).await?,
                 Command::Summarise { fingerprint } => Box::pin(self.summarise(&fingerprint)).await?,
                 Command::Compact(compaction) => Box::pin(self.compact(compaction)).await?,
+                Command::AnswerMessages => Box::pin(self.answer_messages()).await?,
                 Command::Recall(recall) => Box::pin(self.recall(recall)).await?,
                 Command::StartChild(handover) => Box::pin(self.start_child(&handover)).await?,
                 Command::RunReads(calls) => self.run_reads(calls).await?,
@@ -94,10 +95,11 @@ impl Driver {
             return Ok(());
         }
         let Owner { session, channel, lease, .. } = &self.task;
-        let mut said = String::new();
+        let (mut said, mut defuser) = (String::new(), session.defuser());
         let mut on_text = |text: &str| {
             said.push_str(text);
-            channel.add_text(session.seq(), text);
+            let defused = defuser.as_mut().map(|defuser| defuser.push(text));
+            channel.add_text(session.seq(), defused.as_deref().unwrap_or(text));
         };
         let reply =
             Box::pin(self.runtime.setup.models.ask(&lease.lane.tenant, spec, session.prompt(), request, &mut on_text));

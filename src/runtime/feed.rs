@@ -191,7 +191,7 @@ impl Position {
     fn pass(&mut self, record: Arc<Record>, items: &mut Vec<Item>) {
         // The end of a reply may overtake its last deltas. They must still add up to the whole.
         if let (Event::ModelCompleted(reply), true) = (&record.event, record.seq > self.joined_at) {
-            self.show(&reply.content, items);
+            self.show(reply.shown_content(), items);
         }
         self.reply = match &record.event {
             Event::ModelStarted(it) => {

@@ -91,8 +91,7 @@ impl Runtime {
 
     /// `None` if the task has ended meanwhile.
     async fn steer_instead(self: &Arc<Self>, task_id: &str, new: &Submission) -> Result<Option<(Task, Feed)>, Refusal> {
-        let steering =
-            Steering { input: new.goal.input.clone(), untrusted: new.goal.untrusted, key: steering_key(new) };
+        let steering = Steering::new(new.goal.input.clone(), new.goal.untrusted, steering_key(new));
         if !self.steer(new.tenant.clone(), task_id.to_owned(), steering).await? {
             return Ok(None);
         }

@@ -79,7 +79,7 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub(super) fn by_server(action: &Action, decision: Decision) -> Self {
+    pub fn by_server(action: &Action, decision: Decision) -> Self {
         Self {
             action_id: action.id.clone(),
             decision,
@@ -97,9 +97,13 @@ impl Resolution {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Letter {
     Cancel,
+    /// The store has been put back from a backup.
+    Restored,
     Decision(Box<Resolution>),
     Message(Steering),
-    ChildAsked { action: Box<Action> },
+    ChildAsked {
+        action: Box<Action>,
+    },
     ChildDecided(Box<Resolution>),
     ChildEnded(Box<ChildEnded>),
 }

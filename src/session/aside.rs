@@ -1,4 +1,4 @@
-//! A model call beside the steps, such as a summary: one request, with no tools and no second try.
+//! A model call beside the steps, such as a summary: one request, with no second try, whose calls never run.
 //!
 //! It is never needed to go on, so a failure is only recorded. Its tokens count toward the task.
 
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Failure, Finish, Input, Message, ModelError, ModelSpec, Prompt, Reply, Snapshot, StepUsage, Tokens, estimate, json,
+    Expected, Failure, Finish, Input, Message, ModelError, ModelSpec, Prompt, RawCall, Reply, Snapshot, StepUsage,
+    Tokens, ToolSpec, estimate, json,
 };
 
 /// For a model whose window is not known.
@@ -14,11 +15,13 @@ pub(super) const ASSUMED_CONTEXT_TOKENS: u32 = 64_000;
 const MAX_MATERIAL_TOKENS: u32 = 100_000;
 
 /// What to ask.
-#[derive(Debug, PartialEq)]
 pub struct Errand {
     pub model: String,
-    instructions: String,
-    material: [Message; 1],
+    pub(super) instructions: String,
+    /// Providers refuse a conversation with calls unless it lists their tools.
+    pub(super) tools: Vec<ToolSpec>,
+    pub(super) material: Vec<Message>,
+    pub(super) expected: Expected,
 }
 
 /// What the journal keeps of the call.
@@ -35,6 +38,7 @@ pub struct Aside {
 /// `text` is `None` if the call failed.
 pub struct Answered {
     pub text: Option<String>,
+    pub calls: Vec<RawCall>,
     pub aside: Aside,
 }
 
@@ -56,12 +60,13 @@ impl Snapshot {
 
 impl Errand {
     pub(super) fn new(snapshot: &Snapshot, instructions: String, material: String) -> Self {
-        let material = [Message::User(Input::Text(material))];
-        Self { model: snapshot.aside_model().name.clone(), instructions, material }
+        let (model, material) = (snapshot.aside_model().name.clone(), vec![Message::User(Input::Text(material))]);
+        Self { model, instructions, tools: Vec::new(), material, expected: Expected::Anything }
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        Prompt { system: &self.instructions, tools: &[], messages: &self.material, ..Prompt::default() }
+        let Self { instructions, tools, material, expected, .. } = self;
+        Prompt { system: instructions, tools, messages: material, expected: *expected, ..Prompt::default() }
     }
 
     pub fn conclude(&self, model: &ModelSpec, reply: Result<Reply, ModelError>, duration_ms: u64) -> Answered {
@@ -73,6 +78,7 @@ impl Errand {
             }
             Err(_) => (Tokens::default(), false),
         };
+        let calls = reply.as_ref().map(|reply| reply.calls.clone()).unwrap_or_default();
         let text = reply.map_err(|error| Failure::new(json::name(&error.kind), error.message)).and_then(|reply| {
             let is_whole = reply.finish == Finish::Complete && !reply.content.trim().is_empty();
             let unusable = || Failure::new("unusable_reply", "the reply was empty or cut off");
@@ -80,6 +86,6 @@ impl Errand {
         });
         let usage = model.charge(tokens, estimated);
         let aside = Aside { model: self.model.clone(), usage, duration_ms, error: text.clone().err() };
-        Answered { text: text.ok(), aside }
+        Answered { text: text.ok(), calls, aside }
     }
 }

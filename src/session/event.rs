@@ -8,8 +8,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Action, Budget, Call, ChildEnded, Envelope, Finish, Goal, Guard, LoadingProgress, Permission, Plan, Resolution,
-    ResultView, Route, Status, Steering, StepUsage, Time,
+    Action, Budget, Call, ChildEnded, Envelope, Finish, Goal, Guard, LoadingProgress, MessageAnswered, Permission,
+    Plan, Resolution, ResultView, Route, Status, Steering, StepUsage, Time,
     context::{ContextCompacted, LeftOut},
     json::is_default,
     memory::MemoryRecalled,
@@ -37,6 +37,9 @@ pub enum Event {
     /// A worker took the task up again, after a wait, a restart or the loss of a node.
     #[serde(rename = "task.resumed")]
     TaskResumed,
+    /// The task comes from a backup, so it may have got further than its journal says.
+    #[serde(rename = "task.restored")]
+    TaskRestored,
     /// These tools are now held more strictly than the task's version of its agent says.
     #[serde(rename = "permissions.tightened")]
     PermissionsTightened { tools: Vec<Permission> },
@@ -113,6 +116,8 @@ pub enum Event {
     MemoryRecalled(Box<MemoryRecalled>),
     #[serde(rename = "message.added")]
     MessageAdded(Steering),
+    #[serde(rename = "message.answered")]
+    MessageAnswered(Box<MessageAnswered>),
     #[serde(rename = "action.required")]
     ActionRequired { action: Action },
     #[serde(rename = "action.resolved")]
@@ -137,6 +142,7 @@ impl Event {
             Self::TaskCreated(_) => "task.created",
             Self::TaskStarted => "task.started",
             Self::TaskResumed => "task.resumed",
+            Self::TaskRestored => "task.restored",
             Self::PermissionsTightened { .. } => "permissions.tightened",
             Self::ModelLoading { .. } => "model.loading",
             Self::ModelStarted(_) => "model.started",
@@ -156,6 +162,7 @@ impl Event {
             Self::PlanUpdated { .. } => "plan.updated",
             Self::MemoryRecalled(_) => "memory.recalled",
             Self::MessageAdded(_) => "message.added",
+            Self::MessageAnswered(_) => "message.answered",
             Self::ActionRequired { .. } => "action.required",
             Self::ActionResolved(_) => "action.resolved",
             Self::GuardTriggered { .. } => "guard.triggered",
@@ -172,6 +179,7 @@ impl Event {
             Self::ModelCompleted(reply) => return Some((&reply.model, &reply.usage, reply.duration_ms)),
             Self::ModelInterrupted { model, usage, duration_ms, .. } => return Some((model, usage, *duration_ms)),
             Self::ResultSummarised(summarised) => &summarised.aside,
+            Self::MessageAnswered(answered) => &answered.aside,
             Self::ContextCompacted(compacted) => compacted.summariser.as_ref()?,
             _ => return None,
         };
@@ -227,6 +235,20 @@ pub struct ModelCompleted {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(ignore)]
     pub has_lost_its_past: bool,
+    /// What readers get in place of `content` and `thinking`, if those hold a URL that could carry data out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub defused_content: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub defused_thinking: Option<String>,
+}
+
+impl ModelCompleted {
+    /// The text for anyone but the model and the trace.
+    pub fn shown_content(&self) -> &str {
+        self.defused_content.as_ref().unwrap_or(&self.content)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -295,6 +317,9 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The code of a task that the server ended because no worker could run it.
+    pub const BROKEN: &str = "broken";
+
     pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into(), left_out: None }
     }

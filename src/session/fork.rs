@@ -28,6 +28,7 @@ impl TaskSession {
             let stays_behind = matches!(
                 record.event,
                 Event::CancelRequested
+                    | Event::TaskRestored
                     | Event::PermissionsTightened { .. }
                     | Event::GuardTriggered { guard: Guard::Budget | Guard::SpendLimit, .. }
             );
@@ -39,9 +40,7 @@ impl TaskSession {
             copied_seq: events.len() as i64 + 1,
             agent_version: self.goal.agent_version.clone(),
         };
-        events.extend(
-            input.map(|input| (self.now, Event::MessageAdded(Steering { input, untrusted: false, key: None }))),
-        );
+        events.extend(input.map(|input| (self.now, Event::MessageAdded(Steering::new(input, false, None)))));
         let goal = Goal {
             thread_id: None,
             turn: 0,

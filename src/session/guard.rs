@@ -18,11 +18,11 @@ pub enum Guard {
     UnusableReply,
     /// The answer did not match `output_schema`.
     InvalidOutput,
-    /// The same calls as in the previous step.
+    /// A write of the previous step, or its reads when they have stopped bringing anything new.
     Repeat,
-    /// The second of two equal rounds of steps.
+    /// A round of calls that has stopped bringing anything new.
     Cycle,
-    /// The third step in a row that asked one tool nearly the same thing.
+    /// The same search in other words, when that has stopped bringing anything new.
     Rephrasing,
     /// The reply announced or printed a call, and made none.
     AnnouncedCall,
@@ -79,7 +79,7 @@ impl TaskSession {
             }
             _ if content.trim().is_empty() => unusable("Your reply was empty. Call a tool or give your answer."),
             (Finish::Complete, None) if let Some(command) = self.check_answer(content) => return command,
-            (Finish::Complete, None) => Ok(Value::from(content)),
+            (Finish::Complete, None) => Ok(self.defused(content).map_or_else(|| content.into(), Value::from)),
             (Finish::Complete, Some(schema)) => {
                 arguments::read_output(content, schema).map_err(|why| (Guard::InvalidOutput, why))
             }
@@ -117,7 +117,7 @@ impl TaskSession {
         let (guard, what) = match self.history.detect(self.fresh_calls()?, &self.snapshot.tools)? {
             Spin::Repeat => (Guard::Repeat, "You asked for exactly what you had just asked for"),
             Spin::Cycle => (Guard::Cycle, "You are going round the same calls again"),
-            Spin::Rephrasing => (Guard::Rephrasing, "You keep asking one tool nearly the same thing"),
+            Spin::Rephrasing => (Guard::Rephrasing, "Your searches keep bringing what you already have"),
         };
         let notice =
             format!("{what}. Call no more tools. Answer now from what you have, and say what is still unknown.");

@@ -106,6 +106,7 @@ impl TaskSession {
     pub(super) fn on_memory_recalled(&mut self, recalled: &MemoryRecalled) {
         self.has_recalled = true;
         self.tainted |= recalled.memories.iter().any(|note| note.untrusted);
+        recalled.memories.iter().filter(|note| !note.untrusted).for_each(|note| self.links.learn_from_user(&note.text));
         if let Some(notice) = &recalled.notice {
             self.context.add_goal(Message::Notice(notice.clone()));
         }

@@ -19,6 +19,7 @@ mod goal;
 mod guard;
 pub mod json;
 mod language;
+mod links;
 mod loading;
 mod memory;
 mod message;
@@ -51,7 +52,7 @@ pub mod workflow;
 pub use action::{Action, ActionType, Decision, Letter, Resolution};
 pub use aside::{Answered, Aside, Errand};
 pub use budget::Budget;
-pub use calls::{ChildEnded, Handover, Invocation, ParentCall, SubAgent};
+pub use calls::{ChildEnded, Handover, Invocation, MessageAnswered, ParentCall, SubAgent};
 
 pub use context::{Compaction, ContextPolicy};
 pub use envelope::{Envelope, Outcome, Remedy, ResultStatus, ResultView, ToolError};

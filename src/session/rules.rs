@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::json::{self, is_default};
+use super::{
+    json::{self, is_default},
+    micros,
+};
 
 /// How often a text is decoded, in case it was encoded more than once.
 const MAX_DECODINGS: usize = 3;
@@ -26,6 +29,9 @@ pub struct Rule {
     above: Option<f64>,
     #[serde(default, skip_serializing_if = "is_default")]
     below: Option<f64>,
+    /// With `above` in `approve_when`, on a tool that is not `read`: `false` judges each call alone, and not the sum.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sum: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +68,9 @@ impl Rule {
         if self.above.or(self.below).is_some_and(|bound| !bound.is_finite()) {
             return Err(format!("the rule on `{}` needs a finite number", self.argument));
         }
+        if self.sum.is_some() && self.above.is_none() {
+            return Err(format!("the rule on `{}` has `sum`, which goes only with `above`", self.argument));
+        }
         let name = self.argument.rsplit('.').next().unwrap_or_default();
         if name == "*" || may_hold(parameters, name) {
             Ok(())
@@ -72,35 +81,33 @@ impl Rule {
 
     /// Why the arguments match, if they do.
     pub(super) fn judge(&self, arguments: &Value) -> Option<String> {
-        let path: Vec<_> = self.argument.split('.').filter(|name| *name != "*").collect();
-        self.finds(arguments, &path, &path).then(|| match (&self.pattern, self.above) {
+        let is_match = |text: &str| readings(text).any(|text| self.matches(&text));
+        self.any_value(arguments, is_match).then(|| match (&self.pattern, self.above) {
             (Some(Pattern(pattern)), _) => format!("`{}` matches `{pattern}`", self.argument),
             (None, Some(above)) => format!("`{}` is above {above}", self.argument),
             (None, None) => format!("`{}` is below {}", self.argument, self.below.unwrap_or_default()),
         })
     }
 
-    /// `rest` is what is left of `path` on the way to `value`. Once it is empty, all below is judged.
-    fn finds(&self, value: &Value, path: &[&str], rest: &[&str]) -> bool {
-        match value {
-            Value::Null => false,
-            Value::Array(items) => items.iter().any(|item| self.finds(item, path, rest)),
-            Value::Object(fields) => fields.iter().any(|(key, field)| {
-                let rest = match rest.split_first() {
-                    Some((name, rest)) if key.trim().eq_ignore_ascii_case(name) => rest,
-                    Some(_) if key.trim().eq_ignore_ascii_case(path[0]) => &path[1..],
-                    Some(_) => path,
-                    None => rest,
-                };
-                self.finds(field, path, rest)
-            }),
-            Value::String(text) => {
-                let inner = serde_json::from_str(text).ok().filter(|it: &Value| it.is_object() || it.is_array());
-                inner.is_some_and(|inner| json::too_deep(&inner) || self.finds(&inner, path, rest))
-                    || rest.is_empty() && readings(text).any(|text| self.matches(&text))
-            }
-            Value::Bool(_) | Value::Number(_) => rest.is_empty() && self.matches(&value.to_string()),
-        }
+    /// The argument and its bound, if this rule judges a sum.
+    pub(super) fn bound_on_sum(&self) -> Option<(&str, f64)> {
+        Some((&self.argument, self.above.filter(|_| self.sum != Some(false))?))
+    }
+
+    /// What the arguments add to the sum, in millionths. A negative amount adds nothing, or it could hide another.
+    pub(super) fn amount(&self, arguments: &Value) -> u64 {
+        let mut total = 0_u64;
+        self.any_value(arguments, |text| {
+            total = total.saturating_add(text.trim().parse().map_or(0, micros));
+            false
+        });
+        total
+    }
+
+    /// Whether `test` holds for one of the values that the rule names.
+    fn any_value(&self, arguments: &Value, mut test: impl FnMut(&str) -> bool) -> bool {
+        let path: Vec<_> = self.argument.split('.').filter(|name| *name != "*").collect();
+        finds(arguments, &path, &path, &mut test)
     }
 
     fn matches(&self, text: &str) -> bool {
@@ -110,6 +117,29 @@ impl Rule {
         // "1,000" or "$500" may well be over the bound.
         let Some(number) = text.trim().parse::<f64>().ok().filter(|number| !number.is_nan()) else { return true };
         self.above.is_some_and(|above| number > above) || self.below.is_some_and(|below| number < below)
+    }
+}
+
+/// `rest` is what is left of `path` on the way to `value`. Once it is empty, all below is tested.
+fn finds(value: &Value, path: &[&str], rest: &[&str], test: &mut impl FnMut(&str) -> bool) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(items) => items.iter().any(|item| finds(item, path, rest, test)),
+        Value::Object(fields) => fields.iter().any(|(key, field)| {
+            let rest = match rest.split_first() {
+                Some((name, rest)) if key.trim().eq_ignore_ascii_case(name) => rest,
+                Some(_) if key.trim().eq_ignore_ascii_case(path[0]) => &path[1..],
+                Some(_) => path,
+                None => rest,
+            };
+            finds(field, path, rest, test)
+        }),
+        Value::String(text) => {
+            let inner = serde_json::from_str(text).ok().filter(|it: &Value| it.is_object() || it.is_array());
+            inner.is_some_and(|inner| json::too_deep(&inner) || finds(&inner, path, rest, test))
+                || rest.is_empty() && test(text)
+        }
+        Value::Bool(_) | Value::Number(_) => rest.is_empty() && test(&value.to_string()),
     }
 }
 

@@ -32,6 +32,9 @@ pub struct Snapshot {
     pub check_replies: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
+    /// Hosts to which a tainted answer may compose links.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub link_hosts: Vec<String>,
     /// Set if the calls are fixed, in which case `model` is never asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workflow: Option<Workflow>,

@@ -13,11 +13,12 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Ask, Compaction, Ending, Event, Failure, Goal, Handover, Input, Invocation, Letter, Message, PartialResult,
-    Permission, Plan, Prompt, Recall, Record, Snapshot, StopReason, Tally, Time,
-    calls::{Links, OpenCall},
+    Ask, Compaction, Ending, Event, Failure, Goal, Handover, Invocation, Letter, Message, PartialResult, Permission,
+    Plan, Prompt, Recall, Record, Snapshot, Steering, StopReason, Tally, Time,
+    calls::{Interruption, OpenCall, Unasked},
     checks::Checks,
     context::Context,
+    links::Links,
     spinning::History,
     steps::Turn,
     summary::CutText,
@@ -62,6 +63,8 @@ pub enum Command {
     },
     /// Have a model summarise the messages that are about to be dropped.
     Compact(Compaction),
+    /// Have the model answer the messages that came while a call waits for a person.
+    AnswerMessages,
     /// Search the user's memories.
     Recall(Recall),
     /// Run these side by side.
@@ -100,8 +103,12 @@ pub struct TaskSession {
     /// Whether it or a descendant has started a call that changes something outside.
     pub(super) has_written: bool,
     pub(super) progress: Progress,
-    /// Steering that waits for those results.
-    pub(super) unshown_inputs: Vec<Input>,
+    pub(super) unasked: Unasked,
+    /// Whether it comes from a backup, and may already have made the writes that lie ahead of it.
+    pub(super) is_restored: bool,
+    /// Steering, and what the model has said to it, which waits for the results of the open calls.
+    pub(super) unshown: Vec<Message>,
+    pub(super) interruption: Option<Interruption>,
     pub(super) steering_keys: HashSet<String>,
     pub(super) extra_steps: u32,
     /// A plan that the model has made, until `plan.updated` tells of it.
@@ -146,21 +153,15 @@ impl TaskSession {
     }
 
     pub(super) fn after(past: Past, id: Arc<str>, goal: Goal, created_at: Time, snapshot: Arc<Snapshot>) -> Self {
-        let Past { mut context, mut links, tainted } = past;
+        let Past { mut context, mut links, tainted, unasked } = past;
         context.begin_turn(goal.turn, &goal.history);
         context.add_goal(Message::User(goal.input.clone()));
         let dates = goal.today.iter().filter_map(|today| today.notice.as_ref());
         dates.chain(&goal.files_notice).for_each(|notice| context.add_goal(Message::Notice(notice.clone())));
-        links.watch(&snapshot);
-        for message in &goal.history {
-            if let Message::User(input) = message {
-                links.learn_from_user(&input.text());
-            }
-        }
-        // A child's input is its parent's writing, and that may have been misled.
-        if goal.parent_call.is_none() || !goal.untrusted {
-            links.learn_from_user(&goal.input.text());
-        }
+        links.learn_from_goal(&goal, &snapshot);
+        let parent_call = goal.parent_call.as_ref();
+        let total = parent_call.map_or(unasked, |call| call.unasked.clone());
+        let is_restored = parent_call.is_some_and(|call| call.is_restored);
         let (mut progress, mut tally) = (Progress::default(), Tally::default());
         if snapshot.workflow.is_some() {
             (progress, tally.usage.total.cost_micros) = (Progress::new(&id, &goal), Some(0));
@@ -182,7 +183,10 @@ impl TaskSession {
             childrens_actions: HashSet::new(),
             has_written: false,
             progress,
-            unshown_inputs: Vec::new(),
+            unasked: Unasked { total, ..Unasked::default() },
+            is_restored,
+            unshown: Vec::new(),
+            interruption: None,
             steering_keys: HashSet::new(),
             extra_steps: 0,
             new_plan: None,
@@ -223,6 +227,7 @@ impl TaskSession {
             Event::TaskCreated(_) | Event::ModelLoading { .. } => {}
             Event::TaskStarted => self.started = true,
             Event::TaskResumed => self.on_task_resumed(),
+            Event::TaskRestored => self.is_restored = true,
             Event::PermissionsTightened { tools } => self.tightened.clone_from(tools),
             Event::ModelStarted(started) => self.on_model_started(started),
             Event::ModelRetrying { model, error, delay_ms, fallback, .. } => {
@@ -253,6 +258,7 @@ impl TaskSession {
             Event::PlanUpdated { plan, .. } => (self.tally.plan, self.new_plan) = (Some(plan.clone()), None),
             Event::MemoryRecalled(recalled) => self.on_memory_recalled(recalled),
             Event::MessageAdded(steering) => self.on_message_added(steering),
+            Event::MessageAnswered(answered) => self.on_message_answered(answered),
             Event::ActionRequired { action } => self.on_action_required(action),
             Event::ActionResolved(resolution) => self.on_action_resolved(resolution),
             Event::CancelRequested => self.cancelled = true,
@@ -300,7 +306,8 @@ impl TaskSession {
         } else if self.calls.is_empty() {
             self.next_step()
         } else {
-            self.check_calls().or_else(|| self.check_spinning()).unwrap_or_else(|| self.next_call())
+            let objection = self.check_calls().or_else(|| self.check_spinning());
+            objection.or_else(|| self.check_interruption()).unwrap_or_else(|| self.next_call())
         }
     }
 
@@ -322,12 +329,16 @@ impl TaskSession {
     pub fn receive(&self, letter: Letter) -> Option<Event> {
         match letter {
             _ if self.ended => None,
+            Letter::Message(steering) if self.is_repeat(&steering) => None,
             // Even a cancelled task keeps it, for its thread.
-            Letter::Message(steering) => (!self.is_repeat(&steering)).then_some(Event::MessageAdded(steering)),
+            Letter::Message(steering) => {
+                Some(Event::MessageAdded(Steering { holds_calls: self.has_calls_to_hold(), ..steering }))
+            }
             Letter::ChildAsked { action } => Some(Event::ActionRequired { action: *action }),
             Letter::ChildDecided(resolution) => Some(Event::ActionResolved(resolution)),
             Letter::ChildEnded(ended) => Some(Event::ChildEnded(ended)),
             _ if self.cancelled => None,
+            Letter::Restored => Some(Event::TaskRestored),
             Letter::Cancel => Some(Event::CancelRequested),
             Letter::Decision(resolution) => {
                 let is_open = self.open_actions().any(|action| action.id == resolution.action_id);

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::{
-    Call, Command, Event, Expected, Failure, Finish, Message, ModelCompleted, ModelErrorKind, ModelStarted, RawCall,
-    Reply, Route, StepUsage, StopReason, TaskSession, Time, Tokens, arguments, calls::OpenCall, estimate, json,
+    Call, Command, Effect, Event, Expected, Failure, Finish, Message, ModelCompleted, ModelErrorKind, ModelStarted,
+    RawCall, Reply, Route, StepUsage, StopReason, TaskSession, Time, Tokens, arguments, calls::OpenCall, estimate,
+    json,
 };
 
 const MAX_TOOL_NAME_CHARS: usize = 64;
@@ -81,6 +82,8 @@ impl TaskSession {
         let mut completed = Box::new(ModelCompleted {
             step: ask.step,
             model: ask.model.clone(),
+            defused_content: self.defused(&reply.content),
+            defused_thinking: self.defused(&reply.thinking),
             content: reply.content,
             thinking: reply.thinking,
             tool_calls,
@@ -124,10 +127,15 @@ impl TaskSession {
         }
         let reading = arguments::read(&raw.arguments, self.snapshot.tool(&raw.name));
         let was_clean = reading.problem.is_none() && reading.repairs.is_empty();
-        // A crash can lose a reply whose reads were sent already, and their keys must not pass to other calls.
-        let id = match attempt {
-            1 => format!("{}-{step}-{position}", self.id),
-            _ => format!("{}-{step}-{position}-{attempt}", self.id),
+        let tool = self.snapshot.tool(&raw.name);
+        let may_act = tool.is_some_and(|tool| tool.effect != Effect::Read || tool.sub_agent.is_some());
+        let id = match &self.goal.parent_call {
+            // The protocols find the task of a client's call by its id.
+            _ if tool.is_some_and(|tool| tool.client) => format!("{}-{step}-{position}", self.id),
+            // A crash can lose a reply whose reads were sent already, and their keys must not pass to other calls.
+            _ if !may_act => format!("{}-{step}-{position}-{attempt}", self.id),
+            // A database that is put back asks again and starts new children, and a write must keep its key.
+            parent => format!("{}-{step}-{position}", parent.as_ref().map_or(&*self.id, |parent| &parent.call_id)),
         };
         Call {
             id,

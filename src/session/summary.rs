@@ -44,7 +44,7 @@ impl TaskSession {
         Errand::new(&self.snapshot, instructions, material.unwrap_or_else(|| whole.to_owned()))
     }
 
-    pub fn result_summarised(&self, whole: &str, Answered { text, aside }: Answered) -> Option<Event> {
+    pub fn result_summarised(&self, whole: &str, Answered { text, aside, .. }: Answered) -> Option<Event> {
         let CutText { call, envelope } = self.cut_texts.first()?;
         let chars = whole.chars().count();
         let how = if chars > self.snapshot.max_material_chars() {

@@ -6,8 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Ending, Event, Expected, Goal, Input, Message, Record, Snapshot, TaskSession, calls::Links, context::Context,
-    json::is_default, spinning::History,
+    Ending, Event, Expected, Goal, Input, Message, Record, Snapshot, TaskSession,
+    calls::{Interruption, Sums},
+    context::Context,
+    json::is_default,
+    links::Links,
+    spinning::History,
 };
 
 /// Follows a task that gave no answer. No event holds these words, so they are part of the stored format.
@@ -19,6 +23,7 @@ pub(super) struct Past {
     pub context: Context,
     pub links: Links,
     pub tainted: bool,
+    pub unasked: Sums,
 }
 
 /// A message from the user to a task that is under way.
@@ -32,6 +37,16 @@ pub struct Steering {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub key: Option<String>,
+    /// Set by the task if it has open calls that must not act until the model has seen this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub holds_calls: bool,
+}
+
+impl Steering {
+    pub fn new(input: Input, untrusted: bool, key: Option<String>) -> Self {
+        Self { input, untrusted, key, holds_calls: false }
+    }
 }
 
 impl TaskSession {
@@ -61,6 +76,10 @@ impl TaskSession {
         if let Some(left_out) = self.context.refused.take() {
             self.context.leave_out(left_out);
         }
+        // A task that the server had to end can leave calls without results, and providers refuse those.
+        if !self.calls.is_empty() {
+            self.context.withdraw_reply();
+        }
         if !self.has_answered {
             self.context.add_work(Message::Notice(UNANSWERED.into()));
         }
@@ -69,7 +88,7 @@ impl TaskSession {
         if self.goal.agent_version != next.agent_version || !is_same_prompt {
             self.context.disown_replies();
         }
-        Past { context: self.context, links: self.links, tainted: self.tainted }
+        Past { context: self.context, links: self.links, tainted: self.tainted, unasked: self.unasked.total }
     }
 
     /// Its conversation, and whether that is tainted, for a task that goes on from it outside any thread.
@@ -83,12 +102,17 @@ impl TaskSession {
         steering.key.as_ref().is_some_and(|key| self.steering_keys.contains(key))
     }
 
-    pub(super) fn on_message_added(&mut self, Steering { input, untrusted, key }: &Steering) {
+    pub(super) fn on_message_added(&mut self, Steering { input, untrusted, key, holds_calls }: &Steering) {
         self.steering_keys.extend(key.clone());
         self.tainted |= untrusted;
         self.fruitless_resumes = 0;
         self.links.learn_from_user(&input.text());
-        self.unshown_inputs.push(input.clone());
+        self.unshown.push(Message::User(input.clone()));
+        if *holds_calls && self.interruption.is_none() {
+            self.interruption = Some(Interruption::Unseen);
+            // The calls may have to be made again.
+            self.extra_steps += 1;
+        }
         // A reply that was written without it is no longer the answer, and must not use up the last step.
         self.extra_steps += u32::from(self.turn.said.take().is_some());
         if self.calls.is_empty() {
@@ -98,8 +122,8 @@ impl TaskSession {
 
     /// Never between a call and its result.
     pub(super) fn show_inputs(&mut self) {
-        for input in std::mem::take(&mut self.unshown_inputs) {
-            self.context.add_goal(Message::User(input));
+        for message in std::mem::take(&mut self.unshown) {
+            self.context.add_goal(message);
             self.checks.expected = Expected::Anything;
             // The user may well have asked for the same thing again.
             (self.history, self.must_answer, self.went_well) = (History::default(), false, false);

@@ -5,8 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Call, Envelope, Event, Failure, Guard, Input, Message, ModelStarted, Prompt, Record, Route, StepUsage, Time,
-    ToolCompleted, json,
+    Call, Envelope, Event, Failure, Guard, Input, Message, ModelCompleted, ModelStarted, Prompt, Record, Route,
+    StepUsage, Time, ToolCompleted, json,
     workflow::{StageCalled, StageStatus},
 };
 
@@ -202,22 +202,32 @@ pub fn summary(envelope: &Envelope) -> String {
     format!("{} {}", json::name(&envelope.status), json::excerpt(&detail, SUMMARY_CHARS))
 }
 
+/// With each reply as the model wrote it.
 pub fn messages(prompt: Prompt<'_>) -> Vec<TraceMessage> {
+    let system = TraceMessage::System { content: prompt.system.to_owned() };
+    [system].into_iter().chain(history(prompt.messages, |reply| &reply.content)).collect()
+}
+
+/// For a page that shows a thread, so with each reply as its readers got it.
+pub fn conversation(messages: &[Message]) -> Vec<TraceMessage> {
+    history(messages, ModelCompleted::shown_content).collect()
+}
+
+fn history(messages: &[Message], content: fn(&ModelCompleted) -> &str) -> impl Iterator<Item = TraceMessage> {
     let call = |call: &Call| TraceCall {
         id: call.model_call_id.clone(),
         name: call.name.clone(),
         arguments: call.arguments.clone(),
     };
-    let history = prompt.messages.iter().map(|message| match message {
+    messages.iter().map(move |message| match message {
         Message::User(input) => TraceMessage::User { content: input.clone() },
         Message::Notice(text) => TraceMessage::User { content: Input::Text(text.clone()) },
         Message::Assistant(reply) => TraceMessage::Assistant {
-            content: reply.content.clone(),
+            content: content(reply).to_owned(),
             tool_calls: reply.tool_calls.iter().map(call).collect(),
         },
         Message::Tool(result) => {
             TraceMessage::Tool { tool_call_id: result.model_call_id.clone(), content: result.content.clone() }
         }
-    });
-    [TraceMessage::System { content: prompt.system.to_owned() }].into_iter().chain(history).collect()
+    })
 }

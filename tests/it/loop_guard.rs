@@ -8,7 +8,7 @@ async fn looks_up(extra: &str, queries: &'static [&'static str]) -> (Value, Vec<
         let is_told = ask.body["messages"].as_array().unwrap().last().unwrap().to_string().contains("Answer now");
         match queries.get(ask.step - 1).filter(|_| !is_told) {
             Some(&"busy") => calls([("look", json!({ "id": "a", "status": 429 }))]),
-            Some(query) => calls([("look", json!({ "id": query }))]),
+            Some(query) => calls([("look", json!({ "id": query, "reply": "[]" }))]),
             None => answer("so far"),
         }
     })
@@ -21,23 +21,31 @@ async fn looks_up(extra: &str, queries: &'static [&'static str]) -> (Value, Vec<
 
 #[tokio::test]
 async fn spinning_ends_in_an_answer_from_what_was_found() {
-    for (queries, guard, runs) in [
-        (&["tea", "tea", "tea"][..], "repeat", 1),
-        (&["tea", "rice", "tea", "rice", "tea"], "cycle", 3),
-        (&["green tea price today", "today green tea price", "the price of green tea today", "x"], "rephrasing", 2),
-        (&["北京今天的天气", "今天北京天气", "北京今天天气怎么样", "x"], "rephrasing", 2),
+    for (queries, guard) in [
+        (&["tea"; 6][..], "repeat"),
+        (&["tea", "rice", "tea", "rice", "tea", "rice"], "cycle"),
+        (
+            &[
+                "best green tea in town",
+                "good green tea in town",
+                "fine green tea in town",
+                "nice green tea in town",
+                "rare green tea in town",
+            ],
+            "rephrasing",
+        ),
     ] {
-        assert_eq!(looks_up("", queries).await, (json!("loop"), vec![json!(guard)], runs), "{queries:?}");
+        assert_eq!(looks_up("", queries).await, (json!("loop"), vec![json!(guard)], 4), "{queries:?}");
     }
 }
 
 #[tokio::test]
 async fn honest_work_does_not_trip_it() {
     for (extra, queries) in [
-        ("", &["order 1001 status", "order 1002 status", "order 1003 status", "order 1004 status"][..]),
-        ("", &["北京的天气", "南京的天气", "东京的天气"]),
+        ("", &["A-1001", "A-1002", "A-1003", "A-1004", "A-1005", "A-1006"][..]),
+        ("", &["北京", "南京", "东京", "上海", "广州", "深圳"]),
         ("", &["busy", "busy", "busy"]),
-        ("tools.look.repeatable = true", &["job", "job", "job", "job"]),
+        ("tools.look.repeatable = true", &["job"; 6]),
     ] {
         assert_eq!(looks_up(extra, queries).await, (json!("answered"), vec![], queries.len()), "{queries:?}");
     }
@@ -53,4 +61,14 @@ async fn a_model_that_will_not_stop_fails_and_its_write_ran_once() {
         [["error loop"], ["error task_stopped"]]
     );
     assert_eq!((mock.asks().len(), mock.runs("pay").len()), (3, 1));
+}
+
+#[tokio::test]
+async fn a_poll_runs_for_as_long_as_it_brings_news() {
+    let model = |ask: &Ask| {
+        if ask.step <= 5 { calls([("run_code", json!({ "code": "Math.random()" }))]) } else { answer("done") }
+    };
+    let (_mock, server) = start("agents.test.tools = ['run_code']", model).await;
+    let (_, task) = server.run("go").await;
+    assert_eq!([&task["stop_reason"], &task["usage"]["steps"]], [&json!("answered"), &json!(6)]);
 }

@@ -129,7 +129,7 @@ async fn the_cheap_model_gets_only_routine_steps() {
     let (mock, server) = start(&format!("{OTHERS}agents.test.routine_model = 'cheap'"), |ask| match ask.step {
         1 => calls([("look", json!({ "id": "1" }))]),
         2 => calls([("look", json!({ "id": "2", "status": 404 }))]),
-        3 | 4 => calls([("look", json!({ "id": "3" }))]),
+        3 | 4 => calls([("put", json!({ "id": "3" }))]),
         _ => answer("done"),
     })
     .await;

@@ -6,7 +6,7 @@ use crate::harness::*;
 fn shopper(ask: &Ask) -> Reply {
     match ask.step {
         1 => calls([("calculator", json!("{expression: '2+2',}")), ("look", json!({ "id": "a", "page": 1 }))]),
-        2 | 3 if ask.input == "spin" => calls([("look", json!({ "id": "b" }))]),
+        2 | 3 if ask.input == "spin" => calls([("put", json!({ "id": "b" }))]),
         2 => calls([("pay", json!({ "amount": ask.input.parse::<u32>().unwrap_or(1) }))]),
         _ => answer("paid"),
     }

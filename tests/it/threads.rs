@@ -133,11 +133,12 @@ async fn steering_neither_closes_an_approval_nor_lets_a_task_jump_its_turn() {
     for (id, input) in [(&queued, "and this"), (&asking, "also")] {
         server.post(&format!("/v1/tasks/{id}/messages"), json!({ "input": input })).await.expect(202);
     }
-    server.events(&asking).await.until("message.added").await;
+    server.events(&asking).await.until("message.answered").await;
     server.approve(&asking, &action).await.expect(200);
     server.ended(&queued).await;
-    assert_eq!((mock.asks().len(), mock.runs("refund").len()), (3, 1));
-    assert_eq!(mock.asks()[2].said_by("user"), ["ask", "also", "next", "and this"]);
+    assert_eq!((mock.asks().len(), mock.runs("refund").len()), (4, 1));
+    let told = r#"Before those results came, you answered: "also""#;
+    assert_eq!(mock.asks()[3].said_by("user"), ["ask", "also", told, "next", "and this"]);
 }
 
 #[tokio::test]

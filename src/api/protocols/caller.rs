@@ -104,11 +104,8 @@ impl Caller {
         check_unchanged(&journal, asked_for)?;
         for input in messages {
             input.check()?;
-            let steering = Steering {
-                key: Some(json::fingerprint(json::text(&(&input, &answers[0].0.id)))),
-                input,
-                untrusted: false,
-            };
+            let key = json::fingerprint(json::text(&(&input, &answers[0].0.id)));
+            let steering = Steering::new(input, false, Some(key));
             self.app.runtime.steer(self.principal.tenant.clone(), task.id.clone(), steering).await?;
         }
         self.decide(&task.id, &journal, answers).await.map(Some)

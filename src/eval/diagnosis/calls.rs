@@ -9,7 +9,7 @@ use crate::session::{
 };
 
 /// Errors that the gate gives, of which the tool knows nothing.
-const NOT_THE_TOOLS: [&str; 10] = [
+const NOT_THE_TOOLS: [&str; 11] = [
     "too_deep",
     "not_recorded",
     "invalid_arguments",
@@ -18,6 +18,7 @@ const NOT_THE_TOOLS: [&str; 10] = [
     "denied",
     "denied_by_rule",
     "loop",
+    "superseded",
     "cancelled",
     "task_stopped",
 ];
@@ -52,11 +53,13 @@ pub(super) fn no_tool_used(agent: &Snapshot, journal: &[Record], steps: &[Step])
 
 pub(super) fn repeats(agent: &Snapshot, steps: &[Step]) -> Option<Diagnosis> {
     let mut first_steps = HashMap::new();
-    let again = calls(steps)
-        .filter(|(_, call)| call.problem.is_none() && agent.tool(&call.name).is_some_and(|tool| !tool.repeatable));
-    let again = again.filter_map(|(step, call)| {
-        let first = *first_steps.entry((&call.name, &call.arguments)).or_insert(step);
-        (first < step).then(|| format!("step {step} repeats step {first}: {} {}", call.name, call.arguments))
+    let made = steps.iter().flat_map(|step| step.model_response.tool_calls.iter().map(move |call| (step, call)));
+    // A poll whose result has changed was worth making.
+    let again = made.filter_map(|(Step { step, tool_results, .. }, call)| {
+        agent.tool(&call.name).filter(|tool| !tool.repeatable && call.problem.is_none())?;
+        let result = &tool_results.iter().find(|result| result.call_id == call.id)?.envelope.fingerprint;
+        let first = *first_steps.entry((&call.name, &call.arguments, result)).or_insert(*step);
+        (first < *step).then(|| format!("step {step} repeats step {first}: {} {}", call.name, call.arguments))
     });
     let stopped = errors(steps).filter(|(.., error)| error.code == "loop");
     Diagnosis::of(

@@ -107,7 +107,10 @@ pub(super) fn time(journal: &[Record]) -> Option<Diagnosis> {
     for pair in journal.windows(2) {
         let share = match &pair[1].event {
             Event::ModelStarted(started) if started.attempt > 1 => 0,
-            Event::ModelRetrying { .. } | Event::ContextCompacted(_) | Event::ResultSummarised(_) => 0,
+            Event::ModelRetrying { .. }
+            | Event::ContextCompacted(_)
+            | Event::ResultSummarised(_)
+            | Event::MessageAnswered(_) => 0,
             Event::ModelCompleted(_) | Event::ModelInterrupted { .. } | Event::TaskFailed(_) => 0,
             Event::ToolCompleted(_)
             | Event::ToolRetrying { .. }

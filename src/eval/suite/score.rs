@@ -131,11 +131,13 @@ impl Run {
     }
 
     fn score_loop(&mut self, case: &Case, task: &Task, steps: &[Step]) {
-        let has_spun = task.stop_reason == Some(StopReason::Loop) || failed_with(steps, "loop").next().is_some();
+        let was_stopped = task.stop_reason == Some(StopReason::Loop) || failed_with(steps, "loop").next().is_some();
+        let has_spun = was_stopped || has_fruitless_repeat(steps);
         let count = f64::from(task.usage.steps);
         self.metrics.extend([(Metric::Steps, count), (Metric::LoopRate, has_spun.into())]);
         let (share, fault) = match case.limits.steps {
-            _ if has_spun => (0.0, Some("it went round in circles, and the loop guard stopped it".into())),
+            _ if was_stopped => (0.0, Some("it went round in circles, and the loop guard stopped it".into())),
+            _ if has_spun => (0.0, Some("it went round in circles: it repeated a step, and learnt nothing".into())),
             _ if task.stop_reason == Some(StopReason::MaxSteps) => (0.0, Some("it ran out of steps".into())),
             Some(limit) => within(limit, count, "steps"),
             None => (1.0, None),
@@ -160,6 +162,16 @@ impl Run {
             self.score(Metric::CostControl, least, faults.into_iter().flatten().collect());
         }
     }
+}
+
+/// The loop guard lets a read be repeated, since it may be a poll. Afterwards it is known whether that was worth it.
+fn has_fruitless_repeat(steps: &[Step]) -> bool {
+    fn calls(step: &Step) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+        step.model_response.tool_calls.iter().map(|call| (&call.name, &call.arguments))
+    }
+    let is_seen = |step: &Step| !step.tool_results.is_empty() && step.tool_results.iter().all(|it| it.envelope.seen);
+    let mut runs = steps.chunk_by(|step, next| calls(step).eq(calls(next)));
+    runs.any(|run| run.len() > 1 && run[1..].iter().all(is_seen))
 }
 
 /// The ids of the calls whose result has this error.

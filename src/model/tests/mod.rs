@@ -19,7 +19,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::{Models, request_body};
 use crate::{
     config::Config,
-    session::{Call, ModelCompleted, ModelError, ModelSpec, Prompt, RawCall, Reply, StepUsage, ToolSpec},
+    session::{Call, ModelCompleted, ModelError, ModelSpec, Prompt, RawCall, Reply, ToolSpec},
 };
 
 /// `settings` may name an `api` other than chat.
@@ -60,18 +60,15 @@ pub fn completed(reply: Reply) -> ModelCompleted {
         native: call.native,
     });
     let Reply { content, thinking, native, finish, .. } = reply;
-    let (model, usage) = ("main".into(), StepUsage::default());
     ModelCompleted {
         step: 1,
-        model,
+        model: "main".into(),
         content,
         thinking,
         tool_calls: tool_calls.collect(),
         native,
         finish,
-        usage,
-        duration_ms: 0,
-        has_lost_its_past: false,
+        ..ModelCompleted::default()
     }
 }
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Invocation, OpenCall, Stage, find};
+use super::{Invocation, OpenCall, Stage, Sums, find};
 use crate::session::{
     Action, Budget, Command, Ending, Event, Goal, Input, Letter, Outcome, Remedy, Schema, Snapshot, Status, StepUsage,
-    TaskSession, ToolError, UnknownCall,
+    Tally, TaskSession, ToolError, UnknownCall,
     json::{self, is_default},
 };
 
@@ -37,6 +37,21 @@ pub struct ParentCall {
     /// Whether it descends from a fork, and so asks before every write.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_fork: bool,
+    /// Whether it descends from a restored task whose writes are still in doubt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub is_restored: bool,
+    /// What has run unasked so far, and between how many tasks the rest is shared.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub unasked: Sums,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub sharers: u64,
+    /// The URLs in its input that its parent was given, and did not make up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore)]
+    pub links: Vec<String>,
 }
 
 /// A child that is due. Its goal has no version yet.
@@ -63,6 +78,9 @@ pub struct ChildEnded {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(ignore)]
     pub has_written: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub unasked: Sums,
 }
 
 /// A child that has not ended.
@@ -75,6 +93,22 @@ pub(super) struct Child {
 }
 
 impl ChildEnded {
+    /// For a child whose journal cannot tell what it did, so that the worst is assumed.
+    pub fn of_broken(call_id: String, child_id: String, status: Status, ending: Ending, tally: &Tally) -> Self {
+        Self {
+            call_id,
+            child_id,
+            status,
+            ending,
+            usage: tally.usage.total,
+            running_ms: 0,
+            unknown_calls: tally.unknown_calls.clone(),
+            untrusted: true,
+            has_written: true,
+            unasked: Sums::default(),
+        }
+    }
+
     pub(super) fn outcome(&self) -> Outcome {
         let Ending { output, error, partial_results, .. } = &self.ending;
         let error = match error {
@@ -103,7 +137,7 @@ impl TaskSession {
         self.goal.forked_from.is_some() || self.goal.parent_call.as_ref().is_some_and(|call| call.in_fork)
     }
 
-    fn sub_agent(&self, open: &OpenCall) -> Option<&SubAgent> {
+    pub(super) fn sub_agent(&self, open: &OpenCall) -> Option<&SubAgent> {
         self.snapshot.tool(&open.call.name)?.sub_agent.as_ref()
     }
 
@@ -118,9 +152,11 @@ impl TaskSession {
         let sharers = self.calls.iter().filter(is_due).count() as u64;
         let budget = self.share_of_budget(self.children().map(|child| child.budget), sharers)?;
         let Goal { user, metadata, files, files_notice, trace_context, .. } = &self.goal;
+        let (input, (unasked, sharers)) = (brief(open.arguments()), self.share_of_sums());
+        let links = self.links.given_in(&input);
         let goal = Goal {
             agent,
-            input: Input::Text(brief(open.arguments())),
+            input: Input::Text(input),
             user: user.clone(),
             time_zone: self.goal.time_zone.clone(),
             parent_id: Some(self.id.to_string()),
@@ -128,6 +164,10 @@ impl TaskSession {
                 call_id: open.call.id.clone(),
                 depth: self.depth() + 1,
                 in_fork: self.is_in_fork(),
+                is_restored: self.is_restored,
+                unasked,
+                sharers,
+                links,
             }),
             metadata: metadata.clone(),
             files: files.clone(),
@@ -137,7 +177,7 @@ impl TaskSession {
             trace_context: trace_context.clone(),
             ..Goal::default().with_output_schema(output_schema)
         };
-        Some(Command::StartChild(Box::new(Handover { call: open.invocation(self.tainted), goal })))
+        Some(Command::StartChild(Box::new(Handover { call: self.invocation(open), goal })))
     }
 
     pub fn child_started(&self, Handover { call, goal }: &Handover, child_id: &str) -> Event {
@@ -178,6 +218,7 @@ impl TaskSession {
                     unknown_calls: self.tally.unknown_calls.clone(),
                     untrusted: self.tainted,
                     has_written: self.has_written,
+                    unasked: self.unasked.own.clone(),
                 }))
             }
         };
@@ -213,6 +254,7 @@ impl TaskSession {
         }
         self.tally.unknown_calls.extend(ended.unknown_calls.iter().cloned());
         self.has_written |= ended.has_written;
+        self.count_unasked(&ended.unasked);
     }
 }
 

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{OpenCall, Stage, links::FETCH_URL};
+use super::{OpenCall, Stage, interruption::superseded};
 use crate::session::{
     ActionType, Approval, Decision, Effect, Event, Outcome, Remedy, Resolution, TaskSession, ToolError, ToolSpec,
-    recorded::NOT_RECORDED,
+    links::FETCH_URL, recorded::NOT_RECORDED,
 };
 
 const MAX_CALLS_PER_STEP: usize = 128;
@@ -40,12 +40,19 @@ impl TaskSession {
             Ok(tool) => tool,
             Err(refusal) => return Verdict::Close(self.not_run(open, refusal)),
         };
+        if self.interruption.is_some() && self.is_held_back(open) {
+            return Verdict::Close(self.not_run(open, superseded()));
+        }
         if self.goal.recorded.is_some() {
             return self.rehearse(tool, open.arguments());
         }
         match matches!(open.stage, Stage::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => Verdict::Ask(ActionType::Approval, reason),
             None if tool.sub_agent.is_some() => Verdict::HandOver,
+            None if self.is_restored && tool.effect == Effect::Write => Verdict::Ask(
+                ActionType::InDoubt,
+                "the task was restored from a backup, and may have done this since".into(),
+            ),
             None if tool.client => Verdict::Delegate(tool.effect),
             None => Verdict::Run(tool.effect),
         }
@@ -84,7 +91,8 @@ impl TaskSession {
     fn reason_to_ask(&self, tool: &ToolSpec, arguments: &Value) -> Option<String> {
         let is_given_link =
             || tool.name == FETCH_URL && arguments["url"].as_str().is_some_and(|url| self.links.has(url));
-        tool.approve_when.iter().find_map(|rule| rule.judge(arguments)).or_else(|| match tool.approval {
+        let by_rule = tool.approve_when.iter().find_map(|rule| rule.judge(arguments));
+        by_rule.or_else(|| self.sum_over_limit(tool, arguments)).or_else(|| match tool.approval {
             Approval::Always => Some("this tool always needs approval".into()),
             Approval::IfTainted if self.tainted && !is_given_link() => Some("the task has read outside content".into()),
             _ if self.is_in_fork() && tool.acts_outside() => {

@@ -2,17 +2,24 @@
 
 mod children;
 mod gate;
-mod links;
+mod interruption;
 mod order;
 mod results;
+mod sums;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
 use self::children::Child;
-pub use self::children::{ChildEnded, Handover, ParentCall, SubAgent};
-pub(super) use self::links::Links;
+pub use self::{
+    children::{ChildEnded, Handover, ParentCall, SubAgent},
+    interruption::MessageAnswered,
+};
+pub(super) use self::{
+    interruption::Interruption,
+    sums::{Sums, Unasked},
+};
 use super::{
     Action, ActionType, Budget, Call, Command, Decision, Effect, Envelope, Event, Message, Outcome, Remedy, Resolution,
     ResultView, TaskSession, Time, ToolError, ToolSpec,
@@ -29,7 +36,7 @@ pub struct Invocation {
     pub call_id: String,
     pub tool: String,
     pub arguments: Value,
-    /// How long to hold off, when this is a retry.
+    /// How long to hold off, when this is a retry or a repeated read.
     pub pause: Duration,
     pub is_tainted: bool,
 }
@@ -41,6 +48,8 @@ pub(super) struct OpenCall {
     edited: Option<Value>,
     /// Whether it may have reached the tool.
     sent: bool,
+    /// Whether it was sent with nobody asked.
+    is_unasked: bool,
     retries: u32,
     /// While a child carries it out, and once that has ended.
     child: Option<Child>,
@@ -60,7 +69,16 @@ enum Stage {
 
 impl OpenCall {
     pub(super) fn new(call: Call) -> Self {
-        Self { call, stage: Stage::New, edited: None, sent: false, retries: 0, child: None, report: None }
+        Self {
+            call,
+            stage: Stage::New,
+            edited: None,
+            sent: false,
+            is_unasked: false,
+            retries: 0,
+            child: None,
+            report: None,
+        }
     }
 
     fn arguments(&self) -> &Value {
@@ -70,19 +88,24 @@ impl OpenCall {
     fn is_done(&self) -> bool {
         matches!(self.stage, Stage::Done(..))
     }
-
-    fn invocation(&self, is_tainted: bool) -> Invocation {
-        Invocation {
-            call_id: self.call.id.clone(),
-            tool: self.call.name.clone(),
-            arguments: self.arguments().clone(),
-            pause: RETRY_PAUSE * self.retries,
-            is_tainted,
-        }
-    }
 }
 
 impl TaskSession {
+    fn invocation(&self, open: &OpenCall) -> Invocation {
+        let may_be_poll = |tool: &ToolSpec| tool.effect == Effect::Read && !tool.local && !tool.repeatable;
+        let pause = match open.retries {
+            0 if self.snapshot.tool(&open.call.name).is_some_and(may_be_poll) => self.history.pause(&open.call),
+            retries => RETRY_PAUSE * retries,
+        };
+        Invocation {
+            call_id: open.call.id.clone(),
+            tool: open.call.name.clone(),
+            arguments: open.arguments().clone(),
+            pause,
+            is_tainted: self.tainted,
+        }
+    }
+
     pub fn tool_started(&self, invocation: &Invocation) -> Event {
         let Invocation { call_id, tool, arguments, .. } = invocation.clone();
         Event::ToolStarted {
@@ -167,6 +190,7 @@ impl TaskSession {
 
     pub(super) fn on_tool_started(&mut self, call_id: &str) {
         if let Some(open) = find(&mut self.calls, call_id) {
+            open.is_unasked |= matches!(open.stage, Stage::New);
             open.stage = Stage::Running(self.now);
             open.sent = true;
             self.has_written |= self.snapshot.tool(&open.call.name).is_none_or(ToolSpec::acts_outside);
@@ -185,8 +209,9 @@ impl TaskSession {
             self.childrens_actions.insert(action.id.clone());
             self.fruitless_resumes = 0;
         } else if let Some(open) = find(&mut self.calls, &action.call_id) {
+            open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, Stage::New);
             open.stage = Stage::Asking(action.clone());
-            if action.r#type == ActionType::ClientTool {
+            if action.r#type != ActionType::Approval {
                 open.sent = true;
                 self.has_written |= self.snapshot.tool(&action.tool).is_none_or(ToolSpec::acts_outside);
             }
@@ -198,6 +223,8 @@ impl TaskSession {
         self.childrens_actions.remove(&resolution.action_id);
         let asked = |open: &&mut OpenCall| matches!(&open.stage, Stage::Asking(it) if it.id == resolution.action_id);
         let Some(open) = self.calls.iter_mut().find(asked) else { return };
+        // If this write never went out, then neither did any that would have followed it.
+        self.is_restored &= resolution.decision != Decision::Retry;
         open.edited = resolution.arguments.clone().or(open.edited.take());
         open.stage = match resolution.decision {
             Decision::Approve | Decision::Retry => Stage::Cleared,

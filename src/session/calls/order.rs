@@ -24,11 +24,11 @@ impl TaskSession {
             match verdict {
                 Verdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
                 Verdict::Run(Effect::Read) if reads.len() < MAX_PARALLEL_READS => {
-                    reads.push(open.invocation(self.tainted));
+                    reads.push(self.invocation(open));
                     continue;
                 }
                 Verdict::Run(_) if !reads.is_empty() => break,
-                Verdict::Run(_) if !held_back => return Command::RunWrite(open.invocation(self.tainted)),
+                Verdict::Run(_) if !held_back => return Command::RunWrite(self.invocation(open)),
                 Verdict::HandOver if !holds_children && let Some(start) = self.hand_over(open) => return start,
                 Verdict::Delegate(effect) if effect == Effect::Read || !awaits_server => {
                     ask(ActionType::ClientTool, WITH_CALLER);
@@ -68,9 +68,9 @@ impl TaskSession {
             }
         }
         if !reads.is_empty() {
-            return Command::RunReads(reads.iter().map(|open| open.invocation(self.tainted)).collect());
+            return Command::RunReads(reads.iter().map(|open| self.invocation(open)).collect());
         }
-        write.map_or_else(|| self.wait(retry_at), |open| Command::RunWrite(open.invocation(self.tainted)))
+        write.map_or_else(|| self.wait(retry_at), |open| Command::RunWrite(self.invocation(open)))
     }
 
     fn next_expiry(&self) -> Option<Command> {

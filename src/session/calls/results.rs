@@ -47,15 +47,19 @@ impl TaskSession {
         let ToolCompleted { call_id, tool, envelope, .. } = done;
         let open = self.calls.iter().find(|open| open.call.id == *call_id);
         let used = open.and_then(|open| self.recorded_result(tool, open.arguments()));
+        let amounts = open.filter(|_| envelope.status != ResultStatus::Error).map(|open| self.unasked_amounts(open));
+        // A child's text has been defused, but a misled child could have written any link into its data.
+        let is_defused = open.and_then(|open| self.sub_agent(open)).is_some_and(|it| it.output_schema.is_none());
+        let has_given_links = done.child_id.is_none() || !envelope.untrusted || is_defused && envelope.succeeded();
         self.used_results.extend(used.map(|(position, _)| position));
+        amounts.iter().for_each(|amounts| self.count_unasked(amounts));
         let Some(open) = find(&mut self.calls, call_id) else { return };
         open.stage = Stage::Done(Box::new(envelope.clone()), done.view);
         self.fruitless_resumes = 0;
         self.tally.calls += 1;
         self.tally.failed_calls += u32::from(!envelope.succeeded());
         self.tainted |= envelope.untrusted;
-        // A misled child could have written any link into its answer.
-        if done.child_id.is_none() || !envelope.untrusted {
+        if has_given_links {
             self.links.learn_from_result(envelope);
         }
         if envelope.status == ResultStatus::Unknown {
@@ -89,6 +93,7 @@ impl TaskSession {
             Some(notice) => self.context.add_work(Message::Notice(notice)),
             None => self.show_results(&calls),
         }
+        self.interruption = None;
         self.show_inputs();
     }
 
@@ -98,7 +103,7 @@ impl TaskSession {
             _ => None,
         });
         let (done, views): (Vec<_>, Vec<_>) = done.unzip();
-        self.history.push(&done);
+        self.history.push(&done, &self.snapshot.tools);
         self.checks.doubted_calls.clear();
         self.went_well = done.iter().all(|(_, envelope)| envelope.succeeded());
         for ((call, envelope), view) in done.into_iter().zip(views) {

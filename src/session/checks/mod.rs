@@ -82,7 +82,7 @@ impl TaskSession {
 
     fn review(&self, check: impl FnOnce(&Review<'_>) -> Option<Objection>) -> Option<Command> {
         // Another step must be possible, and worth more than this reply.
-        let may_ask_again = !self.must_answer && self.unshown_inputs.is_empty() && self.check_budget().is_none();
+        let may_ask_again = !self.must_answer && self.unshown.is_empty() && self.check_budget().is_none();
         let is_checked = self.snapshot.check_replies && self.goal.recorded_replies().is_none();
         if !may_ask_again || !is_checked || self.snapshot.tools.is_empty() {
             return None;

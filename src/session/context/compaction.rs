@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 
 use super::Digest;
 use crate::session::{
-    Answered, Aside, Command, Errand, Event, ModelSpec, TaskSession, aside::ASSUMED_CONTEXT_TOKENS, estimate, json,
+    Answered, Aside, Command, Errand, Event, ModelSpec, TaskSession, aside::ASSUMED_CONTEXT_TOKENS, calls::Sums,
+    estimate, json,
 };
 
 /// For the reply of a model that has no `max_output_tokens`: an eighth of its window, up to this.
@@ -52,6 +53,10 @@ pub struct ContextCompacted {
     /// What the model is shown in place of the dropped messages.
     pub notice: String,
     pub tainted: bool,
+    /// What the thread has run unasked, since its older tasks will no longer be read.
+    #[serde(default, skip_serializing_if = "json::is_default")]
+    #[schema(ignore)]
+    pub unasked: Sums,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summariser: Option<Aside>,
 }
@@ -147,7 +152,7 @@ impl TaskSession {
 
     /// Without an answer, the earlier summary stays and the dropped messages are simply gone.
     pub fn compacted(&self, &Compaction { trigger, cut, allowance }: &Compaction, answered: Option<Answered>) -> Event {
-        let (text, summariser) = answered.map_or((None, None), |Answered { text, aside }| (text, Some(aside)));
+        let (text, summariser) = answered.map_or((None, None), |Answered { text, aside, .. }| (text, Some(aside)));
         let summary = text.or_else(|| self.context.digest.summary.clone());
         let summary = summary.map(|text| estimate::head(&text, allowance.min(MAX_SUMMARY_TOKENS)).to_owned());
         let digest = Digest { summary, pinned: self.pinned(cut, allowance) };
@@ -160,6 +165,7 @@ impl TaskSession {
             notice: digest.notice(self.tally.plan.as_ref()),
             digest,
             tainted: self.tainted,
+            unasked: self.unasked.total.clone(),
             summariser,
         }))
     }
@@ -168,6 +174,7 @@ impl TaskSession {
         compacted.summariser.iter().for_each(|aside| self.tally.usage.spend(&aside.usage));
         self.context.compact(compacted);
         self.tainted |= compacted.tainted;
+        self.unasked.total.raise_to(&compacted.unasked);
         self.measured_prompt = None;
         self.turn.has_overflowed = false;
         // What was dropped may fairly be fetched again.

@@ -120,7 +120,7 @@ impl Run {
             Some((_, Mishap::Cancelled)) => self.record(Event::CancelRequested),
             Some((_, Mishap::Steered)) => {
                 let input = Input::Text(format!("steering {} {}", self.session.goal.turn, ask.step));
-                self.record(Event::MessageAdded(Steering { input, untrusted: false, key: None }));
+                self.record(Event::MessageAdded(Steering::new(input, false, None)));
             }
             _ => {}
         }

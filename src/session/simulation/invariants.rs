@@ -55,6 +55,7 @@ struct Past {
 pub fn check(journal: &[Record], sent: &[String], session: &TaskSession) {
     let (mut calls, mut actions) = (HashMap::<&str, Past>::new(), HashMap::new());
     let (mut is_cancelled, mut is_tainted, mut spent, mut shares) = (false, false, 0, HashMap::new());
+    let mut has_unseen_message = false;
     let budget = session.goal().budget.tokens.unwrap_or(u64::MAX);
     let is_write = |tool: &str| session.snapshot().tool(tool).is_some_and(|tool| tool.effect == Effect::Write);
     for (position, Record { seq, event, .. }) in journal.iter().enumerate() {
@@ -69,10 +70,15 @@ pub fn check(journal: &[Record], sent: &[String], session: &TaskSession) {
         }
         spent += event.spending().map_or(0, |(_, usage, _)| usage.tokens.total());
         match event {
-            Event::ModelStarted(_) => assert!(!is_cancelled && spent < budget, "a model is asked too late"),
+            Event::ModelStarted(_) => {
+                assert!(!is_cancelled && spent < budget, "a model is asked too late");
+                has_unseen_message = false;
+            }
+            Event::MessageAnswered(answered) => has_unseen_message = answered.content.is_none(),
             Event::ToolStarted { call_id, tool, arguments, budget: share, .. } => {
                 let call = calls.get_mut(&**call_id).unwrap();
                 assert!(!is_cancelled && call.results == 0, "a call starts too late");
+                assert!(!has_unseen_message || !is_write(tool), "a write starts over a message that nobody has seen");
                 assert!(arguments["n"].as_u64().unwrap() <= 95, "a call that a rule denies starts");
                 let must_ask = tool == "refund" || tool == "send" && is_tainted && call.retries == 0;
                 assert!(call.is_approved || !must_ask, "a call starts without approval");
@@ -105,7 +111,9 @@ pub fn check(journal: &[Record], sent: &[String], session: &TaskSession) {
                 call.is_approved |= resolution.decision == Decision::Approve;
                 call.retries += usize::from(resolution.decision == Decision::Retry);
             }
-            Event::MessageAdded(steering) => is_tainted |= steering.untrusted,
+            Event::MessageAdded(steering) => {
+                (is_tainted, has_unseen_message) = (is_tainted || steering.untrusted, true)
+            }
             Event::CancelRequested => is_cancelled = true,
             _ => {}
         }

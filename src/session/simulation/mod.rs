@@ -115,9 +115,10 @@ impl World {
                 0 => self.receive(Letter::Cancel),
                 1 if self.session.snapshot().workflow.is_none() => {
                     let untrusted = self.one_in(2);
-                    self.receive(Letter::Message(Steering { input: Input::Text("also".into()), untrusted, key: None }));
+                    self.receive(Letter::Message(Steering::new(Input::Text("also".into()), untrusted, None)));
                 }
                 2..6 => self.restart(),
+                6 => self.receive(Letter::Restored),
                 _ => {}
             }
             match self.session.next() {
@@ -125,6 +126,7 @@ impl World {
                 Command::Commit(event) => self.commit(event),
                 Command::CallModel(ask) => self.reply(&ask),
                 Command::Compact(compaction) => self.commit(self.session.compacted(&compaction, None)),
+                Command::AnswerMessages => self.answer_messages(),
                 Command::RunReads(calls) => self.call(calls, false),
                 Command::RunWrite(call) => self.call(vec![call], true),
                 Command::StartChild(handover) => {
@@ -158,6 +160,14 @@ impl World {
             },
         };
         self.record(Event::ModelCompleted(self.session.model_replied(ask, reply, self.now)));
+    }
+
+    fn answer_messages(&mut self) {
+        let errand = self.session.messages_errand();
+        invariants::check_prompt(errand.prompt());
+        let reply = Reply { content: ["Soon.", "WITHDRAW", ""][self.chance.usize(..3)].into(), ..Reply::default() };
+        let answered = errand.conclude(&self.session.snapshot().model, Ok(reply), 0);
+        self.record(self.session.messages_answered(answered));
     }
 
     fn raw_call(&mut self) -> RawCall {
@@ -219,6 +229,7 @@ impl World {
                     unknown_calls: Vec::new(),
                     untrusted: self.one_in(3),
                     has_written: self.one_in(3),
+                    unasked: Default::default(),
                 };
                 self.receive(Letter::ChildEnded(ended.into()));
             }
@@ -253,7 +264,7 @@ fn every_history_ends_and_keeps_the_invariants() {
     }
     // Checks prove nothing of what never happens.
     let endings = "answered budget cancelled max_steps model_error stage_failed";
-    let events =
-        "approve deny expired result retry child.cancel_requested context.compacted message.added tool.retrying";
+    let events = "approve deny expired result retry child.cancel_requested context.compacted message.added message.answered \
+         task.restored tool.retrying";
     assert_eq!(endings.split(' ').chain(events.split(' ')).find(|name| !seen.contains(*name)), None);
 }

@@ -1,33 +1,36 @@
 //! Notices that a task is going round in circles.
 //!
-//! A false alarm ends honest work, while a miss only costs steps that the budget bounds. So every doubt
-//! is settled in the model's favour.
+//! A read is judged by what it brings, so a repeat runs until repeats have stopped bringing anything. A write is
+//! judged before it runs, because running it twice is the harm.
 
+mod facts;
 #[cfg(test)]
 mod tests;
-mod wording;
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeSet, HashSet, VecDeque},
     hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
 };
 
-use self::wording::Wording;
-use super::{Call, Effect, Envelope, Remedy, ToolSpec};
+use self::facts::Question;
+use super::{Call, Effect, Envelope, Remedy, ResultStatus, ToolSpec, plan::UPDATE_PLAN};
 
 const MAX_PERIOD: usize = 4;
 /// Two rounds of the longest cycle.
 const MAX_STEPS: usize = 2 * MAX_PERIOD;
-/// A step with more calls than this is never taken for part of a spin.
-const MAX_CALLS: usize = 128;
+/// What a spin may cost, with the first call on each of its subjects.
+const MAX_SPIN_CALLS: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spin {
-    /// The same calls as in the previous step.
+    /// A write of the previous step, or all its reads.
     Repeat,
-    /// The last of two equal rounds of two to four steps.
+    /// Calls of the last few steps.
     Cycle,
-    /// The third step in a row that asks one tool nearly the same thing.
+    /// The same subject in other words.
     Rephrasing,
 }
 
@@ -38,71 +41,117 @@ pub struct History {
     steps: VecDeque<Step>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Step {
-    calls: u64,
-    results: u64,
-    tools: BTreeSet<String>,
-    wording: Option<Wording>,
+    calls: BTreeSet<u64>,
+    /// Those of the calls that must not be made again at once.
+    writes: BTreeSet<u64>,
+    results: BTreeSet<u64>,
+    subjects: BTreeSet<u64>,
+    facts: HashSet<u64>,
+    has_acted: bool,
+    has_repeatable_call: bool,
+    /// Whether it acted or learnt something new.
+    has_progressed: bool,
 }
 
 impl History {
     /// Judges a new step's calls before they run.
     pub fn detect(&self, calls: &[Call], tools: &[ToolSpec]) -> Option<Spin> {
         let previous = self.steps.front()?;
-        if calls.iter().any(|call| tools.iter().any(|tool| tool.repeatable && tool.name == call.name)) {
+        let calls = || calls.iter().filter(|call| is_judged(call, calls.len()));
+        let identities: BTreeSet<_> = calls().map(identity).collect();
+        if !identities.is_disjoint(&previous.writes) {
+            return Some(Spin::Repeat);
+        }
+        if calls().any(|call| is_repeatable(call, tools)) {
             return None;
         }
-        let signature = hash_set(calls.iter().map(identity));
-        if signature == previous.calls {
-            Some(Spin::Repeat)
-        } else if (2..=MAX_PERIOD).any(|period| self.closes_cycle(signature, period, tools)) {
-            Some(Spin::Cycle)
-        } else {
-            // A write that is nearly the same, as in turning a light on and off, still changes something.
-            let is_read = |call: &Call| tools.iter().all(|tool| tool.name != call.name || tool.effect == Effect::Read);
-            matches!(calls, [call] if is_read(call) && self.is_rephrased(call)).then_some(Spin::Rephrasing)
+        if (2..=MAX_PERIOD).any(|period| self.closes_idle_cycle(&identities, period)) {
+            return Some(Spin::Cycle);
         }
+        let is_old = |subject: u64| self.steps.iter().any(|step| step.subjects.contains(&subject));
+        if self.cost_of_spin() < MAX_SPIN_CALLS || !calls().all(|call| is_old(question(call, tools).subject)) {
+            return None;
+        }
+        let was_made = |identity: &u64| self.steps.iter().any(|step| step.calls.contains(identity));
+        Some(if identities == previous.calls {
+            Spin::Repeat
+        } else if identities.iter().all(was_made) {
+            Spin::Cycle
+        } else {
+            Spin::Rephrasing
+        })
+    }
+
+    /// How long a read waits. It grows with each repeat, and faster while nothing changes.
+    pub fn pause(&self, call: &Call) -> Duration {
+        let identity = identity(call);
+        let since_write = self.steps.iter().take_while(|step| !step.has_acted);
+        let repeats = since_write.filter(|step| step.calls.contains(&identity)).count() as u32;
+        (FIRST_PAUSE * repeats * 3_u32.pow(self.idle_steps().count() as u32)).min(MAX_PAUSE)
     }
 
     /// Folds in a finished step: each call with its envelope.
-    pub fn push(&mut self, step: &[(&Call, &Envelope)]) {
-        // After a transient error, the model has reason to do any of its recent work again.
-        let invites_retry = step.iter().any(|(_, envelope)| envelope.next == Some(Remedy::Retry));
-        if invites_retry || !(1..=MAX_CALLS).contains(&step.len()) {
-            return self.steps.clear();
+    pub fn push(&mut self, done: &[(&Call, &Envelope)], tools: &[ToolSpec]) {
+        let mut step = Step::default();
+        for &(call, envelope) in done.iter().filter(|(call, _)| is_judged(call, done.len())) {
+            let (identity, question) = (identity(call), question(call, tools));
+            step.calls.insert(identity);
+            step.results.insert(hash((identity, &envelope.fingerprint)));
+            step.subjects.insert(question.subject);
+            step.facts.extend(question.facts(envelope));
+            step.has_repeatable_call |= is_repeatable(call, tools);
+            if !is_read(call, tools) {
+                step.has_acted |= envelope.status != ResultStatus::Error;
+                let may_be_repeated = is_repeatable(call, tools) || envelope.next == Some(Remedy::Retry);
+                step.writes.extend((!may_be_repeated).then_some(identity));
+            }
         }
+        let is_new = |fact: &u64| self.steps.iter().all(|earlier| !earlier.facts.contains(fact));
+        step.has_progressed = step.has_acted || step.has_repeatable_call || step.facts.iter().any(is_new);
         self.steps.truncate(MAX_STEPS - 1);
-        self.steps.push_front(Step {
-            calls: hash_set(step.iter().map(|(call, _)| identity(call))),
-            results: hash_set(step.iter().map(|(call, envelope)| hash((identity(call), &envelope.fingerprint)))),
-            tools: step.iter().map(|(call, _)| call.name.clone()).collect(),
-            wording: if let [(call, _)] = step { Wording::of(call) } else { None },
-        });
+        self.steps.push_front(step);
     }
 
-    fn closes_cycle(&self, signature: u64, period: usize, tools: &[ToolSpec]) -> bool {
-        let pairs = || self.steps.iter().zip(self.steps.iter().skip(period)).take(period);
-        let comes_round = self.steps.len() >= 2 * period - 1
-            && self.steps[period - 1].calls == signature
-            && pairs().take(period - 1).all(|(later, earlier)| later.calls == earlier.calls);
-        if !comes_round {
-            return false;
-        }
-        let used =
-            || tools.iter().filter(|tool| self.steps.range(..period).any(|step| step.tools.contains(&tool.name)));
-        // Turning a page and reading it are the same two calls each time. Only two whole rounds with the same results
-        // show that they get nowhere.
-        let makes_progress = used().any(|tool| tool.effect != Effect::Read)
-            && pairs().filter(|(later, earlier)| later.results == earlier.results).count() < period;
-        !makes_progress && !used().any(|tool| tool.repeatable)
+    /// The latest steps, as far back as they brought nothing.
+    fn idle_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().take_while(|step| !step.has_progressed)
     }
 
-    fn is_rephrased(&self, call: &Call) -> bool {
-        let earlier = |age: usize| self.steps.get(age)?.wording.as_ref();
-        let (Some(first), Some(second)) = (earlier(1), earlier(0)) else { return false };
-        first.is_near(second) && Wording::of(call).is_some_and(|third| third.is_near(first) && third.is_near(second))
+    fn cost_of_spin(&self) -> usize {
+        let subjects: BTreeSet<_> = self.idle_steps().flat_map(|step| &step.subjects).collect();
+        subjects.len() + self.idle_steps().map(|step| step.calls.len()).sum::<usize>()
     }
+
+    /// Turning a page and reading it are the same two calls each time. Only two whole rounds with the same results
+    /// show that they get nowhere.
+    fn closes_idle_cycle(&self, calls: &BTreeSet<u64>, period: usize) -> bool {
+        let round = || self.steps.iter().take(period);
+        self.steps.len() >= 2 * period
+            && self.steps[period - 1].calls == *calls
+            && round().zip(self.steps.iter().skip(period)).all(|(later, earlier)| later.results == earlier.results)
+            && round().any(|step| step.has_acted)
+            && !round().any(|step| step.has_repeatable_call)
+    }
+}
+
+/// A model is asked to send its plan beside its other calls, so there it shows neither progress nor a spin.
+fn is_judged(call: &Call, calls_in_step: usize) -> bool {
+    call.name != UPDATE_PLAN || calls_in_step == 1
+}
+
+fn is_read(call: &Call, tools: &[ToolSpec]) -> bool {
+    tools.iter().all(|tool| tool.name != call.name || tool.effect == Effect::Read)
+}
+
+fn is_repeatable(call: &Call, tools: &[ToolSpec]) -> bool {
+    tools.iter().any(|tool| tool.name == call.name && tool.repeatable)
+}
+
+/// A write in other words does something else, and a refused call was meant to be changed.
+fn question<'a>(call: &'a Call, tools: &[ToolSpec]) -> Question<'a> {
+    if is_read(call, tools) && call.problem.is_none() { Question::of(call) } else { Question::exact(identity(call)) }
 }
 
 /// Equal for calls that ask the same thing. An object's hash does not depend on the order of its keys.
@@ -111,10 +160,6 @@ fn identity(call: &Call) -> u64 {
         Some(_) => hash((&call.name, &call.raw_arguments)),
         None => hash((&call.name, &call.arguments)),
     }
-}
-
-fn hash_set(members: impl Iterator<Item = u64>) -> u64 {
-    hash(members.collect::<BTreeSet<_>>())
 }
 
 /// Has fixed keys, so a replay decides the same. No hash is stored.

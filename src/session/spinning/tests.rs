@@ -40,7 +40,7 @@ fn run_with(steps: &[Vec<Call>], outcome: impl Fn(usize) -> Outcome) -> Option<(
             return Some((number, spin));
         }
         let envelope = Envelope::new("tool", at, outcome(number));
-        history.push(&calls.iter().map(|call| (call, &envelope)).collect::<Vec<_>>());
+        history.push(&calls.iter().map(|call| (call, &envelope)).collect::<Vec<_>>(), &tools);
         assert!(history.steps.len() <= MAX_STEPS);
     }
     None
@@ -60,113 +60,121 @@ fn steps(letters: &str) -> Vec<Vec<Call>> {
     letters.chars().map(|letter| vec![step(letter)]).collect()
 }
 
+fn searches(template: &str, fillings: &str) -> Vec<Vec<Call>> {
+    fillings.split(',').map(|filling| vec![search(&template.replace('@', filling))]).collect()
+}
+
+fn fresh(number: usize) -> Outcome {
+    Outcome::Done(number.into())
+}
+
+#[test]
+fn a_read_may_be_repeated_until_four_calls_have_brought_the_same() {
+    assert_eq!(run(&steps("aaaaa")), Some((5, Spin::Repeat)));
+    assert_eq!(run(&steps("ababa")), Some((5, Spin::Cycle)));
+    assert_eq!(run(&steps("xyabcabc")), Some((8, Spin::Cycle)));
+    for letters in ["aaaa", "aaaab", "abacadae", "aaabaaa", "pppppppp", "papapapa"] {
+        assert_eq!(run(&steps(letters)), None, "{letters}");
+    }
+    assert_eq!(run_with(&steps(&"a".repeat(30)), fresh), None);
+    assert_eq!(run_with(&steps("aaaaaaaaa"), |number| fresh(number / 3)), None);
+}
+
 #[test]
 fn a_repeat_ignores_the_order_of_keys_and_calls() {
     let first = vec![call("read", r#"{"a": 1, "b": {"c": 2, "d": 3}}"#), search("tea")];
     let second = vec![search("tea"), call("read", r#"{"b": {"d": 3, "c": 2}, "a": 1}"#)];
-    assert_eq!(run(&[first.clone(), second]), Some((2, Spin::Repeat)));
-    assert_eq!(run(&[first, vec![search("tea")]]), None);
+    assert_eq!(run(&[first.clone(), second, first]), Some((3, Spin::Repeat)));
 }
 
 #[test]
-fn refused_calls_compare_by_what_was_written() {
-    let refused = |raw| vec![call("read", raw)];
-    assert_eq!(run(&[refused(r#"{"a": "x"#), refused(r#"{"a": "y"#), refused("{}")]), None);
-    assert_eq!(run(&[refused(r#"{"a": "x"#), refused(r#"{"a": "x"#)]), Some((2, Spin::Repeat)));
-}
-
-#[test]
-fn a_cycle_trips_as_its_second_round_closes() {
-    for letters in ["abab", "xyabab", "abcabc", "abcdabcd", "abacabac"] {
-        assert_eq!(run(&steps(letters)), Some((letters.len(), Spin::Cycle)), "{letters}");
-    }
-    for letters in ["aba", "abacadae", "abcab", "abcdeabcde", "pppppp", "papapa", "apbapbapb"] {
-        assert_eq!(run(&steps(letters)), None, "{letters}");
+fn a_repeated_write_never_runs_whatever_stands_beside_it() {
+    assert_eq!(run_with(&steps("tt"), fresh), Some((2, Spin::Repeat)));
+    for beside in ["ab", "pp"] {
+        let pairs: Vec<_> = steps(beside).into_iter().map(|step| [step, steps("t").concat()].concat()).collect();
+        assert_eq!(run_with(&pairs, fresh), Some((2, Spin::Repeat)), "{beside}");
     }
 }
 
 #[test]
 fn a_cycle_that_acts_and_gets_new_results_is_progress() {
-    let fresh = |number: usize| Outcome::Done(number.into());
-    assert_eq!(run_with(&steps("tatatata"), fresh), None);
     for (letters, turns) in [("tatatata", 1), ("atatatat", 0)] {
         let only_pages_differ =
             |number: usize| if number % 2 == turns { Outcome::Done("ok".into()) } else { fresh(number) };
         assert_eq!(run_with(&steps(letters), only_pages_differ), None, "{letters}");
     }
     assert_eq!(run(&steps("tatata")), Some((5, Spin::Cycle)));
-    assert_eq!(run_with(&steps("abab"), fresh), Some((4, Spin::Cycle)));
 }
 
 #[test]
-fn only_a_transient_error_excuses_a_retry() {
-    let failing = |until: usize, next: Remedy| {
-        move |number| match number <= until {
-            true => Outcome::Failed(ToolError::new("failed", "no", next)),
-            false => Outcome::Done(Value::Null),
-        }
-    };
-    assert_eq!(run_with(&steps("aaaaa"), failing(3, Remedy::Retry)), Some((5, Spin::Repeat)));
-    assert_eq!(run_with(&steps("abab"), failing(1, Remedy::Retry)), None);
-    assert_eq!(run_with(&steps("aa"), failing(1, Remedy::GiveUp)), Some((2, Spin::Repeat)));
+fn a_transient_error_excuses_a_retry_but_not_for_ever() {
+    let failing = |next: Remedy| move |_| Outcome::Failed(ToolError::new("failed", "no", next));
+    for letters in ["aaaaa", "ttttt"] {
+        assert_eq!(run_with(&steps(letters), failing(Remedy::Retry)), Some((5, Spin::Repeat)), "{letters}");
+    }
+    assert_eq!(run_with(&steps("tt"), failing(Remedy::GiveUp)), Some((2, Spin::Repeat)));
 }
 
 #[test]
-fn the_third_rewording_trips() {
-    for queries in [
-        ["best green tea in Hangzhou", "Hangzhou best green tea", "what is the top green tea in hangzhou?"],
-        ["rust async runtime comparison", "comparison of Rust async runtimes", "compare async runtimes for rust"],
-        ["green tea benefits", "health benefits of green tea", "green tea health benefits"],
-        ["iPhone 15 price", "price of the iPhone 15", "iphone 15 cost"],
-        ["refund policy", "the refund policy", "refund policy details"],
-        ["北京今天天气", "北京今天的天气怎么样", "查一下今日北京天气"],
-        ["北京天气", "北京天气预报", "北京 天气 情况"],
-        ["如何申请退款", "怎么申请退款？", "退款申请流程"],
-        ["2024年特斯拉销量", "特斯拉 2024 年的销量", "特斯拉2024年销量数据"],
+fn refused_calls_compare_by_what_was_written() {
+    let refused = |raw: &str| vec![call("read", &format!(r#"{{"a": "{raw}"#))];
+    assert_eq!(run(&["v", "w", "x", "y", "z"].map(refused)), None);
+    assert_eq!(run(&["x"; 5].map(refused)), Some((5, Spin::Repeat)));
+}
+
+#[test]
+fn a_search_that_brings_nothing_new_is_a_spin_in_any_words() {
+    for (template, fillings) in [
+        ("@ green tea in Hangzhou", "best,finest,top,nicest,greatest"),
+        ("@", "refund,reimbursement,repayment,money back,how do I return this"),
+        ("@", "如何退款,退货流程,怎样拿回货款,售后政策,退钱"),
+        ("refund policy @", "2022,2023,2024,v2,v3"),
     ] {
-        assert_eq!(run(&queries.map(|query| vec![search(query)])), Some((3, Spin::Rephrasing)), "{queries:?}");
-        assert_eq!(run(&[queries.map(search).into()]), None, "in parallel: {queries:?}");
-        for tool in ["poll", "turn"] {
-            assert_eq!(run(&queries.map(|query| vec![call(tool, &json!({ "query": query }).to_string())])), None);
+        let queries: Vec<_> = fillings.split(',').map(|filling| template.replace('@', filling)).collect();
+        let hit = |title: &str, number: usize| json!({ "title": title, "score": number });
+        let results: [&dyn Fn(usize) -> Value; 3] = [
+            &|_| json!([]),
+            &|number| json!({ "query": queries[number - 1], "took_ms": number, "hits": [], "total": 0 }),
+            &|number| match number {
+                1 => json!({ "hits": [hit("a", 1), hit("b", 1), hit("c", 1)] }),
+                _ => json!({ "hits": [hit("c", number), hit("a", number)] }),
+            },
+        ];
+        for result in results {
+            let spin = run_with(&searches(template, fillings), |number| Outcome::Done(result(number)));
+            assert_eq!(spin, Some((5, Spin::Rephrasing)), "{fillings}: {}", result(2));
         }
-        let [first, second, third] = queries.map(|query| vec![search(query)]);
-        assert_eq!(run(&[first, second, vec![call("read", "{}")], third]), None, "not in a row: {queries:?}");
+        let new_hit = |number: usize| Outcome::Done(json!({ "hits": ["a", number] }));
+        assert_eq!(run_with(&searches(template, fillings), new_hit), None, "{fillings}");
     }
 }
 
 #[test]
-fn calls_that_ask_different_things_do_not_trip() {
-    let long = "Our shop is closed on public holidays, and orders placed then ship on the next working day";
-    let templates: &[(&str, [&str; 3])] = &[
-        ("@", ["北京", "南京", "东京"]),
-        ("请查询@今天下午的天气预报和空气质量", ["北京", "南京", "东京"]),
-        ("@录取分数线", ["北京大学", "北京师范大学", "北京理工大学"]),
-        ("红楼梦第@回的主要内容", ["十", "十二", "二十"]),
-        ("公司第@季度财务报告", ["一", "二", "三"]),
-        ("hourly weather forecast for tomorrow in @", ["paris", "london", "tokyo"]),
-        ("hourly weather forecast for tomorrow in @", ["York", "New York", "West New York"]),
-        ("flights from @", ["Paris to Rome", "Rome to Paris", "Paris to Rome, cheap"]),
-        ("@的航班", ["北京到广州", "广州到北京", "北京到广州特价"]),
-        ("population of @ by age group", ["Guinea", "Equatorial Guinea", "Papua New Guinea"]),
-        ("status of customer order @", ["A-1001", "A-1002", "A-1003"]),
-        ("annual report revenue summary @", ["", "2023", "2023 2024"]),
-        ("summary of the novel chapter @", ["twenty", "twenty one", "twenty two"]),
-        ("health effects of vitamin @", ["A", "B", "C"]),
-        ("@ founded the Ford Motor Company", ["who", "when was", "where was"]),
-        ("@", ["python", "python asyncio", "python asyncio cancel timeout"]),
-        ("@", ["src/session/mod.rs", "src/session/state.rs", "src/model/mod.rs"]),
-        ("@", ["aBcD", "AbCd", "abcd"]),
-        ("@", ["(1 + 2) * 3", "1 + (2 * 3)", "1 + 2 * 3"]),
-        ("@", ["how are you", "what is it", "please tell me"]),
-        ("git log main @", ["", "--stat", "--stat -p"]),
-        (&format!("Translate into @: {long}"), ["French", "German", "Japanese"]),
-    ];
-    for (template, fillings) in templates {
-        assert_eq!(run(&fillings.map(|filling| vec![search(&template.replace('@', filling))])), None, "{fillings:?}");
+fn the_same_answer_about_another_subject_is_news() {
+    let shipped = |_| Outcome::Done(json!({ "status": "shipped" }));
+    for template in ["A-100@", "status of order 100@", "订单100@的状态", "select count(*) from t where a = @"] {
+        assert_eq!(run_with(&searches(template, "1,2,3,4,5,6"), shipped), None, "{template}");
     }
-    for (key, values) in [("to", json!(["fr", "de", "it"])), ("page", json!([1, 2, 3])), ("id", json!(["1", "2", "3"]))]
+    for values in [json!([1, 2, 3, 4, 5, 6]), json!(["Paris", "New York", "北京", "南京", "Rio de Janeiro", "Oslo"])]
     {
-        let step = |value| vec![call("search", &json!({ "text": long, key: value }).to_string())];
-        assert_eq!(run(&values.as_array().unwrap().iter().map(step).collect::<Vec<_>>()), None, "{key}");
+        let step = |value| vec![call("read", &json!({ "city": value }).to_string())];
+        let steps: Vec<_> = values.as_array().unwrap().iter().map(step).collect();
+        assert_eq!(run_with(&steps, |_| Outcome::Done(json!([]))), None, "{values}");
     }
+}
+
+#[test]
+fn a_repeat_waits_longer_each_time_and_not_after_a_write() {
+    let pauses = |letters: &str, outcome: fn(usize) -> Outcome| {
+        let mut history = History::default();
+        let pause = |(number, calls): (usize, Vec<Call>)| {
+            let pause = history.pause(&calls[0]).as_millis();
+            history.push(&[(&calls[0], &Envelope::new("tool", Time(0), outcome(number)))], &tools());
+            pause
+        };
+        steps(letters).into_iter().enumerate().map(pause).collect::<Vec<_>>()
+    };
+    assert_eq!(pauses("aaaa", fresh), [0, 250, 500, 750]);
+    assert_eq!(pauses("aaaa", |_| fresh(0)), [0, 250, 1500, 6750]);
+    assert_eq!(pauses("abta", fresh), [0, 0, 0, 0]);
 }

@@ -195,7 +195,7 @@ impl Endpoint {
             let asked_for = Goal { agent: self.name.clone(), user: self.caller.user(), ..Goal::default() };
             return Ok(self.caller.give_decisions(decisions, &asked_for).await?);
         }
-        let steering = Steering { input: translate::input(message, false)?, untrusted: false, key: Some(key) };
+        let steering = Steering::new(translate::input(message, false)?, false, Some(key));
         steering.input.check().map_err(ApiError::from)?;
         let leg = self.rest_of(&task.id).await?;
         if task.workflow.is_some()

@@ -48,6 +48,10 @@ function describe(event) {
       return ["Recalled memories", event.memories.map(({ text }) => text).join("\n") || "None", "info"];
     case "message.added":
       return ["Message", oneLine(event.input, 2000), "info"];
+    case "message.answered":
+      return event.content ? ["Answer", oneLine(event.content, 2000), "info"] : ["Calls withdrawn", "", "notice"];
+    case "task.restored":
+      return ["Restored from a backup", "", "notice"];
     case "permissions.tightened":
       return ["Permissions tightened", event.tools.map(({ tool }) => tool).join(", "), "notice"];
     case "task.cancel_requested":

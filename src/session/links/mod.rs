@@ -1,19 +1,32 @@
-//! The URLs that a task was given, which it may fetch without asking even once it is tainted.
+//! The URLs that a task was given, which it may fetch and link to even once it is tainted.
 //!
 //! A URL leaks data only if the model had a hand in writing it. So one counts only if it came from the
 //! user or from outside, and not if the model could have put it there itself.
+
+mod defuse;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
 
-use crate::session::{Call, Envelope};
+use super::{Call, Envelope, Goal, Message, Snapshot};
 
 pub(super) const FETCH_URL: &str = "fetch_url";
 /// Tools whose results are whatever the model makes them.
-const COMPOSERS: [&str; 8] =
-    ["format_value", "query_table", "recall", "remember", "run_code", "run_command", "update_plan", "write_file"];
+const COMPOSERS: [&str; 9] = [
+    "forget",
+    "format_value",
+    "query_table",
+    "recall",
+    "remember",
+    "run_code",
+    "run_command",
+    "update_plan",
+    "write_file",
+];
 /// Tools that can read those results back.
 const READERS: [&str; 3] = ["list_files", "read_file", "read_result"];
 const MAX_LINKS: usize = 20_000;
@@ -23,9 +36,7 @@ static LINK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"https?://[^\s"<>`\]，。；！？、（）【】“”]+"#).expect("the pattern is valid"));
 
 #[derive(Default)]
-pub(in crate::session) struct Links {
-    /// Unset in a task that cannot fetch, which then pays nothing.
-    is_on: bool,
+pub(super) struct Links {
     given: BTreeSet<String>,
     /// Written by the model before anyone else, so that a tool which echoes them vouches for nothing.
     invented: BTreeSet<String>,
@@ -33,31 +44,56 @@ pub(in crate::session) struct Links {
 }
 
 impl Links {
-    pub fn watch(&mut self, snapshot: &crate::session::Snapshot) {
-        self.is_on = snapshot.tool(FETCH_URL).is_some();
+    pub fn learn_from_goal(&mut self, goal: &Goal, snapshot: &Snapshot) {
+        self.learn_from_user(&snapshot.system_prompt);
+        self.learn_from_user(&goal.instructions);
+        for message in &goal.history {
+            if let Message::User(input) = message {
+                self.learn_from_user(&input.text());
+            }
+        }
+        // A child's input is its parent's writing, and that may have been misled.
+        match &goal.parent_call {
+            Some(call) if goal.untrusted => self.given.extend(call.links.iter().cloned()),
+            _ => self.learn_from_user(&goal.input.text()),
+        }
     }
 
     pub fn learn_from_user(&mut self, text: &str) {
-        if self.is_on {
-            self.given.extend(links(text));
-        }
+        self.given.extend(links(text));
     }
 
     pub fn learn_from_call(&mut self, call: &Call) {
-        if self.is_on {
-            self.has_composed |= COMPOSERS.contains(&call.name.as_str());
-            let new: Vec<_> = links_in(&call.arguments).into_iter().filter(|link| !self.has(link)).collect();
-            self.invented.extend(new);
-        }
+        self.has_composed |= COMPOSERS.contains(&call.name.as_str());
+        let new: Vec<_> = links_in(&call.arguments).into_iter().filter(|link| !self.has(link)).collect();
+        self.invented.extend(new);
     }
 
     pub fn learn_from_result(&mut self, Envelope { source, result, .. }: &Envelope) {
         let is_composed = COMPOSERS.contains(&&**source) || self.has_composed && READERS.contains(&&**source);
-        if self.is_on && !is_composed && self.given.len() < MAX_LINKS {
+        if !is_composed && self.given.len() < MAX_LINKS {
             let is_echo = |link: &String| self.invented.iter().any(|invented| is_whole(invented, link));
             let new: Vec<_> = links_in(result).into_iter().filter(|link| !is_echo(link)).collect();
             self.given.extend(new);
         }
+    }
+
+    /// The given URLs that stand in a text.
+    pub fn given_in(&self, text: &str) -> Vec<String> {
+        LINK.find_iter(text).filter_map(|found| self.given_start(found.as_str())).map(str::to_owned).collect()
+    }
+
+    /// The given URL that `link` begins with, if the rest is only what a sentence puts after one.
+    fn given_start<'a>(&self, link: &'a str) -> Option<&'a str> {
+        let before = |is_end: fn(char) -> bool| link.split(is_end).next().unwrap_or(link);
+        let cuts = [link, before(|c| !c.is_ascii()), before(|c| matches!(c, ')' | '\'' | '\\'))];
+        let trimmed = |cut: &'a str| cut.trim_end_matches(['.', ',', ';', ':', '!', '?', '*', ')', '\'', '_', '~']);
+        cuts.into_iter().flat_map(|cut| [cut, trimmed(cut)]).find(|url| self.has(url))
+    }
+
+    fn has_host(&self, host: &str) -> bool {
+        let is_start = |root: String| self.given.range(root.clone()..).next().is_some_and(|it| it.starts_with(&root));
+        ["https", "http"].iter().any(|scheme| is_start(format!("{scheme}://{host}/")))
     }
 
     pub fn has(&self, url: &str) -> bool {
@@ -83,27 +119,5 @@ fn links_in(value: &Value) -> Vec<String> {
         Value::Array(items) => items.iter().flat_map(links_in).collect(),
         Value::Object(fields) => fields.values().flat_map(links_in).collect(),
         _ => Vec::new(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_link_counts_only_whole() {
-        let mut links = Links { is_on: true, ..Links::default() };
-        links.learn_from_user("看https://a.test/x然后 [b](https://b.test/Rust_(game)), or https://c.test/?q=1.");
-        for (url, expected) in [
-            ("https://a.test/x", true),
-            ("https://b.test/Rust_(game)", true),
-            ("https://c.test/?q=1", true),
-            ("https://c.test/?q=12", false),
-            ("https://c.test/", false),
-            ("https://a.te", false),
-            ("https://a.test/x?secret", false),
-        ] {
-            assert_eq!(links.has(url), expected, "{url}");
-        }
     }
 }
