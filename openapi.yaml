@@ -1856,6 +1856,39 @@ paths:
       security:
       - key:
         - read
+  /v1/users/{user}:
+    delete:
+      tags:
+      - users
+      summary: Erase a user
+      description: |-
+        Their tasks, threads, forks, memories, files and schedules go, and their usage counts under no user.
+        409 while one of their tasks is unfinished. It is safe to repeat.
+      operationId: erase_user
+      parameters:
+      - name: user
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: cancel
+        in: query
+        description: Cancels the user's unfinished tasks first, and waits up to a minute for them to end.
+        required: false
+        schema:
+          type: boolean
+      responses:
+        '204':
+          description: Nothing of theirs is left
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
   /v1/workflows:
     get:
       tags:
@@ -2012,7 +2045,7 @@ components:
         loop_threshold:
           type: integer
           format: int64
-          description: The loop guard steps in once this many steps have gone round in circles.
+          description: The loop guard steps in once it has had cause to this many times.
           minimum: 0
         check_replies:
           type: boolean
@@ -2022,6 +2055,11 @@ components:
           - string
           - 'null'
           description: The IANA zone in which the model is told the date, unless a task names one. The default is the machine's.
+        link_hosts:
+          type: array
+          items:
+            type: string
+          description: Hosts, such as `help.example.com` or `*.example.com`, to which a tainted answer may compose links.
         max_result_chars:
           type: integer
           description: Longer results are shortened before the model sees them.
@@ -2919,6 +2957,15 @@ components:
             enum:
             - task.resumed
       - type: object
+        description: The task comes from a backup, so it may have got further than its journal says.
+        required:
+        - type
+        properties:
+          type:
+            type: string
+            enum:
+            - task.restored
+      - type: object
         description: These tools are now held more strictly than the task's version of its agent says.
         required:
         - tools
@@ -3213,6 +3260,16 @@ components:
               type: string
               enum:
               - message.added
+      - allOf:
+        - $ref: '#/components/schemas/MessageAnswered'
+        - type: object
+          required:
+          - type
+          properties:
+            type:
+              type: string
+              enum:
+              - message.answered
       - type: object
         required:
         - action
@@ -3603,6 +3660,23 @@ components:
           $ref: '#/components/schemas/Input'
         untrusted:
           type: boolean
+    MessageAnswered:
+      allOf:
+      - $ref: '#/components/schemas/SummaryCall'
+      - type: object
+        required:
+        - step
+        properties:
+          step:
+            type: integer
+            format: int64
+            minimum: 0
+          content:
+            type:
+            - string
+            - 'null'
+            description: For the user. There is none if the calls are withdrawn, since the next step answers then.
+      description: The model's reply to messages that came while a call waited for a person.
     MissedPolicy:
       anyOf:
       - type: string
@@ -3982,7 +4056,7 @@ components:
                 next_run_at:
                   oneOf:
                   - $ref: '#/components/schemas/Time'
-                    description: '`null` if it is paused, or has had its last tick.'
+                    description: '`null` if it is paused, has had its last tick, or its key has been revoked.'
                   - type: 'null'
                 last_run_at:
                   oneOf:
@@ -4718,6 +4792,11 @@ components:
           - number
           - 'null'
           format: double
+        sum:
+          type:
+          - boolean
+          - 'null'
+          description: 'With `above` in `approve_when`, on a tool that is not `read`: `false` judges each call alone, and not the sum.'
     Schedule:
       allOf:
       - $ref: '#/components/schemas/ScheduleConfig'
@@ -4734,7 +4813,7 @@ components:
           next_run_at:
             oneOf:
             - $ref: '#/components/schemas/Time'
-              description: '`null` if it is paused, or has had its last tick.'
+              description: '`null` if it is paused, has had its last tick, or its key has been revoked.'
             - type: 'null'
           last_run_at:
             oneOf:

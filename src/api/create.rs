@@ -139,9 +139,20 @@ pub async fn create_task(
 
     let location = [(LOCATION, format!("/v1/tasks/{}", task.id))];
     if stream {
-        return Ok((location, events::respond(&app, feed, View::from(query.include), Duration::MAX)).into_response());
+        return Ok((
+            location,
+            events::respond(&app, &principal.key_id, feed, View::from(query.include), Duration::MAX),
+        )
+            .into_response());
     }
-    let task = if wait { settled(&app, &principal.tenant, feed).await? } else { task };
+    let task = match wait {
+        true => {
+            let revocation = app.revocation(&principal.key_id);
+            let settled = revocation.run_until_cancelled(settled(&app, &principal.tenant, feed)).await;
+            settled.ok_or_else(|| ApiError::unauthorized("the key has been revoked"))??
+        }
+        false => task,
+    };
     let status = if wait && is_settled(&task) { StatusCode::OK } else { StatusCode::ACCEPTED };
     Ok((status, location, Json(task)).into_response())
 }

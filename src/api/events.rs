@@ -1,6 +1,6 @@
 //! A task's events as server-sent events.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     extract::State,
@@ -86,8 +86,8 @@ pub async fn stream_events(
         Err(ApiError::invalid("after", format!("the task has only {} events so far", head.seq)))
     } else {
         Ok(match watcher.token_expires_at {
-            Some(expiry) => respond(&app, feed, View::Public, expiry.since(clock::now())),
-            None => respond(&app, feed, View::from(query.include), Duration::MAX),
+            Some(expiry) => respond(&app, &watcher.key_id, feed, View::Public, expiry.since(clock::now())),
+            None => respond(&app, &watcher.key_id, feed, View::from(query.include), Duration::MAX),
         })
     }
 }
@@ -98,14 +98,16 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<u32>, ApiError> {
     id.map(Some).ok_or_else(|| ApiError::invalid("Last-Event-ID", "must be the number of an event"))
 }
 
-pub(super) fn respond(app: &App, feed: Feed, view: View, lifetime: Duration) -> Response {
+pub(super) fn respond(app: &Arc<App>, key_id: &str, feed: Feed, view: View, lifetime: Duration) -> Response {
     let batches = stream::unfold(feed, move |mut feed| async move {
         // After an error the client reconnects, and resumes from its last id.
         let items = feed.next().await.inspect_err(|error| tracing::error!(%error, "an event stream broke")).ok()?;
         let frames: Vec<_> = items.iter().map(|item| Ok::<_, Infallible>(frame(feed.task_id(), item, view))).collect();
         (!frames.is_empty()).then(|| (stream::iter(frames), feed))
     });
-    server_sent(app, batches.flatten().take_until(tokio::time::sleep(lifetime)))
+    let revocation = app.revocation(key_id);
+    let end = async move { tokio::time::timeout(lifetime, revocation.cancelled()).await };
+    server_sent(app, batches.flatten().take_until(end))
 }
 
 pub(super) fn server_sent(

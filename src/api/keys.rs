@@ -90,6 +90,7 @@ pub async fn revoke_key(
     Path(id): Path<String>,
 ) -> Result<Json<Key>, ApiError> {
     let key = app.runtime.store.revoke_key(managed(&principal), &id, clock::now()).await?;
+    key.iter().for_each(|key| app.revocations.announce(&key.id));
     // Someone may have passed the secret in place of the id, so it is not repeated.
     key.map(Json).ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "not_found", "there is no key with that id"))
 }

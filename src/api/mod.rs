@@ -22,6 +22,7 @@ mod protocols;
 mod rehearsal;
 mod replay;
 mod request_log;
+mod revocations;
 mod schedules;
 mod stats;
 mod tasks;
@@ -30,6 +31,7 @@ mod tokens;
 mod tools;
 mod trace;
 mod usage;
+mod users;
 mod view;
 mod workflows;
 
@@ -55,13 +57,14 @@ pub use self::{
     page::Page,
     trace::Trace,
 };
-use self::{document::Document, error::ApiError};
+use self::{document::Document, error::ApiError, revocations::Revocations};
 use crate::runtime::Runtime;
 
 /// What every handler can reach.
 pub struct App {
     runtime: Arc<Runtime>,
     guard: Guard,
+    revocations: Revocations,
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -101,6 +104,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(keys::list_keys, keys::create_key))
         .routes(routes!(keys::revoke_key))
         .routes(routes!(keys::get_me))
+        .routes(routes!(users::erase_user))
         .routes(routes!(usage::get_usage))
         .routes(routes!(stats::get_stats))
         .routes(routes!(operations::healthz))
@@ -111,7 +115,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
 
 pub fn router(runtime: Arc<Runtime>, guard: Guard) -> Router {
     let origins = runtime.setup.server.cors_origins.clone();
-    let app = Arc::new(App { runtime, guard });
+    let app = Arc::new(App { runtime, guard, revocations: Revocations::default() });
     let router = Router::from(routes())
         .merge(console::routes())
         .merge(protocols::routes())

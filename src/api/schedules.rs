@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{
     ApiError, App, Shared,
-    auth::{Auth, Read, Run},
+    auth::{Auth, Principal, Read, Run},
     extract::{Body, Path, Query, without_read_only},
     page::{Page, PageQuery},
 };
@@ -54,7 +54,7 @@ async fn create_schedule(
     let (store, tenant) = (&app.runtime.store, &principal.tenant);
     let id = id.unwrap_or_else(|| format!("sch_{}", Uuid::now_v7().simple()));
     config::check_name(&id).map_err(|rule| ApiError::invalid("id", rule))?;
-    if store.add_schedule(&checked(&app, tenant, &id, &definition).await?, MAX_SCHEDULES).await? {
+    if store.add_schedule(&checked(&app, &principal, &id, &definition).await?, MAX_SCHEDULES).await? {
         app.runtime.schedules_changed();
         Ok((StatusCode::CREATED, Json(find(&app, tenant, &id).await?)))
     } else if store.schedule(tenant, &id).await?.is_some() {
@@ -104,7 +104,7 @@ async fn replace_schedule(
     if request.id.is_some_and(|in_body| in_body != id) {
         return Err(ApiError::invalid("id", "a schedule cannot be renamed"));
     }
-    let new = checked(&app, &principal.tenant, &id, &request.definition).await?;
+    let new = checked(&app, &principal, &id, &request.definition).await?;
     app.runtime.store.put_schedule(&new, Source::Api).await?;
     app.runtime.schedules_changed();
     find(&app, &principal.tenant, &id).await.map(Json)
@@ -140,7 +140,7 @@ async fn check_changeable(app: &App, tenant: &str, id: &str) -> Result<(), ApiEr
 
 async fn checked<'a>(
     app: &App,
-    tenant: &'a str,
+    Principal { tenant, key_id, .. }: &'a Principal,
     id: &'a str,
     definition: &'a ScheduleConfig,
 ) -> Result<NewSchedule<'a>, ApiError> {
@@ -151,5 +151,11 @@ async fn checked<'a>(
     let next_run_at =
         next_run_at.ok_or_else(|| ApiError::invalid("body", "its `cron` or `at` names no time in the future"))?;
     app.runtime.prepare(tenant, definition.goal()?).await?;
-    Ok(NewSchedule { tenant, id, definition, next_run_at: (!definition.paused).then_some(next_run_at) })
+    Ok(NewSchedule {
+        tenant,
+        id,
+        definition,
+        key_id: Some(key_id),
+        next_run_at: (!definition.paused).then_some(next_run_at),
+    })
 }

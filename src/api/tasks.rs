@@ -166,16 +166,19 @@ pub async fn cancel_tasks(
         return Err(ApiError::invalid("status", "must be from queued, running and waiting"));
     }
     let metadata = labels(metadata)?;
-    let mut filter =
+    let filter =
         TaskFilter { agent, thread_id, statuses, created_after, created_before, metadata, ..TaskFilter::default() };
+    Ok((StatusCode::ACCEPTED, Json(Cancelled { cancelled: cancel_all(&app, &principal.tenant, filter).await? })))
+}
 
-    // Newest first, so the queue is gone before the running tasks free their workers for it.
+/// Newest first, so the queue is gone before the running tasks free their workers for it.
+pub(super) async fn cancel_all(app: &App, tenant: &Arc<str>, mut filter: TaskFilter) -> Result<usize, ApiError> {
     let mut cancelled = 0;
     loop {
-        let task_ids = app.runtime.store.task_ids(&principal.tenant, &filter, CANCEL_BATCH).await?;
-        let Some(last) = task_ids.last() else { return Ok((StatusCode::ACCEPTED, Json(Cancelled { cancelled }))) };
+        let task_ids = app.runtime.store.task_ids(tenant, &filter, CANCEL_BATCH).await?;
+        let Some(last) = task_ids.last() else { return Ok(cancelled) };
         filter.after = Some(last.clone());
-        cancelled += app.runtime.cancel(principal.tenant.clone(), task_ids).await?;
+        cancelled += app.runtime.cancel(tenant.clone(), task_ids).await?;
     }
 }
 

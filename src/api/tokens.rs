@@ -68,6 +68,8 @@ pub async fn create_token(
 /// Someone who may read the events of the task in the path: with a key, or with a token for that task.
 pub struct Watcher {
     pub tenant: Arc<str>,
+    /// Its own, or the one that made its token.
+    pub key_id: String,
     pub token_expires_at: Option<Time>,
 }
 
@@ -81,10 +83,8 @@ impl FromRequestParts<Arc<App>> for Watcher {
         }
         let store = &app.runtime.store;
         let Query(Credential { token: Some(token) }) = Query::from_request_parts(request, app).await? else {
-            return Ok(Self {
-                tenant: app.guard.admit(store, request, &[Scope::Read]).await?.tenant,
-                token_expires_at: None,
-            });
+            let principal = app.guard.admit(store, request, &[Scope::Read]).await?;
+            return Ok(Self { tenant: principal.tenant, key_id: principal.key_id, token_expires_at: None });
         };
         let Path::<String>(task_id) = Path::from_request_parts(request, app).await?;
         let token =
@@ -92,6 +92,6 @@ impl FromRequestParts<Arc<App>> for Watcher {
         let token = token.ok_or_else(|| ApiError::unauthorized("the token has expired, or is not for this task"))?;
         // Apart from the key's own count, so that a browser cannot lock its backend out.
         app.guard.count_request(&format!("tokens of {}", token.key_id))?;
-        Ok(Self { tenant: token.tenant.into(), token_expires_at: Some(token.expires_at) })
+        Ok(Self { tenant: token.tenant.into(), key_id: token.key_id, token_expires_at: Some(token.expires_at) })
     }
 }

@@ -39,6 +39,7 @@ impl From<StoreError> for CliError {
         let code = match error {
             StoreError::Locked { .. } => "database_in_use",
             StoreError::CopyRefused(_) => "copy_refused",
+            StoreError::Backup { .. } => "backup_failed",
             StoreError::Database(_) | StoreError::Unopenable { .. } | StoreError::Unreadable(_) => {
                 "database_unavailable"
             }

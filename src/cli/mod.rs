@@ -1,6 +1,7 @@
 //! The command line.
 
 mod backtest;
+mod backup;
 mod check;
 mod client;
 mod copy;
@@ -110,6 +111,10 @@ enum Command {
     /// Make, list and revoke API keys
     #[command(subcommand)]
     Keys(keys::Keys),
+    /// Write the whole database to one file, even while it is served
+    Backup(backup::Backup),
+    /// Put a backup back, with every server stopped
+    Restore(backup::Restore),
     /// Copy the SQLite store that --database names into PostgreSQL
     Copy(copy::CopyStore),
 }
@@ -142,6 +147,8 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
         Command::Keys(keys) => keys.execute(options).await,
         #[cfg(feature = "local-models")]
         Command::Models(models) => models.execute(options).await,
+        Command::Backup(backup) => backup.execute(options).await,
+        Command::Restore(restore) => restore.execute(options).await,
         Command::Copy(copy) => copy.execute(options).await,
         Command::Init => init::execute(options),
         Command::Check(check) => check.execute(options).await,

@@ -35,7 +35,7 @@ pub struct ScheduleConfig {
     agent: Option<String>,
     workflow: Option<String>,
     input: Option<Input>,
-    user: Option<String>,
+    pub user: Option<String>,
     thread_id: Option<String>,
     metadata: BTreeMap<String, Value>,
     untrusted: bool,

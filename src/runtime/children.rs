@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     session::{Event, Goal, Handover, Letter, Outcome, Record, Remedy, Snapshot, ToolError},
-    store::{Hold, Lane, Lease, NewTask},
+    store::{Append, Hold, Lane, Lease, NewTask},
 };
 
 impl Driver {
@@ -54,6 +54,7 @@ impl Driver {
         Ok(NewTask {
             lease: Lease::first(task_id, lane),
             created: Arc::new(Record { seq: 1, at, event }),
+            snapshot: snapshot.clone(),
             copied: Vec::new(),
             hold: Hold::Requeue(Duration::ZERO),
             idempotency: None,
@@ -62,8 +63,22 @@ impl Driver {
 }
 
 impl Runtime {
+    /// Wakes whatever an append has given work to.
+    pub(super) async fn announce(self: &Arc<Self>, append: &Append) {
+        append.children.iter().for_each(|child| self.queued(&child.lease.lane));
+        if append.turn.is_some() && matches!(append.hold, Hold::End(_)) {
+            self.work_is_due();
+        }
+        if let Some(webhook) = append.deliveries().find_map(|(name, _)| self.setup.webhooks.get(name)) {
+            webhook.wake.notify_one();
+        }
+        if !append.letters.is_empty() {
+            Box::pin(self.announce_letters(&append.letters)).await;
+        }
+    }
+
     /// Gets the attention of tasks that an append has posted letters to.
-    pub(super) async fn announce_letters(self: &Arc<Self>, letters: &[(String, Letter)]) {
+    async fn announce_letters(self: &Arc<Self>, letters: &[(String, Letter)]) {
         for (task_id, letter) in letters {
             self.ring(task_id);
             if *letter == Letter::Cancel {

@@ -5,13 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures_util::FutureExt;
 use tracing::Instrument;
 
-use super::{
-    Runtime,
-    driver::Driver,
-    owner::{self, Halt},
-    pool::Slot,
-    relay::Hint,
-};
+use super::{Runtime, driver::Driver, owner::Halt, pool::Slot, relay::Hint};
 use crate::{
     session::TaskSession,
     store::{self, Lane, Lease},
@@ -27,7 +21,6 @@ const AFTER_MISS: Duration = Duration::from_millis(50);
 /// How often a command's own server looks at the timers of its tasks.
 const OWN_POLL: Duration = Duration::from_millis(200);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
-const AFTER_FAULT: Duration = Duration::from_secs(30);
 
 impl Runtime {
     pub(super) async fn dispatch(self: Arc<Self>) {
@@ -114,17 +107,11 @@ impl Runtime {
             match AssertUnwindSafe(drive).catch_unwind().await {
                 Ok(Ok(())) => {}
                 Ok(Err(Halt::Lost)) => tracing::warn!("another worker owns the task now"),
-                Ok(Err(Halt::Store(error))) => runtime.set_aside(&lease, &error.to_string()).await,
-                Err(_) => runtime.set_aside(&lease, "its worker panicked").await,
+                Ok(Err(Halt::Store(error))) => Box::pin(runtime.give_up(&lease, Some(error))).await,
+                Err(_) => Box::pin(runtime.give_up(&lease, None)).await,
             }
             drop(slot);
         };
         self.jobs.spawn(work.instrument(span));
-    }
-
-    async fn set_aside(&self, lease: &Lease, cause: &str) {
-        tracing::error!(cause, "the task cannot go on, and will be tried again");
-        _ = owner::persist(self, || self.store.abandon(lease, AFTER_FAULT)).await;
-        self.pool.wake.notify_one();
     }
 }

@@ -81,10 +81,7 @@ impl Runtime {
         if self.is_draining() {
             return Err(Refusal::ShuttingDown);
         }
-        // An old version is stored already, and must be read back under today's permissions.
-        if goal.forked_from.as_ref().is_none_or(|fork| fork.agent_version != goal.agent_version) {
-            self.setup.catalog.pin(&self.store, &tenant, &goal.agent_version, &snapshot).await?;
-        }
+        self.setup.catalog.pin(&self.store, &tenant, &goal.agent_version, &snapshot).await?;
         let lane = Lane { tenant: tenant.clone(), agent: goal.agent.as_str().into() };
         let slot = if awaits_turn { None } else { self.pool.admit(&lane) };
         let _place_in_queue = match slot {
@@ -106,8 +103,14 @@ impl Runtime {
         };
         let is_fresh = goal.turn <= 1 && goal.forked_from.is_none();
         let copied: Vec<_> = copied.into_iter().map(Arc::new).collect();
-        let new_task =
-            NewTask { lease: lease.clone(), created: created.clone(), copied: copied.clone(), hold, idempotency };
+        let new_task = NewTask {
+            lease: lease.clone(),
+            created: created.clone(),
+            snapshot: snapshot.clone(),
+            copied: copied.clone(),
+            hold,
+            idempotency,
+        };
         if !self.store.create(new_task).await? {
             return Ok(None);
         }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod asides;
+mod broken;
 mod catalog;
 mod children;
 mod dispatch;
@@ -162,7 +163,7 @@ impl Runtime {
         runtime
     }
 
-    fn until_stopped(&self, chore: impl Future<Output = ()> + Send + 'static) {
+    pub fn until_stopped(&self, chore: impl Future<Output = ()> + Send + 'static) {
         self.chores.spawn(self.stopped.clone().run_until_cancelled_owned(chore));
     }
 

@@ -23,6 +23,8 @@ use crate::{
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const SLOWEST_RETRY: Duration = Duration::from_secs(2);
+/// About five seconds' worth, in case the refusal comes from a change that is still under way.
+const MAX_REFUSALS: u32 = 7;
 
 /// Why a worker stopped short.
 pub(super) enum Halt {
@@ -219,7 +221,7 @@ impl Owner {
     }
 
     async fn unread_letters(&self) -> store::Result<(i64, Vec<Letter>)> {
-        Box::pin(persist(&self.runtime, || self.runtime.store.letters(&self.lease.task_id, self.mail_read))).await
+        Box::pin(persist(&self.runtime, || self.runtime.store.letters(&self.lease, self.mail_read))).await
     }
 
     fn number(&self, event: Event) -> Arc<Record> {
@@ -259,23 +261,8 @@ impl Owner {
         self.has_read_letters = false;
         self.is_held = hold == Hold::Keep;
         self.runtime.publish(&self.lease, self.session.created_at(), &self.channel, &append.records);
-        self.announce(&append).await;
+        self.runtime.announce(&append).await;
         Ok(true)
-    }
-
-    /// Wakes whatever an append has given work to.
-    async fn announce(&self, append: &Append) {
-        let runtime = &self.runtime;
-        append.children.iter().for_each(|child| runtime.queued(&child.lease.lane));
-        if append.turn.is_some() && matches!(append.hold, Hold::End(_)) {
-            runtime.work_is_due();
-        }
-        if let Some(webhook) = append.deliveries().find_map(|(name, _)| runtime.setup.webhooks.get(name)) {
-            webhook.wake.notify_one();
-        }
-        if !append.letters.is_empty() {
-            Box::pin(runtime.announce_letters(&append.letters)).await;
-        }
     }
 
     /// Why was an append refused? An attempt that seemed to fail may have landed after all.
@@ -293,10 +280,11 @@ pub(super) async fn persist<T, F>(runtime: &Runtime, attempt: impl Fn() -> F) ->
 where
     F: Future<Output = store::Result<T>>,
 {
-    let mut delay = FIRST_RETRY;
+    let (mut delay, mut refusals) = (FIRST_RETRY, 0);
     loop {
         match attempt().await {
-            Err(error @ StoreError::Database(_)) if !runtime.stopped.is_cancelled() => {
+            Err(error @ StoreError::Database(_)) if !runtime.stopped.is_cancelled() && refusals < MAX_REFUSALS => {
+                refusals += u32::from(!error.is_outage());
                 if delay == FIRST_RETRY {
                     tracing::warn!(%error, "the task waits for the database");
                 }

@@ -62,7 +62,9 @@ impl Runtime {
             }
             let next_run_at = definition.timetable().ok().and_then(|timetable| timetable.next_after(clock::now()));
             let (tenant, next_run_at) = (tenant_of(definition), next_run_at.filter(|_| !definition.paused));
-            self.store.put_schedule(&NewSchedule { tenant, id, definition, next_run_at }, Source::Config).await?;
+            self.store
+                .put_schedule(&NewSchedule { tenant, id, definition, next_run_at, key_id: None }, Source::Config)
+                .await?;
         }
         Ok(())
     }
@@ -99,6 +101,11 @@ impl Runtime {
     async fn tick(self: &Arc<Self>, schedule: &Schedule, now: Time) -> Result<(), Refusal> {
         let due = schedule.next_run_at.unwrap_or(now);
         let (tick, outcome, next_run_at) = match schedule.definition.timetable() {
+            _ if let Some(key_id) = &schedule.key_id
+                && self.store.is_revoked(key_id).await? =>
+            {
+                (due, Err(Failure::new("key_revoked", "its key has been revoked; PUT it with another to go on")), None)
+            }
             Ok(timetable) => {
                 let (tick, is_in_time) = timetable.tick(due, now);
                 let missed = || Failure::new("missed", "the tick passed while no server ran");

@@ -68,7 +68,7 @@ impl Store {
             ))
             .bind(tenant)
             .bind(version)
-            .bind((!snapshot.derived).then_some(&snapshot.agent))
+            .bind(&snapshot.agent)
             .bind(json::text(snapshot))
             .execute(pool)
             .await

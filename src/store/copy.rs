@@ -2,12 +2,21 @@
 //! later migration needs no change here. Memories' vectors have another form there, so they are left
 //! out, and searches make them again.
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, PgConnection, SqlitePool};
 
 use super::{Db, Result, Store, StoreError};
 
 const BATCH_BYTES: usize = 1 << 20;
+
+/// Of the table `t` and its column `c`, in SQLite's schema.
+macro_rules! is_copied {
+    () => {
+        "t.type = 'table' AND t.name NOT GLOB '_sqlx*' AND t.name NOT GLOB 'sqlite_*'
+         AND NOT (t.name = 'memories' AND c.name IN ('embedder', 'embedding'))"
+    };
+}
+pub(super) use is_copied;
 
 impl Store {
     /// All or nothing, and only into an empty store. Returns the rows copied to each table.
@@ -16,13 +25,11 @@ impl Store {
         let (Db::Sqlite(source), Db::Postgres(target)) = (&self.read, &target.write) else {
             return Err(refuse("it goes from a sqlite:// database to a postgres:// one"));
         };
-        let tables: Vec<(String, String, String)> = sqlx::query_as(
+        let tables: Vec<(String, String, String)> = sqlx::query_as(concat!(
             "SELECT t.name, group_concat(c.name),
                     group_concat(quote(c.name) || ', ' || iif(c.type = 'BLOB', '''\\x'' || hex(' || c.name || ')', c.name))
-             FROM sqlite_schema t, pragma_table_info(t.name) c
-             WHERE t.type = 'table' AND t.name NOT GLOB '_sqlx*' AND t.name NOT GLOB 'sqlite_*'
-               AND NOT (t.name = 'memories' AND c.name IN ('embedder', 'embedding')) GROUP BY t.name",
-        )
+             FROM sqlite_schema t, pragma_table_info(t.name) c WHERE ", is_copied!(), " GROUP BY t.name"
+        ))
         .fetch_all(source)
         .await?;
 
@@ -46,20 +53,22 @@ impl Store {
 }
 
 async fn copy_rows(source: &SqlitePool, select: &str, target: &mut PgConnection, insert: &str) -> Result<u64> {
-    let mut rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(select)).fetch(source);
+    let mut rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(select)).fetch(source).fuse().boxed();
     let mut copied = 0;
-    loop {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < BATCH_BYTES
-            && let Some(row) = rows.try_next().await?
-        {
-            bytes += row.len();
-            batch.push(row);
-        }
-        let batch = format!("[{}]", batch.join(","));
+    while let Some(batch) = next_batch(&mut rows).await? {
         copied += sqlx::query(AssertSqlSafe(insert)).bind(batch).execute(&mut *target).await?.rows_affected();
-        if bytes < BATCH_BYTES {
-            return Ok(copied);
-        }
     }
+    Ok(copied)
+}
+
+/// Some rows as one JSON array. `None` when there are no more.
+pub(super) async fn next_batch(rows: &mut BoxStream<'_, sqlx::Result<String>>) -> Result<Option<String>> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    while bytes < BATCH_BYTES
+        && let Some(row) = rows.try_next().await?
+    {
+        bytes += row.len();
+        batch.push(row);
+    }
+    Ok((!batch.is_empty()).then(|| format!("[{}]", batch.join(","))))
 }

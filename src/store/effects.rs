@@ -10,6 +10,8 @@ use crate::session::{Event, Letter, Record, Steering, Tally, Time, json};
 #[derive(Default)]
 pub(super) struct Effects {
     pub children: Rows,
+    /// The body of each derived snapshot, by tenant and version. Sorted, so that they are locked in one order.
+    pub snapshots: BTreeMap<(Arc<str>, String), String>,
     pub events: Rows,
     pub labels: Rows,
     pub files: Rows,
@@ -31,11 +33,14 @@ pub(super) struct Effects {
 type UserTurnAndTime = (Option<String>, u32, i64);
 
 impl Effects {
-    pub fn add_task(&mut self, NewTask { lease, created, copied, .. }: &NewTask) {
+    pub fn add_task(&mut self, NewTask { lease, created, copied, snapshot, .. }: &NewTask) {
         [created].into_iter().chain(copied).for_each(|record| self.add_record(lease, record));
-        if let Event::TaskCreated(goal) = &created.event
-            && let Some(turn) = Turn::of(goal)
-        {
+        let Event::TaskCreated(goal) = &created.event else { return };
+        if snapshot.derived {
+            let key = (lease.lane.tenant.clone(), goal.agent_version.clone());
+            self.snapshots.entry(key).or_insert_with(|| json::text(snapshot));
+        }
+        if let Some(turn) = Turn::of(goal) {
             self.touch_thread(lease, &turn, &goal.user, created.at);
         }
     }
@@ -150,7 +155,7 @@ impl Rows {
     }
 
     pub fn push_task(&mut self, task: &NewTask, lease_length: Option<Duration>) {
-        let NewTask { lease: Lease { task_id, lane, .. }, created, copied, hold, idempotency } = task;
+        let NewTask { lease: Lease { task_id, lane, .. }, created, copied, hold, idempotency, .. } = task;
         let Event::TaskCreated(goal) = &created.event else { return };
         let (key, request_hash) = idempotency.clone().unzip();
         self.push(&(
@@ -167,6 +172,8 @@ impl Rows {
             &goal.thread_id,
             goal.thread_id.as_ref().map(|_| goal.turn),
             1 + copied.len(),
+            &goal.user,
+            &goal.agent_version,
         ));
     }
 

@@ -1,9 +1,9 @@
 //! Removing ended tasks, on request and by age.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
 
 use super::{
-    Db, Lane, Result, Store, TaskFilter,
+    Db, Lane, Result, Store, StoreError, TaskFilter,
     files::unattached,
     filter::first_id_at,
     on_db,
@@ -11,7 +11,7 @@ use super::{
     sql, sqlite,
     usage::{Ledger, add_usage},
 };
-use crate::session::{Event, Time, json};
+use crate::session::{Event, Status, Time, json};
 
 /// Lets a series of erasures share one rewrite, and a reader finish.
 const BEFORE_SECOND_PASS: Duration = Duration::from_secs(3);
@@ -53,30 +53,64 @@ impl Store {
         Ok(is_erased)
     }
 
+    /// Removes a user's tasks and threads, and moves their usage to no user. `false` if a task has not ended.
+    ///
+    /// The newest tasks go first, so what is left is always a whole thread.
+    pub async fn erase_user(&self, tenant: &str, user: &str) -> Result<bool> {
+        let filter = TaskFilter { user: Some(user.to_owned()), with_children: true, ..TaskFilter::default() };
+        while let task_ids = self.task_ids(tenant, &filter, SWEEP_BATCH as usize).await?
+            && !task_ids.is_empty()
+        {
+            if self.delete(&task_ids, &Ledger::default()).await? < task_ids.len() {
+                return Ok(false);
+            }
+        }
+        on_db!(&self.write, |pool| {
+            let mut transaction = pool.begin_with(BEGIN).await?;
+            let threads = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND end_user = $2 AND " is_empty));
+            threads.bind(tenant).bind(user).execute(&mut *transaction).await?;
+            let take = sqlx::query_as(
+                "DELETE FROM usage WHERE tenant = $1 AND end_user = $2 RETURNING day, agent, model,
+                     steps, unpriced_steps, prompt_tokens, completion_tokens, cached_tokens, cost_micros",
+            );
+            let mut ledger = Ledger::default();
+            for row in take.bind(tenant).bind(user).fetch_all(&mut *transaction).await? {
+                ledger.add_without_user(tenant, row);
+            }
+            let totals = json::text(&Vec::from_iter(ledger.rows()));
+            sqlx::query(add_usage!()).bind(totals).execute(&mut *transaction).await?;
+            transaction.commit().await?;
+        });
+        self.forget_erased().await?;
+        Ok(true)
+    }
+
     /// Their tokens and cost still count, but no longer under their user.
     async fn erase_families(&self, tenant: &str, roots: &[String]) -> Result<bool> {
-        let task_ids: Vec<String> = on_db!(&self.read, |pool| {
-            sqlx::query_scalar(sql!(
-                "WITH RECURSIVE family (member) AS (
-                     SELECT id FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
-                     UNION ALL SELECT id FROM family JOIN tasks ON parent_id = member)
-                 SELECT member FROM family"
+        let family: Vec<(String, String)> = on_db!(&self.read, |pool| {
+            sqlx::query_as(sql!(
+                "WITH RECURSIVE family (member, state) AS (
+                     SELECT id, status FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
+                     UNION ALL SELECT id, status FROM family JOIN tasks ON parent_id = member)
+                 SELECT member, state FROM family"
             ))
             .bind(id_rows(roots))
             .bind(tenant)
             .fetch_all(pool)
             .await
         })?;
+        let (task_ids, statuses): (Vec<_>, Vec<_>) = family.into_iter().unzip();
+        if Status::UNFINISHED.iter().any(|unfinished| statuses.contains(&json::name(unfinished))) {
+            return Ok(false);
+        }
         let mut ledger = Ledger::default();
         for task_id in &task_ids {
-            let journal = self.journal(tenant, task_id).await?;
-            let (Some(Event::TaskCreated(goal)), Some(last)) = (journal.first().map(|it| &it.event), journal.last())
-            else {
-                continue;
+            let journal = match self.journal(tenant, task_id).await {
+                // It must still go. Its usage stays under its user until that user is erased.
+                Err(StoreError::Unreadable(_)) => continue,
+                journal => journal?,
             };
-            if last.event.ending().is_none() {
-                return Ok(false);
-            }
+            let Some(Event::TaskCreated(goal)) = journal.first().map(|first| &first.event) else { continue };
             let lane = Lane { tenant: tenant.into(), agent: goal.agent.as_str().into() };
             for record in journal.iter().filter(|record| goal.user.is_some() && record.seq > goal.last_unpaid_seq()) {
                 ledger.count(&lane, goal.user.as_deref(), record, -1);
@@ -123,13 +157,26 @@ impl Store {
         let changes: Vec<_> = ledger.rows().collect();
         on_db!(&self.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let deleted: Vec<String> = sqlx::query_scalar(sql!(
+            let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(sql!(
                 "DELETE FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ")
-                 AND status IN ('completed', 'failed', 'cancelled') RETURNING id"
+                 AND status IN ('completed', 'failed', 'cancelled') RETURNING id, tenant, agent_version"
             ))
             .bind(id_rows(task_ids))
             .fetch_all(&mut *transaction)
             .await?;
+            let (deleted, versions): (Vec<_>, BTreeSet<_>) =
+                rows.into_iter().map(|(id, tenant, version)| (id, (tenant, version))).unzip();
+            // A derived snapshot holds what a caller sent, such as its tools' descriptions.
+            // The lock comes first, so that the deletion sees any task that was being created with the snapshot.
+            for sql in [
+                sql!("UPDATE snapshots SET created_at = created_at WHERE agent IS NULL
+                      AND (tenant, version) IN (SELECT value ->> 0, value ->> 1 FROM " rows("$1") ")"),
+                sql!("DELETE FROM snapshots WHERE agent IS NULL
+                      AND (tenant, version) IN (SELECT value ->> 0, value ->> 1 FROM " rows("$1") ") AND NOT EXISTS
+                      (SELECT 1 FROM tasks WHERE agent_version = snapshots.version AND tasks.tenant = snapshots.tenant)"),
+            ] {
+                sqlx::query(sql).bind(json::text(&versions)).execute(&mut *transaction).await?;
+            }
             for table in TASK_TABLES {
                 let sql = format!("DELETE FROM {table} WHERE task_id IN (SELECT value ->> 0 FROM {})", rows!("$1"));
                 sqlx::query(sqlx::AssertSqlSafe(sql)).bind(id_rows(&deleted)).execute(&mut *transaction).await?;

@@ -9,6 +9,7 @@ pub struct TaskFilter {
     pub agent: Option<String>,
     pub thread_id: Option<String>,
     pub parent_id: Option<String>,
+    pub user: Option<String>,
     /// Tasks that another task started are left out, unless they are asked for by this, their id or their parent.
     pub with_children: bool,
     /// Any of these; all if empty.
@@ -61,6 +62,7 @@ impl TaskFilter {
             (" AND t.lane = ", lane),
             (" AND t.thread_id = ", self.thread_id.clone()),
             (" AND t.parent_id = ", self.parent_id.clone()),
+            (" AND t.end_user = ", self.user.clone()),
             (" AND t.id < ", self.after.clone()),
             (" AND t.id >= ", self.created_after.map(first_id_at)),
             (" AND t.id < ", self.created_before.map(first_id_at)),

@@ -3,7 +3,7 @@
 //! Posting raises the task's `mail` count under its row lock. An append can insist on the count that
 //! its writer knows, so a task never parks, ends or starts a write over an unread letter.
 
-use super::{Result, Store, on_db, parse, queue::id_rows, sql};
+use super::{Lease, Result, Store, on_db, parse, queue::id_rows, sql};
 use crate::session::{Letter, Status, json};
 
 /// A task that has been sent a letter.
@@ -92,12 +92,12 @@ impl Store {
     }
 
     /// The task's mail count, and the letters after number `after` that are not journalled yet.
-    pub async fn letters(&self, task_id: &str, after: i64) -> Result<(i64, Vec<Letter>)> {
+    pub async fn letters(&self, lease: &Lease, after: i64) -> Result<(i64, Vec<Letter>)> {
         let rows: Vec<(i64, Option<String>)> = on_db!(&self.read, |pool| {
             sqlx::query_as(
                 "SELECT mail, body FROM tasks LEFT JOIN inbox ON task_id = id AND number > $2 WHERE id = $1 ORDER BY number",
             )
-            .bind(task_id)
+            .bind(&*lease.task_id)
             .bind(after)
             .fetch_all(pool)
             .await

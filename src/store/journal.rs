@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{Lease, Result, Store, StoreError, Turn, on_db, parse, writer::Write};
-use crate::session::{Event, Letter, Record, Status, Tally, Time};
+use crate::session::{Event, Letter, Record, Snapshot, Status, Tally, Time};
 
 /// The version of the event format that this release writes.
 pub const FORMAT: i64 = 1;
@@ -13,6 +13,8 @@ pub struct NewTask {
     pub lease: Lease,
     /// Its `task.created`.
     pub created: Arc<Record>,
+    /// One that is derived is stored with the task, and erased with the last task that has it.
+    pub snapshot: Arc<Snapshot>,
     /// The events that follow it at once, if it is a fork.
     pub copied: Vec<Arc<Record>>,
     /// `Keep` if a worker is ready for it, which saves a claim.

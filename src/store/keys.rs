@@ -90,6 +90,11 @@ impl Store {
         row.map(key).transpose()
     }
 
+    pub async fn is_revoked(&self, key_id: &str) -> Result<bool> {
+        const SELECT: &str = "SELECT 1 FROM keys WHERE id = $1 AND revoked_at IS NOT NULL";
+        Ok(on_db!(&self.read, |pool| sqlx::query(SELECT).bind(key_id).fetch_optional(pool).await?.is_some()))
+    }
+
     /// Oldest first. A `tenant` of `None` means every tenant.
     pub async fn keys(&self, tenant: Option<&str>, after: &str, limit: usize) -> Result<Vec<Key>> {
         let rows: Vec<KeyRow> = on_db!(&self.read, |pool| {

@@ -7,6 +7,8 @@
 
 mod actions;
 mod agents;
+mod backup;
+mod broken;
 mod copy;
 mod deliveries;
 mod effects;
@@ -39,6 +41,8 @@ use sqlx::{PgPool, SqlitePool};
 
 pub use self::{
     actions::OpenAction,
+    backup::{back_up, restore},
+    broken::BrokenTask,
     deliveries::{Attempt, Delivery, DeliveryFilter, DeliveryStatus},
     filter::TaskFilter,
     journal::{Append, FORMAT, Hold, NewTask},
@@ -69,8 +73,31 @@ pub enum StoreError {
     },
     #[error("cannot copy: {0}")]
     CopyRefused(String),
+    #[error("{}: {cause}", path.display())]
+    Backup { path: PathBuf, cause: String },
     #[error("stored data cannot be read: {0}")]
     Unreadable(String),
+}
+
+impl StoreError {
+    /// Whether the database is away or busy, as against refusing this very statement, which waiting will not mend.
+    pub fn is_outage(&self) -> bool {
+        // SQLITE_ERROR, CORRUPT, TOOBIG, CONSTRAINT, MISMATCH and RANGE. The higher bits only refine them.
+        const SQLITE: [i32; 6] = [1, 11, 18, 19, 20, 25];
+        // Unsupported, bad data, a constraint, a bad or forbidden statement, a limit, a trigger's exception.
+        const POSTGRES: [&str; 6] = ["0A", "22", "23", "42", "54", "P0"];
+        let Self::Database(error) = self else { return false };
+        match &**error {
+            sqlx::Error::Database(refusal) => {
+                refusal.code().is_none_or(|code| match refusal.try_downcast_ref::<sqlx::sqlite::SqliteError>() {
+                    Some(_) => !code.parse().is_ok_and(|code: i32| SQLITE.contains(&(code & 0xff))),
+                    None => !POSTGRES.iter().any(|class| code.starts_with(class)),
+                })
+            }
+            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::Encode(_) => false,
+            _ => true,
+        }
+    }
 }
 
 impl From<sqlx::Error> for StoreError {
@@ -143,7 +170,7 @@ impl Store {
     /// Opens the database at `url`, creating and migrating it if need be.
     pub async fn open(url: &str, purpose: Purpose, lease: Duration) -> Result<Self> {
         let ([read, write, heartbeat], lease, lock) = match url.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => {
+            _ if is_postgres(url) => {
                 let postgres::Opened { read, write, heartbeat } = postgres::open(url, lease).await?;
                 ([read, write, heartbeat].map(Db::Postgres), Some(lease), None)
             }
@@ -192,6 +219,10 @@ impl Store {
             on_db!(db, |pool| pool.close().await);
         }
     }
+}
+
+fn is_postgres(url: &str) -> bool {
+    matches!(url.split_once("://"), Some(("postgres" | "postgresql", _)))
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {

@@ -22,7 +22,7 @@ pub struct Schedule {
     pub source: Source,
     #[serde(flatten)]
     pub definition: ScheduleConfig,
-    /// `null` if it is paused, or has had its last tick.
+    /// `null` if it is paused, has had its last tick, or its key has been revoked.
     pub next_run_at: Option<Time>,
     /// Its latest tick.
     pub last_run_at: Option<Time>,
@@ -31,19 +31,23 @@ pub struct Schedule {
     /// Why its latest tick made no task.
     pub last_error: Option<Failure>,
     pub created_at: Time,
+    /// The key that last wrote it, unless it comes from the config.
+    #[serde(skip)]
+    pub key_id: Option<String>,
 }
 
-type Row = (String, String, String, String, Option<i64>, Option<i64>, Option<String>, Option<String>, i64);
+type Row =
+    (String, String, String, String, Option<i64>, Option<i64>, Option<String>, Option<String>, i64, Option<String>);
 
 macro_rules! select_schedules {
     () => {
-        "SELECT tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at
+        "SELECT tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at, key_id
          FROM schedules"
     };
 }
 
 fn schedule(row: Row) -> Result<Schedule> {
-    let (tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at) = row;
+    let (tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at, key_id) = row;
     Ok(Schedule {
         tenant,
         id,
@@ -54,6 +58,7 @@ fn schedule(row: Row) -> Result<Schedule> {
         last_task_id,
         last_error: last_error.as_deref().map(parse).transpose()?,
         created_at: Time(created_at),
+        key_id,
     })
 }
 
@@ -63,6 +68,7 @@ pub struct NewSchedule<'a> {
     pub id: &'a str,
     pub definition: &'a ScheduleConfig,
     pub next_run_at: Option<Time>,
+    pub key_id: Option<&'a str>,
 }
 
 impl Store {
@@ -87,12 +93,13 @@ impl Store {
     pub async fn add_schedule(&self, new: &NewSchedule<'_>, most: usize) -> Result<bool> {
         on_db!(&self.write, |pool| {
             let insert = sqlx::query(sql!(
-                "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at)
-                 SELECT $1, $2, $3, $4, 'api', " now "
+                "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at, key_id)
+                 SELECT $1, $2, $3, $4, 'api', " now ", $6
                  WHERE (SELECT count(*) FROM schedules WHERE tenant = $1) < $5 ON CONFLICT DO NOTHING"
             ));
             let insert = insert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
-            Ok(insert.bind(new.next_run_at.map(|at| at.0)).bind(most as i64).execute(pool).await?.rows_affected() == 1)
+            let insert = insert.bind(new.next_run_at.map(|at| at.0)).bind(most as i64).bind(new.key_id);
+            Ok(insert.execute(pool).await?.rows_affected() == 1)
         })
     }
 
@@ -100,13 +107,14 @@ impl Store {
     pub async fn put_schedule(&self, new: &NewSchedule<'_>, source: Source) -> Result<()> {
         on_db!(&self.write, |pool| {
             let upsert = sqlx::query(sql!(
-                "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at)
-                 VALUES ($1, $2, $3, $4, $5, " now ")
-                 ON CONFLICT (tenant, id) DO UPDATE SET definition = $3, source = $5,
-                     next_run_at = CASE WHEN schedules.definition = $3 THEN schedules.next_run_at ELSE $4 END"
+                "INSERT INTO schedules (tenant, id, definition, next_run_at, source, created_at, key_id)
+                 VALUES ($1, $2, $3, $4, $5, " now ", $6)
+                 ON CONFLICT (tenant, id) DO UPDATE SET definition = $3, source = $5, key_id = $6,
+                     next_run_at = CASE WHEN schedules.definition = $3 THEN coalesce(schedules.next_run_at, $4) ELSE $4 END"
             ));
             let upsert = upsert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
-            upsert.bind(new.next_run_at.map(|at| at.0)).bind(json::name(&source)).execute(pool).await.map(drop)
+            let upsert = upsert.bind(new.next_run_at.map(|at| at.0)).bind(json::name(&source)).bind(new.key_id);
+            upsert.execute(pool).await.map(drop)
         })?;
         Ok(())
     }

@@ -17,7 +17,7 @@ use sqlx::{
 
 use super::{Purpose, Result, StoreError};
 
-static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
+pub(super) static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
 const MAX_REWRITE_BYTES: i64 = 128 << 20;
 const READERS: u32 = 4;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -185,7 +185,7 @@ async fn is_migrated(pool: &SqlitePool) -> bool {
 pub(super) struct RunLock(File);
 
 impl RunLock {
-    fn take(database: &Path) -> Result<Self> {
+    pub(super) fn take(database: &Path) -> Result<Self> {
         let unopenable = |error: std::io::Error| StoreError::Unopenable {
             place: database.display().to_string(),
             cause: error.to_string(),

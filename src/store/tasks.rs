@@ -9,7 +9,7 @@ use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
 use super::{
-    Lane, Result, Store, StoreError,
+    Lane, Result, Store,
     filter::{TaskFilter, first_id_at, select_filtered, shown_status},
     journal::decode,
     on_db, parse, sql,
@@ -105,19 +105,25 @@ pub struct Head {
 #[derive(sqlx::FromRow)]
 struct TaskRow {
     id: String,
+    agent: String,
+    agent_version: Option<String>,
+    end_user: Option<String>,
+    thread_id: Option<String>,
+    parent_id: Option<String>,
     status: String,
     tally: String,
     created_at: i64,
     updated_at: i64,
-    first_format: i64,
-    first_body: String,
+    first_format: Option<i64>,
+    first_body: Option<String>,
     last_format: Option<i64>,
     last_body: Option<String>,
     actions: Option<String>,
 }
 
 const SELECT_TASKS: &str = sql!("
-    SELECT t.id, " shown_status " AS status, t.tally, t.created_at, t.updated_at,
+    SELECT t.id, t.agent, t.agent_version, t.end_user, t.thread_id, t.parent_id,
+           " shown_status " AS status, t.tally, t.created_at, t.updated_at,
            opening.format AS first_format, opening.body AS first_body,
            closing.format AS last_format, closing.body AS last_body,
            (SELECT string_agg(body, ',' ORDER BY actions.seq) FROM actions WHERE task_id = t.id) AS actions
@@ -127,20 +133,30 @@ const SELECT_TASKS: &str = sql!("
                             AND t.status IN ('completed', 'failed', 'cancelled')");
 
 impl TaskRow {
+    /// What cannot be read is left empty, so that one damaged task hides no other, and can be cancelled and erased.
     fn into_task(self) -> Result<Task> {
-        let Event::TaskCreated(goal) = decode(self.first_format, &self.first_body)? else {
-            return Err(StoreError::Unreadable(format!("task {} does not begin with task.created", self.id)));
+        let event = |format: Option<i64>, body: Option<String>| decode(format?, &body?).ok();
+        let goal = match event(self.first_format, self.first_body) {
+            Some(Event::TaskCreated(goal)) => *goal,
+            _ => Goal {
+                agent: self.agent,
+                agent_version: self.agent_version.unwrap_or_default(),
+                user: self.end_user,
+                thread_id: self.thread_id,
+                parent_id: self.parent_id,
+                ..Goal::default()
+            },
         };
-        let Tally { usage, unknown_calls, plan, .. } = parse(&self.tally)?;
+        let Tally { usage, unknown_calls, plan, .. } = parse(&self.tally).unwrap_or_default();
         let mut task = Task {
             usage,
             unknown_calls,
             plan,
-            required_actions: parse(&format!("[{}]", self.actions.unwrap_or_default()))?,
+            required_actions: parse(&format!("[{}]", self.actions.unwrap_or_default())).unwrap_or_default(),
             updated_at: Time(self.updated_at),
-            ..Task::new(self.id, *goal, parse_status(&self.status)?, Time(self.created_at))
+            ..Task::new(self.id, goal, parse_status(&self.status)?, Time(self.created_at))
         };
-        let last = self.last_format.zip(self.last_body).map(|(format, body)| decode(format, &body)).transpose()?;
+        let last = event(self.last_format, self.last_body);
         if let Some((_, ending)) = last.as_ref().and_then(Event::ending) {
             let Ending { stop_reason, output, error, partial_results } = ending.clone();
             task = Task { stop_reason: Some(stop_reason), output, error, partial_results, ..task };
@@ -155,8 +171,7 @@ async fn fill_page(mut rows: BoxStream<'_, sqlx::Result<TaskRow>>, limit: usize)
         if page.len() == limit || bytes > MAX_PAGE_BYTES {
             return Ok((page, true));
         }
-        bytes +=
-            row.first_body.len() + [&row.last_body, &row.actions].into_iter().flatten().map(String::len).sum::<usize>();
+        bytes += [&row.first_body, &row.last_body, &row.actions].into_iter().flatten().map(String::len).sum::<usize>();
         page.push(row);
     }
     Ok((page, false))

@@ -56,6 +56,13 @@ impl Ledger {
         }
     }
 
+    /// Takes a row of `usage`, from its day on and without its user.
+    pub fn add_without_user(&mut self, tenant: &str, row: (String, String, String, i64, i64, i64, i64, i64, i64)) {
+        let (day, agent, model, steps, unpriced, prompt, completion, cached, cost) = row;
+        let key = [tenant.to_owned(), day, agent, model, String::new()];
+        self.0.insert(key, [steps, unpriced, prompt, completion, cached, cost]);
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = impl Serialize> {
         self.0.iter()
     }

@@ -102,10 +102,11 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
     on_db!(db, |pool| {
         const CREATE: &str = sql!(
             "INSERT INTO tasks (id, tenant, agent, status, tally, created_at, updated_at, due_at, idempotency_key,
-                                request_hash, parent_id, thread_id, turn, seq)
+                                request_hash, parent_id, thread_id, turn, seq, end_user, agent_version)
              SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, CAST(value ->> 5 AS BIGINT),
                     CAST(value ->> 5 AS BIGINT), " now " + CAST(value ->> 6 AS BIGINT), value ->> 7, value ->> 8,
-                    value ->> 9, value ->> 10, CAST(value ->> 11 AS BIGINT), CAST(value ->> 12 AS BIGINT)
+                    value ->> 9, value ->> 10, CAST(value ->> 11 AS BIGINT), CAST(value ->> 12 AS BIGINT),
+                    value ->> 13, value ->> 14
              FROM " rows("$1") " WHERE true ON CONFLICT DO NOTHING RETURNING id, epoch"
         );
         // An append renews a lease that is half spent.
@@ -123,6 +124,12 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             "INSERT INTO events (task_id, tenant, seq, at, format, body)
              SELECT value ->> 0, value ->> 1, CAST(value ->> 2 AS BIGINT), CAST(value ->> 3 AS BIGINT),
                     CAST(value ->> 4 AS BIGINT), value ->> 5 FROM " rows("$1")
+        );
+        // The empty update locks the row, so that the erasure of its last other task cannot take it away meanwhile.
+        const SNAPSHOTS: &str = sql!(
+            "INSERT INTO snapshots (tenant, version, body, created_at)
+             SELECT value -> 0 ->> 0, value -> 0 ->> 1, value ->> 1, " now " FROM " rows("$1") " WHERE true
+             ON CONFLICT (tenant, version) DO UPDATE SET created_at = snapshots.created_at WHERE false"
         );
         const LABELS: &str = sql!(
             "INSERT INTO labels (task_id, tenant, name, value)
@@ -225,6 +232,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         let (mail, letters) = effects.mail();
         for (sql, rows) in Rows::filled([
             (CREATE, effects.children),
+            (SNAPSHOTS, Rows::of(effects.snapshots)),
             (EVENTS, effects.events),
             (LABELS, effects.labels),
             (ATTACH_FILES, effects.files),

@@ -77,6 +77,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
         let fills = [
             ("{id}", id),
             ("{action_id}", &task["required_actions"][0]["id"]),
+            ("{user}", &memory["user"]),
             ("{step}", &json!("1")),
             ("{name}", &agent["name"]),
             ("{fingerprint}", &fingerprint),
@@ -98,7 +99,8 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
         call(&rival.with("dalsegno-tenant", "acme")).await.assert_error(403, "forbidden", "another tenant");
 
         let seen = call(&rival).await;
-        if template.contains('{') {
+        // Each tenant has its own users, so the rival erases one of its own.
+        if template.contains('{') && !template.contains("{user}") {
             seen.assert_error(404, "not_found", "there is no");
         } else if template == "/metrics" {
             seen.assert_error(403, "forbidden", "default");

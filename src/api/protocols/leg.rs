@@ -7,6 +7,7 @@ use axum::{
     response::{IntoResponse, Response, sse},
 };
 use futures_util::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
 
 use super::{TASK_HEADER, caller::Caller};
 use crate::{
@@ -57,6 +58,7 @@ pub struct Leg {
     /// Of the current reply.
     shown: String,
     beats: VecDeque<Beat>,
+    revocation: Arc<CancellationToken>,
 }
 
 impl Leg {
@@ -85,6 +87,7 @@ impl Leg {
             calls: Vec::new(),
             shown: String::new(),
             beats: VecDeque::new(),
+            revocation: caller.app.revocation(&caller.principal.key_id),
         })
     }
 
@@ -106,8 +109,8 @@ impl Leg {
                 self.cancels_on_drop &= !matches!(beat, Beat::Stop(_));
                 return beat;
             }
-            // The store's fault is in the log, and the task is none the worse for it.
-            if self.fill().await.is_err() {
+            // A fault of the store is in the log. The task is none the worse for that, or for a revoked key.
+            if !matches!(self.revocation.clone().run_until_cancelled(self.fill()).await, Some(Ok(()))) {
                 self.beats.push_back(Beat::Stop(Stop::Unfinished));
             }
         }
@@ -221,7 +224,8 @@ impl Leg {
         (self.seq, self.latest_at) = (record.seq, record.at);
         match &record.event {
             Event::ModelStarted(_) => self.shown.clear(),
-            Event::ModelCompleted(reply) => self.say(&reply.content),
+            Event::ModelCompleted(reply) => self.say(reply.shown_content()),
+            Event::MessageAnswered(answered) => answered.content.iter().for_each(|content| self.say(content)),
             Event::ChildEnded(ended) => self.usage.spend(&ended.usage),
             Event::ActionRequired { action } => {
                 self.may_wait = true;

@@ -4,12 +4,12 @@ mod workflows;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use dashmap::DashMap;
+use dashmap::DashSet;
 
 use crate::{
     config::{self, AgentConfig, Config, ConfigError, Tenants},
     session::{Goal, ModelSpec, Snapshot, ToolSpec},
-    store::{self, Store},
+    store::{self, Store, StoreError},
     tools::Toolbox,
 };
 
@@ -46,8 +46,8 @@ pub struct Catalog {
     servers: BTreeMap<String, String>,
     agents: Grants<Agent>,
     workflows: Grants<Agent>,
-    /// Versions known to be stored, by tenant and version, under today's permissions.
-    pinned: DashMap<(Arc<str>, String), Arc<Snapshot>>,
+    /// The versions that are known to be stored, each with its tenant.
+    stored: DashSet<(Arc<str>, String)>,
 }
 
 /// Things from the config, by name, each with the tenants that it is given to.
@@ -86,7 +86,7 @@ impl Catalog {
             servers: servers.collect(),
             agents: Grants(BTreeMap::new()),
             workflows: Grants(BTreeMap::new()),
-            pinned: DashMap::new(),
+            stored: DashSet::new(),
         };
         for (name, definition) in &config.agents {
             let agent = catalog.assemble(None, name, definition.clone());
@@ -190,59 +190,47 @@ impl Catalog {
         })
     }
 
-    /// Makes sure that the agent's version is stored before a task refers to it.
+    /// Makes sure that the agent's version is stored before a task refers to it. A derived one goes in with its task.
     pub(super) async fn pin(
         &self,
         store: &Store,
         tenant: &Arc<str>,
         version: &str,
-        snapshot: &Arc<Snapshot>,
+        snapshot: &Snapshot,
     ) -> store::Result<()> {
         let key = (tenant.clone(), version.to_owned());
-        if !self.pinned.contains_key(&key) {
+        if !snapshot.derived && !self.stored.contains(&key) {
             store.save_snapshot(tenant, version, snapshot).await?;
-            self.remember(key, snapshot.clone());
+            if self.stored.len() >= MAX_CACHED_VERSIONS {
+                self.stored.clear();
+            }
+            self.stored.insert(key);
         }
         Ok(())
     }
 
-    pub(super) async fn pinned(&self, store: &Store, tenant: &Arc<str>, goal: &Goal) -> store::Result<Arc<Snapshot>> {
-        let version = &goal.agent_version;
-        // A stored agent can change at any time and on any node, so this is not cached.
-        if self.defined(tenant, goal).is_none()
-            && let Some(Ok(agent)) = self.current(store, tenant, &goal.agent).await?
-            && agent.version != *version
-        {
-            let mut snapshot = store.snapshot(tenant, version).await?;
-            if !snapshot.has_rehearsal_tools {
-                snapshot
-                    .restrict(|tool| agent.snapshot.tool(tool), |model| self.models.get(Some(tenant), model).is_some());
-            }
-            return Ok(Arc::new(snapshot));
+    /// A task's version of its agent, under today's permissions.
+    pub(super) async fn pinned(&self, store: &Store, tenant: &str, goal: &Goal) -> store::Result<Arc<Snapshot>> {
+        let configured = self.defined(tenant, goal);
+        let today = match configured {
+            Some(agent) => Some(agent.snapshot.clone()),
+            None => match self.current(store, tenant, &goal.agent).await {
+                // Its tasks go on as those of a deleted agent do.
+                Err(StoreError::Unreadable(_)) => None,
+                stored => stored?.and_then(Result::ok).map(|agent| agent.snapshot),
+            },
+        };
+        if let Some(agent) = configured.filter(|agent| agent.version == goal.agent_version) {
+            return Ok(agent.snapshot.clone());
         }
-        let key = (tenant.clone(), version.to_owned());
-        if let Some(snapshot) = self.pinned.get(&key) {
-            return Ok(snapshot.clone());
+        let mut snapshot = store.snapshot(tenant, &goal.agent_version).await?;
+        // A rehearsal's tools were made up for it, and can never run.
+        if !snapshot.has_rehearsal_tools {
+            snapshot.restrict(
+                |tool| today.as_ref().map_or_else(|| self.tools.get(Some(tenant), tool), |agent| agent.tool(tool)),
+                |model| configured.is_some() || self.models.get(Some(tenant), model).is_some(),
+            );
         }
-        let mut snapshot = store.snapshot(tenant, version).await?;
-        match self.defined(tenant, goal) {
-            // Its tools were made up for a rehearsal, and can never run.
-            _ if snapshot.has_rehearsal_tools => {}
-            Some(agent) => snapshot.restrict(|tool| agent.snapshot.tool(tool), |_| true),
-            None => snapshot.restrict(
-                |tool| self.tools.get(Some(tenant), tool),
-                |model| self.models.get(Some(tenant), model).is_some(),
-            ),
-        }
-        let snapshot = Arc::new(snapshot);
-        self.remember(key, snapshot.clone());
-        Ok(snapshot)
-    }
-
-    fn remember(&self, key: (Arc<str>, String), snapshot: Arc<Snapshot>) {
-        if self.pinned.len() >= MAX_CACHED_VERSIONS {
-            self.pinned.clear();
-        }
-        self.pinned.insert(key, snapshot);
+        Ok(Arc::new(snapshot))
     }
 }

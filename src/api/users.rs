@@ -1,0 +1,89 @@
+//! Erasing all that is kept of one end user.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{extract::State, http::StatusCode};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    ApiError, App, Shared,
+    auth::{Admin, Auth},
+    extract::{Path, Query},
+    tasks,
+};
+use crate::{
+    config::Source,
+    session::{
+        Status,
+        request::{MAX_LABEL_CHARS, check_label},
+    },
+    store::TaskFilter,
+};
+
+/// A cancelled task ends once the write that it is making has.
+const MAX_WAIT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(200);
+const SCHEDULE_PAGE: usize = 1000;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct EraseUserQuery {
+    /// Cancels the user's unfinished tasks first, and waits up to a minute for them to end.
+    cancel: Option<bool>,
+}
+
+/// Erase a user
+///
+/// Their tasks, threads, forks, memories, files and schedules go, and their usage counts under no user.
+/// 409 while one of their tasks is unfinished. It is safe to repeat.
+#[utoipa::path(delete, path = "/v1/users/{user}", tag = "users", security(("key" = ["admin"])),
+    params(("user" = String, Path), EraseUserQuery), responses((status = 204, description = "Nothing of theirs is left")))]
+pub async fn erase_user(
+    State(app): Shared,
+    principal: Auth<Admin>,
+    Path(user): Path<String>,
+    Query(query): Query<EraseUserQuery>,
+) -> Result<StatusCode, ApiError> {
+    check_label("user", &user, MAX_LABEL_CHARS)?;
+    let (runtime, tenant) = (&app.runtime, &principal.tenant);
+    let (user_only, statuses) = (Some(user.clone()), Status::UNFINISHED.into());
+    let unfinished = TaskFilter { user: user_only, statuses, with_children: true, ..TaskFilter::default() };
+    let is_busy = async || Ok::<_, ApiError>(!runtime.store.task_ids(tenant, &unfinished, 1).await?.is_empty());
+    let busy =
+        || ApiError::conflict("task_unfinished", "a task of this user has not ended; pass `cancel=true`, or wait");
+    if query.cancel != Some(true) && is_busy().await? {
+        return Err(busy());
+    }
+    delete_schedules(&app, tenant, &user).await?;
+    let ended = async {
+        while is_busy().await? {
+            tasks::cancel_all(&app, tenant, unfinished.clone()).await?;
+            tokio::time::sleep(POLL).await;
+        }
+        Ok::<_, ApiError>(())
+    };
+    if query.cancel == Some(true) {
+        tokio::time::timeout(MAX_WAIT, ended).await.map_err(|_| busy())??;
+    }
+    if !runtime.store.erase_user(tenant, &user).await? {
+        return Err(busy());
+    }
+    // Last, since a task could still have stored one.
+    runtime.setup.memories.erase_all(&runtime.store, tenant, &user).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn delete_schedules(app: &App, tenant: &Arc<str>, user: &str) -> Result<(), ApiError> {
+    let mut after = String::new();
+    loop {
+        let page = app.runtime.store.schedules(tenant, &after, SCHEDULE_PAGE).await?;
+        let Some(last) = page.last() else { return Ok(()) };
+        after.clone_from(&last.id);
+        for schedule in page.iter().filter(|it| it.source == Source::Api && it.definition.user.as_deref() == Some(user))
+        {
+            app.runtime.store.delete_schedule(tenant, &schedule.id).await?;
+        }
+    }
+}
