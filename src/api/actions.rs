@@ -42,7 +42,7 @@ pub async fn list_actions(
 ) -> Result<Json<Page<OpenAction>>, ApiError> {
     let (store, limit, after) = (&app.runtime.store, page::limit(query.limit)?, query.after.unwrap_or_default());
     let actions =
-        store.open_actions(&principal.tenant, query.r#type, query.agent.as_deref(), &after, limit + 1).await?;
+        store.of(&principal.tenant).open_actions(query.r#type, query.agent.as_deref(), &after, limit + 1).await?;
     Ok(Json(Page::of(actions, limit)))
 }
 

@@ -74,7 +74,7 @@ pub async fn get_agent(
 ) -> Result<Json<AgentView>, ApiError> {
     let definition = match app.runtime.setup.catalog.configured(&principal.tenant, &name) {
         Some(agent) => agent.snapshot.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
-        None => app.runtime.store.agent(&principal.tenant, &name).await?,
+        None => app.runtime.store.of(&principal.tenant).agent(&name).await?,
     };
     let definition = definition.ok_or_else(|| ApiError::not_found("agent", &name))?;
     Ok(Json(view(&app, &principal.tenant, name, definition)))
@@ -102,7 +102,7 @@ pub async fn list_agent_versions(
     Path(name): Path<String>,
 ) -> Result<Json<Page<AgentVersion>>, ApiError> {
     let (store, catalog) = (&app.runtime.store, &app.runtime.setup.catalog);
-    let versions = store.versions(&principal.tenant, &name, MAX_VERSIONS + 1).await?;
+    let versions = store.of(&principal.tenant).versions(&name, MAX_VERSIONS + 1).await?;
     if versions.is_empty() && catalog.current(store, &principal.tenant, &name).await?.is_none() {
         return Err(ApiError::not_found("agent", &name));
     }
@@ -127,9 +127,9 @@ pub async fn create_agent(
     let name = name.ok_or_else(|| ApiError::invalid("name", "is missing"))?;
     config::check_name(&name).map_err(|rule| ApiError::invalid("name", rule))?;
     check(&app, tenant, &name, &definition)?;
-    if store.add_agent(tenant, &name, &definition, MAX_AGENTS).await? {
+    if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
         Ok((StatusCode::CREATED, Json(view(&app, tenant, name, definition))))
-    } else if store.agent(tenant, &name).await?.is_some() {
+    } else if store.of(tenant).agent(&name).await?.is_some() {
         Err(ApiError::conflict("agent_exists", format!("there is an agent `{name}` already; PUT replaces it")))
     } else {
         Err(ApiError::conflict("too_many_agents", format!("a tenant may make {MAX_AGENTS} agents")))
@@ -153,7 +153,7 @@ pub async fn replace_agent(
         return Err(ApiError::invalid("name", "an agent cannot be renamed"));
     }
     check(&app, &principal.tenant, &name, &request.definition)?;
-    if !app.runtime.store.replace_agent(&principal.tenant, &name, &request.definition).await? {
+    if !app.runtime.store.of(&principal.tenant).replace_agent(&name, &request.definition).await? {
         return Err(ApiError::not_found("agent", &name));
     }
     Ok(Json(view(&app, &principal.tenant, name, request.definition)))
@@ -170,7 +170,7 @@ pub async fn delete_agent(
     Path(name): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     check_not_configured(&app, &principal.tenant, &name)?;
-    let was_there = app.runtime.store.delete_agent(&principal.tenant, &name).await?;
+    let was_there = app.runtime.store.of(&principal.tenant).delete_agent(&name).await?;
     if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("agent", &name)) }
 }
 

@@ -39,5 +39,5 @@ pub async fn list_deliveries(
     let filter =
         DeliveryFilter { task_id: task_id.as_deref(), webhook: webhook.as_deref(), status, after: after.as_deref() };
     let limit = page::limit(limit)?;
-    Ok(Json(Page::of(app.runtime.store.deliveries(&principal.tenant, &filter, limit + 1).await?, limit)))
+    Ok(Json(Page::of(app.runtime.store.of(&principal.tenant).deliveries(&filter, limit + 1).await?, limit)))
 }

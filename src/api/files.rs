@@ -64,7 +64,7 @@ pub async fn upload_file(
 ) -> Result<(StatusCode, Json<File>), ApiError> {
     let (store, limit) = (&app.runtime.store, app.runtime.setup.server.max_file_bytes);
     let since = Time(clock::now().0 - UPLOAD_LIFETIME.as_millis() as i64);
-    if store.unattached_bytes(&principal.tenant, since).await? >= MAX_UNATTACHED_BYTES {
+    if store.of(&principal.tenant).unattached_bytes(since).await? >= MAX_UNATTACHED_BYTES {
         let message = format!("uploads that no task has taken may add up to {MAX_UNATTACHED_BYTES} bytes");
         return Err(ApiError::too_many("too_many_uploads", &message, 3600));
     }
@@ -76,7 +76,7 @@ pub async fn upload_file(
     };
     let name = query.name.or(file_name).ok_or_else(|| ApiError::invalid("name", "is needed, as in ?name=sales.csv"))?;
     let name = files::clean_path(&name).map_err(|rule| ApiError::invalid("name", rule))?;
-    Ok((StatusCode::CREATED, Json(store.upload(&principal.tenant, &name, &content).await?)))
+    Ok((StatusCode::CREATED, Json(store.of(&principal.tenant).upload(&name, &content).await?)))
 }
 
 async fn read_form(mut request: Request, limit: usize) -> Result<(Option<String>, Bytes), ApiError> {
@@ -108,7 +108,7 @@ pub(super) async fn find_uploads(app: &App, tenant: &str, ids: &[String]) -> Res
         return Err(ApiError::invalid("files", format!("may have {} entries", files::MAX_PER_TASK)));
     }
     ids.iter().try_for_each(|id| check_label("files", id, 64))?;
-    let stored = app.runtime.store.files(tenant, ids).await?;
+    let stored = app.runtime.store.of(tenant).files(ids).await?;
     let mut found: Vec<File> = Vec::new();
     for id in ids {
         let file = stored.iter().find(|file| file.id == *id).ok_or_else(|| ApiError::not_found("file", id))?;
@@ -132,7 +132,7 @@ pub async fn list_files(
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<File>>, ApiError> {
     tasks::find(&app, &principal.tenant, &id).await?;
-    let files = app.runtime.store.task_files(&principal.tenant, &id).await?;
+    let files = app.runtime.store.of(&principal.tenant).task_files(&id).await?;
     Ok(Json(Page::of(files.into_iter().filter(|file| *file.name > *page.after()), page.limit()?)))
 }
 
@@ -145,7 +145,7 @@ pub async fn download_file(
     principal: Auth<Read>,
     Path((id, name)): Path<(String, String)>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let content = app.runtime.store.task_file(&principal.tenant, &id, &name).await?;
+    let content = app.runtime.store.of(&principal.tenant).task_file(&id, &name).await?;
     Ok((as_download(&name), content.ok_or_else(|| ApiError::not_found("file", &name))?))
 }
 
@@ -168,7 +168,7 @@ pub async fn download_result(
     principal: Auth<Read>,
     Path((id, fingerprint)): Path<(String, String)>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let text = app.runtime.store.whole_result(&principal.tenant, &id, &fingerprint).await?;
+    let text = app.runtime.store.of(&principal.tenant).whole_result(&id, &fingerprint).await?;
     Ok((as_download(&format!("{fingerprint}.txt")), text.ok_or_else(|| ApiError::not_found("result", &fingerprint))?))
 }
 

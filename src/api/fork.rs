@@ -77,7 +77,7 @@ pub async fn fork_task(
         goal.workflow = goal.workflow.and(Some(name.clone()));
         (goal.agent, goal.agent_version, snapshot) = (name, agent.version, agent.snapshot);
     }
-    goal.files = runtime.store.task_files(&tenant, &id).await?;
+    goal.files = runtime.store.of(&tenant).task_files(&id).await?;
     for record in &mut copied {
         if let Event::ToolCompleted(done) = &mut record.event {
             done.whole = origin.results.get(&done.envelope.fingerprint).cloned();

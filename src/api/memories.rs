@@ -129,7 +129,7 @@ async fn list_memories(
     check_label("user", &user, MAX_LABEL_CHARS)?;
     let (store, tenant, tag, limit) = (&app.runtime.store, &principal.tenant, tag.as_deref(), page::limit(limit)?);
     let Some(query) = query.filter(|query| !query.trim().is_empty()) else {
-        let listed = store.list_memories(tenant, &user, tag, after.as_deref(), limit + 1).await?;
+        let listed = store.of(tenant).list_memories(&user, tag, after.as_deref(), limit + 1).await?;
         let listed = listed.ok_or_else(|| ApiError::invalid("after", "is not a memory of this user"))?;
         let Page { data, has_more } = Page::of(listed, limit);
         return Ok(Json(MemoryPage { data, has_more, warning: None }));
@@ -194,10 +194,10 @@ async fn erase_memory(
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     let memory = find(&app, &principal.tenant, &id).await?;
-    app.runtime.store.erase_memories(&principal.tenant, &memory.user, Some(&id)).await?;
+    app.runtime.store.of(&principal.tenant).erase_memories(&memory.user, Some(&id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 async fn find(app: &App, tenant: &str, id: &str) -> Result<Memory, ApiError> {
-    app.runtime.store.memory(tenant, id).await?.ok_or_else(|| ApiError::not_found("memory", id))
+    app.runtime.store.of(tenant).memory(id).await?.ok_or_else(|| ApiError::not_found("memory", id))
 }

@@ -147,7 +147,7 @@ pub async fn backtest_tasks(
         ..TaskFilter::default()
     };
     let limit = page::limit(limit.or(Some(BACKTEST_PAGE)))?;
-    let page = page::Page::of(app.runtime.store.task_ids(&principal.tenant, &filter, limit + 1).await?, limit);
+    let page = page::Page::of(app.runtime.store.of(&principal.tenant).task_ids(&filter, limit + 1).await?, limit);
     let backtest = Backtest::run(&app.runtime, &principal.tenant, &page.data, &against).await?;
     Ok(Json(Backtest { has_more: page.has_more, ..backtest }))
 }

@@ -57,7 +57,7 @@ async fn create_schedule(
     if store.add_schedule(&checked(&app, &principal, &id, &definition).await?, MAX_SCHEDULES).await? {
         app.runtime.schedules_changed();
         Ok((StatusCode::CREATED, Json(find(&app, tenant, &id).await?)))
-    } else if store.schedule(tenant, &id).await?.is_some() {
+    } else if store.of(tenant).schedule(&id).await?.is_some() {
         Err(ApiError::conflict("schedule_exists", format!("there is a schedule `{id}` already; PUT replaces it")))
     } else {
         Err(ApiError::conflict("too_many_schedules", format!("a tenant may have {MAX_SCHEDULES} schedules")))
@@ -73,7 +73,7 @@ async fn list_schedules(
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Schedule>>, ApiError> {
     let limit = page.limit()?;
-    Ok(Json(Page::of(app.runtime.store.schedules(&principal.tenant, page.after(), limit + 1).await?, limit)))
+    Ok(Json(Page::of(app.runtime.store.of(&principal.tenant).schedules(page.after(), limit + 1).await?, limit)))
 }
 
 /// Read a schedule
@@ -121,12 +121,12 @@ async fn delete_schedule(
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     check_changeable(&app, &principal.tenant, &id).await?;
-    app.runtime.store.delete_schedule(&principal.tenant, &id).await?;
+    app.runtime.store.of(&principal.tenant).delete_schedule(&id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 async fn find(app: &App, tenant: &str, id: &str) -> Result<Schedule, ApiError> {
-    app.runtime.store.schedule(tenant, id).await?.ok_or_else(|| ApiError::not_found("schedule", id))
+    app.runtime.store.of(tenant).schedule(id).await?.ok_or_else(|| ApiError::not_found("schedule", id))
 }
 
 async fn check_changeable(app: &App, tenant: &str, id: &str) -> Result<(), ApiError> {

@@ -49,6 +49,6 @@ pub async fn get_stats(
             format!("may be {MAX_BUCKETS} buckets ago; raise `bucket_seconds`"),
         ));
     }
-    let data = app.runtime.store.stats(&principal.tenant, agent.as_deref(), created_after, bucket_ms).await?;
+    let data = app.runtime.store.of(&principal.tenant).stats(agent.as_deref(), created_after, bucket_ms).await?;
     Ok(Json(Page { data, has_more: false }))
 }

@@ -25,11 +25,11 @@ use crate::{
 const CANCEL_BATCH: usize = 500;
 
 pub(super) async fn find(app: &App, tenant: &str, id: &str) -> Result<Task, ApiError> {
-    app.runtime.store.task(tenant, id).await?.ok_or_else(|| ApiError::not_found("task", id))
+    app.runtime.store.of(tenant).task(id).await?.ok_or_else(|| ApiError::not_found("task", id))
 }
 
 pub(super) async fn history(app: &App, tenant: &Arc<str>, id: &str) -> Result<(Vec<Record>, TaskSession), ApiError> {
-    let journal = app.runtime.store.journal(tenant, id).await?;
+    let journal = app.runtime.store.of(tenant).journal(id).await?;
     if journal.is_empty() {
         return Err(ApiError::not_found("task", id));
     }
@@ -102,7 +102,7 @@ pub async fn list_tasks(
         after,
         ..TaskFilter::default()
     };
-    let (data, has_more) = app.runtime.store.tasks(&principal.tenant, &filter, page::limit(limit)?).await?;
+    let (data, has_more) = app.runtime.store.of(&principal.tenant).tasks(&filter, page::limit(limit)?).await?;
     Ok(Json(Page { data, has_more }))
 }
 
@@ -175,7 +175,7 @@ pub async fn cancel_tasks(
 pub(super) async fn cancel_all(app: &App, tenant: &Arc<str>, mut filter: TaskFilter) -> Result<usize, ApiError> {
     let mut cancelled = 0;
     loop {
-        let task_ids = app.runtime.store.task_ids(tenant, &filter, CANCEL_BATCH).await?;
+        let task_ids = app.runtime.store.of(tenant).task_ids(&filter, CANCEL_BATCH).await?;
         let Some(last) = task_ids.last() else { return Ok(cancelled) };
         filter.after = Some(last.clone());
         cancelled += app.runtime.cancel(tenant.clone(), task_ids).await?;
@@ -196,7 +196,7 @@ pub async fn erase_task(
         let message = format!("later tasks build on it; erase its thread, `{thread_id}`");
         return Err(ApiError::conflict("task_in_thread", message));
     }
-    if !app.runtime.store.erase(&principal.tenant, &id).await? {
+    if !app.runtime.store.of(&principal.tenant).erase(&id).await? {
         return Err(ApiError::conflict(
             "task_unfinished",
             "the task, or one that it started, has not ended; cancel it first",

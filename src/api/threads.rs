@@ -47,7 +47,7 @@ pub async fn list_threads(
     Query(ThreadQuery { limit, after, user }): Query<ThreadQuery>,
 ) -> Result<Json<Page<Thread>>, ApiError> {
     let limit = page::limit(limit)?;
-    let threads = app.runtime.store.threads(&principal.tenant, user.as_deref(), after.as_deref(), limit + 1).await?;
+    let threads = app.runtime.store.of(&principal.tenant).threads(user.as_deref(), after.as_deref(), limit + 1).await?;
     Ok(Json(Page::of(threads, limit)))
 }
 
@@ -61,7 +61,7 @@ pub struct Conversation {
 }
 
 async fn find(app: &App, tenant: &str, id: &str) -> Result<Thread, ApiError> {
-    app.runtime.store.thread(tenant, id).await?.ok_or_else(|| ApiError::not_found("thread", id))
+    app.runtime.store.of(tenant).thread(id).await?.ok_or_else(|| ApiError::not_found("thread", id))
 }
 
 /// Read a thread
@@ -91,7 +91,7 @@ pub async fn erase_thread(
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     find(&app, &principal.tenant, &id).await?;
-    if !app.runtime.store.erase_thread(&principal.tenant, &id).await? {
+    if !app.runtime.store.of(&principal.tenant).erase_thread(&id).await? {
         return Err(ApiError::conflict("task_unfinished", "a task of the thread has not ended; cancel it first"));
     }
     Ok(StatusCode::NO_CONTENT)

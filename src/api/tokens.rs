@@ -56,7 +56,7 @@ pub async fn create_token(
     if !(1..=MAX_SECONDS).contains(&seconds) {
         return Err(ApiError::invalid("expires_in_seconds", format!("must be from 1 to {MAX_SECONDS}")));
     }
-    app.runtime.store.head(&principal.tenant, &id).await?.ok_or_else(|| ApiError::not_found("task", &id))?;
+    app.runtime.store.of(&principal.tenant).head(&id).await?.ok_or_else(|| ApiError::not_found("task", &id))?;
     let (token, expires_at) = (auth::new_secret("dst")?, clock::now() + Duration::from_secs(seconds));
     let url = format!("/v1/tasks/{id}/events?token={token}");
     let grant =

@@ -49,5 +49,8 @@ pub async fn get_usage(
     let only = [(Dimension::Agent, agent), (Dimension::Model, model), (Dimension::User, user)];
     let only = only.into_iter().filter_map(|(dimension, value)| Some((dimension, value?))).collect();
     let (filter, limit) = (UsageFilter { group_by, only, from, to }, page::limit(limit)?);
-    Ok(Json(Page::of(app.runtime.store.usage(&principal.tenant, &filter, after.unwrap_or(0), limit + 1).await?, limit)))
+    Ok(Json(Page::of(
+        app.runtime.store.of(&principal.tenant).usage(&filter, after.unwrap_or(0), limit + 1).await?,
+        limit,
+    )))
 }

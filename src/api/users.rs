@@ -50,7 +50,7 @@ pub async fn erase_user(
     let (runtime, tenant) = (&app.runtime, &principal.tenant);
     let (user_only, statuses) = (Some(user.clone()), Status::UNFINISHED.into());
     let unfinished = TaskFilter { user: user_only, statuses, with_children: true, ..TaskFilter::default() };
-    let is_busy = async || Ok::<_, ApiError>(!runtime.store.task_ids(tenant, &unfinished, 1).await?.is_empty());
+    let is_busy = async || Ok::<_, ApiError>(!runtime.store.of(tenant).task_ids(&unfinished, 1).await?.is_empty());
     let busy =
         || ApiError::conflict("task_unfinished", "a task of this user has not ended; pass `cancel=true`, or wait");
     if query.cancel != Some(true) && is_busy().await? {
@@ -67,7 +67,7 @@ pub async fn erase_user(
     if query.cancel == Some(true) {
         tokio::time::timeout(MAX_WAIT, ended).await.map_err(|_| busy())??;
     }
-    if !runtime.store.erase_user(tenant, &user).await? {
+    if !runtime.store.of(tenant).erase_user(&user).await? {
         return Err(busy());
     }
     // Last, since a task could still have stored one.
@@ -78,12 +78,12 @@ pub async fn erase_user(
 async fn delete_schedules(app: &App, tenant: &Arc<str>, user: &str) -> Result<(), ApiError> {
     let mut after = String::new();
     loop {
-        let page = app.runtime.store.schedules(tenant, &after, SCHEDULE_PAGE).await?;
+        let page = app.runtime.store.of(tenant).schedules(&after, SCHEDULE_PAGE).await?;
         let Some(last) = page.last() else { return Ok(()) };
         after.clone_from(&last.id);
         for schedule in page.iter().filter(|it| it.source == Source::Api && it.definition.user.as_deref() == Some(user))
         {
-            app.runtime.store.delete_schedule(tenant, &schedule.id).await?;
+            app.runtime.store.of(tenant).delete_schedule(&schedule.id).await?;
         }
     }
 }

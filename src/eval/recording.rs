@@ -49,17 +49,17 @@ impl Recording {
         versions: &mut Versions,
     ) -> store::Result<Option<Self>> {
         let (store, mut results) = (&runtime.store, BTreeMap::new());
-        let events = store.journal(tenant, task_id).await?;
+        let events = store.of(tenant).journal(task_id).await?;
         let Some(goal) = goal_of(&events) else { return Ok(None) };
         let agent = match versions.get(&goal.agent_version) {
             Some(agent) => agent.clone(),
-            None => Arc::new(store.snapshot(tenant, &goal.agent_version).await?),
+            None => Arc::new(store.of(tenant).snapshot(&goal.agent_version).await?),
         };
         versions.insert(goal.agent_version.clone(), agent.clone());
         for record in &events {
             if let Event::ToolCompleted(done) = &record.event
                 && done.envelope.note.is_some()
-                && let Some(whole) = store.whole_result(tenant, task_id, &done.envelope.fingerprint).await?
+                && let Some(whole) = store.of(tenant).whole_result(task_id, &done.envelope.fingerprint).await?
             {
                 results.insert(done.envelope.fingerprint.clone(), whole);
             }

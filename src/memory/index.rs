@@ -87,7 +87,7 @@ impl Indexes {
         }
         let mut has_more = true;
         while has_more {
-            let page = store.memories_changed_since(tenant, user, index.read_through, !head.has_pgvector, PAGE_ROWS);
+            let page = store.of(tenant).memories_changed_since(user, index.read_through, !head.has_pgvector, PAGE_ROWS);
             let page = page.await?;
             has_more = page.len() == PAGE_ROWS;
             index = off_thread(move || {
@@ -98,7 +98,7 @@ impl Indexes {
         }
         // An erased memory leaves no row to read, so it shows only in the count.
         if index.entries.len() as i64 != head.memories {
-            let ids = store.memory_ids(tenant, user).await?;
+            let ids = store.of(tenant).memory_ids(user).await?;
             index = off_thread(move || {
                 let ids: HashSet<_> = ids.lines().collect();
                 index.entries.retain(|id, _| ids.contains(id.as_str()));

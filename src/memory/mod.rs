@@ -67,7 +67,7 @@ impl Memories {
     pub async fn add(&self, store: &Store, tenant: &str, new: NewMemory) -> Result<Memory, Refusal> {
         let new = NewMemory { text: clean_text(&new.text)?, tags: clean_tags(&new.tags)?, ..new };
         let embedding = self.embedder.embed_one(&new.text).await.ok();
-        match store.add_memory(tenant, &new, embedding.as_ref(), MAX_PER_USER).await? {
+        match store.of(tenant).add_memory(&new, embedding.as_ref(), MAX_PER_USER).await? {
             Some(stored) if stored.user == new.user => Ok(stored),
             Some(_) => Err(Refusal::Invalid("id", "belongs to a memory of another user".into())),
             None => Err(Refusal::Full(MAX_PER_USER)),
@@ -84,17 +84,17 @@ impl Memories {
     ) -> Result<Option<Memory>, Refusal> {
         let text = edit.text.as_deref().map(clean_text).transpose()?;
         let tags = edit.tags.as_deref().map(clean_tags).transpose()?;
-        let Some(old) = store.memory(tenant, id).await? else { return Ok(None) };
+        let Some(old) = store.of(tenant).memory(id).await? else { return Ok(None) };
         let embedding = match &text {
             Some(text) => self.embedder.embed_one(text).await.ok(),
             None => None,
         };
-        Ok(store.edit_memory(tenant, &old, &MemoryEdit { text, tags, ..edit }, embedding.as_ref()).await?)
+        Ok(store.of(tenant).edit_memory(&old, &MemoryEdit { text, tags, ..edit }, embedding.as_ref()).await?)
     }
 
     /// Returns how many there were.
     pub async fn erase_all(&self, store: &Store, tenant: &str, user: &str) -> Result<u64, StoreError> {
-        let erased = store.erase_memories(tenant, user, None).await?;
+        let erased = store.of(tenant).erase_memories(user, None).await?;
         self.indexes.forget(tenant, user).await;
         Ok(erased)
     }

@@ -32,7 +32,7 @@ impl Memories {
     ) -> Result<Found> {
         let deadline = Instant::now() + DEADLINE;
         let query = first_chars(query.trim(), MAX_TEXT_CHARS);
-        let Some(head) = store.memory_head(tenant, user).await?.filter(|_| !query.is_empty()) else {
+        let Some(head) = store.of(tenant).memory_head(user).await?.filter(|_| !query.is_empty()) else {
             return Ok(Found::default());
         };
         let (shared, has_pgvector) = (self.indexes.of(tenant, user).await, head.has_pgvector);
@@ -44,7 +44,7 @@ impl Memories {
             Ok(embedding) => {
                 let warning = self.fill(store, &shared, &embedding, deadline).await?;
                 if has_pgvector {
-                    (Cosines::Known(store.memory_cosines(tenant, user, &embedding).await?), warning)
+                    (Cosines::Known(store.of(tenant).memory_cosines(user, &embedding).await?), warning)
                 } else {
                     (Cosines::To(embedding), warning)
                 }
@@ -53,7 +53,7 @@ impl Memories {
         };
         let (index, query, tag) = (shared.lock().await, query.to_owned(), tag.map(str::to_owned));
         let ids = off_thread(move || rank::best(&index, &query, &cosines, tag.as_deref(), limit)).await?;
-        Ok(Found { memories: store.memories(tenant, user, &ids).await?, warning })
+        Ok(Found { memories: store.of(tenant).memories(user, &ids).await?, warning })
     }
 
     /// Makes vectors that `query` can be compared with, and warns of those that are still missing.
@@ -72,7 +72,7 @@ impl Memories {
         if let Ok(_turn) = shared.filling.try_lock() {
             let ids: Vec<_> = shared.lock().await.lacking(&query.embedder).take(MAX_FILLED).cloned().collect();
             self.embed_stored(store, shared, &ids, query, deadline).await?;
-            if let Some(head) = store.memory_head(&shared.tenant, &shared.user).await? {
+            if let Some(head) = store.of(&shared.tenant).memory_head(&shared.user).await? {
                 self.indexes.refresh(store, shared, head).await?;
             }
         }
@@ -93,13 +93,13 @@ impl Memories {
         while !ids.is_empty() && started.elapsed() < FILL_TIME {
             let (batch, rest) = ids.split_at(size.min(ids.len()));
             (ids, size) = (rest, MAX_BATCH.min(size * 2));
-            let memories = store.memories(tenant, user, batch).await?;
+            let memories = store.of(tenant).memories(user, batch).await?;
             let texts: Vec<_> = memories.iter().map(|memory| memory.text.as_str()).collect();
             let Ok(Ok(embeddings)) = timeout_at(deadline, self.embedder.embed(&texts)).await else { break };
             // The embedder took the query, so it refuses this text in particular. Zeros keep it from being sent again.
             let zeros = || Embedding { embedder: query.embedder.clone(), vector: vec![0.0; query.vector.len()] };
             let embeddings = embeddings.into_iter().map(|embedding| embedding.unwrap_or_else(zeros));
-            store.save_embeddings(tenant, user, &memories.into_iter().zip(embeddings).collect::<Vec<_>>()).await?;
+            store.of(tenant).save_embeddings(user, &memories.into_iter().zip(embeddings).collect::<Vec<_>>()).await?;
         }
         Ok(())
     }

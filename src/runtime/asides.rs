@@ -14,7 +14,7 @@ impl Driver {
     pub(super) async fn summarise(&mut self, fingerprint: &str) -> Result<(), Halt> {
         self.task.flush().await?;
         let (store, Lease { task_id, lane, .. }) = (&self.runtime.store, &self.task.lease);
-        let whole = persist(&self.runtime, || store.whole_result(&lane.tenant, task_id, fingerprint)).await?;
+        let whole = persist(&self.runtime, || store.of(&lane.tenant).whole_result(task_id, fingerprint)).await?;
         let whole = whole.unwrap_or_default();
         let answered = self.ask_aside(&self.task.session.summary_errand(&whole)).await?;
         if let Some(event) = answered.and_then(|answered| self.task.session.result_summarised(&whole, answered)) {

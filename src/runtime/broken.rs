@@ -45,7 +45,7 @@ impl Runtime {
 
         let (tenant, parent_id) = (&lease.lane.tenant, Some(lease.task_id.to_string()));
         let unfinished = TaskFilter { parent_id, statuses: Status::UNFINISHED.into(), ..TaskFilter::default() };
-        let children = self.store.task_ids(tenant, &unfinished, MAX_CHILDREN).await?;
+        let children = self.store.of(tenant).task_ids(&unfinished, MAX_CHILDREN).await?;
         let mut letters: Vec<_> = children.into_iter().map(|child_id| (child_id, Letter::Cancel)).collect();
         if let Some((parent_id, call_id)) = task.parent_call {
             let ended = ChildEnded::of_broken(call_id, lease.task_id.to_string(), status, ending, &task.tally);

@@ -82,7 +82,7 @@ impl Runtime {
     ) -> store::Result<Option<(Head, Feed)>> {
         // Subscribing before reading leaves no gap for an event to fall into.
         let mut feed = Feed::new(self.clone(), tenant.clone(), task_id.into());
-        let Some(head) = self.store.head(tenant, task_id).await? else { return Ok(None) };
+        let Some(head) = self.store.of(tenant).head(task_id).await? else { return Ok(None) };
         feed.stored = head.seq;
         if !head.status.is_ended() {
             feed.ask_other_nodes();
@@ -127,7 +127,8 @@ impl Feed {
             }
             self.take_live(&mut items);
             if items.is_empty() && self.stored > self.position.seq {
-                let records = self.runtime.store.records(&self.tenant, &self.task_id, self.position.seq, PAGE).await?;
+                let records =
+                    self.runtime.store.of(&self.tenant).records(&self.task_id, self.position.seq, PAGE).await?;
                 // An empty page means that the task has been erased.
                 self.position.is_at_end = records.is_empty();
                 records.into_iter().for_each(|record| self.position.pass(Arc::new(record), &mut items));
@@ -149,7 +150,7 @@ impl Feed {
     async fn poll(&mut self) -> store::Result<()> {
         self.next_poll = Some(Instant::now() + POLL);
         if self.ask_other_nodes() {
-            match self.runtime.store.head(&self.tenant, &self.task_id).await {
+            match self.runtime.store.of(&self.tenant).head(&self.task_id).await {
                 Ok(Some(head)) => self.stored = self.stored.max(head.seq),
                 Ok(None) => self.position.is_at_end = true,
                 // A reader who only waits can sit out a restart of the database.

@@ -137,7 +137,7 @@ impl Runtime {
         idempotency: Option<&(String, String)>,
     ) -> Result<Option<(Task, Feed)>, Refusal> {
         let Some((key, request_hash)) = idempotency else { return Ok(None) };
-        let Some((task_id, stored_hash)) = self.store.task_by_idempotency_key(tenant, key).await? else {
+        let Some((task_id, stored_hash)) = self.store.of(tenant).task_by_idempotency_key(key).await? else {
             return Ok(None);
         };
         if stored_hash != *request_hash {
@@ -153,7 +153,7 @@ impl Runtime {
         task_id: &str,
     ) -> Result<Option<(Task, Feed)>, Refusal> {
         let feed = self.follow(tenant, task_id, 0).await?.map(|(_, feed)| feed);
-        Ok(self.store.task(tenant, task_id).await?.zip(feed))
+        Ok(self.store.of(tenant).task(task_id).await?.zip(feed))
     }
 
     /// Asks tasks to stop, and returns how many had not ended yet.
@@ -163,7 +163,7 @@ impl Runtime {
             let (count, idle) = runtime.post(&tenant, &task_ids, &Letter::Cancel).await?;
             runtime.close_idle(&idle).await?;
             // A parent passes its cancel on, but not until the write that it may be making has ended.
-            let descendants = runtime.store.descendants_of_cancelled(&tenant, &task_ids).await?;
+            let descendants = runtime.store.of(&tenant).descendants_of_cancelled(&task_ids).await?;
             if !descendants.is_empty() {
                 runtime.close_idle(&runtime.post(&tenant, &descendants, &Letter::Cancel).await?.1).await?;
             }
@@ -221,7 +221,7 @@ impl Runtime {
         task_id: String,
         steering: Steering,
     ) -> Result<bool, Refusal> {
-        if self.store.head(&tenant, &task_id).await?.is_some_and(|head| head.mail >= MAX_LETTERS) {
+        if self.store.of(&tenant).head(&task_id).await?.is_some_and(|head| head.mail >= MAX_LETTERS) {
             return Err(Refusal::TooManyMessages);
         }
         let runtime = self.clone();
@@ -232,7 +232,7 @@ impl Runtime {
                 runtime.work_is_due();
             }
             Ok(match key {
-                Some(key) if count == 0 => runtime.store.steered_task(&tenant, task, &key).await?.is_some(),
+                Some(key) if count == 0 => runtime.store.of(&tenant).steered_task(task, &key).await?.is_some(),
                 _ => count > 0,
             })
         })
@@ -241,7 +241,7 @@ impl Runtime {
 
     /// Returns how many tasks got the letter, and those of them that no worker has.
     async fn post(&self, tenant: &str, task_ids: &[String], letter: &Letter) -> Result<(usize, Vec<String>), Refusal> {
-        let posted = self.store.post(tenant, task_ids, letter).await?;
+        let posted = self.store.of(tenant).post(task_ids, letter).await?;
         let count = posted.len();
         let (running, idle): (Vec<_>, Vec<_>) = posted.into_iter().partition(|task| task.is_running);
         running.iter().for_each(|task| self.ring(&task.task_id));

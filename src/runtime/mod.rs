@@ -194,7 +194,7 @@ impl Runtime {
     /// The journals that a task's thread hands on to it.
     pub async fn earlier(&self, tenant: &str, goal: &Goal) -> store::Result<Vec<Vec<Record>>> {
         match Turn::of(goal).filter(|turn| turn.number > 1) {
-            Some(turn) => self.store.earlier_journals(tenant, &turn).await,
+            Some(turn) => self.store.of(tenant).earlier_journals(&turn).await,
             None => Ok(Vec::new()),
         }
     }

@@ -30,7 +30,7 @@ impl Runtime {
     }
 
     async fn export_spans(&self, Lease { task_id, lane, .. }: Lease) -> store::Result<()> {
-        let mut journal = self.store.journal(&lane.tenant, &task_id).await?;
+        let mut journal = self.store.of(&lane.tenant).journal(&task_id).await?;
         let session = self.session(&lane.tenant, task_id.clone(), &journal).await?;
         // A fork's copied steps had their spans in its origin.
         let copied = session.goal().forked_from.as_ref().map_or(1, |fork| fork.copied_seq as usize);

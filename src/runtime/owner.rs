@@ -98,7 +98,7 @@ impl Owner {
         runtime.doorbells.insert(task_id.clone(), doorbell.clone());
         let listing = Listing { runtime: runtime.clone(), task_id: task_id.clone(), doorbell };
         let load = || async {
-            let journal = runtime.store.journal(&lane.tenant, task_id).await?;
+            let journal = runtime.store.of(&lane.tenant).journal(task_id).await?;
             runtime.session(&lane.tenant, task_id.clone(), &journal).await.map(Box::new)
         };
         let session = match fresh {
@@ -268,7 +268,7 @@ impl Owner {
     /// Why was an append refused? An attempt that seemed to fail may have landed after all.
     async fn landed_earlier(&self, append: &Append) -> Result<bool, Halt> {
         let Lease { task_id, lane, epoch } = &self.lease;
-        let head = persist(&self.runtime, || self.runtime.store.head(&lane.tenant, task_id)).await?;
+        let head = persist(&self.runtime, || self.runtime.store.of(&lane.tenant).head(task_id)).await?;
         let head = head.filter(|head| head.epoch == *epoch).ok_or(Halt::Lost)?;
         let is_untouched = head.seq == append.after_seq && head.status == Hold::Keep.status();
         Ok(!is_untouched)

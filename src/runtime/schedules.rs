@@ -50,14 +50,14 @@ impl Runtime {
     pub async fn install_schedules(&self) -> store::Result<()> {
         for (tenant, id) in self.store.configured_schedules().await? {
             if self.setup.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
-                self.store.delete_schedule(&tenant, &id).await?;
+                self.store.of(&tenant).delete_schedule(&id).await?;
             }
         }
         for (id, definition) in &self.setup.schedules {
             // Not by the stored text, in which another release may spell the same definition otherwise.
             let is_same =
                 |it: Schedule| it.source == Source::Config && json::text(&it.definition) == json::text(definition);
-            if self.store.schedule(tenant_of(definition), id).await?.is_some_and(is_same) {
+            if self.store.of(tenant_of(definition)).schedule(id).await?.is_some_and(is_same) {
                 continue;
             }
             let next_run_at = definition.timetable().ok().and_then(|timetable| timetable.next_after(clock::now()));
@@ -129,7 +129,7 @@ impl Runtime {
     async fn make_task(self: &Arc<Self>, schedule: &Schedule, tick: Time) -> Result<Result<String, Failure>, Refusal> {
         let Schedule { tenant, id, definition, last_task_id, .. } = schedule;
         if let Some(last) = last_task_id.as_ref().filter(|_| definition.overlap == Overlap::Skip)
-            && self.store.head(tenant, last).await?.is_some_and(|head| !head.status.is_ended())
+            && self.store.of(tenant).head(last).await?.is_some_and(|head| !head.status.is_ended())
         {
             return Ok(Err(Failure::new("overlap", format!("the task {last} had not ended"))));
         }

@@ -56,11 +56,11 @@ impl Runtime {
         let _door = self.doors.enter(&tenant, thread_id).await;
         for _ in 0..MAX_RACES {
             // In this order: a task that slips in between takes the turn, and we try again.
-            let thread = self.store.thread(&tenant, thread_id).await?;
+            let thread = self.store.of(&tenant).thread(thread_id).await?;
             if thread.as_ref().is_some_and(|thread| thread.user != new.goal.user) {
                 return Err(Refusal::OthersThread);
             }
-            let unfinished = self.store.unfinished_in_thread(&tenant, thread_id).await?;
+            let unfinished = self.store.of(&tenant).unfinished_in_thread(thread_id).await?;
             // A repeat must not be taken for a rival of the task that it made.
             if let Some(earlier) = self.submitted_earlier(&tenant, new.idempotency.as_ref()).await? {
                 return Ok(earlier);
@@ -105,7 +105,7 @@ impl Runtime {
     ) -> Result<Option<(Task, Feed)>, Refusal> {
         let Some(key) = steering_key(new) else { return Ok(None) };
         let thread = TaskFilter { thread_id: Some(thread_id.into()), ..TaskFilter::default() };
-        match self.store.steered_task(&new.tenant, thread, &key).await? {
+        match self.store.of(&new.tenant).steered_task(thread, &key).await? {
             Some(task_id) => self.rejoin(&new.tenant, &task_id).await,
             None => Ok(None),
         }

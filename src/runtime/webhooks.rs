@@ -97,8 +97,8 @@ impl Runtime {
 
     async fn deliver(&self, webhook: &Webhook, delivery: &Delivery) -> store::Result<()> {
         let Delivery { id, tenant, task_id, seq, attempts, .. } = delivery;
-        let first = self.store.records(tenant, task_id, 0, 1).await?.pop();
-        let told = self.store.records(tenant, task_id, seq - 1, 1).await?.pop();
+        let first = self.store.of(tenant).records(task_id, 0, 1).await?.pop();
+        let told = self.store.of(tenant).records(task_id, seq - 1, 1).await?.pop();
         // The task may have been erased meanwhile.
         let Some(body) = first.zip(told).and_then(|(first, told)| body(delivery, first, told)) else { return Ok(()) };
         let (status, error) = match webhook.send(id, json::text(&body)).await {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, Store, on_db, parse, sql};
+use super::{Result, TenantStore, on_db, parse, sql};
 use crate::session::{Action, ActionType, json};
 
 #[derive(Serialize, ToSchema)]
@@ -14,23 +14,22 @@ pub struct OpenAction {
     agent: String,
 }
 
-impl Store {
+impl TenantStore<'_> {
     /// Those of the oldest task first, each under the task that asks.
     pub async fn open_actions(
-        &self,
-        tenant: &str,
+        self,
         kind: Option<ActionType>,
         agent: Option<&str>,
         after: &str,
         limit: usize,
     ) -> Result<Vec<OpenAction>> {
-        let rows: Vec<(String, String, String)> = on_db!(&self.read, |pool| {
+        let rows: Vec<(String, String, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT body, task_id, agent FROM actions a CROSS JOIN tasks t
                  WHERE t.id = task_id AND child_id IS NULL AND a.tenant = $1 AND a.id > $2 AND expires_at > " now "
                    AND type = coalesce($3, type) AND agent = coalesce($4, agent) ORDER BY a.id LIMIT $5"
             ))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(after)
             .bind(kind.as_ref().map(json::name))
             .bind(agent)

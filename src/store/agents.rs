@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Result, Store, StoreError, on_db, parse, sql};
+use super::{Result, StoreError, TenantStore, on_db, parse, sql};
 use crate::{
     config::AgentConfig,
     session::{Snapshot, Time, json},
 };
 
-impl Store {
-    pub async fn agent(&self, tenant: &str, name: &str) -> Result<Option<AgentConfig>> {
-        let definition: Option<String> = on_db!(&self.read, |pool| {
+impl TenantStore<'_> {
+    pub async fn agent(self, name: &str) -> Result<Option<AgentConfig>> {
+        let definition: Option<String> = on_db!(&self.store.read, |pool| {
             sqlx::query_scalar("SELECT definition FROM agents WHERE tenant = $1 AND name = $2")
-                .bind(tenant)
+                .bind(self.tenant)
                 .bind(name)
                 .fetch_optional(pool)
                 .await
@@ -20,12 +20,15 @@ impl Store {
         definition.as_deref().map(parse).transpose()
     }
 
-    pub async fn agents(&self, tenant: &str) -> Result<BTreeMap<String, AgentConfig>> {
-        let rows: Vec<(String, String)> = on_db!(&self.read, |pool| {
-            sqlx::query_as("SELECT name, definition FROM agents WHERE tenant = $1").bind(tenant).fetch_all(pool).await
+    pub async fn agents(self) -> Result<BTreeMap<String, AgentConfig>> {
+        let rows: Vec<(String, String)> = on_db!(&self.store.read, |pool| {
+            sqlx::query_as("SELECT name, definition FROM agents WHERE tenant = $1")
+                .bind(self.tenant)
+                .fetch_all(pool)
+                .await
         })?;
         let readable = rows.into_iter().filter_map(|(name, definition)| {
-            let passed_over = |error: &_| tracing::error!(tenant, agent = name, %error, "an agent is passed over");
+            let passed_over = |error: &_| tracing::error!(self.tenant, agent = name, %error, "an agent is passed over");
             let definition = parse(&definition).inspect_err(passed_over).ok()?;
             Some((name, definition))
         });
@@ -33,40 +36,41 @@ impl Store {
     }
 
     /// `false` if the name is taken, or the tenant has `most` agents already.
-    pub async fn add_agent(&self, tenant: &str, name: &str, definition: &AgentConfig, most: usize) -> Result<bool> {
-        on_db!(&self.write, |pool| {
+    pub async fn add_agent(self, name: &str, definition: &AgentConfig, most: usize) -> Result<bool> {
+        on_db!(&self.store.write, |pool| {
             let insert = sqlx::query(
                 "INSERT INTO agents (tenant, name, definition) SELECT $1, $2, $3
                  WHERE (SELECT count(*) FROM agents WHERE tenant = $1) < $4 ON CONFLICT DO NOTHING",
             );
-            let insert = insert.bind(tenant).bind(name).bind(json::text(definition)).bind(most as i64);
+            let insert = insert.bind(self.tenant).bind(name).bind(json::text(definition)).bind(most as i64);
             Ok(insert.execute(pool).await?.rows_affected() == 1)
         })
     }
 
     /// `false` if there is no such agent.
-    pub async fn replace_agent(&self, tenant: &str, name: &str, definition: &AgentConfig) -> Result<bool> {
-        on_db!(&self.write, |pool| {
+    pub async fn replace_agent(self, name: &str, definition: &AgentConfig) -> Result<bool> {
+        on_db!(&self.store.write, |pool| {
             let update = sqlx::query("UPDATE agents SET definition = $3 WHERE tenant = $1 AND name = $2");
-            Ok(update.bind(tenant).bind(name).bind(json::text(definition)).execute(pool).await?.rows_affected() == 1)
+            Ok(update.bind(self.tenant).bind(name).bind(json::text(definition)).execute(pool).await?.rows_affected()
+                == 1)
         })
     }
 
     /// `false` if there is no such agent.
-    pub async fn delete_agent(&self, tenant: &str, name: &str) -> Result<bool> {
-        on_db!(&self.write, |pool| {
+    pub async fn delete_agent(self, name: &str) -> Result<bool> {
+        on_db!(&self.store.write, |pool| {
             let delete = sqlx::query("DELETE FROM agents WHERE tenant = $1 AND name = $2");
-            Ok(delete.bind(tenant).bind(name).execute(pool).await?.rows_affected() == 1)
+            Ok(delete.bind(self.tenant).bind(name).execute(pool).await?.rows_affected() == 1)
         })
     }
 
-    pub async fn save_snapshot(&self, tenant: &str, version: &str, snapshot: &Snapshot) -> Result<()> {
-        on_db!(&self.write, |pool| {
+    pub async fn save_snapshot(self, version: &str, snapshot: &Snapshot) -> Result<()> {
+        on_db!(&self.store.write, |pool| {
             sqlx::query(sql!(
                 "INSERT INTO snapshots (tenant, version, agent, body, created_at) VALUES ($1, $2, $3, $4, " now ")
                  ON CONFLICT DO NOTHING"
             ))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(version)
             .bind(&snapshot.agent)
             .bind(json::text(snapshot))
@@ -78,13 +82,13 @@ impl Store {
     }
 
     /// The versions of an agent that tasks have pinned, newest first, each with when the first did.
-    pub async fn versions(&self, tenant: &str, agent: &str, limit: usize) -> Result<Vec<(String, Time, Snapshot)>> {
-        let rows: Vec<(String, i64, String)> = on_db!(&self.read, |pool| {
+    pub async fn versions(self, agent: &str, limit: usize) -> Result<Vec<(String, Time, Snapshot)>> {
+        let rows: Vec<(String, i64, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT version, created_at, body FROM snapshots WHERE tenant = $1 AND agent = $2
                  ORDER BY created_at DESC LIMIT $3",
             )
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(agent)
             .bind(limit as i64)
             .fetch_all(pool)
@@ -93,10 +97,10 @@ impl Store {
         rows.into_iter().map(|(version, at, body)| Ok((version, Time(at), parse(&body)?))).collect()
     }
 
-    pub async fn snapshot(&self, tenant: &str, version: &str) -> Result<Snapshot> {
-        let body: Option<String> = on_db!(&self.read, |pool| {
+    pub async fn snapshot(self, version: &str) -> Result<Snapshot> {
+        let body: Option<String> = on_db!(&self.store.read, |pool| {
             sqlx::query_scalar("SELECT body FROM snapshots WHERE tenant = $1 AND version = $2")
-                .bind(tenant)
+                .bind(self.tenant)
                 .bind(version)
                 .fetch_optional(pool)
                 .await

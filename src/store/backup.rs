@@ -161,7 +161,7 @@ impl Store {
         let tasks: Vec<(String, String)> = on_db!(&self.read, |pool| sqlx::query_as(UNFINISHED).fetch_all(pool).await)?;
         for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
             let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
-            self.post(&of_tenant[0].0, &task_ids, &Letter::Restored).await?;
+            self.of(&of_tenant[0].0).post(&task_ids, &Letter::Restored).await?;
         }
         let (now, skipped) =
             (clock::now(), Failure::new("restored", "the tick may have run after the backup was made"));

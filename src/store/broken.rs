@@ -41,12 +41,13 @@ impl Store {
             select.bind(task_id).bind(tenant).fetch_optional(pool).await
         })?;
         let Some(row) = row else { return Ok(None) };
-        let webhook = readable(self.records(tenant, task_id, 0, 1).await)?.pop().and_then(|first| match first.event {
-            Event::TaskCreated(goal) => goal.webhook,
-            _ => None,
-        });
+        let webhook =
+            readable(self.of(tenant).records(task_id, 0, 1).await)?.pop().and_then(|first| match first.event {
+                Event::TaskCreated(goal) => goal.webhook,
+                _ => None,
+            });
         let parents_journal = match &row.parent_id {
-            Some(parent_id) => readable(self.journal(tenant, parent_id).await)?,
+            Some(parent_id) => readable(self.of(tenant).journal(parent_id).await)?,
             None => Vec::new(),
         };
         let its_call = |record: Record| match record.event {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Result, Store, on_db, parse, sql};
+use super::{Result, Store, TenantStore, on_db, parse, sql};
 use crate::session::{Failure, Time, json};
 
 #[derive(Serialize, ToSchema)]
@@ -79,9 +79,9 @@ fn delivery(row: Row) -> Result<Delivery> {
     })
 }
 
-impl Store {
+impl TenantStore<'_> {
     /// Those of the newest task first.
-    pub async fn deliveries(&self, tenant: &str, filter: &DeliveryFilter<'_>, limit: usize) -> Result<Vec<Delivery>> {
+    pub async fn deliveries(self, filter: &DeliveryFilter<'_>, limit: usize) -> Result<Vec<Delivery>> {
         let status = filter.status.as_ref().map(json::name);
         let conditions = [
             (" AND task_id = ", filter.task_id),
@@ -89,9 +89,9 @@ impl Store {
             (" AND status = ", status.as_deref()),
             (" AND id < ", filter.after),
         ];
-        let rows = on_db!(&self.read, |pool| {
+        let rows = on_db!(&self.store.read, |pool| {
             let mut query = sqlx::QueryBuilder::<Engine>::new(sql!("SELECT " delivery_columns " FROM deliveries"));
-            query.push(" WHERE tenant = ").push_bind(tenant);
+            query.push(" WHERE tenant = ").push_bind(self.tenant);
             for (condition, value) in conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?)))
             {
                 query.push(condition).push_bind(value);
@@ -100,7 +100,9 @@ impl Store {
         })?;
         rows.into_iter().map(delivery).collect()
     }
+}
 
+impl Store {
     /// How long until the webhook's next delivery is due, if it has one.
     pub async fn next_delivery(&self, webhook: &str) -> Result<Option<Duration>> {
         let due_in: Option<i64> = on_db!(&self.read, |pool| {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
 
 use super::{
-    Db, Lane, Result, Store, StoreError, TaskFilter,
+    Db, Lane, Result, Store, StoreError, TaskFilter, TenantStore,
     files::unattached,
     filter::first_id_at,
     on_db,
@@ -27,67 +27,67 @@ macro_rules! is_empty {
     };
 }
 
-impl Store {
+impl TenantStore<'_> {
     /// Removes a task and those that it started. `false`, with nothing removed, if one of them has not ended.
-    pub async fn erase(&self, tenant: &str, task_id: &str) -> Result<bool> {
-        let is_erased = self.erase_families(tenant, &[task_id.to_owned()]).await?;
-        self.forget_erased().await?;
+    pub async fn erase(self, task_id: &str) -> Result<bool> {
+        let is_erased = self.erase_families(&[task_id.to_owned()]).await?;
+        self.store.forget_erased().await?;
         Ok(is_erased)
     }
 
     /// `false` if one of its tasks has not ended. The newest go first, so what is left is always a whole thread.
-    pub async fn erase_thread(&self, tenant: &str, thread_id: &str) -> Result<bool> {
+    pub async fn erase_thread(self, thread_id: &str) -> Result<bool> {
         let filter = TaskFilter { thread_id: Some(thread_id.to_owned()), ..TaskFilter::default() };
-        let mut is_erased = self.unfinished_in_thread(tenant, thread_id).await?.is_empty();
+        let mut is_erased = self.unfinished_in_thread(thread_id).await?.is_empty();
         while is_erased
-            && let task_ids = self.task_ids(tenant, &filter, SWEEP_BATCH as usize).await?
+            && let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
             && !task_ids.is_empty()
         {
-            is_erased = self.erase_families(tenant, &task_ids).await?;
+            is_erased = self.erase_families(&task_ids).await?;
         }
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let delete = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND id = $2 AND " is_empty));
-            delete.bind(tenant).bind(thread_id).execute(pool).await.map(drop)
+            delete.bind(self.tenant).bind(thread_id).execute(pool).await.map(drop)
         })?;
-        self.forget_erased().await?;
+        self.store.forget_erased().await?;
         Ok(is_erased)
     }
 
     /// Removes a user's tasks and threads, and moves their usage to no user. `false` if a task has not ended.
     ///
     /// The newest tasks go first, so what is left is always a whole thread.
-    pub async fn erase_user(&self, tenant: &str, user: &str) -> Result<bool> {
+    pub async fn erase_user(self, user: &str) -> Result<bool> {
         let filter = TaskFilter { user: Some(user.to_owned()), with_children: true, ..TaskFilter::default() };
-        while let task_ids = self.task_ids(tenant, &filter, SWEEP_BATCH as usize).await?
+        while let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
             && !task_ids.is_empty()
         {
             if self.delete(&task_ids, &Ledger::default()).await? < task_ids.len() {
                 return Ok(false);
             }
         }
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             let threads = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND end_user = $2 AND " is_empty));
-            threads.bind(tenant).bind(user).execute(&mut *transaction).await?;
+            threads.bind(self.tenant).bind(user).execute(&mut *transaction).await?;
             let take = sqlx::query_as(
                 "DELETE FROM usage WHERE tenant = $1 AND end_user = $2 RETURNING day, agent, model,
                      steps, unpriced_steps, prompt_tokens, completion_tokens, cached_tokens, cost_micros",
             );
             let mut ledger = Ledger::default();
-            for row in take.bind(tenant).bind(user).fetch_all(&mut *transaction).await? {
-                ledger.add_without_user(tenant, row);
+            for row in take.bind(self.tenant).bind(user).fetch_all(&mut *transaction).await? {
+                ledger.add_without_user(self.tenant, row);
             }
             let totals = json::text(&Vec::from_iter(ledger.rows()));
             sqlx::query(add_usage!()).bind(totals).execute(&mut *transaction).await?;
             transaction.commit().await?;
         });
-        self.forget_erased().await?;
+        self.store.forget_erased().await?;
         Ok(true)
     }
 
     /// Their tokens and cost still count, but no longer under their user.
-    async fn erase_families(&self, tenant: &str, roots: &[String]) -> Result<bool> {
-        let family: Vec<(String, String)> = on_db!(&self.read, |pool| {
+    async fn erase_families(self, roots: &[String]) -> Result<bool> {
+        let family: Vec<(String, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "WITH RECURSIVE family (member, state) AS (
                      SELECT id, status FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
@@ -95,7 +95,7 @@ impl Store {
                  SELECT member, state FROM family"
             ))
             .bind(id_rows(roots))
-            .bind(tenant)
+            .bind(self.tenant)
             .fetch_all(pool)
             .await
         })?;
@@ -105,13 +105,13 @@ impl Store {
         }
         let mut ledger = Ledger::default();
         for task_id in &task_ids {
-            let journal = match self.journal(tenant, task_id).await {
+            let journal = match self.journal(task_id).await {
                 // It must still go. Its usage stays under its user until that user is erased.
                 Err(StoreError::Unreadable(_)) => continue,
                 journal => journal?,
             };
             let Some(Event::TaskCreated(goal)) = journal.first().map(|first| &first.event) else { continue };
-            let lane = Lane { tenant: tenant.into(), agent: goal.agent.as_str().into() };
+            let lane = Lane { tenant: self.tenant.into(), agent: goal.agent.as_str().into() };
             for record in journal.iter().filter(|record| goal.user.is_some() && record.seq > goal.last_unpaid_seq()) {
                 ledger.count(&lane, goal.user.as_deref(), record, -1);
                 ledger.count(&lane, None, record, 1);
@@ -121,47 +121,16 @@ impl Store {
         Ok(true)
     }
 
-    /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have.
-    pub async fn erase_older_than(&self, cutoff: Time) -> Result<usize> {
-        let mut erased = 0;
-        loop {
-            let task_ids: Vec<String> = on_db!(&self.read, |pool| {
-                sqlx::query_scalar(
-                    "SELECT id FROM tasks t WHERE id < $1 AND updated_at < $2
-                     AND status IN ('completed', 'failed', 'cancelled')
-                     AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
-                     AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
-                                     AND status IN ('queued', 'running', 'waiting'))
-                     ORDER BY id LIMIT $3",
-                )
-                .bind(first_id_at(cutoff))
-                .bind(cutoff.0)
-                .bind(SWEEP_BATCH)
-                .fetch_all(pool)
-                .await
-            })?;
-            if task_ids.is_empty() {
-                break;
-            }
-            erased += self.delete(&task_ids, &Ledger::default()).await?;
-        }
-        if erased > 0 {
-            const DROP_THREADS: &str = sql!("DELETE FROM threads WHERE updated_at < $1 AND " is_empty);
-            on_db!(&self.write, |pool| sqlx::query(DROP_THREADS).bind(cutoff.0).execute(pool).await.map(drop))?;
-            self.forget_deleted().await?;
-        }
-        Ok(erased)
-    }
-
-    async fn delete(&self, task_ids: &[String], ledger: &Ledger) -> Result<usize> {
+    async fn delete(self, task_ids: &[String], ledger: &Ledger) -> Result<usize> {
         let changes: Vec<_> = ledger.rows().collect();
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(sql!(
-                "DELETE FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ")
+                "DELETE FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
                  AND status IN ('completed', 'failed', 'cancelled') RETURNING id, tenant, agent_version"
             ))
             .bind(id_rows(task_ids))
+            .bind(self.tenant)
             .fetch_all(&mut *transaction)
             .await?;
             let (deleted, versions): (Vec<_>, BTreeSet<_>) =
@@ -200,6 +169,44 @@ impl Store {
             transaction.commit().await?;
             Ok(deleted.len())
         })
+    }
+}
+
+impl Store {
+    /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have.
+    pub async fn erase_older_than(&self, cutoff: Time) -> Result<usize> {
+        let mut erased = 0;
+        loop {
+            let mut tasks: Vec<(String, String)> = on_db!(&self.read, |pool| {
+                sqlx::query_as(
+                    "SELECT tenant, id FROM tasks t WHERE id < $1 AND updated_at < $2
+                     AND status IN ('completed', 'failed', 'cancelled')
+                     AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
+                     AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
+                                     AND status IN ('queued', 'running', 'waiting'))
+                     ORDER BY id LIMIT $3",
+                )
+                .bind(first_id_at(cutoff))
+                .bind(cutoff.0)
+                .bind(SWEEP_BATCH)
+                .fetch_all(pool)
+                .await
+            })?;
+            if tasks.is_empty() {
+                break;
+            }
+            tasks.sort_unstable();
+            for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
+                let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
+                erased += self.of(&of_tenant[0].0).delete(&task_ids, &Ledger::default()).await?;
+            }
+        }
+        if erased > 0 {
+            const DROP_THREADS: &str = sql!("DELETE FROM threads WHERE updated_at < $1 AND " is_empty);
+            on_db!(&self.write, |pool| sqlx::query(DROP_THREADS).bind(cutoff.0).execute(pool).await.map(drop))?;
+            self.forget_deleted().await?;
+        }
+        Ok(erased)
     }
 
     /// After an erasure on request.

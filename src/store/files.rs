@@ -4,7 +4,7 @@
 
 use uuid::Uuid;
 
-use super::{Result, Store, on_db, queue::id_rows, sql};
+use super::{Result, Store, TenantStore, on_db, queue::id_rows, sql};
 use crate::{
     clock,
     session::{Time, files::File},
@@ -51,47 +51,46 @@ fn files(rows: Vec<(String, String, i64)>) -> Vec<File> {
     rows.into_iter().map(|(id, name, bytes)| File { id, name, bytes }).collect()
 }
 
-impl Store {
-    pub async fn upload(&self, tenant: &str, name: &str, content: &[u8]) -> Result<File> {
+impl TenantStore<'_> {
+    pub async fn upload(self, name: &str, content: &[u8]) -> Result<File> {
         let file = new_file(name, content);
-        on_db!(&self.write, |pool| add_file!(file, tenant, content).execute(pool).await.map(drop))?;
+        on_db!(&self.store.write, |pool| add_file!(file, self.tenant, content).execute(pool).await.map(drop))?;
         Ok(file)
     }
 
     /// Of the uploads made since then.
-    pub async fn unattached_bytes(&self, tenant: &str, since: Time) -> Result<i64> {
+    pub async fn unattached_bytes(self, since: Time) -> Result<i64> {
         const SUM: &str = sql!(
             "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT) FROM files WHERE tenant = $1 AND created_at >= $2 AND " unattached
         );
-        Ok(on_db!(&self.read, |pool| sqlx::query_scalar(SUM).bind(tenant).bind(since.0).fetch_one(pool).await)?)
-    }
-
-    pub async fn delete_unattached(&self, before: Time) -> Result<()> {
-        const DELETE: &str = sql!("DELETE FROM files WHERE created_at < $1 AND " unattached);
-        Ok(on_db!(&self.write, |pool| sqlx::query(DELETE).bind(before.0).execute(pool).await.map(drop))?)
+        Ok(on_db!(&self.store.read, |pool| sqlx::query_scalar(SUM)
+            .bind(self.tenant)
+            .bind(since.0)
+            .fetch_one(pool)
+            .await)?)
     }
 
     /// Those of these files that the tenant has.
-    pub async fn files(&self, tenant: &str, ids: &[String]) -> Result<Vec<File>> {
-        Ok(files(on_db!(&self.read, |pool| {
+    pub async fn files(self, ids: &[String]) -> Result<Vec<File>> {
+        Ok(files(on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT id, name, bytes FROM files WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2"
             ))
             .bind(id_rows(ids))
-            .bind(tenant)
+            .bind(self.tenant)
             .fetch_all(pool)
             .await
         })?))
     }
 
-    pub async fn task_files(&self, tenant: &str, task_id: &str) -> Result<Vec<File>> {
-        let mut files = files(on_db!(&self.read, |pool| {
+    pub async fn task_files(self, task_id: &str) -> Result<Vec<File>> {
+        let mut files = files(on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT id, t.name, bytes FROM " lineage " JOIN task_files t ON task_id = member JOIN files ON id = file_id
                  WHERE t.tenant = $2 ORDER BY t.name, turn DESC"
             ))
             .bind(task_id)
-            .bind(tenant)
+            .bind(self.tenant)
             .fetch_all(pool)
             .await
         })?);
@@ -99,14 +98,14 @@ impl Store {
         Ok(files)
     }
 
-    pub async fn task_file(&self, tenant: &str, task_id: &str, name: &str) -> Result<Option<Vec<u8>>> {
-        Ok(on_db!(&self.read, |pool| {
+    pub async fn task_file(self, task_id: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(on_db!(&self.store.read, |pool| {
             sqlx::query_scalar(sql!(
                 "SELECT content FROM files WHERE id = (SELECT file_id FROM " lineage " JOIN task_files ON task_id = member
                                                        WHERE tenant = $2 AND name = $3 ORDER BY turn DESC LIMIT 1)"
             ))
             .bind(task_id)
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(name)
             .fetch_optional(pool)
             .await
@@ -114,22 +113,24 @@ impl Store {
     }
 
     /// Other tasks keep the file that it replaces.
-    pub async fn write_file(&self, tenant: &str, task_id: &str, name: &str, content: &[u8]) -> Result<()> {
+    pub async fn write_file(self, task_id: &str, name: &str, content: &[u8]) -> Result<()> {
         let file = new_file(name, content);
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let replaced: Option<String> =
-                sqlx::query_scalar("DELETE FROM task_files WHERE task_id = $1 AND name = $2 RETURNING file_id")
-                    .bind(task_id)
-                    .bind(name)
-                    .fetch_optional(&mut *transaction)
-                    .await?;
+            let replaced: Option<String> = sqlx::query_scalar(
+                "DELETE FROM task_files WHERE task_id = $1 AND name = $2 AND tenant = $3 RETURNING file_id",
+            )
+            .bind(task_id)
+            .bind(name)
+            .bind(self.tenant)
+            .fetch_optional(&mut *transaction)
+            .await?;
             let drop_replaced = sqlx::query(sql!("DELETE FROM files WHERE id = $1 AND " unattached));
             drop_replaced.bind(replaced).execute(&mut *transaction).await?;
-            add_file!(file, tenant, content).execute(&mut *transaction).await?;
+            add_file!(file, self.tenant, content).execute(&mut *transaction).await?;
             sqlx::query("INSERT INTO task_files (task_id, tenant, name, file_id) VALUES ($1, $2, $3, $4)")
                 .bind(task_id)
-                .bind(tenant)
+                .bind(self.tenant)
                 .bind(name)
                 .bind(&file.id)
                 .execute(&mut *transaction)
@@ -138,15 +139,22 @@ impl Store {
         })
     }
 
-    pub async fn whole_result(&self, tenant: &str, task_id: &str, fingerprint: &str) -> Result<Option<String>> {
-        let stored: Option<String> = on_db!(&self.read, |pool| {
+    pub async fn whole_result(self, task_id: &str, fingerprint: &str) -> Result<Option<String>> {
+        let stored: Option<String> = on_db!(&self.store.read, |pool| {
             sqlx::query_scalar(sql!("SELECT body FROM " lineage " JOIN results ON task_id = member WHERE tenant = $2 AND fingerprint = $3 LIMIT 1"))
                 .bind(task_id)
-                .bind(tenant)
+                .bind(self.tenant)
                 .bind(fingerprint.replace('\0', ""))
                 .fetch_optional(pool)
                 .await
         })?;
         stored.as_deref().map(super::parse).transpose()
+    }
+}
+
+impl Store {
+    pub async fn delete_unattached(&self, before: Time) -> Result<()> {
+        const DELETE: &str = sql!("DELETE FROM files WHERE created_at < $1 AND " unattached);
+        Ok(on_db!(&self.write, |pool| sqlx::query(DELETE).bind(before.0).execute(pool).await.map(drop))?)
     }
 }

@@ -3,7 +3,7 @@
 //! Posting raises the task's `mail` count under its row lock. An append can insist on the count that
 //! its writer knows, so a task never parks, ends or starts a write over an unread letter.
 
-use super::{Lease, Result, Store, on_db, parse, queue::id_rows, sql};
+use super::{Lease, Result, Store, TenantStore, on_db, parse, queue::id_rows, sql};
 use crate::session::{Letter, Status, json};
 
 /// A task that has been sent a letter.
@@ -13,17 +13,17 @@ pub struct Posted {
     pub is_running: bool,
 }
 
-impl Store {
+impl TenantStore<'_> {
     /// Posts to those of the tasks that have not ended. A decision is posted only if it is the first
     /// for an action that is still open.
-    pub async fn post(&self, tenant: &str, task_ids: &[String], letter: &Letter) -> Result<Vec<Posted>> {
+    pub async fn post(self, task_ids: &[String], letter: &Letter) -> Result<Vec<Posted>> {
         let action_id = match letter {
             Letter::Decision(resolution) => Some(&resolution.action_id),
             _ => None,
         };
         // Only a cancel may have a task taken up before its turn.
         let is_cancel = *letter == Letter::Cancel;
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             let open: Vec<(String, i64, String)> = sqlx::query_as(sql!(
                 "UPDATE tasks SET mail = mail + 1,
@@ -35,7 +35,7 @@ impl Store {
                  RETURNING id, mail, status"
             ))
             .bind(id_rows(task_ids))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(is_cancel)
             .fetch_all(&mut *transaction)
             .await?;
@@ -56,14 +56,14 @@ impl Store {
             if let Some(action_id) = action_id {
                 // Its ancestors stop showing it at once, and journal that when they hear of it.
                 let copies = sqlx::query("DELETE FROM actions WHERE tenant = $1 AND id = $2");
-                copies.bind(tenant).bind(action_id).execute(&mut *transaction).await?;
+                copies.bind(self.tenant).bind(action_id).execute(&mut *transaction).await?;
             }
             sqlx::query(sql!(
                 "INSERT INTO inbox (task_id, number, tenant, body)
                  SELECT value ->> 0, CAST(value ->> 1 AS BIGINT), $2, $3 FROM " rows("$1")
             ))
             .bind(&rows)
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(json::text(letter))
             .execute(&mut *transaction)
             .await?;
@@ -74,8 +74,8 @@ impl Store {
     }
 
     /// Those that have not ended, of tasks that have not either.
-    pub async fn descendants_of_cancelled(&self, tenant: &str, task_ids: &[String]) -> Result<Vec<String>> {
-        Ok(on_db!(&self.read, |pool| {
+    pub async fn descendants_of_cancelled(self, task_ids: &[String]) -> Result<Vec<String>> {
+        Ok(on_db!(&self.store.read, |pool| {
             sqlx::query_scalar(sql!(
                 "WITH RECURSIVE family (member, depth) AS (
                      SELECT id, 0 FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
@@ -85,12 +85,14 @@ impl Store {
                  SELECT member FROM family WHERE depth > 0"
             ))
             .bind(id_rows(task_ids))
-            .bind(tenant)
+            .bind(self.tenant)
             .fetch_all(pool)
             .await
         })?)
     }
+}
 
+impl Store {
     /// The task's mail count, and the letters after number `after` that are not journalled yet.
     pub async fn letters(&self, lease: &Lease, after: i64) -> Result<(i64, Vec<Letter>)> {
         let rows: Vec<(i64, Option<String>)> = on_db!(&self.read, |pool| {

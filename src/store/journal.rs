@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Lease, Result, Store, StoreError, Turn, on_db, parse, writer::Write};
+use super::{Lease, Result, Store, StoreError, TenantStore, Turn, on_db, parse, writer::Write};
 use crate::session::{Event, Letter, Record, Snapshot, Status, Tally, Time};
 
 /// The version of the event format that this release writes.
@@ -96,25 +96,15 @@ impl Hold {
     }
 }
 
-impl Store {
-    /// `false` if the idempotency key or the turn is taken.
-    pub async fn create(&self, task: NewTask) -> Result<bool> {
-        self.writer.commit(Write::Create(Box::new(task))).await
-    }
-
-    /// `false` if the task is not as expected. After an error the events may or may not be stored.
-    pub async fn append(&self, append: Arc<Append>) -> Result<bool> {
-        self.writer.commit(Write::Append(append)).await
-    }
-
-    pub async fn records(&self, tenant: &str, task_id: &str, after_seq: i64, limit: i64) -> Result<Vec<Record>> {
-        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.read, |pool| {
+impl TenantStore<'_> {
+    pub async fn records(self, task_id: &str, after_seq: i64, limit: i64) -> Result<Vec<Record>> {
+        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT seq, at, format, body FROM events WHERE task_id = $1 AND tenant = $2 AND seq > $3
                  ORDER BY seq LIMIT $4",
             )
             .bind(task_id)
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(after_seq)
             .bind(limit)
             .fetch_all(pool)
@@ -127,8 +117,20 @@ impl Store {
     }
 
     /// Empty if the tenant has no such task.
-    pub async fn journal(&self, tenant: &str, task_id: &str) -> Result<Vec<Record>> {
-        self.records(tenant, task_id, 0, i64::MAX).await
+    pub async fn journal(self, task_id: &str) -> Result<Vec<Record>> {
+        self.records(task_id, 0, i64::MAX).await
+    }
+}
+
+impl Store {
+    /// `false` if the idempotency key or the turn is taken.
+    pub async fn create(&self, task: NewTask) -> Result<bool> {
+        self.writer.commit(Write::Create(Box::new(task))).await
+    }
+
+    /// `false` if the task is not as expected. After an error the events may or may not be stored.
+    pub async fn append(&self, append: Arc<Append>) -> Result<bool> {
+        self.writer.commit(Write::Append(append)).await
     }
 }
 

@@ -166,7 +166,19 @@ pub struct Store {
     needs_rewrite: AtomicBool,
 }
 
+/// One tenant's part of the store. Whatever belongs to a tenant can be reached only through this, or through a
+/// [`Lease`], which names its tenant too. [`Store`] itself has only what serves the whole node.
+#[derive(Clone, Copy)]
+pub struct TenantStore<'a> {
+    store: &'a Store,
+    tenant: &'a str,
+}
+
 impl Store {
+    pub fn of<'a>(&'a self, tenant: &'a str) -> TenantStore<'a> {
+        TenantStore { store: self, tenant }
+    }
+
     /// Opens the database at `url`, creating and migrating it if need be.
     pub async fn open(url: &str, purpose: Purpose, lease: Duration) -> Result<Self> {
         let ([read, write, heartbeat], lease, lock) = match url.split_once("://") {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, Store, on_db, parse, sql};
+use super::{Result, Store, TenantStore, on_db, parse, sql};
 use crate::{
     config::{ScheduleConfig, Source},
     session::{Failure, Time, json},
@@ -71,24 +71,34 @@ pub struct NewSchedule<'a> {
     pub key_id: Option<&'a str>,
 }
 
-impl Store {
-    pub async fn schedule(&self, tenant: &str, id: &str) -> Result<Option<Schedule>> {
-        let row = on_db!(&self.read, |pool| {
+impl TenantStore<'_> {
+    pub async fn schedule(self, id: &str) -> Result<Option<Schedule>> {
+        let row = on_db!(&self.store.read, |pool| {
             let select = sqlx::query_as(sql!("" select_schedules " WHERE tenant = $1 AND id = $2"));
-            select.bind(tenant).bind(id).fetch_optional(pool).await
+            select.bind(self.tenant).bind(id).fetch_optional(pool).await
         })?;
         row.map(schedule).transpose()
     }
 
-    pub async fn schedules(&self, tenant: &str, after: &str, limit: usize) -> Result<Vec<Schedule>> {
-        let rows = on_db!(&self.read, |pool| {
+    pub async fn schedules(self, after: &str, limit: usize) -> Result<Vec<Schedule>> {
+        let rows = on_db!(&self.store.read, |pool| {
             let select =
                 sqlx::query_as(sql!("" select_schedules " WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3"));
-            select.bind(tenant).bind(after).bind(limit as i64).fetch_all(pool).await
+            select.bind(self.tenant).bind(after).bind(limit as i64).fetch_all(pool).await
         })?;
         rows.into_iter().map(schedule).collect()
     }
 
+    pub async fn delete_schedule(self, id: &str) -> Result<()> {
+        on_db!(&self.store.write, |pool| {
+            let delete = sqlx::query("DELETE FROM schedules WHERE tenant = $1 AND id = $2");
+            delete.bind(self.tenant).bind(id).execute(pool).await.map(drop)
+        })?;
+        Ok(())
+    }
+}
+
+impl Store {
     /// `false` if the id is taken, or the tenant has `most` schedules already.
     pub async fn add_schedule(&self, new: &NewSchedule<'_>, most: usize) -> Result<bool> {
         on_db!(&self.write, |pool| {
@@ -115,14 +125,6 @@ impl Store {
             let upsert = upsert.bind(new.tenant).bind(new.id).bind(json::text(new.definition));
             let upsert = upsert.bind(new.next_run_at.map(|at| at.0)).bind(json::name(&source)).bind(new.key_id);
             upsert.execute(pool).await.map(drop)
-        })?;
-        Ok(())
-    }
-
-    pub async fn delete_schedule(&self, tenant: &str, id: &str) -> Result<()> {
-        on_db!(&self.write, |pool| {
-            let delete = sqlx::query("DELETE FROM schedules WHERE tenant = $1 AND id = $2");
-            delete.bind(tenant).bind(id).execute(pool).await.map(drop)
         })?;
         Ok(())
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, Store, filter::first_id_at, on_db, sql};
+use super::{Result, TenantStore, filter::first_id_at, on_db, sql};
 use crate::session::Time;
 
 /// The tasks of one agent that were created in one stretch of time.
@@ -25,15 +25,9 @@ pub struct StatsLine {
     cost_micros: i64,
 }
 
-impl Store {
-    pub async fn stats(
-        &self,
-        tenant: &str,
-        agent: Option<&str>,
-        since: Time,
-        bucket_ms: i64,
-    ) -> Result<Vec<StatsLine>> {
-        Ok(on_db!(&self.read, |pool| {
+impl TenantStore<'_> {
+    pub async fn stats(self, agent: Option<&str>, since: Time, bucket_ms: i64) -> Result<Vec<StatsLine>> {
+        Ok(on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "WITH recent AS MATERIALIZED (
                      SELECT created_at / $4 * $4 AS at, agent, status, " parsed("tally") " AS tally
@@ -49,7 +43,7 @@ impl Store {
                              - coalesce(CAST(tally ->> 'childrens_cost_micros' AS BIGINT), 0)), 0) AS BIGINT) AS cost_micros
                  FROM recent GROUP BY at, agent ORDER BY at, agent"
             ))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(first_id_at(since))
             .bind(agent)
             .bind(bucket_ms)

@@ -9,7 +9,7 @@ use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
 use super::{
-    Lane, Result, Store,
+    Lane, Result, Store, TenantStore,
     filter::{TaskFilter, first_id_at, select_filtered, shown_status},
     journal::decode,
     on_db, parse, sql,
@@ -181,36 +181,57 @@ fn parse_status(status: &str) -> Result<Status> {
     parse(&json::text(&status))
 }
 
-impl Store {
-    pub async fn task(&self, tenant: &str, id: &str) -> Result<Option<Task>> {
+impl TenantStore<'_> {
+    pub async fn task(self, id: &str) -> Result<Option<Task>> {
         let filter = TaskFilter { id: Some(id.to_owned()), ..TaskFilter::default() };
-        Ok(self.tasks(tenant, &filter, 1).await?.0.pop())
+        Ok(self.tasks(&filter, 1).await?.0.pop())
     }
 
     /// Also says whether there are more. A page of large tasks ends early.
-    pub async fn tasks(&self, tenant: &str, filter: &TaskFilter, limit: usize) -> Result<(Vec<Task>, bool)> {
+    pub async fn tasks(self, filter: &TaskFilter, limit: usize) -> Result<(Vec<Task>, bool)> {
         let (rows, has_more) =
-            select_filtered!(&self.read, SELECT_TASKS, tenant, filter, limit + 1, |rows| fill_page(rows, limit))?;
+            select_filtered!(&self.store.read, SELECT_TASKS, self.tenant, filter, limit + 1, |rows| fill_page(
+                rows, limit
+            ))?;
         Ok((rows.into_iter().map(TaskRow::into_task).collect::<Result<_>>()?, has_more))
     }
 
-    pub async fn task_ids(&self, tenant: &str, filter: &TaskFilter, limit: usize) -> Result<Vec<String>> {
-        let rows: Vec<(String,)> =
-            select_filtered!(&self.read, "SELECT t.id FROM tasks t", tenant, filter, limit, TryStreamExt::try_collect)?;
+    pub async fn task_ids(self, filter: &TaskFilter, limit: usize) -> Result<Vec<String>> {
+        let rows: Vec<(String,)> = select_filtered!(
+            &self.store.read,
+            "SELECT t.id FROM tasks t",
+            self.tenant,
+            filter,
+            limit,
+            TryStreamExt::try_collect
+        )?;
         Ok(rows.into_iter().map(|(id,)| id).collect())
     }
 
-    pub async fn head(&self, tenant: &str, id: &str) -> Result<Option<Head>> {
-        let row: Option<(String, i64, i64, i64)> = on_db!(&self.read, |pool| {
+    pub async fn head(self, id: &str) -> Result<Option<Head>> {
+        let row: Option<(String, i64, i64, i64)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as("SELECT status, seq, epoch, mail FROM tasks WHERE id = $1 AND tenant = $2")
                 .bind(id)
-                .bind(tenant)
+                .bind(self.tenant)
                 .fetch_optional(pool)
                 .await
         })?;
         row.map(|(status, seq, epoch, mail)| Ok(Head { status: parse_status(&status)?, seq, epoch, mail })).transpose()
     }
 
+    /// The id and request hash of the task made under an idempotency key.
+    pub async fn task_by_idempotency_key(self, key: &str) -> Result<Option<(String, String)>> {
+        Ok(on_db!(&self.store.read, |pool| {
+            sqlx::query_as("SELECT id, request_hash FROM tasks WHERE tenant = $1 AND idempotency_key = $2")
+                .bind(self.tenant)
+                .bind(key)
+                .fetch_optional(pool)
+                .await
+        })?)
+    }
+}
+
+impl Store {
     /// Over all tenants.
     pub async fn count_unfinished(&self) -> Result<Vec<(Status, i64)>> {
         let rows: Vec<(String, i64)> = on_db!(&self.read, |pool| {
@@ -237,17 +258,6 @@ impl Store {
             .bind(ended.0)
             .fetch_optional(pool)
             .await
-        })?)
-    }
-
-    /// The id and request hash of the task made under an idempotency key.
-    pub async fn task_by_idempotency_key(&self, tenant: &str, key: &str) -> Result<Option<(String, String)>> {
-        Ok(on_db!(&self.read, |pool| {
-            sqlx::query_as("SELECT id, request_hash FROM tasks WHERE tenant = $1 AND idempotency_key = $2")
-                .bind(tenant)
-                .bind(key)
-                .fetch_optional(pool)
-                .await
         })?)
     }
 }

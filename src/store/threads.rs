@@ -6,7 +6,7 @@ use serde::Serialize;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use super::{Lane, Result, Store, TaskFilter, journal::decode, on_db};
+use super::{Lane, Result, TaskFilter, TenantStore, journal::decode, on_db};
 use crate::session::{Goal, Record, Time};
 
 /// A task's place in its thread.
@@ -51,38 +51,32 @@ pub(super) fn steering_label(key: &str) -> String {
     format!("steered\t{key}")
 }
 
-impl Store {
+impl TenantStore<'_> {
     /// The task, among these, that has journalled a message under this key.
-    pub async fn steered_task(&self, tenant: &str, among: TaskFilter, key: &str) -> Result<Option<String>> {
+    pub async fn steered_task(self, among: TaskFilter, key: &str) -> Result<Option<String>> {
         let filter = TaskFilter { metadata: vec![(steering_label(key), String::new())], ..among };
-        Ok(self.task_ids(tenant, &filter, 1).await?.pop())
+        Ok(self.task_ids(&filter, 1).await?.pop())
     }
 
-    pub async fn thread(&self, tenant: &str, id: &str) -> Result<Option<Thread>> {
-        let row = on_db!(&self.read, |pool| {
+    pub async fn thread(self, id: &str) -> Result<Option<Thread>> {
+        let row = on_db!(&self.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(SELECT_THREADS);
-            query.push_bind(tenant).push(" AND id = ").push_bind(id).build_query_as().fetch_optional(pool).await
+            query.push_bind(self.tenant).push(" AND id = ").push_bind(id).build_query_as().fetch_optional(pool).await
         })?;
         Ok(row.map(thread))
     }
 
     /// The most recently used first.
-    pub async fn threads(
-        &self,
-        tenant: &str,
-        user: Option<&str>,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<Thread>> {
-        let rows = on_db!(&self.read, |pool| {
+    pub async fn threads(self, user: Option<&str>, after: Option<&str>, limit: usize) -> Result<Vec<Thread>> {
+        let rows = on_db!(&self.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(SELECT_THREADS);
-            query.push_bind(tenant);
+            query.push_bind(self.tenant);
             if let Some(user) = user {
                 query.push(" AND end_user = ").push_bind(user);
             }
             if let Some(after) = after {
                 query.push(" AND (updated_at, id) < (SELECT updated_at, id FROM threads WHERE tenant = ");
-                query.push_bind(tenant).push(" AND id = ").push_bind(after).push(")");
+                query.push_bind(self.tenant).push(" AND id = ").push_bind(after).push(")");
             }
             query.push(format!(" ORDER BY updated_at DESC, id DESC LIMIT {limit}"));
             query.build_query_as().fetch_all(pool).await
@@ -91,24 +85,24 @@ impl Store {
     }
 
     /// In their order.
-    pub async fn unfinished_in_thread(&self, tenant: &str, thread_id: &str) -> Result<Vec<(String, Lane)>> {
-        let rows: Vec<(String, String)> = on_db!(&self.read, |pool| {
+    pub async fn unfinished_in_thread(self, thread_id: &str) -> Result<Vec<(String, Lane)>> {
+        let rows: Vec<(String, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT id, agent FROM tasks
                  WHERE tenant = $1 AND thread_id = $2 AND status IN ('queued', 'running', 'waiting') ORDER BY turn",
             )
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(thread_id)
             .fetch_all(pool)
             .await
         })?;
-        Ok(rows.into_iter().map(|(id, agent)| (id, Lane { tenant: tenant.into(), agent: agent.into() })).collect())
+        Ok(rows.into_iter().map(|(id, agent)| (id, Lane { tenant: self.tenant.into(), agent: agent.into() })).collect())
     }
 
     /// The journals of the tasks before this one, back to the oldest that the latest compaction left in view.
     /// So a long thread costs no more to go on with than a short one.
-    pub async fn earlier_journals(&self, tenant: &str, turn: &Turn) -> Result<Vec<Vec<Record>>> {
-        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.read, |pool| {
+    pub async fn earlier_journals(self, turn: &Turn) -> Result<Vec<Vec<Record>>> {
+        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT e.seq, e.at, e.format, e.body FROM tasks t JOIN events e ON e.task_id = t.id
                  WHERE t.tenant = $1 AND t.thread_id = $2 AND t.turn < $3 AND t.turn >= coalesce(
@@ -116,7 +110,7 @@ impl Store {
                       AND first_turn IS NOT NULL ORDER BY turn DESC LIMIT 1), 1)
                  ORDER BY t.turn, e.seq",
             )
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(&turn.thread_id)
             .bind(i64::from(turn.number))
             .fetch_all(pool)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use super::{Lane, Result, Store, on_db};
+use super::{Lane, Result, TenantStore, on_db};
 use crate::session::{Event, Record, json};
 
 /// Adds the rows of a [`Ledger`].
@@ -113,8 +113,8 @@ pub struct UsageLine {
     pub cost_micros: Option<i64>,
 }
 
-impl Store {
-    pub async fn usage(&self, tenant: &str, filter: &UsageFilter, skip: u32, limit: usize) -> Result<Vec<UsageLine>> {
+impl TenantStore<'_> {
+    pub async fn usage(self, filter: &UsageFilter, skip: u32, limit: usize) -> Result<Vec<UsageLine>> {
         let select = |dimension: Dimension| match dimension.column() {
             column if filter.group_by.contains(&dimension) => format!("nullif({column}, '') AS {column}"),
             column => format!("CAST(NULL AS TEXT) AS {column}"),
@@ -126,13 +126,13 @@ impl Store {
         let groups: String = grouped.map(|dimension| format!(", usage.{}", dimension.column())).collect();
         let days = [(" AND day >= ", filter.from), (" AND day <= ", filter.to)];
 
-        let mut lines: Vec<UsageLine> = on_db!(&self.read, |pool| {
+        let mut lines: Vec<UsageLine> = on_db!(&self.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(format!(
                 "SELECT {dimensions}, {sums},
                         CASE WHEN sum(unpriced_steps) = 0 THEN CAST(sum(cost_micros) AS BIGINT) END AS cost_micros
                  FROM usage WHERE tenant = "
             ));
-            query.push_bind(tenant);
+            query.push_bind(self.tenant);
             for (dimension, value) in &filter.only {
                 query.push(format!(" AND {} = ", dimension.column())).push_bind(value);
             }

@@ -96,7 +96,7 @@ pub async fn recall(scope: &Scope<'_>, Recall { query }: Recall) -> Result<Value
 
 pub async fn forget(scope: &Scope<'_>, Forget { id }: Forget) -> Result<Value, Fault> {
     // PostgreSQL cannot hold a NUL, so no id has one.
-    if id.contains('\0') || scope.store.erase_memories(&scope.caller.tenant, user(scope)?, Some(&id)).await? == 0 {
+    if id.contains('\0') || scope.store.of(&scope.caller.tenant).erase_memories(user(scope)?, Some(&id)).await? == 0 {
         let message = "The user has no note with this id, or no longer. Look the id up in your notes.";
         return Err(ToolError::new("not_found", message, Remedy::ChangeArguments).into());
     }

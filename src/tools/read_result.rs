@@ -30,7 +30,7 @@ pub fn manual() -> Manual {
 
 pub async fn run(store: &Store, caller: &Caller, arguments: Arguments) -> Result<Value, Fault> {
     let Arguments { fingerprint, offset, search } = arguments;
-    let whole = store.whole_result(&caller.tenant, &caller.task_id, &fingerprint).await?.ok_or_else(|| {
+    let whole = store.of(&caller.tenant).whole_result(&caller.task_id, &fingerprint).await?.ok_or_else(|| {
         let message = "No shortened result of this task has that `fingerprint`. Copy it from one that has a `note`.";
         ToolError::new("result_not_found", message, Remedy::ChangeArguments)
     })?;

@@ -150,10 +150,10 @@ impl Caller {
         let task_id = ids.filter_map(|id| id.get(..TASK_ID_CHARS)?.parse::<uuid::Uuid>().ok()).last();
         let mut task_id = task_id.map(|id| id.to_string());
         while let Some(id) = task_id
-            && let Some(task) = store.task(tenant, &id).await?
+            && let Some(task) = store.of(tenant).task(&id).await?
         {
             if task.parent_id.is_none() {
-                return Ok(Some((task, store.journal(tenant, &id).await?)));
+                return Ok(Some((task, store.of(tenant).journal(&id).await?)));
             }
             task_id = task.parent_id;
         }

@@ -64,7 +64,7 @@ pub struct Leg {
 impl Leg {
     pub async fn follow(caller: &Caller, task_id: &str, after: i64) -> Result<Self, ApiError> {
         let (runtime, tenant) = (&caller.app.runtime, &caller.principal.tenant);
-        let first = runtime.store.records(tenant, task_id, 0, 1).await?.pop();
+        let first = runtime.store.of(tenant).records(task_id, 0, 1).await?.pop();
         let followed = runtime.follow(tenant, task_id, after).await?.filter(|(head, _)| after <= head.seq);
         let Some((Record { at, event: Event::TaskCreated(goal), .. }, (head, feed))) = first.zip(followed) else {
             return Err(ApiError::not_found("task", task_id));
@@ -210,7 +210,7 @@ impl Leg {
     /// What the task waits for, if it does and every event before that has been passed on.
     async fn pause(&mut self) -> Result<Option<Stop>, ApiError> {
         let task = self.caller.task(&self.task_id).await?;
-        let head = self.caller.app.runtime.store.head(&self.caller.principal.tenant, &self.task_id).await?;
+        let head = self.caller.app.runtime.store.of(&self.caller.principal.tenant).head(&self.task_id).await?;
         self.may_wait = !task.required_actions.is_empty();
         if task.status != Status::Waiting || head.is_none_or(|head| head.seq > self.seq) {
             return Ok(None);

@@ -72,7 +72,7 @@ impl Server {
 
     async fn cancel(&self, request_id: &Value) -> Result<(), ApiError> {
         let (Caller { app, principal, .. }, Some(key)) = (&self.0, self.key(request_id)) else { return Ok(()) };
-        match app.runtime.store.task_by_idempotency_key(&principal.tenant, &key).await? {
+        match app.runtime.store.of(&principal.tenant).task_by_idempotency_key(&key).await? {
             Some((task_id, _)) => self.0.cancel(&task_id).await,
             None => Ok(()),
         }

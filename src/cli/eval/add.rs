@@ -139,7 +139,7 @@ async fn content(client: &Client, options: &Options, task: &Task, file: &File) -
         (!text.contains(char::REPLACEMENT_CHARACTER)).then(|| text.into_bytes())
     } else {
         let store = Store::open(options.database(), Purpose::Inspect, ServerConfig::default().lease()).await?;
-        store.task_file(options.tenant.as_deref().unwrap_or(DEFAULT_TENANT), &task.id, &file.name).await?
+        store.of(options.tenant.as_deref().unwrap_or(DEFAULT_TENANT)).task_file(&task.id, &file.name).await?
     };
     content.filter(|content| content.len() as i64 == file.bytes).ok_or_else(|| {
         let cause = "the task wrote over it, or it is not plain UTF-8 and so needs --database in place of --url";

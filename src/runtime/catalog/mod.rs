@@ -169,7 +169,7 @@ impl Catalog {
 
     /// All of a tenant's agents. One from the config hides a stored one of its name.
     pub async fn definitions(&self, store: &Store, tenant: &str) -> store::Result<BTreeMap<String, AgentConfig>> {
-        let mut definitions = store.agents(tenant).await?;
+        let mut definitions = store.of(tenant).agents().await?;
         definitions.retain(|name, _| self.configured(tenant, name).is_none());
         definitions
             .extend(self.agents.of(Some(tenant)).map(|(name, it)| (name.into(), AgentConfig::clone(&it.definition))));
@@ -186,7 +186,7 @@ impl Catalog {
         Ok(match self.configured(tenant, name) {
             Some(agent) => Some(Ok(agent.clone())),
             None if config::check_name(name).is_err() => None,
-            None => store.agent(tenant, name).await?.map(|definition| self.assemble_for(tenant, name, definition)),
+            None => store.of(tenant).agent(name).await?.map(|definition| self.assemble_for(tenant, name, definition)),
         })
     }
 
@@ -200,7 +200,7 @@ impl Catalog {
     ) -> store::Result<()> {
         let key = (tenant.clone(), version.to_owned());
         if !snapshot.derived && !self.stored.contains(&key) {
-            store.save_snapshot(tenant, version, snapshot).await?;
+            store.of(tenant).save_snapshot(version, snapshot).await?;
             if self.stored.len() >= MAX_CACHED_VERSIONS {
                 self.stored.clear();
             }
@@ -223,7 +223,7 @@ impl Catalog {
         if let Some(agent) = configured.filter(|agent| agent.version == goal.agent_version) {
             return Ok(agent.snapshot.clone());
         }
-        let mut snapshot = store.snapshot(tenant, &goal.agent_version).await?;
+        let mut snapshot = store.of(tenant).snapshot(&goal.agent_version).await?;
         // A rehearsal's tools were made up for it, and can never run.
         if !snapshot.has_rehearsal_tools {
             snapshot.restrict(

@@ -4,7 +4,7 @@ use super::{Embedding, Memory, NewMemory, Row, columns, memory};
 use crate::{
     clock,
     session::json,
-    store::{Result, Store, on_db, sql},
+    store::{Result, TenantStore, on_db, sql},
 };
 
 const RECOUNT: &str = "UPDATE memory_heads SET memories = $3 WHERE tenant = $1 AND user_id = $2";
@@ -35,12 +35,11 @@ macro_rules! take_head {
 }
 pub(super) use take_head;
 
-impl Store {
+impl TenantStore<'_> {
     /// Gives the stored memory, which is an older one if that has the same id or text.
     /// `None`, with nothing changed, if the user would have more than `most`.
     pub async fn add_memory(
-        &self,
-        tenant: &str,
+        self,
         new: &NewMemory,
         embedding: Option<&Embedding>,
         most: usize,
@@ -55,20 +54,21 @@ impl Store {
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $9, $10, $11, $12) RETURNING " columns
         );
         let (user, digest) = (&new.user, json::fingerprint(&new.text));
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let (revision, mut count) = take_head!(transaction, tenant, user, 1);
-            let repeated = sqlx::query_as(BY_ID).bind(tenant).bind(&new.id).fetch_optional(&mut *transaction).await?;
+            let (revision, mut count) = take_head!(transaction, self.tenant, user, 1);
+            let repeated =
+                sqlx::query_as(BY_ID).bind(self.tenant).bind(&new.id).fetch_optional(&mut *transaction).await?;
             if let Some(row) = repeated {
                 return memory(row).map(Some);
             }
-            let twin = sqlx::query_as(BY_TEXT).bind(tenant).bind(user).bind(&digest).bind(&new.text);
+            let twin = sqlx::query_as(BY_TEXT).bind(self.tenant).bind(user).bind(&digest).bind(&new.text);
             let stored = match twin.fetch_optional(&mut *transaction).await? {
                 Some(row) => memory(row)?,
                 None => {
                     count += 1;
                     let insert = sqlx::query_as(INSERT)
-                        .bind(tenant)
+                        .bind(self.tenant)
                         .bind(&new.id)
                         .bind(user)
                         .bind(&new.text)
@@ -85,13 +85,13 @@ impl Store {
             };
             if let Some(outdated) = new.replaces.as_ref().filter(|id| **id != stored.id && !id.contains('\0')) {
                 let is_untrusted = new.untrusted || stored.untrusted;
-                let replace = sqlx::query(REPLACE).bind(tenant).bind(user).bind(outdated).bind(is_untrusted);
+                let replace = sqlx::query(REPLACE).bind(self.tenant).bind(user).bind(outdated).bind(is_untrusted);
                 count -= replace.execute(&mut *transaction).await?.rows_affected() as i64;
             }
             if count > most as i64 {
                 return Ok(None);
             }
-            sqlx::query(RECOUNT).bind(tenant).bind(user).bind(count).execute(&mut *transaction).await?;
+            sqlx::query(RECOUNT).bind(self.tenant).bind(user).bind(count).execute(&mut *transaction).await?;
             transaction.commit().await?;
             Ok(Some(stored))
         })
@@ -99,8 +99,7 @@ impl Store {
 
     /// `embedding` is that of the new text. A new text without one drops the old vector.
     pub async fn edit_memory(
-        &self,
-        tenant: &str,
+        self,
         old: &Memory,
         edit: &MemoryEdit,
         embedding: Option<&Embedding>,
@@ -112,11 +111,11 @@ impl Store {
                 embedding = CASE WHEN $6 IS NULL THEN embedding ELSE $11 END
              WHERE tenant || '' = $1 AND id = $3 AND user_id || '' = $2 RETURNING " columns
         );
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let (revision, _) = take_head!(transaction, tenant, &old.user, 1);
+            let (revision, _) = take_head!(transaction, self.tenant, &old.user, 1);
             let edited: Option<Row> = sqlx::query_as(UPDATE)
-                .bind(tenant)
+                .bind(self.tenant)
                 .bind(&old.user)
                 .bind(&old.id)
                 .bind(revision)
@@ -136,29 +135,29 @@ impl Store {
     }
 
     /// Erases the memory `id`, or else all of the user's, and returns how many went. The user's name goes with the last.
-    pub async fn erase_memories(&self, tenant: &str, user: &str, id: Option<&str>) -> Result<u64> {
+    pub async fn erase_memories(self, user: &str, id: Option<&str>) -> Result<u64> {
         const ONE: &str = "DELETE FROM memories WHERE tenant || '' = $1 AND id = $3 AND user_id || '' = $2";
         const ALL: &str = "DELETE FROM memories WHERE tenant = $1 AND user_id = $2";
-        let erased = on_db!(&self.write, |pool| {
+        let erased = on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let (_, count) = take_head!(transaction, tenant, user, 1);
+            let (_, count) = take_head!(transaction, self.tenant, user, 1);
             let delete = match id {
-                Some(id) => sqlx::query(ONE).bind(tenant).bind(user).bind(id),
-                None => sqlx::query(ALL).bind(tenant).bind(user),
+                Some(id) => sqlx::query(ONE).bind(self.tenant).bind(user).bind(id),
+                None => sqlx::query(ALL).bind(self.tenant).bind(user),
             };
             let erased = delete.execute(&mut *transaction).await?.rows_affected();
             if erased == 0 {
                 return Ok(0);
             }
             let settle = match count - erased as i64 {
-                left @ 1.. => sqlx::query(RECOUNT).bind(tenant).bind(user).bind(left),
-                _ => sqlx::query(DROP_HEAD).bind(tenant).bind(user),
+                left @ 1.. => sqlx::query(RECOUNT).bind(self.tenant).bind(user).bind(left),
+                _ => sqlx::query(DROP_HEAD).bind(self.tenant).bind(user),
             };
             settle.execute(&mut *transaction).await?;
             transaction.commit().await?;
             erased
         });
-        self.forget_erased().await?;
+        self.store.forget_erased().await?;
         Ok(erased)
     }
 }

@@ -10,7 +10,7 @@ pub use self::{
     changes::MemoryEdit,
     vectors::{Embedding, MemoryHead, Searchable},
 };
-use super::{Result, Store, on_db, parse, sql};
+use super::{Result, TenantStore, on_db, parse, sql};
 use crate::session::{Time, json};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -53,21 +53,25 @@ fn memory((id, user, text, tags, untrusted, task_id, created_at, updated_at): Ro
     Ok(Memory { id, user, text, tags: parse(&tags)?, untrusted, task_id, created_at, updated_at })
 }
 
-impl Store {
-    pub async fn memory(&self, tenant: &str, id: &str) -> Result<Option<Memory>> {
+impl TenantStore<'_> {
+    pub async fn memory(self, id: &str) -> Result<Option<Memory>> {
         const SELECT: &str = sql!("SELECT " columns " FROM memories WHERE tenant || '' = $1 AND id = $2");
-        let row = on_db!(&self.read, |pool| sqlx::query_as(SELECT).bind(tenant).bind(id).fetch_optional(pool).await)?;
+        let row = on_db!(&self.store.read, |pool| sqlx::query_as(SELECT)
+            .bind(self.tenant)
+            .bind(id)
+            .fetch_optional(pool)
+            .await)?;
         row.map(memory).transpose()
     }
 
     /// Those of these that the user still has, in the order given.
-    pub async fn memories(&self, tenant: &str, user: &str, ids: &[String]) -> Result<Vec<Memory>> {
-        let rows: Vec<Row> = on_db!(&self.read, |pool| {
+    pub async fn memories(self, user: &str, ids: &[String]) -> Result<Vec<Memory>> {
+        let rows: Vec<Row> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT " columns " FROM memories
                  WHERE id IN " strings("$3") " AND tenant || '' = $1 AND user_id || '' = $2"
             ))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(user)
             .bind(json::text(&ids))
             .fetch_all(pool)
@@ -80,17 +84,18 @@ impl Store {
 
     /// Newest first. `None` if `after` is not one of the user's.
     pub async fn list_memories(
-        &self,
-        tenant: &str,
+        self,
         user: &str,
         tag: Option<&str>,
         after: Option<&str>,
         limit: usize,
     ) -> Result<Option<Vec<Memory>>> {
         const ORDINAL: &str = "SELECT ordinal FROM memories WHERE tenant || '' = $1 AND id = $3 AND user_id || '' = $2";
-        let rows: Vec<Row> = on_db!(&self.read, |pool| {
+        let rows: Vec<Row> = on_db!(&self.store.read, |pool| {
             let before = match after {
-                Some(id) => sqlx::query_scalar(ORDINAL).bind(tenant).bind(user).bind(id).fetch_optional(pool).await?,
+                Some(id) => {
+                    sqlx::query_scalar(ORDINAL).bind(self.tenant).bind(user).bind(id).fetch_optional(pool).await?
+                }
                 None => Some(i64::MAX),
             };
             let Some(before) = before else { return Ok(None) };
@@ -98,7 +103,7 @@ impl Store {
                 "SELECT " columns " FROM memories WHERE tenant = $1 AND user_id = $2 AND ordinal < $3
                  AND ($4 IS NULL OR $4 IN " strings("tags") ") ORDER BY ordinal DESC LIMIT $5"
             ))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(user)
             .bind(before)
             .bind(tag)

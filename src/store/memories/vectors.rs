@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Memory, changes::take_head};
 use crate::{
     session::json,
-    store::{Db, Result, Store, on_db, parse, sql},
+    store::{Db, Result, TenantStore, on_db, parse, sql},
 };
 
 pub struct Embedding {
@@ -36,15 +36,15 @@ pub struct Searchable {
     pub vector: Vec<f32>,
 }
 
-impl Store {
+impl TenantStore<'_> {
     /// `None` if the user has no memories.
-    pub async fn memory_head(&self, tenant: &str, user: &str) -> Result<Option<MemoryHead>> {
-        Ok(on_db!(&self.read, |pool| {
+    pub async fn memory_head(self, user: &str) -> Result<Option<MemoryHead>> {
+        Ok(on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT generation, revision, memories, " has_pgvector " AS has_pgvector
                  FROM memory_heads WHERE tenant = $1 AND user_id = $2"
             ))
-            .bind(tenant)
+            .bind(self.tenant)
             .bind(user)
             .fetch_optional(pool)
             .await
@@ -53,8 +53,7 @@ impl Store {
 
     /// In the order in which they changed.
     pub async fn memories_changed_since(
-        &self,
-        tenant: &str,
+        self,
         user: &str,
         revision: i64,
         with_vectors: bool,
@@ -62,8 +61,8 @@ impl Store {
     ) -> Result<Vec<Searchable>> {
         const SELECT: &str = "SELECT id, ordinal, revision, text, tags, embedder, CASE WHEN $4 THEN embedding END
             FROM memories WHERE tenant = $1 AND user_id = $2 AND revision > $3 ORDER BY revision LIMIT $5";
-        on_db!(&self.read, |pool| {
-            let select = sqlx::query_as(SELECT).bind(tenant).bind(user).bind(revision).bind(with_vectors);
+        on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_as(SELECT).bind(self.tenant).bind(user).bind(revision).bind(with_vectors);
             let rows: Vec<(_, _, _, _, String, _, Option<_>)> = select.bind(limit as i64).fetch_all(pool).await?;
             rows.into_iter()
                 .map(|(id, ordinal, revision, text, tags, embedder, vector)| {
@@ -75,20 +74,24 @@ impl Store {
     }
 
     /// One to a line, since thousands of rows would take several times as long to fetch.
-    pub async fn memory_ids(&self, tenant: &str, user: &str) -> Result<String> {
+    pub async fn memory_ids(self, user: &str) -> Result<String> {
         const SELECT: &str =
             "SELECT coalesce(string_agg(id, '\n'), '') FROM memories WHERE tenant = $1 AND user_id = $2";
-        Ok(on_db!(&self.read, |pool| sqlx::query_scalar(SELECT).bind(tenant).bind(user).fetch_one(pool).await)?)
+        Ok(on_db!(&self.store.read, |pool| sqlx::query_scalar(SELECT)
+            .bind(self.tenant)
+            .bind(user)
+            .fetch_one(pool)
+            .await)?)
     }
 
     /// By id, for each memory that `query` can be compared with. Needs pgvector.
-    pub async fn memory_cosines(&self, tenant: &str, user: &str, query: &Embedding) -> Result<HashMap<String, f32>> {
-        let Db::Postgres(pool) = &self.read else { return Ok(HashMap::new()) };
+    pub async fn memory_cosines(self, user: &str, query: &Embedding) -> Result<HashMap<String, f32>> {
+        let Db::Postgres(pool) = &self.store.read else { return Ok(HashMap::new()) };
         let (ids, cosines): (Option<Vec<String>>, Option<Vec<f32>>) = sqlx::query_as(
             "SELECT array_agg(id), array_agg(-(embedding::vector <#> (SELECT $4::vector))::real)
              FROM memories WHERE tenant = $1 AND user_id = $2 AND embedder = $3",
         )
-        .bind(tenant)
+        .bind(self.tenant)
         .bind(user)
         .bind(&query.embedder)
         .bind(&query.vector)
@@ -98,19 +101,19 @@ impl Store {
     }
 
     /// Skips a memory whose text has changed since it was read.
-    pub async fn save_embeddings(&self, tenant: &str, user: &str, made: &[(Memory, Embedding)]) -> Result<()> {
+    pub async fn save_embeddings(self, user: &str, made: &[(Memory, Embedding)]) -> Result<()> {
         const UPDATE: &str = "UPDATE memories SET revision = $5, embedder = $6, embedding = $7
             WHERE tenant || '' = $1 AND id = $3 AND user_id || '' = $2 AND digest = $4";
-        on_db!(&self.write, |pool| {
+        on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let (last_revision, count) = take_head!(transaction, tenant, user, made.len());
+            let (last_revision, count) = take_head!(transaction, self.tenant, user, made.len());
             if count == 0 {
                 // The user was erased meanwhile, and must not get a head again.
                 return Ok(());
             }
             for (back, (memory, embedding)) in (0_i64..).zip(made) {
                 sqlx::query(UPDATE)
-                    .bind(tenant)
+                    .bind(self.tenant)
                     .bind(user)
                     .bind(&memory.id)
                     .bind(json::fingerprint(&memory.text))

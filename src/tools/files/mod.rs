@@ -77,7 +77,7 @@ impl Files<'_> {
             Some(root) => workspace::list(root, prefix.clone()).await?,
             None => (BTreeMap::new(), true),
         };
-        let own = self.store.task_files(&self.caller.tenant, &self.caller.task_id).await?;
+        let own = self.store.of(&self.caller.tenant).task_files(&self.caller.task_id).await?;
         sizes.extend(own.into_iter().filter(|it| it.name.starts_with(&prefix)).map(|it| (it.name, it.bytes as u64)));
         let listing = sizes.into_iter().map(|(path, bytes)| json!({ "path": path, "bytes": bytes })).collect();
         if is_whole {
@@ -103,18 +103,18 @@ impl Files<'_> {
             let message = format!("A file may have {} bytes.", self.max_bytes);
             return Err(ToolError::new("file_too_large", message, Remedy::ChangeArguments).into());
         }
-        let own = self.store.task_files(tenant, task_id).await?;
+        let own = self.store.of(tenant).task_files(task_id).await?;
         if own.len() >= files::MAX_PER_TASK && own.iter().all(|file| file.name != name) {
             let message = format!("A task may have {} files.", files::MAX_PER_TASK);
             return Err(ToolError::new("too_many_files", message, Remedy::GiveUp).into());
         }
-        self.store.write_file(tenant, task_id, &name, content.as_bytes()).await?;
+        self.store.of(tenant).write_file(task_id, &name, content.as_bytes()).await?;
         Ok(json!({ "path": name, "bytes": content.len() }))
     }
 
     pub async fn content(&self, path: &str) -> Result<Vec<u8>, Fault> {
         let (name, Caller { tenant, task_id, workspace, .. }) = (clean(path)?, self.caller);
-        let content = match (self.store.task_file(tenant, task_id, &name).await?, workspace) {
+        let content = match (self.store.of(tenant).task_file(task_id, &name).await?, workspace) {
             (None, Some(root)) => workspace::read(root.clone(), name.clone(), self.max_bytes).await?,
             (own, _) => own,
         };

@@ -123,7 +123,6 @@ async fn ended_tasks(api: &Api) -> Vec<(&'static str, String)> {
     let recorded = json!({ "results": [{ "tool": "pay", "result": "paid" }] });
     let (rehearsal, _) = api.run_with(asking("pay", json!({}), json!({ "recorded": recorded }))).await;
 
-    // A replay compares requests byte for byte, so each API's writer is part of the format.
     let sum = json!({ "name": "calculator", "arguments": { "expression": "6 * 7" } });
     for agent in ["anthropic", "responses"] {
         let replies = json!([{ "content": "算一下。", "tool_calls": [sum, sum] }, { "content": "42" }]);

@@ -71,6 +71,10 @@ async fn check(folder: &Path) {
     api.decide(&known.killed, &action, json!({ "decision": "result", "result": "paid" })).await;
     assert_eq!(api.ended(&known.queued).await["status"], "completed");
     assert_eq!((mock.asks().pop().unwrap().last(), mock.tools_run().len()), (&json!("paid"), 0));
+
+    api.delete("/v1/users/张伟").await.expect(204);
+    eventually("the user's tasks and name to go", async || !site.holds("张伟").await && !site.holds("A-7731").await)
+        .await;
 }
 
 /// A later release may add fields, and nothing else.

@@ -164,7 +164,7 @@ impl Endpoint {
             TaskFilter { thread_id: Some(context.clone()), statuses: vec![Status::Waiting], ..TaskFilter::default() };
         check_label("contextId", &context, MAX_LABEL_CHARS).map_err(ApiError::from)?;
         if let Some(waiting) =
-            app.runtime.store.task_ids(&principal.tenant, &filter, 1).await.map_err(ApiError::from)?.pop()
+            app.runtime.store.of(&principal.tenant).task_ids(&filter, 1).await.map_err(ApiError::from)?.pop()
         {
             return Err(A2AError::invalid_params(format!(
                 "the task {waiting} of this context waits; name it as `taskId`"
@@ -182,7 +182,7 @@ impl Endpoint {
     async fn add_to(&self, task: Task, message: &Message, key: String) -> Result<Leg, Fault> {
         let Caller { app, principal, .. } = &self.caller;
         principal.require(&[Scope::Run])?;
-        let journal = app.runtime.store.journal(&principal.tenant, &task.id).await.map_err(ApiError::from)?;
+        let journal = app.runtime.store.of(&principal.tenant).journal(&task.id).await.map_err(ApiError::from)?;
         if journal
             .iter()
             .any(|record| matches!(&record.event, Event::ActionResolved(it) if it.key.as_ref() == Some(&key)))
@@ -208,7 +208,7 @@ impl Endpoint {
 
     /// From its latest event on. That one is read again, in case it is the last.
     async fn rest_of(&self, task_id: &str) -> Result<Leg, ApiError> {
-        let head = self.caller.app.runtime.store.head(&self.caller.principal.tenant, task_id).await?;
+        let head = self.caller.app.runtime.store.of(&self.caller.principal.tenant).head(task_id).await?;
         Leg::follow(&self.caller, task_id, head.map_or(0, |head| head.seq - 1)).await
     }
 
@@ -246,8 +246,8 @@ impl Endpoint {
             None => filter.thread_id = context,
         }
         let (store, tenant) = (&self.caller.app.runtime.store, &self.caller.principal.tenant);
-        let total = store.task_ids(tenant, &filter, MAX_COUNTED).await.map_err(ApiError::from)?.len();
-        let page = store.tasks(tenant, &TaskFilter { after, ..filter }, size as usize).await;
+        let total = store.of(tenant).task_ids(&filter, MAX_COUNTED).await.map_err(ApiError::from)?.len();
+        let page = store.of(tenant).tasks(&TaskFilter { after, ..filter }, size as usize).await;
         let (tasks, has_more) = page.map_err(ApiError::from)?;
         let next = tasks.last().filter(|_| has_more).map_or("", |task| &task.id);
         let shown = tasks.iter().map(|task| translate::task(task, request.include_artifacts == Some(true)));
