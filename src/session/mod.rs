@@ -87,3 +87,9 @@ pub use {
     checks::{names_replacement, sets_condition},
     language::Language,
 };
+
+/// For a pattern that is written in the source.
+#[expect(clippy::expect_used, reason = "such a pattern is fixed, and tested")]
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is valid")
+}

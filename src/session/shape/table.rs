@@ -53,8 +53,13 @@ fn of_records(records: &[Value]) -> Option<Object> {
 
 fn summary(mut fields: Object, columns: &[Value], rows: &[Vec<&Value>]) -> Object {
     let mut by_column = Object::new();
+    let may_hold_totals = rows.iter().flatten().any(|cell| statistics::names_total(cell));
     for (index, name) in columns.iter().enumerate() {
-        add(&mut by_column, &json::plain(name), statistics::describe(rows.iter().map(|row| row[index])));
+        add(
+            &mut by_column,
+            &json::plain(name),
+            statistics::describe(rows.iter().map(|row| row[index]), may_hold_totals),
+        );
     }
     add(&mut fields, "row_count", rows.len().into());
     add(&mut fields, "statistics", by_column.into());

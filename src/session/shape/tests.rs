@@ -95,7 +95,7 @@ fn odd_columns_are_described_truthfully() {
         (json!([1e-7, 0]), json!({ "type": "number", "empty": 0, "min": 0, "max": 1e-7, "mean": 5e-8, "sum": 1e-7 })),
     ];
     for (cells, expected) in cases {
-        assert_eq!(statistics::describe(cells.as_array().unwrap().iter()), expected);
+        assert_eq!(statistics::describe(cells.as_array().unwrap().iter(), false), expected);
     }
 }
 
@@ -156,5 +156,16 @@ proptest! {
             prop_assert_eq!(cut.is_some(), whole > limit);
             prop_assert!(cut.unwrap_or(whole) <= limit, "{:?} characters for {}", cut, limit);
         }
+    }
+}
+
+#[test]
+fn a_row_of_totals_is_never_added_to_a_sum() {
+    let rows: String = (0..200).map(|number| format!("r{number},10\n")).collect();
+    for (last, sum) in
+        [("r,7", json!(2007)), ("Total,2000", Value::Null), (",2000", Value::Null), ("华东 小计,30", Value::Null)]
+    {
+        let shown = shorten(&format!("name,amount\n{rows}{last}\n").into(), 900).unwrap().result;
+        assert_eq!(shown["statistics"]["amount"].get("sum"), Some(&sum), "{last}: {shown}");
     }
 }

@@ -121,6 +121,11 @@ pub fn second<'r, 'a>(body: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
     starts.filter(|(_, row)| !row.filled().any(is_value)).find(is_header).map(|(_, row)| row)
 }
 
+/// A row that starts a new block as the header does, though it names its columns by years or the like.
+pub fn repeated<'r, 'a>(head: &Row, body: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
+    body.iter().find(|row| row.after_gap && is_name(head.cell(0)) && row.cell(0) == head.cell(0))
+}
+
 /// Distinct names, in lower case as far as SQL ignores case.
 pub fn names<'a>(cells: impl Iterator<Item = &'a Cell<'a>>) -> Vec<String> {
     let tidy = |cell: &Cell| {

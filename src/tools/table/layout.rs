@@ -3,7 +3,7 @@
 use super::{
     ambiguous,
     column::{self, Column},
-    grid::{Grid, Row},
+    grid::{Cell, Grid, Row},
     header, merged, totals, unreadable,
 };
 use crate::session::{Remedy, ToolError};
@@ -62,9 +62,10 @@ impl<'a> Table<'a> {
             if let Some(separator) = separator {
                 check_lengths(&head, &rows, separator)?;
             }
+            rows.retain(|row| !row.cells.iter().all(Cell::is_missing));
             let totals = totals::take(&mut rows);
             notes.extend(totals.note);
-            let second_header = header::second(&rows);
+            let second_header = header::second(&rows).or_else(|| header::repeated(&head, &rows));
             doubt = second_header
                 .map(|row| format!("{row} looks like units or a second header, not data."))
                 .or(totals.doubt);

@@ -33,7 +33,8 @@ pub fn is_code(name: &str) -> bool {
 
 /// Whether its value describes a row, and is not a share of some sum.
 pub fn is_attribute(name: &str) -> bool {
-    (has(name, &CODES) || has(name, &PERIODS) || has(name, &RATES)) && !is_amount(name)
+    let is_per_unit = has(name, &["each", "per", "单位成本"]) || name.contains("unit cost");
+    is_per_unit || (has(name, &CODES) || has(name, &PERIODS) || has(name, &RATES)) && !is_amount(name)
 }
 
 pub fn is_price_or_amount(name: &str) -> bool {

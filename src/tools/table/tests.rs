@@ -250,6 +250,13 @@ fn the_obvious_query_gives_the_right_answer() {
     assert!(error.message.ends_with(r#"has the columns "month" (text), "n" (number), "a/b" (text)."#), "{error:?}");
 }
 
+#[test]
+fn a_second_table_under_years_is_not_added_to_the_first_and_a_row_of_dashes_is_no_row() {
+    let stacked = "region,2025\nEast,10\nWest,20\n\nregion,2026\nEast,3\nWest,4\n";
+    assert!(ask(stacked, "SELECT sum(\"2025\") FROM data").unwrap_err().message.contains("second header"));
+    assert_eq!(ask("name,n\n,-\na,1\nb,2\n", "SELECT count(*) FROM data").unwrap()["rows"], json!([[2]]));
+}
+
 proptest::proptest! {
     #[test]
     fn any_text_loads_or_is_refused_with_a_cause(file in "(sep=|[-a0-2,;.:/\"\t\r\n $€年(\0]|2026|Jan|Total){0,40}") {

@@ -78,6 +78,7 @@ mod tests {
         for (page, expected) in [
             ("<h2><div>Hi</div></h2><div>a <b>b</b></div><div>1 &lt; 2</div>", "## Hi\n\na **b**\n\n1 < 2"),
             ("<nav><ul><li>menu</ul></nav><style>p{}</style><svg/><svg><text>x</text></svg>text", "text"),
+            ("<article>£5<aside>plus VAT</aside></article><aside>Ads</aside>", "£5\n\nplus VAT"),
             ("<ul><li>a<li>b</ul><ol start=3><li>c</ol>", "- a\n- b\n\n3. c"),
             ("<A title='href=x' HREF='../c?d&amp;e&copy=1'><h3>C</h3></A>", "[ C](https://site.example/c?d&e&copy=1)"),
             (

@@ -25,10 +25,16 @@ const PARAGRAPHS: [&str; 12] =
 
 /// The new document, and whether all of the page fitted into it.
 pub fn simplify(page: &str, url: &Url) -> (String, bool) {
-    let mut writer = Writer { html: String::new(), open: Vec::new(), tables: Vec::new(), base: url.clone() };
+    let mut writer =
+        Writer { html: String::new(), open: Vec::new(), tables: Vec::new(), articles: 0, base: url.clone() };
     for token in html::tokens(page) {
         if writer.html.len() > MAX_BYTES {
             return (writer.html, false);
+        }
+        match &token {
+            Token::Start(name, _) if name == "article" => writer.articles += 1,
+            Token::End(name) if name == "article" => writer.articles = writer.articles.saturating_sub(1),
+            _ => {}
         }
         match token {
             Token::Text(text) => writer.text(text),
@@ -46,6 +52,8 @@ struct Writer {
     open: Vec<String>,
     /// One for each `table` among the open elements.
     tables: Vec<Table>,
+    /// How many `article` elements are open. An `aside` or a `footer` in one is part of its text.
+    articles: usize,
     base: Url,
 }
 
@@ -95,6 +103,7 @@ impl Writer {
                 }
             }
             tag if INLINE.contains(&tag) && !self.is_in(tag) => self.open(name, ""),
+            "aside" | "footer" if self.articles > 0 => self.block("<p>"),
             tag if PARAGRAPHS.contains(&tag) => self.block("<p>"),
             tag if ITEMS.contains(&tag) => {
                 if tag != "br" {
