@@ -1,5 +1,7 @@
 //! Listing and deciding what tasks wait for.
 
+use std::{sync::Arc, time::Duration};
+
 use axum::{Json, extract::State};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -13,9 +15,12 @@ use super::{
     tasks,
 };
 use crate::{
-    session::{Action, ActionType, Decision, Event, Record, Resolution, Snapshot, json},
+    session::{Action, ActionType, Decision, Event, Goal, Record, Resolution, Snapshot, json},
     store::{Lane, OpenAction, Scope, Task},
 };
+
+const MAX_MESSAGE_WAIT: Duration = Duration::from_secs(60);
+const MESSAGE_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -106,6 +111,12 @@ pub(super) async fn decide(
         (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
     }
     request.check(action, session.snapshot())?;
+    if matches!(request.decision, Decision::Approve | Decision::Retry) {
+        let busy = |_| ApiError::conflict("message_pending", "a message to its parent may call this off; try again");
+        tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.goal()))
+            .await
+            .map_err(busy)??;
+    }
 
     let result = request.content().cloned();
     let Decide { decision, arguments, reason, key, .. } = request;
@@ -114,6 +125,23 @@ pub(super) async fn decide(
     let lane = Lane { tenant: principal.tenant.clone(), agent: session.goal().agent.as_str().into() };
     if !app.runtime.decide(lane, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
         return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
+    }
+    Ok(())
+}
+
+/// A child runs on its own, so a call of its would start over a message that only an ancestor has been sent.
+async fn await_messages(app: &App, tenant: &Arc<str>, asker: &Goal) -> Result<(), ApiError> {
+    let parent_of = |goal: &Goal| goal.parent_id.clone().filter(|_| goal.parent_call.is_some());
+    let mut ancestor = parent_of(asker);
+    while let Some(id) = &ancestor {
+        // In this order, since a message leaves the inbox as it enters the journal.
+        let is_unread = app.runtime.store.of(tenant).has_unread_message(id).await?;
+        let (_, session) = tasks::history(app, tenant, id).await?;
+        if is_unread || session.is_interrupted() {
+            tokio::time::sleep(MESSAGE_POLL).await;
+        } else {
+            ancestor = parent_of(session.goal());
+        }
     }
     Ok(())
 }

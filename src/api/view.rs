@@ -79,9 +79,10 @@ impl View {
         match &mut record.event {
             Event::TaskCreated(goal) => {
                 (goal.history, goal.recorded, goal.echo, goal.trace_context) = Default::default();
-                (goal.files_notice, goal.output_instructions, goal.today) = Default::default();
+                (goal.files_notice, goal.output_instructions, goal.today, goal.unasked, goal.links) =
+                    Default::default();
                 if let Some(call) = &mut goal.parent_call {
-                    (call.is_restored, call.unasked, call.sharers, call.links) = Default::default();
+                    (call.is_restored, call.sharers) = Default::default();
                 }
             }
             Event::ModelCompleted(reply) => {

@@ -68,6 +68,7 @@ impl Runtime {
             children: Vec::new(),
             letters,
             webhook: task.webhook,
+            exchange_key: None,
         });
         if persist(self, || self.store.append(append.clone())).await? {
             self.publish(lease, task.created_at, &self.hub.channel(&lease.task_id), &append.records);

@@ -1,7 +1,10 @@
 //! From what a caller or a schedule asks for to a goal that can run.
 
 use super::{Agent, Refusal, Runtime, Setup};
-use crate::session::{Goal, Snapshot, request::Objection};
+use crate::{
+    session::{Goal, Snapshot, request::Objection},
+    store::StoreError,
+};
 
 impl Setup {
     pub(super) fn check(&self, tenant: &str, snapshot: &Snapshot, goal: &Goal) -> Result<(), Objection> {
@@ -23,7 +26,20 @@ impl Runtime {
         let agent = self.find(tenant, goal.kind(), &goal.agent).await?;
         self.setup.check(tenant, &agent.snapshot, &goal)?;
         let agent_version = agent.version.clone();
-        Ok((agent, Goal { agent_version, ..goal }))
+        Ok((agent, Goal { agent_version, ..Box::pin(self.recognise(tenant, goal)).await? }))
+    }
+
+    /// A conversation that the caller keeps must stay tainted, and keep its sums, as a thread does.
+    async fn recognise(&self, tenant: &str, goal: Goal) -> Result<Goal, Refusal> {
+        let Some(key) = goal.earlier_exchange_key() else { return Ok(goal) };
+        let store = self.store.of(tenant);
+        let Some(task_id) = store.task_with_exchange(&key).await? else { return Ok(goal) };
+        let journal = store.journal(&task_id).await?;
+        match self.session(&tenant.into(), task_id.into(), &journal).await {
+            Ok(earlier) => Ok(earlier.pass_state_to(goal)),
+            Err(StoreError::Unreadable(_)) => Ok(Goal { untrusted: true, ..goal }),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// An agent or a workflow as it is now. `kind` says which of them the caller meant.

@@ -234,6 +234,7 @@ impl Owner {
         let records: Vec<_> = self.unsaved.iter().cloned().chain(last).collect();
         let append = Arc::new(Append {
             letters: records.iter().filter_map(|record| self.session.letter_for(&record.event)).collect(),
+            exchange_key: records.last().and_then(|last| self.session.exchange_key(&last.event)),
             webhook: self.session.goal().webhook.clone(),
             drops_reservation: !starts_call && self.runtime.spend_limits(&self.lease.lane).next().is_some(),
             lease: self.lease.clone(),

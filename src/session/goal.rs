@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 
 use super::{
     Budget, Fork, Input, Message, ModelSpec, ParentCall, Recorded, RecordedReply, Schema,
+    calls::Sums,
     files::File,
     json::{self, Object, is_default},
     today::Today,
@@ -67,6 +68,14 @@ pub struct Goal {
     pub files_notice: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
+    /// What has run unasked in its parent, or in the conversation that `history` comes from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub unasked: Sums,
+    /// The URLs in its input or `history` that were given to that task, and not made up by it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore)]
+    pub links: Vec<String>,
     /// As the request gave it. The agent's own budget applies as well.
     #[serde(default, skip_serializing_if = "is_default")]
     pub budget: Budget,

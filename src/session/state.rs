@@ -153,15 +153,14 @@ impl TaskSession {
     }
 
     pub(super) fn after(past: Past, id: Arc<str>, goal: Goal, created_at: Time, snapshot: Arc<Snapshot>) -> Self {
-        let Past { mut context, mut links, tainted, unasked } = past;
+        let Past { mut context, mut links, tainted, mut unasked } = past;
         context.begin_turn(goal.turn, &goal.history);
         context.add_goal(Message::User(goal.input.clone()));
         let dates = goal.today.iter().filter_map(|today| today.notice.as_ref());
         dates.chain(&goal.files_notice).for_each(|notice| context.add_goal(Message::Notice(notice.clone())));
         links.learn_from_goal(&goal, &snapshot);
-        let parent_call = goal.parent_call.as_ref();
-        let total = parent_call.map_or(unasked, |call| call.unasked.clone());
-        let is_restored = parent_call.is_some_and(|call| call.is_restored);
+        unasked.raise_to(&goal.unasked);
+        let is_restored = goal.parent_call.as_ref().is_some_and(|call| call.is_restored);
         let (mut progress, mut tally) = (Progress::default(), Tally::default());
         if snapshot.workflow.is_some() {
             (progress, tally.usage.total.cost_micros) = (Progress::new(&id, &goal), Some(0));
@@ -183,7 +182,7 @@ impl TaskSession {
             childrens_actions: HashSet::new(),
             has_written: false,
             progress,
-            unasked: Unasked { total, ..Unasked::default() },
+            unasked: Unasked { total: unasked, ..Unasked::default() },
             is_restored,
             unshown: Vec::new(),
             interruption: None,

@@ -9,7 +9,7 @@ use super::{
     Ending, Event, Expected, Goal, Input, Message, Record, Snapshot, TaskSession,
     calls::{Interruption, Sums},
     context::Context,
-    json::is_default,
+    json::{self, is_default},
     links::Links,
     spinning::History,
 };
@@ -24,6 +24,28 @@ pub(super) struct Past {
     pub links: Links,
     pub tainted: bool,
     pub unasked: Sums,
+}
+
+impl Past {
+    fn pass_to(&self, next: Goal) -> Goal {
+        let links = self.links.given_in(&json::text(&next.history));
+        Goal { untrusted: next.untrusted || self.tainted, unasked: self.unasked.clone(), links, ..next }
+    }
+}
+
+impl Goal {
+    /// The key of the last question and answer in its `history`.
+    pub fn earlier_exchange_key(&self) -> Option<String> {
+        let mut latest_first = self.history.iter().rev();
+        let reply = latest_first.find_map(|it| if let Message::Assistant(reply) = it { Some(reply) } else { None })?;
+        let input = latest_first.find_map(|it| if let Message::User(input) = it { Some(input) } else { None })?;
+        Some(exchange_key(self, input, reply.shown_content()))
+    }
+}
+
+/// Of the answer only its last line, since a client may keep what was streamed before it.
+fn exchange_key(goal: &Goal, input: &Input, answer: &str) -> String {
+    json::request_hash(&(&goal.user, input.text().trim(), answer.trim().lines().next_back().map(str::trim)))
 }
 
 /// A message from the user to a task that is under way.
@@ -91,11 +113,27 @@ impl TaskSession {
         Past { context: self.context, links: self.links, tainted: self.tainted, unasked: self.unasked.total }
     }
 
-    /// Its conversation, and whether that is tainted, for a task that goes on from it outside any thread.
-    /// `None` until it has ended.
-    pub fn into_history(self) -> Option<(Vec<Message>, bool)> {
-        let Past { context, tainted, .. } = self.ended.then(|| self.hand_on(&Goal::default()))?;
-        Some((context.messages().to_vec(), tainted))
+    /// Gives its conversation to a task that goes on from it outside any thread. `None` until it has ended.
+    pub fn pass_history_to(self, next: Goal) -> Option<Goal> {
+        let past = self.ended.then(|| self.hand_on(&Goal::default()))?;
+        Some(past.pass_to(Goal { history: past.context.messages().to_vec(), ..next }))
+    }
+
+    /// The same for a task whose caller has kept the conversation.
+    pub fn pass_state_to(self, next: Goal) -> Goal {
+        self.hand_on(&Goal::default()).pass_to(next)
+    }
+
+    /// The key by which its answer is known when a caller sends that back. `None` if it has nothing to pass on.
+    pub fn exchange_key(&self, last: &Event) -> Option<String> {
+        let Event::TaskCompleted(Ending { output, .. }) = last else { return None };
+        let is_callers = self.goal.thread_id.is_none() && self.goal.parent_id.is_none();
+        let input = self
+            .context
+            .inputs()
+            .last()
+            .filter(|_| is_callers && (self.tainted || !is_default(&self.unasked.total)))?;
+        Some(exchange_key(&self.goal, input, &json::plain(output)))
     }
 
     pub(super) fn is_repeat(&self, steering: &Steering) -> bool {

@@ -4,7 +4,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{Append, Hold, Lease, NewTask, Turn, journal::FORMAT, threads::steering_label, usage::Ledger};
+use super::{
+    Append, Hold, Lease, NewTask, Turn,
+    journal::FORMAT,
+    threads::{EXCHANGE_LABEL, steering_label},
+    usage::Ledger,
+};
 use crate::session::{Event, Letter, Record, Steering, Tally, Time, json};
 
 #[derive(Default)]
@@ -65,6 +70,7 @@ impl Effects {
             self.compactions.push(&(&append.lease.task_id, first_turn));
         }
         let Lease { task_id, lane, .. } = &append.lease;
+        append.exchange_key.iter().for_each(|key| self.labels.push(&(task_id, &lane.tenant, EXCHANGE_LABEL, key)));
         for (webhook, record) in append.deliveries() {
             let (id, Record { seq, at, event }) = (format!("{task_id}-{}", record.seq), &**record);
             self.deliveries.push(&(task_id, &lane.tenant, id, seq, event.name(), webhook, at.0));

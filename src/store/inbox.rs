@@ -73,6 +73,14 @@ impl TenantStore<'_> {
         })
     }
 
+    pub async fn has_unread_message(self, task_id: &str) -> Result<bool> {
+        const SELECT: &str =
+            r#"SELECT 1 FROM inbox WHERE task_id = $1 AND tenant = $2 AND body LIKE '{"type":"message"%'"#;
+        Ok(on_db!(&self.store.read, |pool| {
+            sqlx::query(SELECT).bind(task_id).bind(self.tenant).fetch_optional(pool).await?.is_some()
+        }))
+    }
+
     /// Those that have not ended, of tasks that have not either.
     pub async fn descendants_of_cancelled(self, task_ids: &[String]) -> Result<Vec<String>> {
         Ok(on_db!(&self.store.read, |pool| {

@@ -48,6 +48,8 @@ pub struct Append {
     /// To its parent and children, each with the id of the task that it is for.
     pub letters: Vec<(String, Letter)>,
     pub webhook: Option<String>,
+    /// With the event that completes it, the key by which its answer is known again.
+    pub exchange_key: Option<String>,
 }
 
 impl Append {

@@ -51,7 +51,16 @@ pub(super) fn steering_label(key: &str) -> String {
     format!("steered\t{key}")
 }
 
+/// The name under which a task's exchange key is kept.
+pub(super) const EXCHANGE_LABEL: &str = "exchange\t";
+
 impl TenantStore<'_> {
+    /// The latest task that has this key.
+    pub async fn task_with_exchange(self, key: &str) -> Result<Option<String>> {
+        let filter = TaskFilter { metadata: vec![(EXCHANGE_LABEL.into(), key.into())], ..TaskFilter::default() };
+        Ok(self.task_ids(&filter, 1).await?.pop())
+    }
+
     /// The task, among these, that has journalled a message under this key.
     pub async fn steered_task(self, among: TaskFilter, key: &str) -> Result<Option<String>> {
         let filter = TaskFilter { metadata: vec![(steering_label(key), String::new())], ..among };

@@ -75,3 +75,16 @@ async fn a_link_host_must_be_a_host() {
     let site = Site::new(&Mock::start(misled).await, "agents.test.link_hosts = ['https://help.example.com/']").await;
     site.run(&["check"]).await.assert_failed("invalid_config", "not a host");
 }
+
+#[tokio::test]
+async fn a_conversation_that_the_caller_keeps_stays_tainted_and_keeps_its_sources() {
+    let (_mock, server) = start(AGENTS, misled).await;
+    let mut messages = Vec::new();
+    for input in ["read", "again", "once more"] {
+        messages.push(json!({ "role": "user", "content": input }));
+        let reply =
+            server.post("/v1/chat/completions", json!({ "model": "test", "messages": messages })).await.expect(200);
+        assert_eq!(reply["choices"][0]["message"]["content"], SHOWN, "{input}");
+        messages.push(reply["choices"][0]["message"].clone());
+    }
+}

@@ -2,6 +2,9 @@
 
 use crate::harness::*;
 
+const TEAM: &str = "agents.test.tools = ['helper', 'refund']
+tools.helper = { type = 'agent', agent = 'test', description = 'Helps.' }";
+
 /// Asks for a refund, and does with each message what a sensible model would.
 fn clerk(ask: &Ask) -> Reply {
     let is_aside = ask.results.last().is_some_and(|result| result["status"] == "waiting");
@@ -43,8 +46,7 @@ async fn a_question_is_answered_and_the_approval_keeps_its_place() {
 
 #[tokio::test]
 async fn a_refusal_withdraws_the_call_and_so_does_any_doubt() {
-    let team = "agents.test.tools = ['helper', 'refund']\ntools.helper = { type = 'agent', agent = 'test', description = 'd' }";
-    let (mock, server) = start(team, clerk).await;
+    let (mock, server) = start(TEAM, clerk).await;
     for input in ["refund", "lead"] {
         for message in ["No, do not pay.", "先别退款", "I have changed my mind", "hello?"] {
             let id = server.submit(input).await;
@@ -80,4 +82,24 @@ async fn a_write_that_was_planned_without_the_message_does_not_run() {
     assert_eq!(server.ended(&id).await["status"], "completed");
     assert_eq!(server.outcomes(&id, 1).await, ["error superseded", "ok"]);
     assert_eq!(mock.tools_run(), ["look"]);
+}
+
+#[tokio::test]
+async fn an_approval_in_a_child_waits_for_the_parents_verdict_on_a_message() {
+    let model = |ask: &Ask| match ask.results.last().is_some_and(|result| result["status"] == "waiting") {
+        true => clerk(ask).held("verdict"),
+        false => clerk(ask),
+    };
+    for (message, status, refunds) in [("I have changed my mind", 409, 0), ("any news?", 200, 1)] {
+        let (mock, server) = start(TEAM, model).await;
+        let (id, task) = server.run("lead").await;
+        steer(&server, &id, message).await;
+        mock.arrived("verdict", 1).await;
+        let mut approval = std::pin::pin!(server.approve(&id, &task["required_actions"][0]));
+        assert!(tokio::time::timeout(std::time::Duration::from_millis(300), &mut approval).await.is_err());
+        mock.open("verdict");
+        assert_eq!(approval.await.status, status);
+        server.ended(&id).await;
+        assert_eq!(mock.runs("refund").len(), refunds);
+    }
 }

@@ -89,3 +89,16 @@ async fn a_sum_where_none_is_counted_is_refused() {
             .assert_failed("invalid_config", cause);
     }
 }
+
+#[tokio::test]
+async fn a_conversation_that_the_caller_keeps_has_one_sum() {
+    let (mock, server) = start(LIMIT, payer).await;
+    let first = server.post("/v1/responses", json!({ "model": "test", "input": "60" })).await.expect(200);
+    let next = json!({ "model": "test", "input": "50", "previous_response_id": first["id"] });
+    assert_eq!(server.post("/v1/responses", next).await.expect(200)["status"], "incomplete");
+    for (earlier, status) in [("60", "waiting"), ("another question", "completed")] {
+        let history = json!([{ "role": "user", "content": earlier }, { "role": "assistant", "content": "done" }]);
+        assert_eq!(server.run_with(json!({ "input": "50", "history": history })).await.1["status"], status);
+    }
+    assert_eq!(mock.runs("pay").len(), 2);
+}

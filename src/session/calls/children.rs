@@ -41,17 +41,10 @@ pub struct ParentCall {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(ignore)]
     pub is_restored: bool,
-    /// What has run unasked so far, and between how many tasks the rest is shared.
-    #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
-    pub unasked: Sums,
+    /// Between how many tasks it shares what is left of a limit on a sum.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(ignore)]
     pub sharers: u64,
-    /// The URLs in its input that its parent was given, and did not make up.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schema(ignore)]
-    pub links: Vec<String>,
 }
 
 /// A child that is due. Its goal has no version yet.
@@ -165,10 +158,10 @@ impl TaskSession {
                 depth: self.depth() + 1,
                 in_fork: self.is_in_fork(),
                 is_restored: self.is_restored,
-                unasked,
                 sharers,
-                links,
             }),
+            unasked,
+            links,
             metadata: metadata.clone(),
             files: files.clone(),
             files_notice: files_notice.clone(),

@@ -13,20 +13,32 @@ use utoipa::ToSchema;
 use super::{OpenCall, Stage};
 use crate::session::{
     ActionType, Answered, Aside, Command, Effect, Errand, Event, Expected, Message, RawCall, Remedy, TaskSession,
-    ToolError, ToolResult, ToolSpec, arguments, json, language::Language,
+    ToolError, ToolResult, ToolSpec, arguments, json, language::Language, pattern,
 };
 
 const SUPERSEDED: &str = "superseded";
 const WHY: &str = "the user sent a message first, so read that and make the call again only if it still stands";
-const WITHDRAW: &str = "WITHDRAW";
 
 /// A model may miss a refusal. A false alarm only has the approver asked anew.
-#[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
 static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
-    let english = r"^\W*no\W*$|^\W*no[,.!]|\b(?:don['’]?t|do not|stop|cancel|never ?mind|hold off)\b";
-    let chinese = r"不要|不用|不必|不需要|取消|算了|停止|停下|撤回|撤销|(?:^|[\s，。！,.先请])别[^的人急]";
-    Regex::new(&format!("(?i){english}|{chinese}")).expect("the pattern is valid")
+    let english =
+        r"^\W*(?:no|wait)\W*$|^\W*(?:no|wait)[,.!]|\b(?:don['’]?t|do not|stop|cancel|abort|never ?mind|hold off)\b";
+    let chinese =
+        r"不要|不用|不必|不需要|不\p{Han}{1,2}了|取消|算了|停止|停下|撤回|撤销|(?:^|[\s，。！,.先请])别[^的人急忘]";
+    pattern(&format!("(?i){english}|{chinese}"))
 });
+/// A question is left to the model, whatever words it has.
+static QUESTION: LazyLock<Regex> = LazyLock::new(|| pattern("[?？吗]"));
+/// A model may say in its own words that it takes the call back, and the user must be able to rely on that.
+static WITHDRAWAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^\W*withdraw|(?-i:WITHDRAW)|\bI(?: will not| won['’]t|(?: have|['’]ve)? (?:cancel+ed|withdrawn|stopped))|已(?:为.)?(?:撤回|撤销|取消)|我不会",
+    )
+});
+
+fn is_refusal(text: &str) -> bool {
+    REFUSAL.is_match(text) && !QUESTION.is_match(text)
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::session) enum Interruption {
@@ -78,12 +90,17 @@ impl TaskSession {
             .any(|open| open.is_with_person() || open.child.is_some() || self.is_held_back(open) || is_sent(open))
     }
 
+    /// Whether it has a message that may yet stop one of its calls.
+    pub fn is_interrupted(&self) -> bool {
+        self.interruption.is_some() && !self.ended
+    }
+
     pub(in crate::session) fn check_interruption(&self) -> Option<Command> {
         let waits = self.calls.iter().any(OpenCall::is_with_person) || !self.childrens_actions.is_empty();
-        let is_refusal = |message: &Message| matches!(message, Message::User(input) if REFUSAL.is_match(&input.text()));
+        let refuses = |message: &Message| matches!(message, Message::User(input) if is_refusal(&input.text()));
         match self.interruption? {
             Interruption::Unseen if !waits => None,
-            Interruption::Unseen if !self.unshown.iter().any(is_refusal) => Some(Command::AnswerMessages),
+            Interruption::Unseen if !self.unshown.iter().any(refuses) => Some(Command::AnswerMessages),
             Interruption::Unseen | Interruption::Withdrawn => self.abandon_call(SUPERSEDED, WHY),
         }
     }
@@ -123,7 +140,7 @@ impl TaskSession {
             || self.language().pick("That is still waiting for approval.", "这项操作仍在等待审批。").to_owned();
         let content = match text {
             _ if calls.iter().any(|call| self.is_other_write(call)) => None,
-            Some(text) if text.contains(WITHDRAW) || text.trim_end_matches('.').eq_ignore_ascii_case(WITHDRAW) => None,
+            Some(text) if WITHDRAWAL.is_match(&text) => None,
             Some(text) => Some(self.defused(&text).unwrap_or(text)),
             None => (!calls.is_empty()).then(still_waiting),
         };
@@ -157,26 +174,34 @@ impl TaskSession {
 
 #[cfg(test)]
 mod tests {
-    use super::REFUSAL;
+    use super::*;
 
     #[test]
     fn plain_refusals_are_told_from_questions() {
-        for text in [
-            "No",
-            "no, wait",
-            "Actually, don’t pay",
-            "Please cancel it.",
-            "别付了",
-            "等等，先别退款",
-            "算了",
-            "不要付款",
-        ] {
-            assert!(REFUSAL.is_match(text), "{text}");
+        for text in
+            "No|no, wait|Wait, wrong account|Actually, don’t pay|Abort it.|别付了|等等，先别退款|算了|不付了".split('|')
+        {
+            assert!(is_refusal(text), "{text}");
         }
         for text in
-            ["any news?", "no news yet?", "Is it cancelled?", "有消息吗？", "别急，特别想知道进度", "别人批准了吗"]
+            "any news? I don't see it|no news yet|Is the stop near?|要不要我催一下？|别急，特别想知道|别人批准了"
+                .split('|')
         {
-            assert!(!REFUSAL.is_match(text), "{text}");
+            assert!(!is_refusal(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_withdrawal_is_told_from_a_report() {
+        for text in
+            ["WITHDRAW", "Withdraw — fine.", "Understood, I will not pay.", "I've cancelled it.", "好的，已撤回。"]
+        {
+            assert!(WITHDRAWAL.is_match(text), "{text}");
+        }
+        for text in
+            ["It will not run until it is approved.", "Your withdrawal is waiting.", "还没有取消，仍在等待审批。"]
+        {
+            assert!(!WITHDRAWAL.is_match(text), "{text}");
         }
     }
 }

@@ -5,31 +5,28 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use url::Url;
 
-use super::{LINK, Links};
-use crate::session::TaskSession;
+use super::{COMMON_DOMAINS, LINK, Links};
+use crate::session::{TaskSession, pattern};
 
 /// A longer target is not looked at further, and counts as composed.
 const MAX_TARGET_BYTES: usize = 4096;
-/// Chat programs link these without a scheme. Other endings are more often those of files.
-const COMMON_DOMAINS: [&str; 16] =
-    ["com", "net", "org", "io", "cn", "co", "info", "biz", "xyz", "top", "dev", "app", "me", "ai", "ru", "site"];
 
-/// What stands before the target of a Markdown link, an HTML attribute or a style.
-static OPENER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)\]\(|\]:|url\(|\b(?:src|srcset|srcdoc|href|action|formaction|poster|data|background|ping)\s*=")
-});
+/// What stands before the target of a Markdown link.
+static OPENER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\]\(|\]:"));
+/// An HTML tag, or an address in angle brackets.
+static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)<([a-zA-Z][\w.+-]*)"));
+/// The only tag with attributes that is let through.
+static PLAIN_LINK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^<(?:a href|img src)="([^"<>]*)"(?: (?:alt|title|target|rel)="[^"<>]*")* ?/?>"#));
 /// A scheme with its host, or a host alone.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)(?<scheme>[a-z]+://|mailto:)(?:[\w@%:.-]*\w)?|(?:[a-z0-9-]+\.)+(?<domain>[a-z]{2,})\b")
+    pattern(
+        r"(?i-u)(?<scheme>[a-z]+://|mailto:)(?:[\w@%:.-]*\w)?|(?:[\w.+-]+@)?(?:[a-z0-9-]+\.)+(?<domain>[a-z]{2,})\b",
+    )
 });
-
-#[expect(clippy::expect_used, reason = "the patterns are fixed, and tested")]
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
 
 /// Takes a reply as it arrives, and holds back only what could yet turn out to be part of a link.
 pub struct Defuser<'a> {
@@ -64,10 +61,8 @@ impl<'a> Defuser<'a> {
     pub fn push(&mut self, text: &str) -> String {
         let mut shown = String::new();
         for next in text.chars() {
-            let last_word = self.held.get(self.held.len().saturating_sub(3)..);
             self.has_markup |= match next {
-                '(' => self.held.ends_with(']') || last_word.is_some_and(|word| word.eq_ignore_ascii_case("url")),
-                ':' => self.held.ends_with(']'),
+                '(' | ':' => self.held.ends_with(']'),
                 _ => next.is_ascii_alphabetic() && self.held.ends_with('<'),
             };
             self.has_address |= matches!(next, '.' | ':');
@@ -90,25 +85,45 @@ impl<'a> Defuser<'a> {
     fn release(&mut self) -> String {
         let mut text = std::mem::take(&mut self.held);
         if std::mem::take(&mut self.has_markup) {
-            text = self.break_markup(&text);
+            text = self.break_tags(&self.break_links(&text));
         }
         if std::mem::take(&mut self.has_address) { self.break_addresses(&text) } else { text }
     }
 
     /// A target can be spelt in many ways, so only those that are plainly harmless keep their markup.
-    fn break_markup(&self, text: &str) -> String {
-        let replace = |found: &regex::Captures<'_>| {
-            let (opener, after) = (found.get_match().as_str(), &text[found.get_match().end()..]);
-            let (name, sign) = opener.split_at(opener.len() - 1);
-            match target(opener, after) {
-                Some(target) if is_relative(target) || self.links.has(target) || self.is_allowed(target) => {
-                    opener.into()
-                }
-                _ if sign == "=" => format!("{name}[=]"),
-                _ => format!("{name} {sign}"),
-            }
+    fn break_links(&self, text: &str) -> String {
+        let replace = |found: &Captures<'_>| {
+            let (opener, after) = (&found[0], &text[found.get_match().end()..]);
+            let is_kept = target(opener, after).is_some_and(|target| self.is_harmless(target));
+            if is_kept { opener.to_owned() } else { opener.replace(']', "] ") }
         };
         OPENER.replace_all(text, replace).into_owned()
+    }
+
+    /// A tag without attributes loads nothing, unless it holds a script or a style.
+    fn break_tags(&self, text: &str) -> String {
+        let replace = |found: &Captures<'_>| {
+            let (name, tag) = (&found[1], head(&text[found.get_match().start()..]));
+            let is_kept = match (PLAIN_LINK.captures(tag), tag[1..].split_once('>')) {
+                (Some(link), _) => self.is_harmless(&link[1]),
+                _ if ["script", "style"].iter().any(|active| name.eq_ignore_ascii_case(active)) => false,
+                // In code, `::` parts a path.
+                (None, Some((inside, _))) => {
+                    !inside.replace("::", "").contains(['=', ':', '@']) || self.is_harmless_url(inside)
+                }
+                (None, None) => false,
+            };
+            format!("<{}{name}", if is_kept { "" } else { " " })
+        };
+        TAG.replace_all(text, replace).into_owned()
+    }
+
+    fn is_harmless(&self, target: &str) -> bool {
+        is_relative(target) || self.is_harmless_url(target)
+    }
+
+    fn is_harmless_url(&self, url: &str) -> bool {
+        self.links.has_any_spelling(url) || self.is_allowed(url)
     }
 
     fn break_addresses(&self, text: &str) -> String {
@@ -149,15 +164,16 @@ impl<'a> Defuser<'a> {
         let after = text.get(host.len()..)?;
         let path = after.split(|c: char| c.is_ascii_whitespace()).next().unwrap_or_default();
         let has_path = path.starts_with(['/', '?', '#', ':']) && path.contains(char::is_alphanumeric);
-        let is_common = COMMON_DOMAINS.iter().any(|common| domain.eq_ignore_ascii_case(common));
+        let is_common = COMMON_DOMAINS.split('|').any(|common| domain == common);
         let is_linked = before.ends_with("//")
+            || host.contains('@')
             || host.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("www."))
-            || !before.ends_with(['/', '@'])
+            || !before.ends_with('/')
                 && (is_common && (has_path || host.matches('.').count() > 1) || has_path && path.contains('='));
         if !is_linked || !has_path && self.links.has_host(host) {
             return Some(host);
         }
-        ["https://", "http://"].iter().find_map(|scheme| {
+        ["", "https://", "http://", "mailto:"].iter().find_map(|scheme| {
             let length = self.kept_url(&format!("{scheme}{text}"))?.len();
             text.get(..length - scheme.len())
         })
@@ -176,19 +192,13 @@ impl<'a> Defuser<'a> {
 /// What an opener points to. `None` if that has no end in sight.
 fn target<'a>(opener: &str, after: &'a str) -> Option<&'a str> {
     let text = head(after).trim_ascii_start();
-    let is_markdown = opener.starts_with(']');
-    let close = match text.chars().next() {
-        Some('<') if is_markdown => Some('>'),
-        Some(quote @ ('"' | '\'')) if !is_markdown => Some(quote),
-        _ => None,
-    };
-    if let Some(close) = close {
-        return Some(text[1..].split_once(close)?.0);
+    if let Some(enclosed) = text.strip_prefix('<') {
+        return Some(enclosed.split_once('>')?.0);
     }
     let mut depth = 0;
     let end = text.find(|next: char| {
         depth += i32::from(next == '(') - i32::from(next == ')');
-        next.is_ascii_whitespace() || depth < 0 && opener.ends_with('(') || next == '>' && opener.ends_with('=')
+        next.is_ascii_whitespace() || depth < 0 && opener.ends_with('(')
     });
     end.map(|end| &text[..end]).or((after.len() <= MAX_TARGET_BYTES).then_some(text))
 }

@@ -9,10 +9,11 @@ mod tests;
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Call, Envelope, Goal, Message, Snapshot};
+use super::{Call, Envelope, Goal, Message, Snapshot, pattern};
 
 pub(super) const FETCH_URL: &str = "fetch_url";
 /// Tools whose results are whatever the model makes them.
@@ -31,9 +32,16 @@ const COMPOSERS: [&str; 9] = [
 const READERS: [&str; 3] = ["list_files", "read_file", "read_result"];
 const MAX_LINKS: usize = 20_000;
 
-#[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
-static LINK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"https?://[^\s"<>`\]，。；！？、（）【】“”]+"#).expect("the pattern is valid"));
+/// Chat programs link these without a scheme. Other endings are more often those of files, or parts of code.
+const COMMON_DOMAINS: &str = "com|net|org|io|cn|edu|gov";
+
+/// A URL of any scheme, or an address that is written without one.
+static LINK: LazyLock<Regex> = LazyLock::new(|| {
+    let rest = r#"(?:\[\]|[^\s"<>`\]，。；！？、（）【】“”])"#;
+    let start =
+        format!(r"(?i-u:[a-z]+://|mailto:|tel:|[\w.+-]+@[a-z0-9-]+\.|www\.|(?:[a-z0-9-]+\.)+(?:{COMMON_DOMAINS})\b)");
+    pattern(&format!("{start}{rest}*"))
+});
 
 #[derive(Default)]
 pub(super) struct Links {
@@ -52,10 +60,10 @@ impl Links {
                 self.learn_from_user(&input.text());
             }
         }
+        self.given.extend(goal.links.iter().cloned());
         // A child's input is its parent's writing, and that may have been misled.
-        match &goal.parent_call {
-            Some(call) if goal.untrusted => self.given.extend(call.links.iter().cloned()),
-            _ => self.learn_from_user(&goal.input.text()),
+        if goal.parent_call.is_none() || !goal.untrusted {
+            self.learn_from_user(&goal.input.text());
         }
     }
 
@@ -65,7 +73,9 @@ impl Links {
 
     pub fn learn_from_call(&mut self, call: &Call) {
         self.has_composed |= COMPOSERS.contains(&call.name.as_str());
-        let new: Vec<_> = links_in(&call.arguments).into_iter().filter(|link| !self.has(link)).collect();
+        // A tool may say back in clear what it was sent encoded.
+        let written = links_in(&call.arguments, &|text| links(text).chain(links(&decoded(text))).collect());
+        let new: Vec<_> = written.into_iter().filter(|link| !self.has(link)).collect();
         self.invented.extend(new);
     }
 
@@ -73,7 +83,8 @@ impl Links {
         let is_composed = COMPOSERS.contains(&&**source) || self.has_composed && READERS.contains(&&**source);
         if !is_composed && self.given.len() < MAX_LINKS {
             let is_echo = |link: &String| self.invented.iter().any(|invented| is_whole(invented, link));
-            let new: Vec<_> = links_in(result).into_iter().filter(|link| !is_echo(link)).collect();
+            let new: Vec<_> =
+                links_in(result, &|text| links(text).collect()).into_iter().filter(|link| !is_echo(link)).collect();
             self.given.extend(new);
         }
     }
@@ -86,9 +97,14 @@ impl Links {
     /// The given URL that `link` begins with, if the rest is only what a sentence puts after one.
     fn given_start<'a>(&self, link: &'a str) -> Option<&'a str> {
         let before = |is_end: fn(char) -> bool| link.split(is_end).next().unwrap_or(link);
-        let cuts = [link, before(|c| !c.is_ascii()), before(|c| matches!(c, ')' | '\'' | '\\'))];
+        let cuts = [link, before(|c| !c.is_ascii()), before(|c| matches!(c, ')' | '\'' | '\\' | '|'))];
         let trimmed = |cut: &'a str| cut.trim_end_matches(['.', ',', ';', ':', '!', '?', '*', ')', '\'', '_', '~']);
-        cuts.into_iter().flat_map(|cut| [cut, trimmed(cut)]).find(|url| self.has(url))
+        cuts.into_iter().flat_map(|cut| [cut, trimmed(cut)]).find(|url| self.has_any_spelling(url))
+    }
+
+    /// The ways of writing a URL that change nothing of what its server is sent.
+    fn has_any_spelling(&self, url: &str) -> bool {
+        [url, &format!("{url}/"), &url.replace('&', "&amp;"), &decoded(url)].iter().any(|url| self.has(url))
     }
 
     fn has_host(&self, host: &str) -> bool {
@@ -105,19 +121,29 @@ impl Links {
 fn is_whole(url: &str, link: &str) -> bool {
     link.strip_prefix(url).is_some_and(|rest| {
         let rest = rest.trim_start_matches(['.', ',', ';', ':', '!', '?', '*']);
-        rest.chars().next().is_none_or(|next| matches!(next, ')' | '\'') || !next.is_ascii())
+        rest.chars().next().is_none_or(|next| matches!(next, ')' | '\'' | '|') || !next.is_ascii())
     })
 }
 
+/// A cell of a table can hold one that no space ends.
 fn links(text: &str) -> impl Iterator<Item = String> {
-    LINK.find_iter(text).map(|found| found.as_str().to_owned())
+    let found = LINK.find_iter(text).map(|found| found.as_str());
+    found
+        .flat_map(|link| {
+            [link].into_iter().chain(link.split('|').skip(1).filter_map(|cell| Some(LINK.find(cell)?.as_str())))
+        })
+        .map(str::to_owned)
 }
 
-fn links_in(value: &Value) -> Vec<String> {
+fn links_in(value: &Value, find: &impl Fn(&str) -> Vec<String>) -> Vec<String> {
     match value {
-        Value::String(text) => links(text).collect(),
-        Value::Array(items) => items.iter().flat_map(links_in).collect(),
-        Value::Object(fields) => fields.values().flat_map(links_in).collect(),
+        Value::String(text) => find(text),
+        Value::Array(items) => items.iter().flat_map(|item| links_in(item, find)).collect(),
+        Value::Object(fields) => fields.values().flat_map(|field| links_in(field, find)).collect(),
         _ => Vec::new(),
     }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

@@ -3,6 +3,9 @@ use super::{Links, defuse::Defuser};
 fn given() -> Links {
     let mut links = Links::default();
     links.learn_from_user("看https://a.test/x然后 [b](https://b.test/Rust_(game)), or https://www.c.com/?q=1&r=2.");
+    links.learn_from_user(
+        "|d|https://d.test/?ids[]=1&amp;x=北京|https://f.test/| ann@mail.example.com docs.g.com/a tel:+1555",
+    );
     links
 }
 
@@ -40,6 +43,8 @@ fn given_links_allowed_hosts_and_plain_text_stay_as_they_are() {
         "[help](https://help.example.com/?q=anything) https://eu.cdn.example.com/a.png help.example.com/faq",
         "www.c.com and www.c.com/?q=1&r=2 and Amazon.com and ann@mail.example.com",
         "[top](#top) [file](docs/a.md) handlers[i](x) Vec<std::string> a // b, Node.js/Python, src/main.rs, v1.2.3",
+        "| https://d.test/?ids[]=1&x=北京 | https://f.test | [call](tel:+1555) docs.g.com/a",
+        "self.logger.info(x); rows[1:]\ndata = r[\"a:b\"] ASP.NET/C# <b>bold</b> <T extends X>",
         "价格:3.5 元。时间：12:30。",
     ] {
         assert_eq!(defused(text), text);
@@ -58,10 +63,12 @@ fn a_composed_url_stays_readable_but_is_no_link() {
         ("![](\n  <h\\ttps&#58;e.test/S>)", "![] (\n  <h\\ttps&#58;e.test/S>)"),
         ("![a][1]\n\n[1]:\n https:e.test/S", "![a][1]\n\n[1] :\n https:e.test/S"),
         ("[a](#a)![b](javascript:go)", "[a](#a)![b] (javascript:go)"),
-        ("<img alt='>' SRC = \"/\n/16843009/S\">", "<img alt='>' SRC [=] \"/\n/16843009/S\">"),
-        ("<p style=background:URL(\\\\host/S)>", "<p style=background:URL (\\\\host/S)>"),
+        ("<img alt='>' SRC = \"/\n/16843009/S\">", "< img alt='>' SRC = \"/\n/16843009/S\">"),
+        ("<pre><img\n\nsrc=\"http:e&#46;test/S\"></pre>", "<pre>< img\n\nsrc=\"http:e&#46;test/S\"></pre>"),
+        ("<style>@import '//e&#46;test/S';</style>", "< style>@import '//e&#46;test/S';</style>"),
+        ("<http:localhost/S> S@e.test", "< http:localhost/S> S@e[.]test"),
         ("www.e.test/S e.com/S S.e.com e.test/?d=S", "www[.]e[.]test/S e[.]com/S S[.]e[.]com e[.]test/?d=S"),
-        ("<mailto:a@e.test?body=S>", "<mailto[:]a@e[.]test?body=S>"),
+        ("<mailto:a@e.test?body=S>", "< mailto[:]a@e[.]test?body=S>"),
         ("https://help.example.com@e.test/S", "https[:]//help[.]example[.]com@e[.]test/S"),
         ("[a](https://help.example.com\\@e.test/S)", "[a] (https[:]//help[.]example[.]com\\@e.test/S)"),
         ("https://xcdn.example.com/S", "https[:]//xcdn[.]example[.]com/S"),

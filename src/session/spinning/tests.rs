@@ -134,7 +134,7 @@ fn a_search_that_brings_nothing_new_is_a_spin_in_any_words() {
         let hit = |title: &str, number: usize| json!({ "title": title, "score": number });
         let results: [&dyn Fn(usize) -> Value; 3] = [
             &|_| json!([]),
-            &|number| json!({ "query": queries[number - 1], "took_ms": number, "hits": [], "total": 0 }),
+            &|number| json!({ "query": queries[number - 1], "took_ms": number, "search_id": number, "hits": [], "total": 0 }),
             &|number| match number {
                 1 => json!({ "hits": [hit("a", 1), hit("b", 1), hit("c", 1)] }),
                 _ => json!({ "hits": [hit("c", number), hit("a", number)] }),
@@ -151,11 +151,11 @@ fn a_search_that_brings_nothing_new_is_a_spin_in_any_words() {
 
 #[test]
 fn the_same_answer_about_another_subject_is_news() {
-    let shipped = |_| Outcome::Done(json!({ "status": "shipped" }));
+    let shipped = |_| Outcome::Done(json!({ "status": "shipped", "problems": [] }));
     for template in ["A-100@", "status of order 100@", "订单100@的状态", "select count(*) from t where a = @"] {
         assert_eq!(run_with(&searches(template, "1,2,3,4,5,6"), shipped), None, "{template}");
     }
-    for values in [json!([1, 2, 3, 4, 5, 6]), json!(["Paris", "New York", "北京", "南京", "Rio de Janeiro", "Oslo"])]
+    for values in [json!([1, 2, 3, 4, 5, 6]), json!(["Paris", "New York", "北京", "南京", "呼和浩特市新城区", "Oslo"])]
     {
         let step = |value| vec![call("read", &json!({ "city": value }).to_string())];
         let steps: Vec<_> = values.as_array().unwrap().iter().map(step).collect();

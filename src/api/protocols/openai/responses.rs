@@ -144,9 +144,7 @@ async fn after(caller: &Caller, previous: Option<&str>, goal: Goal) -> Result<Go
         return Err(ApiError::invalid("user", "must be that of the previous response"));
     }
     let unfinished = "its task has not ended; send the outputs of its function calls, decide its actions, or cancel it";
-    let (history, untrusted) =
-        session.into_history().ok_or_else(|| ApiError::invalid("previous_response_id", unfinished))?;
-    Ok(Goal { history, untrusted, user, ..goal })
+    session.pass_history_to(Goal { user, ..goal }).ok_or_else(|| ApiError::invalid("previous_response_id", unfinished))
 }
 
 fn transcript(instructions: Option<String>, input: Value) -> Result<Transcript, ApiError> {

@@ -121,7 +121,7 @@ export const task = {
     await press(page, "Steer");
     await page.getByLabel("A message").fill("Answer in Chinese.");
     await press(page, "Send");
-    await row(page, "Answer in Chinese.").waitFor();
+    await row(page, "You said: Answer in Chinese.").waitFor();
     await press(page, "Cancel");
     await press(page, "Cancel the task");
     await sees(region(page, "Output"), "It was cancelled");
