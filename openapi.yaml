@@ -2159,7 +2159,7 @@ components:
         skipped:
           type: integer
           description: |-
-            Rehearsals, tasks that brought functions of their own, tasks whose agent is gone, and a workflow's tasks
+            Dry runs, tasks that brought functions of their own, tasks whose agent is gone, and a workflow's tasks
             against an agent or the reverse.
           minimum: 0
         data:
@@ -4632,7 +4632,7 @@ components:
       additionalProperties: false
     Rehearsal:
       type: object
-      description: Makes the task a rehearsal, which has no side effect and waits for nobody.
+      description: Makes the task a dry run, which has no side effect and waits for nobody.
       properties:
         results:
           type: array

@@ -1,6 +1,6 @@
 //! The loop that a tutorial would give: the agent's instructions, raw results, and no checks.
 //!
-//! Its tools are the product's own, reached through a rehearsal, so that both loops get the same results.
+//! Its tools are the product's own, reached through a dry run, so that both loops get the same results.
 
 use std::path::Path;
 

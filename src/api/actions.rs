@@ -15,8 +15,8 @@ use super::{
     tasks,
 };
 use crate::{
-    session::{Action, ActionType, Decision, Event, Goal, Record, Resolution, Snapshot, json},
-    store::{Lane, OpenAction, Scope, Task},
+    session::{Action, ActionType, AgentSpec, Decision, Event, EventRecord, Resolution, TaskSpec, json},
+    store::{OpenAction, QueueKey, Scope, Task},
 };
 
 const MAX_MESSAGE_WAIT: Duration = Duration::from_secs(60);
@@ -110,10 +110,10 @@ pub(super) async fn decide(
     if let Some(child_id) = &action.child_id {
         (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
     }
-    request.check(action, session.snapshot())?;
+    request.check(action, session.agent())?;
     if matches!(request.decision, Decision::Approve | Decision::Retry) {
         let busy = |_| ApiError::conflict("message_pending", "a message to its parent may call this off; try again");
-        tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.goal()))
+        tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.spec()))
             .await
             .map_err(busy)??;
     }
@@ -122,16 +122,16 @@ pub(super) async fn decide(
     let Decide { decision, arguments, reason, key, .. } = request;
     let resolution =
         Resolution { action_id, decision, arguments, result, reason, key, decided_by: Some(principal.key_id.clone()) };
-    let lane = Lane { tenant: principal.tenant.clone(), agent: session.goal().agent.as_str().into() };
-    if !app.runtime.decide(lane, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
+    let queue = QueueKey { tenant: principal.tenant.clone(), agent: session.spec().agent.as_str().into() };
+    if !app.runtime.decide(queue, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
         return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
     }
     Ok(())
 }
 
 /// A child runs on its own, so a call of its would start over a message that only an ancestor has been sent.
-async fn await_messages(app: &App, tenant: &Arc<str>, asker: &Goal) -> Result<(), ApiError> {
-    let parent_of = |goal: &Goal| goal.parent_id.clone().filter(|_| goal.parent_call.is_some());
+async fn await_messages(app: &App, tenant: &Arc<str>, asker: &TaskSpec) -> Result<(), ApiError> {
+    let parent_of = |spec: &TaskSpec| spec.parent_id.clone().filter(|_| spec.parent_call.is_some());
     let mut ancestor = parent_of(asker);
     while let Some(id) = &ancestor {
         // In this order, since a message leaves the inbox as it enters the journal.
@@ -140,14 +140,14 @@ async fn await_messages(app: &App, tenant: &Arc<str>, asker: &Goal) -> Result<()
         if is_unread || session.is_interrupted() {
             tokio::time::sleep(MESSAGE_POLL).await;
         } else {
-            ancestor = parent_of(session.goal());
+            ancestor = parent_of(session.spec());
         }
     }
     Ok(())
 }
 
 /// The first such action, whether or not it is still open.
-pub(super) fn asked(journal: &[Record], is_wanted: impl Fn(&Action) -> bool) -> Option<&Action> {
+pub(super) fn asked(journal: &[EventRecord], is_wanted: impl Fn(&Action) -> bool) -> Option<&Action> {
     journal.iter().find_map(|record| match &record.event {
         Event::ActionRequired { action } if is_wanted(action) => Some(action),
         _ => None,
@@ -177,7 +177,7 @@ impl Decide {
     }
 
     /// A decision is final, so one that cannot work is refused before it uses the action up.
-    fn check(&self, action: &Action, snapshot: &Snapshot) -> Result<(), ApiError> {
+    fn check(&self, action: &Action, agent_spec: &AgentSpec) -> Result<(), ApiError> {
         let allowed = action.r#type.decisions();
         if !allowed.contains(&self.decision) {
             let message =
@@ -189,7 +189,7 @@ impl Decide {
         if !is_fitting {
             return Err(ApiError::invalid("result", "must be given with the decision `result`, and only with it"));
         }
-        match (&self.arguments, snapshot.tool(&action.tool)) {
+        match (&self.arguments, agent_spec.tool(&action.tool)) {
             (Some(_), _) if self.decision != Decision::Approve => {
                 Err(ApiError::invalid("arguments", "can be given only with the decision `approve`"))
             }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     config::{self, AgentConfig, Source},
     runtime::Agent,
-    session::{Snapshot, Time, json::Object},
+    session::{AgentSpec, Time, json::Object},
 };
 
 const MAX_AGENTS: usize = 1000;
@@ -43,10 +43,10 @@ pub struct DefineAgent {
 }
 
 fn view(app: &App, tenant: &str, name: String, definition: AgentConfig) -> AgentView {
-    let catalog = &app.runtime.setup.catalog;
-    let (source, version) = match catalog.configured(tenant, &name) {
+    let agents = &app.runtime.registry.agents;
+    let (source, version) = match agents.configured(tenant, &name) {
         Some(agent) => (Source::Config, Ok(agent.version.clone())),
-        None => (Source::Api, catalog.assemble_for(tenant, &name, definition.clone()).map(|agent| agent.version)),
+        None => (Source::Api, agents.assemble_for(tenant, &name, definition.clone()).map(|agent| agent.version)),
     };
     AgentView { name, problem: version.clone().err(), version: version.ok(), source, definition }
 }
@@ -59,7 +59,7 @@ pub async fn list_agents(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<AgentView>>, ApiError> {
-    let agents = app.runtime.setup.catalog.definitions(&app.runtime.store, &principal.tenant).await?;
+    let agents = app.runtime.registry.agents.definitions(&app.runtime.store, &principal.tenant).await?;
     let agents = agents.into_iter().filter(|(name, _)| name.as_str() > page.after());
     Ok(Json(Page::of(agents.map(|(name, definition)| view(&app, &principal.tenant, name, definition)), page.limit()?)))
 }
@@ -72,8 +72,8 @@ pub async fn get_agent(
     principal: Auth<Read>,
     Path(name): Path<String>,
 ) -> Result<Json<AgentView>, ApiError> {
-    let definition = match app.runtime.setup.catalog.configured(&principal.tenant, &name) {
-        Some(agent) => agent.snapshot.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
+    let definition = match app.runtime.registry.agents.configured(&principal.tenant, &name) {
+        Some(agent) => agent.agent_spec.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
         None => app.runtime.store.of(&principal.tenant).agent(&name).await?,
     };
     let definition = definition.ok_or_else(|| ApiError::not_found("agent", &name))?;
@@ -101,12 +101,12 @@ pub async fn list_agent_versions(
     principal: Auth<Read>,
     Path(name): Path<String>,
 ) -> Result<Json<Page<AgentVersion>>, ApiError> {
-    let (store, catalog) = (&app.runtime.store, &app.runtime.setup.catalog);
+    let (store, agents) = (&app.runtime.store, &app.runtime.registry.agents);
     let versions = store.of(&principal.tenant).versions(&name, MAX_VERSIONS + 1).await?;
-    if versions.is_empty() && catalog.current(store, &principal.tenant, &name).await?.is_none() {
+    if versions.is_empty() && agents.current(store, &principal.tenant, &name).await?.is_none() {
         return Err(ApiError::not_found("agent", &name));
     }
-    let view = |(version, first_used_at, Snapshot { model, tools, system_prompt, max_steps, .. })| {
+    let view = |(version, first_used_at, AgentSpec { model, tools, system_prompt, max_steps, .. })| {
         let tools = tools.into_iter().map(|tool| tool.name).collect();
         AgentVersion { version, first_used_at, model: model.name, tools, system_prompt, max_steps }
     };
@@ -180,14 +180,14 @@ fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Resul
         return Err(ApiError::invalid(key, "can be set only in the config file"));
     }
     let assembled =
-        definition.validate().and_then(|()| app.runtime.setup.catalog.assemble_for(tenant, name, definition.clone()));
+        definition.validate().and_then(|()| app.runtime.registry.agents.assemble_for(tenant, name, definition.clone()));
     assembled.map(drop).map_err(|problem| ApiError::invalid("body", problem))
 }
 
 fn check_not_configured(app: &App, tenant: &str, name: &str) -> Result<(), ApiError> {
-    match app.runtime.setup.catalog.configured(tenant, name) {
-        Some(Agent { snapshot, .. }) => {
-            let message = format!("the {} `{name}` is defined in the config file", snapshot.kind());
+    match app.runtime.registry.agents.configured(tenant, name) {
+        Some(Agent { agent_spec, .. }) => {
+            let message = format!("the {} `{name}` is defined in the config file", agent_spec.kind());
             Err(ApiError::conflict("agent_in_config", message))
         }
         None => Ok(()),

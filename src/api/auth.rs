@@ -53,14 +53,14 @@ pub struct Principal {
     pub is_operator: bool,
 }
 
-pub struct Guard {
+pub struct Authenticator {
     admin_key_hash: Option<String>,
     /// Once set it stays set, which saves a query.
     has_keys: AtomicBool,
     limiter: DefaultKeyedRateLimiter<String>,
 }
 
-impl Guard {
+impl Authenticator {
     pub fn new(admin_key: Option<&str>, requests_per_minute: NonZeroU32) -> Self {
         Self {
             admin_key_hash: admin_key.map(hash),
@@ -172,7 +172,7 @@ impl<S: Needs> FromRequestParts<Arc<App>> for Auth<S> {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        Ok(Self(app.guard.admit(&app.runtime.store, request, S::SCOPES).await?, PhantomData))
+        Ok(Self(app.authenticator.admit(&app.runtime.store, request, S::SCOPES).await?, PhantomData))
     }
 }
 

@@ -29,7 +29,7 @@ pub fn routes() -> Router<Arc<App>> {
 }
 
 async fn settings(State(app): Shared) -> Result<Json<Value>, ApiError> {
-    let needs_key = app.guard.needs_key(&app.runtime.store).await?;
+    let needs_key = app.authenticator.needs_key(&app.runtime.store).await?;
     Ok(Json(json!({ "needs_key": needs_key, "version": env!("CARGO_PKG_VERSION") })))
 }
 

@@ -18,15 +18,15 @@ use utoipa::ToSchema;
 use super::{
     ApiError, App, Shared,
     auth::{Auth, Run},
+    dry_run::{self, DryRun, Said},
     events,
     extract::{Body, Query},
-    rehearsal::{self, Rehearsal, Said},
     view::{Include, View},
 };
 use crate::{
-    runtime::{Agent, Feed, Item, OnBusy, Submission},
+    runtime::{Agent, OnBusy, StreamItem, Submission, Subscription},
     session::{
-        Budget, Event, Goal, Input, Schema, Status, files, json,
+        Budget, Event, Input, Schema, TaskSpec, TaskStatus, files, json,
         json::is_default,
         request::{MAX_LABEL_CHARS, check_label},
     },
@@ -64,7 +64,7 @@ pub struct CreateTask {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     history: Vec<Said>,
     #[serde(skip_serializing_if = "is_default")]
-    recorded: Option<Rehearsal>,
+    recorded: Option<DryRun>,
     /// Your own labels, by which tasks can be listed and cancelled.
     #[serde(default, skip_serializing_if = "is_default")]
     metadata: BTreeMap<String, Value>,
@@ -128,12 +128,14 @@ pub async fn create_task(
     let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&request)));
     let CreateTask { wait, stream, on_busy, .. } = request;
     // First, since the agent or the files may be gone by the time of a repeat.
-    let (task, feed) = match app.runtime.submitted_earlier(&principal.tenant, idempotency.as_ref()).await? {
+    let (task, subscription) = match app.runtime.submitted_earlier(&principal.tenant, idempotency.as_ref()).await? {
         Some(earlier) => earlier,
         None => {
-            let (agent, goal) = request.into_goal(&app, &principal.tenant, &headers).await?;
-            let (tenant, snapshot) = (principal.tenant.clone(), agent.snapshot);
-            app.runtime.submit(Submission { tenant, snapshot, goal, copied: Vec::new(), on_busy, idempotency }).await?
+            let (agent, spec) = request.into_spec(&app, &principal.tenant, &headers).await?;
+            let (tenant, agent_spec) = (principal.tenant.clone(), agent.agent_spec);
+            app.runtime
+                .submit(Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy, idempotency })
+                .await?
         }
     };
 
@@ -141,14 +143,14 @@ pub async fn create_task(
     if stream {
         return Ok((
             location,
-            events::respond(&app, &principal.key_id, feed, View::from(query.include), Duration::MAX),
+            events::respond(&app, &principal.key_id, subscription, View::from(query.include), Duration::MAX),
         )
             .into_response());
     }
     let task = match wait {
         true => {
             let revocation = app.revocation(&principal.key_id);
-            let settled = revocation.run_until_cancelled(settled(&app, &principal.tenant, feed)).await;
+            let settled = revocation.run_until_cancelled(settled(&app, &principal.tenant, subscription)).await;
             settled.ok_or_else(|| ApiError::unauthorized("the key has been revoked"))??
         }
         false => task,
@@ -158,20 +160,19 @@ pub async fn create_task(
 }
 
 fn is_settled(task: &Task) -> bool {
-    task.status.is_ended() || task.status == Status::Waiting
+    task.status.is_ended() || task.status == TaskStatus::Waiting
 }
 
 /// The task once it ends or waits; or as it stands, if the server shuts down first.
-async fn settled(app: &App, tenant: &str, mut feed: Feed) -> Result<Task, ApiError> {
-    let asks =
-        |item: &Item| matches!(item, Item::Record(record) if matches!(record.event, Event::ActionRequired { .. }));
+async fn settled(app: &App, tenant: &str, mut subscription: Subscription) -> Result<Task, ApiError> {
+    let asks = |item: &StreamItem| matches!(item, StreamItem::Record(record) if matches!(record.event, Event::ActionRequired { .. }));
     let mut may_park = false;
     loop {
         let patience = if may_park { PARK_POLL } else { Duration::MAX };
-        let items = tokio::time::timeout(patience, feed.next()).await.ok().transpose()?;
+        let items = tokio::time::timeout(patience, subscription.next()).await.ok().transpose()?;
         let is_over = items.as_ref().is_some_and(Vec::is_empty);
         if is_over || items.is_none_or(|items| items.iter().any(asks)) {
-            let task = super::tasks::find(app, tenant, feed.task_id()).await?;
+            let task = super::tasks::find(app, tenant, subscription.task_id()).await?;
             if is_over || is_settled(&task) {
                 return Ok(task);
             }
@@ -196,13 +197,13 @@ pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Api
 }
 
 impl CreateTask {
-    async fn into_goal(self, app: &App, tenant: &str, headers: &HeaderMap) -> Result<(Agent, Goal), ApiError> {
+    async fn into_spec(self, app: &App, tenant: &str, headers: &HeaderMap) -> Result<(Agent, TaskSpec), ApiError> {
         let files = super::files::find_uploads(app, tenant, &self.files).await?;
-        let goal = Goal {
+        let spec = TaskSpec {
             user: self.user,
             thread_id: self.thread_id,
             time_zone: self.time_zone,
-            history: rehearsal::history(self.history)?,
+            history: dry_run::history(self.history)?,
             metadata: self.metadata,
             files_notice: files::notice(&files),
             files,
@@ -210,12 +211,12 @@ impl CreateTask {
             budget: self.budget,
             webhook: self.webhook,
             trace_context: trace_context(app, headers),
-            ..Goal::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
+            ..TaskSpec::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
         };
-        let (mut agent, goal) = app.runtime.prepare(tenant, goal).await?;
-        let recorded = self.recorded.map(|rehearsal| rehearsal.stage(&mut agent)).transpose()?;
+        let (mut agent, spec) = app.runtime.prepare(tenant, spec).await?;
+        let recorded = self.recorded.map(|dry_run| dry_run.stage(&mut agent)).transpose()?;
         let agent_version = agent.version.clone();
-        Ok((agent, Goal { recorded, agent_version, ..goal }))
+        Ok((agent, TaskSpec { recorded, agent_version, ..spec }))
     }
 
     fn check(&self) -> Result<(), ApiError> {

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    runtime::Refusal,
-    session::{json, request::Objection},
+    runtime::SubmitError,
+    session::{json, request::ValidationError},
     store::StoreError,
 };
 
@@ -119,27 +119,27 @@ impl From<getrandom::Error> for ApiError {
     }
 }
 
-impl From<Objection> for ApiError {
-    fn from(Objection { field, problem }: Objection) -> Self {
+impl From<ValidationError> for ApiError {
+    fn from(ValidationError { field, problem }: ValidationError) -> Self {
         Self::invalid(&field, problem)
     }
 }
 
-impl From<Refusal> for ApiError {
-    fn from(refusal: Refusal) -> Self {
+impl From<SubmitError> for ApiError {
+    fn from(refusal: SubmitError) -> Self {
         let message = refusal.to_string();
         match refusal {
-            Refusal::Invalid(objection) => objection.into(),
-            Refusal::Unknown { kind, .. } => Self::new(StatusCode::NOT_FOUND, &format!("unknown_{kind}"), message),
-            Refusal::Unusable { .. } => Self::conflict("agent_unusable", message),
-            Refusal::KeyReused => Self::conflict("idempotency_conflict", message),
-            Refusal::QueueFull(_) => Self::too_many("queue_full", &message, 5),
-            Refusal::OthersThread => Self::conflict("thread_user_mismatch", message),
-            Refusal::ThreadBusy(_) => Self::conflict("thread_busy", message),
-            Refusal::ThreadFull(_) => Self::too_many("thread_full", &message, 5),
-            Refusal::TooManyMessages => Self::conflict("too_many_messages", message),
-            Refusal::ShuttingDown => Self::unavailable("shutting_down", &message),
-            Refusal::Store(error) => error.into(),
+            SubmitError::Invalid(objection) => objection.into(),
+            SubmitError::Unknown { kind, .. } => Self::new(StatusCode::NOT_FOUND, &format!("unknown_{kind}"), message),
+            SubmitError::Unusable { .. } => Self::conflict("agent_unusable", message),
+            SubmitError::KeyReused => Self::conflict("idempotency_conflict", message),
+            SubmitError::QueueFull(_) => Self::too_many("queue_full", &message, 5),
+            SubmitError::OthersThread => Self::conflict("thread_user_mismatch", message),
+            SubmitError::ThreadBusy(_) => Self::conflict("thread_busy", message),
+            SubmitError::ThreadFull(_) => Self::too_many("thread_full", &message, 5),
+            SubmitError::TooManyMessages => Self::conflict("too_many_messages", message),
+            SubmitError::ShuttingDown => Self::unavailable("shutting_down", &message),
+            SubmitError::Store(error) => error.into(),
         }
     }
 }

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     clock,
-    runtime::{Delta, Feed, Item},
+    runtime::{Delta, StreamItem, Subscription},
     session::json,
 };
 
@@ -79,15 +79,15 @@ pub async fn stream_events(
 ) -> Result<Response, ApiError> {
     let after = i64::from(last_event_id(&headers)?.or(query.after).unwrap_or(0));
     let followed = app.runtime.follow(&watcher.tenant, &id, after).await?;
-    let (head, feed) = followed.ok_or_else(|| ApiError::not_found("task", &id))?;
+    let (head, subscription) = followed.ok_or_else(|| ApiError::not_found("task", &id))?;
     if head.status.is_ended() && after >= head.seq {
         Ok(StatusCode::NO_CONTENT.into_response())
     } else if after > head.seq {
         Err(ApiError::invalid("after", format!("the task has only {} events so far", head.seq)))
     } else {
         Ok(match watcher.token_expires_at {
-            Some(expiry) => respond(&app, &watcher.key_id, feed, View::Public, expiry.since(clock::now())),
-            None => respond(&app, &watcher.key_id, feed, View::from(query.include), Duration::MAX),
+            Some(expiry) => respond(&app, &watcher.key_id, subscription, View::Public, expiry.since(clock::now())),
+            None => respond(&app, &watcher.key_id, subscription, View::from(query.include), Duration::MAX),
         })
     }
 }
@@ -98,12 +98,20 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<u32>, ApiError> {
     id.map(Some).ok_or_else(|| ApiError::invalid("Last-Event-ID", "must be the number of an event"))
 }
 
-pub(super) fn respond(app: &Arc<App>, key_id: &str, feed: Feed, view: View, lifetime: Duration) -> Response {
-    let batches = stream::unfold(feed, move |mut feed| async move {
+pub(super) fn respond(
+    app: &Arc<App>,
+    key_id: &str,
+    subscription: Subscription,
+    view: View,
+    lifetime: Duration,
+) -> Response {
+    let batches = stream::unfold(subscription, move |mut subscription| async move {
         // After an error the client reconnects, and resumes from its last id.
-        let items = feed.next().await.inspect_err(|error| tracing::error!(%error, "an event stream broke")).ok()?;
-        let frames: Vec<_> = items.iter().map(|item| Ok::<_, Infallible>(frame(feed.task_id(), item, view))).collect();
-        (!frames.is_empty()).then(|| (stream::iter(frames), feed))
+        let items =
+            subscription.next().await.inspect_err(|error| tracing::error!(%error, "an event stream broke")).ok()?;
+        let frames: Vec<_> =
+            items.iter().map(|item| Ok::<_, Infallible>(frame(subscription.task_id(), item, view))).collect();
+        (!frames.is_empty()).then(|| (stream::iter(frames), subscription))
     });
     let revocation = app.revocation(key_id);
     let end = async move { tokio::time::timeout(lifetime, revocation.cancelled()).await };
@@ -114,18 +122,18 @@ pub(super) fn server_sent(
     app: &App,
     frames: impl Stream<Item = Result<sse::Event, Infallible>> + Send + 'static,
 ) -> Response {
-    let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.setup.server.keep_alive_seconds));
+    let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.registry.server.keep_alive_seconds));
     // nginx would otherwise hold events back until its buffer fills.
     ([("x-accel-buffering", "no")], Sse::new(frames).keep_alive(keep_alive)).into_response()
 }
 
-fn frame(task_id: &str, item: &Item, view: View) -> sse::Event {
+fn frame(task_id: &str, item: &StreamItem, view: View) -> sse::Event {
     const DELTA: &str = "model.delta";
     match item {
-        Item::Delta(delta) => {
+        StreamItem::Delta(delta) => {
             sse::Event::default().event(DELTA).data(json::text(&DeltaData { task_id, r#type: DELTA, delta }))
         }
-        Item::Record(record) => {
+        StreamItem::Record(record) => {
             let data = view.data(task_id, record);
             sse::Event::default().id(record.seq.to_string()).event(record.event.name()).data(data)
         }

@@ -50,7 +50,7 @@ pub async fn fork_task(
     request.input.iter().try_for_each(Input::check)?;
     let (runtime, tenant) = (&app.runtime, principal.tenant.clone());
     let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&(&id, &request))));
-    let origin = replay::recording(&app, &tenant, &id).await?;
+    let origin = replay::export(&app, &tenant, &id).await?;
     let ForkRequest { after_step, agent: name, input } = request;
     if origin.agent.workflow.is_some() && (after_step > 0 || input.is_some()) {
         return Err(ApiError::invalid(
@@ -61,29 +61,29 @@ pub async fn fork_task(
     let forked =
         origin.session(&origin.agent, 1).and_then(|session| session.fork(&origin.events[1..], after_step, input));
     let unfinished = || ApiError::invalid("after_step", format!("the task has not finished a step {after_step}"));
-    let (mut goal, mut copied) = forked.ok_or_else(unfinished)?;
+    let (mut spec, mut copied) = forked.ok_or_else(unfinished)?;
 
     // Even for the old version, since an agent that is gone must not run again.
-    let agent = runtime.find(&tenant, goal.kind(), name.as_ref().unwrap_or(&goal.agent)).await?;
-    let mut snapshot = origin.agent.clone();
+    let agent = runtime.find(&tenant, spec.kind(), name.as_ref().unwrap_or(&spec.agent)).await?;
+    let mut agent_spec = origin.agent.clone();
     if let Some(name) = name {
-        if agent.snapshot.kind() != goal.kind() {
+        if agent.agent_spec.kind() != spec.kind() {
             return Err(ApiError::invalid(
                 "agent",
                 "an agent's task cannot go on as a workflow, nor the other way round",
             ));
         }
-        agent.snapshot.check_budget(&goal.budget).map_err(|problem| ApiError::invalid("agent", problem))?;
-        goal.workflow = goal.workflow.and(Some(name.clone()));
-        (goal.agent, goal.agent_version, snapshot) = (name, agent.version, agent.snapshot);
+        agent.agent_spec.check_budget(&spec.budget).map_err(|problem| ApiError::invalid("agent", problem))?;
+        spec.workflow = spec.workflow.and(Some(name.clone()));
+        (spec.agent, spec.agent_version, agent_spec) = (name, agent.version, agent.agent_spec);
     }
-    goal.files = runtime.store.of(&tenant).task_files(&id).await?;
+    spec.files = runtime.store.of(&tenant).task_files(&id).await?;
     for record in &mut copied {
         if let Event::ToolCompleted(done) = &mut record.event {
             done.whole = origin.results.get(&done.envelope.fingerprint).cloned();
         }
     }
     let (task, _) =
-        runtime.submit(Submission { tenant, snapshot, goal, copied, on_busy: OnBusy::Enqueue, idempotency }).await?;
+        runtime.submit(Submission { tenant, agent_spec, spec, copied, on_busy: OnBusy::Enqueue, idempotency }).await?;
     Ok((StatusCode::ACCEPTED, Json(task)))
 }

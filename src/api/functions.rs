@@ -22,7 +22,7 @@ pub struct Function {
 }
 
 impl Function {
-    fn spec(self, trusted: bool) -> Result<ToolSpec, String> {
+    fn tool(self, trusted: bool) -> Result<ToolSpec, String> {
         let Self { name, description, parameters } = self;
         check_name(&name).map_err(|rule| format!("`{name}`: {rule}"))?;
         let parameters = parameters.filter(|schema| *schema.json() != json!({}));
@@ -31,8 +31,8 @@ impl Function {
         if parameters.json()["type"] != "object" {
             return Err(format!("the `parameters` of `{name}` must have the type `object`"));
         }
-        let spec = ToolSpec::harmless(name, description.unwrap_or_default(), parameters);
-        Ok(ToolSpec { client: true, from_request: true, trusted, ..spec })
+        let tool = ToolSpec::harmless(name, description.unwrap_or_default(), parameters);
+        Ok(ToolSpec { client: true, from_request: true, trusted, ..tool })
     }
 }
 
@@ -44,11 +44,11 @@ pub fn equip(agent: &mut Agent, kept: Vec<ToolSpec>, functions: Vec<Function>, t
             let most = AgentConfig::MAX_TOOLS;
             return Err(format!("`{}`: an agent may have {most} tools, each with a name of its own", function.name));
         }
-        tools.push(function.spec(trusted)?);
+        tools.push(function.tool(trusted)?);
     }
-    let snapshot = Arc::make_mut(&mut agent.snapshot);
-    snapshot.system_prompt = prompt::system_prompt(&agent.definition.instructions, &tools);
-    snapshot.tools = tools;
+    let agent_spec = Arc::make_mut(&mut agent.agent_spec);
+    agent_spec.system_prompt = prompt::system_prompt(&agent.definition.instructions, &tools);
+    agent_spec.tools = tools;
     agent.revise();
     Ok(())
 }

@@ -15,7 +15,7 @@ use super::{
     page,
 };
 use crate::{
-    memory::{Found, Refusal},
+    memory::{Found, MemoryError},
     session::request::{MAX_LABEL_CHARS, check_label},
     store::{Memory, MemoryEdit, NewMemory},
 };
@@ -90,12 +90,12 @@ struct ErasedMemories {
     erased: u64,
 }
 
-impl From<Refusal> for ApiError {
-    fn from(refusal: Refusal) -> Self {
+impl From<MemoryError> for ApiError {
+    fn from(refusal: MemoryError) -> Self {
         match refusal {
-            Refusal::Invalid(field, rule) => Self::invalid(field, rule),
-            Refusal::Full(_) => Self::conflict("too_many_memories", refusal.to_string()),
-            Refusal::Store(error) => error.into(),
+            MemoryError::Invalid(field, rule) => Self::invalid(field, rule),
+            MemoryError::Full(_) => Self::conflict("too_many_memories", refusal.to_string()),
+            MemoryError::Store(error) => error.into(),
         }
     }
 }
@@ -112,7 +112,7 @@ async fn create_memory(
 ) -> Result<(StatusCode, Json<Memory>), ApiError> {
     check_label("user", &user, MAX_LABEL_CHARS)?;
     let new = NewMemory { id: Uuid::now_v7().to_string(), user, text, tags, untrusted, task_id: None, replaces };
-    let memory = app.runtime.setup.memories.add(&app.runtime.store, &principal.tenant, new).await?;
+    let memory = app.runtime.registry.memories.add(&app.runtime.store, &principal.tenant, new).await?;
     Ok((StatusCode::CREATED, Json(memory)))
 }
 
@@ -138,7 +138,7 @@ async fn list_memories(
         return Err(ApiError::invalid("after", "a search has only one page; raise `limit` instead"));
     }
     let Found { memories, warning } =
-        app.runtime.setup.memories.search_tagged(store, tenant, &user, &query, tag, limit).await?;
+        app.runtime.registry.memories.search_tagged(store, tenant, &user, &query, tag, limit).await?;
     Ok(Json(MemoryPage { data: memories, has_more: false, warning }))
 }
 
@@ -151,7 +151,7 @@ async fn erase_memories(
     Query(UserQuery { user }): Query<UserQuery>,
 ) -> Result<Json<ErasedMemories>, ApiError> {
     check_label("user", &user, MAX_LABEL_CHARS)?;
-    let erased = app.runtime.setup.memories.erase_all(&app.runtime.store, &principal.tenant, &user).await?;
+    let erased = app.runtime.registry.memories.erase_all(&app.runtime.store, &principal.tenant, &user).await?;
     Ok(Json(ErasedMemories { erased }))
 }
 
@@ -179,7 +179,7 @@ async fn update_memory(
     Body(UpdateMemory { text, tags, untrusted }): Body<UpdateMemory>,
 ) -> Result<Json<Memory>, ApiError> {
     let edit = MemoryEdit { text, tags, untrusted };
-    let edited = app.runtime.setup.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;
+    let edited = app.runtime.registry.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;
     let memory = edited.ok_or_else(|| ApiError::not_found("memory", &id))?;
     let (user, text, tags, task_id) = Default::default();
     Ok(Json(if principal.may_read() { memory } else { Memory { user, text, tags, task_id, ..memory } }))

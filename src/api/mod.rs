@@ -7,6 +7,7 @@ mod console;
 mod create;
 mod deliveries;
 mod document;
+mod dry_run;
 mod error;
 mod events;
 mod extract;
@@ -19,7 +20,6 @@ mod memories;
 mod operations;
 mod page;
 mod protocols;
-mod rehearsal;
 mod replay;
 mod request_log;
 mod revocations;
@@ -51,7 +51,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use self::{
     agents::AgentView,
-    auth::{Guard, TENANT_HEADER, new_secret},
+    auth::{Authenticator, TENANT_HEADER, new_secret},
     error::ErrorBody,
     keys::NewKey,
     page::Page,
@@ -63,7 +63,7 @@ use crate::runtime::Runtime;
 /// What every handler can reach.
 pub struct App {
     runtime: Arc<Runtime>,
-    guard: Guard,
+    authenticator: Authenticator,
     revocations: Revocations,
 }
 
@@ -113,9 +113,9 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(operations::openapi))
 }
 
-pub fn router(runtime: Arc<Runtime>, guard: Guard) -> Router {
-    let origins = runtime.setup.server.cors_origins.clone();
-    let app = Arc::new(App { runtime, guard, revocations: Revocations::default() });
+pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator) -> Router {
+    let origins = runtime.registry.server.cors_origins.clone();
+    let app = Arc::new(App { runtime, authenticator, revocations: Revocations::default() });
     let router = Router::from(routes())
         .merge(console::routes())
         .merge(protocols::routes())

@@ -10,7 +10,7 @@ use super::{
     ApiError, Shared,
     auth::{Auth, Read},
 };
-use crate::{config::DEFAULT_TENANT, runtime::Refusal, store::StoreError};
+use crate::{config::DEFAULT_TENANT, runtime::SubmitError, store::StoreError};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -34,7 +34,7 @@ pub async fn healthz() -> Json<Health> {
 #[utoipa::path(get, path = "/readyz", tag = "operations", responses((status = 200, description = "It can", body = Health)))]
 pub async fn readyz(State(app): Shared) -> Result<Json<Health>, ApiError> {
     if app.runtime.is_draining() {
-        return Err(Refusal::ShuttingDown.into());
+        return Err(SubmitError::ShuttingDown.into());
     }
     let ping = tokio::time::timeout(PING_TIMEOUT, app.runtime.store.ping()).await;
     ping.map_err(|_| StoreError::from(sqlx::Error::PoolTimedOut))??;

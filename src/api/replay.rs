@@ -20,9 +20,9 @@ use super::{
     page, tasks,
 };
 use crate::{
-    eval::{Against, Backtest, Recording, Redactor, Replay},
+    eval::{Against, Backtest, Redactor, Replay, TaskExport},
     session::{
-        Snapshot, Status, Time,
+        AgentSpec, TaskStatus, Time,
         request::{MAX_LABEL_CHARS, check_label},
     },
     store::TaskFilter,
@@ -32,13 +32,13 @@ const BACKTEST_PAGE: usize = 1000;
 /// A fork of a fork of a fork, and so on.
 const MAX_FORK_DEPTH: usize = 32;
 
-pub(super) async fn recording(app: &App, tenant: &str, id: &str) -> Result<Recording, ApiError> {
-    Recording::load(&app.runtime, tenant, id).await?.ok_or_else(|| ApiError::not_found("task", id))
+pub(super) async fn export(app: &App, tenant: &str, id: &str) -> Result<TaskExport, ApiError> {
+    TaskExport::load(&app.runtime, tenant, id).await?.ok_or_else(|| ApiError::not_found("task", id))
 }
 
-async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<Arc<Snapshot>>, ApiError> {
+async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<Arc<AgentSpec>>, ApiError> {
     let Some(name) = name else { return Ok(None) };
-    Ok(Some(app.runtime.find(tenant, "agent", name).await?.snapshot))
+    Ok(Some(app.runtime.find(tenant, "agent", name).await?.agent_spec))
 }
 
 /// Read the request that a step sent to its model
@@ -53,14 +53,14 @@ pub async fn get_step_request(
     Path((mut id, step)): Path<(String, u32)>,
 ) -> Result<Response, ApiError> {
     for _ in 0..MAX_FORK_DEPTH {
-        let recording = recording(&app, &principal.tenant, &id).await?;
-        let request = recording.start_of(step).and_then(|position| recording.request(position));
+        let export = export(&app, &principal.tenant, &id).await?;
+        let request = export.start_of(step).and_then(|position| export.request(position));
         let (body, is_exact) = request.ok_or_else(|| ApiError::not_found("step", &step.to_string()))?;
         if is_exact {
             return Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response());
         }
         // Another agent may have made a step that was copied.
-        match recording.goal().and_then(|goal| goal.forked_from.as_ref()).filter(|fork| step <= fork.after_step) {
+        match export.spec().and_then(|spec| spec.forked_from.as_ref()).filter(|fork| step <= fork.after_step) {
             Some(fork) => id.clone_from(&fork.task_id),
             None => break,
         }
@@ -90,9 +90,9 @@ pub async fn replay_task(
     Path(id): Path<String>,
     Body(request): Body<ReplayRequest>,
 ) -> Result<Json<Replay>, ApiError> {
-    let recording = recording(&app, &principal.tenant, &id).await?;
+    let export = export(&app, &principal.tenant, &id).await?;
     let other = current(&app, &principal.tenant, request.agent.as_deref()).await?;
-    block_in_place(|| recording.replay(other.as_ref())).map(Json).ok_or_else(|| ApiError::not_found("task", &id))
+    block_in_place(|| export.replay(other.as_ref())).map(Json).ok_or_else(|| ApiError::not_found("task", &id))
 }
 
 /// The filters are those for listing tasks, but for `thread_id` and `parent_id`.
@@ -100,7 +100,7 @@ pub async fn replay_task(
 #[serde(default, deny_unknown_fields)]
 pub struct BacktestRequest {
     agent: Option<String>,
-    status: Option<Vec<Status>>,
+    status: Option<Vec<TaskStatus>>,
     created_after: Option<Time>,
     created_before: Option<Time>,
     metadata: BTreeMap<String, Value>,
@@ -172,11 +172,11 @@ pub async fn export_task(
         }
     };
     let patterns = query.into_iter().map(pattern).collect::<Result<Vec<_>, _>>()?;
-    let recording = recording(&app, &principal.tenant, &id).await?;
+    let export = export(&app, &principal.tenant, &id).await?;
     if patterns.is_empty() {
-        return Ok(Json(recording).into_response());
+        return Ok(Json(export).into_response());
     }
-    let redactor = Redactor::new(&patterns, recording.goal().and_then(|goal| goal.user.as_deref()));
+    let redactor = Redactor::new(&patterns, export.spec().and_then(|spec| spec.user.as_deref()));
     let redactor = redactor.map_err(|error| ApiError::invalid("redact", error.to_string()))?;
-    Ok(Json(block_in_place(|| redactor.redact(recording))).into_response())
+    Ok(Json(block_in_place(|| redactor.redact(export))).into_response())
 }

@@ -150,7 +150,7 @@ async fn checked<'a>(
     let next_run_at = definition.timetable()?.next_after(clock::now());
     let next_run_at =
         next_run_at.ok_or_else(|| ApiError::invalid("body", "its `cron` or `at` names no time in the future"))?;
-    app.runtime.prepare(tenant, definition.goal()?).await?;
+    app.runtime.prepare(tenant, definition.spec()?).await?;
     Ok(NewSchedule {
         tenant,
         id,

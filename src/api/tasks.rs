@@ -16,7 +16,7 @@ use super::{
 use crate::{
     config::check_name,
     session::{
-        Record, Status, TaskSession, Time, json,
+        EventRecord, TaskSession, TaskStatus, Time, json,
         request::{MAX_LABEL_CHARS, check_label, check_metadata},
     },
     store::{Task, TaskFilter},
@@ -28,7 +28,11 @@ pub(super) async fn find(app: &App, tenant: &str, id: &str) -> Result<Task, ApiE
     app.runtime.store.of(tenant).task(id).await?.ok_or_else(|| ApiError::not_found("task", id))
 }
 
-pub(super) async fn history(app: &App, tenant: &Arc<str>, id: &str) -> Result<(Vec<Record>, TaskSession), ApiError> {
+pub(super) async fn history(
+    app: &App,
+    tenant: &Arc<str>,
+    id: &str,
+) -> Result<(Vec<EventRecord>, TaskSession), ApiError> {
     let journal = app.runtime.store.of(tenant).journal(id).await?;
     if journal.is_empty() {
         return Err(ApiError::not_found("task", id));
@@ -131,7 +135,7 @@ pub async fn cancel_task(
 pub struct CancelFilter {
     agent: Option<String>,
     thread_id: Option<String>,
-    status: Option<Vec<Status>>,
+    status: Option<Vec<TaskStatus>>,
     created_after: Option<Time>,
     created_before: Option<Time>,
     metadata: BTreeMap<String, Value>,
@@ -161,7 +165,7 @@ pub async fn cancel_tasks(
     let CancelFilter { agent, thread_id, status, created_after, created_before, metadata } = request;
     agent.iter().try_for_each(|agent| check_name(agent)).map_err(|rule| ApiError::invalid("agent", rule))?;
     thread_id.iter().try_for_each(|id| check_label("thread_id", id, MAX_LABEL_CHARS))?;
-    let statuses = status.unwrap_or_else(|| Status::UNFINISHED.into());
+    let statuses = status.unwrap_or_else(|| TaskStatus::UNFINISHED.into());
     if statuses.is_empty() || statuses.iter().any(|status| status.is_ended()) {
         return Err(ApiError::invalid("status", "must be from queued, running and waiting"));
     }

@@ -83,7 +83,7 @@ impl FromRequestParts<Arc<App>> for Watcher {
         }
         let store = &app.runtime.store;
         let Query(Credential { token: Some(token) }) = Query::from_request_parts(request, app).await? else {
-            let principal = app.guard.admit(store, request, &[Scope::Read]).await?;
+            let principal = app.authenticator.admit(store, request, &[Scope::Read]).await?;
             return Ok(Self { tenant: principal.tenant, key_id: principal.key_id, token_expires_at: None });
         };
         let Path::<String>(task_id) = Path::from_request_parts(request, app).await?;
@@ -91,7 +91,7 @@ impl FromRequestParts<Arc<App>> for Watcher {
             store.valid_token(&auth::hash(&token), clock::now()).await?.filter(|token| token.task_id == task_id);
         let token = token.ok_or_else(|| ApiError::unauthorized("the token has expired, or is not for this task"))?;
         // Apart from the key's own count, so that a browser cannot lock its backend out.
-        app.guard.count_request(&format!("tokens of {}", token.key_id))?;
+        app.authenticator.count_request(&format!("tokens of {}", token.key_id))?;
         Ok(Self { tenant: token.tenant.into(), key_id: token.key_id, token_expires_at: Some(token.expires_at) })
     }
 }

@@ -63,6 +63,6 @@ pub async fn list_tools(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<ToolView>>, ApiError> {
-    let tools = app.runtime.setup.catalog.tools_of(&principal.tenant);
+    let tools = app.runtime.registry.agents.tools_of(&principal.tenant);
     Ok(Json(Page::of(tools.filter(|tool| tool.name.as_str() > page.after()).map(ToolView::from), page.limit()?)))
 }

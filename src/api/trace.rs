@@ -40,7 +40,7 @@ pub async fn get_trace(
     let task = tasks::find(&app, &principal.tenant, &id).await?;
     let (journal, session) = tasks::history(&app, &principal.tenant, &id).await?;
     let steps = trace::steps(&id, &journal);
-    let diagnosis = diagnose(session.snapshot(), &journal, &steps);
+    let diagnosis = diagnose(session.agent(), &journal, &steps);
     let messages = if task.workflow.is_some() { Vec::new() } else { trace::messages(session.prompt()) };
     Ok(Json(Trace { task, steps, stages: trace::stages(&journal), messages, diagnosis }))
 }

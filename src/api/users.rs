@@ -15,7 +15,7 @@ use super::{
 use crate::{
     config::Source,
     session::{
-        Status,
+        TaskStatus,
         request::{MAX_LABEL_CHARS, check_label},
     },
     store::TaskFilter,
@@ -48,7 +48,7 @@ pub async fn erase_user(
 ) -> Result<StatusCode, ApiError> {
     check_label("user", &user, MAX_LABEL_CHARS)?;
     let (runtime, tenant) = (&app.runtime, &principal.tenant);
-    let (user_only, statuses) = (Some(user.clone()), Status::UNFINISHED.into());
+    let (user_only, statuses) = (Some(user.clone()), TaskStatus::UNFINISHED.into());
     let unfinished = TaskFilter { user: user_only, statuses, with_children: true, ..TaskFilter::default() };
     let is_busy = async || Ok::<_, ApiError>(!runtime.store.of(tenant).task_ids(&unfinished, 1).await?.is_empty());
     let busy =
@@ -71,7 +71,7 @@ pub async fn erase_user(
         return Err(busy());
     }
     // Last, since a task could still have stored one.
-    runtime.setup.memories.erase_all(&runtime.store, tenant, &user).await?;
+    runtime.registry.memories.erase_all(&runtime.store, tenant, &user).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

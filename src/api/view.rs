@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::session::{Event, Record, json};
+use crate::session::{Event, EventRecord, json};
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
 const PUBLIC_FIELDS: [&str; 23] = [
@@ -44,7 +44,7 @@ const PUBLIC_PARTS: [(&str, &[&str]); 4] = [
 pub struct EventData<'a> {
     task_id: &'a str,
     #[serde(flatten)]
-    record: &'a Record,
+    record: &'a EventRecord,
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -68,20 +68,20 @@ impl From<Option<Include>> for View {
 }
 
 impl View {
-    pub fn data(self, task_id: &str, record: &Record) -> String {
+    pub fn data(self, task_id: &str, record: &EventRecord) -> String {
         let data = EventData { task_id, record: &self.outward(record) };
         if self == Self::Public { public(serde_json::json!(data)).to_string() } else { json::text(&data) }
     }
 
     /// Leaves out what the journal keeps only for the server. Whatever stays is promised for ever.
-    fn outward(self, record: &Record) -> Record {
+    fn outward(self, record: &EventRecord) -> EventRecord {
         let mut record = record.clone();
         match &mut record.event {
-            Event::TaskCreated(goal) => {
-                (goal.history, goal.recorded, goal.echo, goal.trace_context) = Default::default();
-                (goal.files_notice, goal.output_instructions, goal.today, goal.unasked, goal.links) =
+            Event::TaskCreated(spec) => {
+                (spec.history, spec.recorded, spec.echo, spec.trace_context) = Default::default();
+                (spec.files_notice, spec.output_instructions, spec.today, spec.unasked, spec.links) =
                     Default::default();
-                if let Some(call) = &mut goal.parent_call {
+                if let Some(call) = &mut spec.parent_call {
                     (call.is_restored, call.sharers) = Default::default();
                 }
             }

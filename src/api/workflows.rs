@@ -37,11 +37,11 @@ struct StageView {
     model: Option<String>,
 }
 
-fn view(name: &str, Agent { definition, version, snapshot }: &Agent) -> Option<WorkflowView> {
-    let workflow = snapshot.workflow.as_ref()?;
+fn view(name: &str, Agent { definition, version, agent_spec }: &Agent) -> Option<WorkflowView> {
+    let workflow = agent_spec.workflow.as_ref()?;
     let stages = workflow.stages.iter().map(|stage| {
-        let sub_agent = snapshot.tool(&stage.tool).and_then(|tool| tool.sub_agent.as_ref());
-        let model = sub_agent.and_then(|it| Some(it.snapshot.as_ref()?.model.name.clone()));
+        let sub_agent = agent_spec.tool(&stage.tool).and_then(|tool| tool.sub_agent.as_ref());
+        let model = sub_agent.and_then(|it| Some(it.own_spec.as_ref()?.model.name.clone()));
         let tool = definition.tools.contains(&stage.tool).then(|| stage.tool.clone());
         let agent = sub_agent.filter(|_| model.is_none() && tool.is_none()).map(|it| it.agent.clone());
         StageView { id: stage.id.clone(), needs: stage.needs.clone(), tool, agent, model }
@@ -63,7 +63,7 @@ pub async fn list_workflows(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<WorkflowView>>, ApiError> {
-    let workflows = app.runtime.setup.catalog.workflows(Some(&principal.tenant));
+    let workflows = app.runtime.registry.agents.workflows(Some(&principal.tenant));
     let views = workflows.filter(|(name, _)| *name > page.after()).filter_map(|(name, workflow)| view(name, workflow));
     Ok(Json(Page::of(views, page.limit()?)))
 }

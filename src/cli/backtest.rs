@@ -91,7 +91,7 @@ fn lines(Backtest { replayed, changed_requests, skipped, data, .. }: &Backtest) 
         (*changed_requests > 0).then(|| {
             format!("In {changed_requests} the model would be sent something else; `dalsegno eval` can judge that.")
         }),
-        (*skipped > 0).then(|| format!("{skipped} skipped, such as rehearsals and tasks whose agent is gone.")),
+        (*skipped > 0).then(|| format!("{skipped} skipped, such as dry runs and tasks whose agent is gone.")),
     ];
     tasks.chain(notes.into_iter().flatten()).collect()
 }

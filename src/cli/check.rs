@@ -10,7 +10,7 @@ use super::{CliError, Options, say};
 use crate::{
     config::{Config, DEFAULT_TENANT},
     model,
-    runtime::{Agent, Setup},
+    runtime::{Agent, Registry},
     session::{Input, Message, ModelSpec, Prompt, json},
     tools::lint,
 };
@@ -51,23 +51,23 @@ impl Finding {
 impl Check {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let config = options.config()?;
-        let setup = Setup::new(&config).await?;
+        let registry = Registry::new(&config).await?;
         let describe = |(name, agent): (&str, &Agent)| {
             let definition = &agent.definition;
             let summary = format!("model {}, tools [{}]", definition.model, definition.tools.join(", "));
             Finding::new(format!("agent {name}"), Ok(summary))
         };
-        let mut findings: Vec<_> = setup.catalog.agents().map(describe).collect();
-        findings.extend(setup.catalog.workflows(None).map(|(name, workflow)| {
-            let stages = workflow.snapshot.workflow.iter().flat_map(|it| &it.stages).map(|stage| stage.id.as_str());
+        let mut findings: Vec<_> = registry.agents.agents().map(describe).collect();
+        findings.extend(registry.agents.workflows(None).map(|(name, workflow)| {
+            let stages = workflow.agent_spec.workflow.iter().flat_map(|it| &it.stages).map(|stage| stage.id.as_str());
             Finding::new(format!("workflow {name}"), Ok(format!("stages [{}]", stages.collect::<Vec<_>>().join(", "))))
         }));
         let warn = |(subject, message)| Finding { subject, ok: !self.strict, warning: true, message };
-        findings.extend(warnings(&config, &setup).map(warn));
+        findings.extend(warnings(&config, &registry).map(warn));
         if self.live {
-            findings.extend(join_all(setup.catalog.models().map(|spec| try_model(&setup, spec))).await);
-            findings.extend(try_tools(&setup).await);
-            findings.extend(try_embeddings(&config, &setup).await);
+            findings.extend(join_all(registry.agents.models().map(|spec| try_model(&registry, spec))).await);
+            findings.extend(try_tools(&registry).await);
+            findings.extend(try_embeddings(&config, &registry).await);
         }
 
         let ok = findings.iter().all(|finding| finding.ok);
@@ -83,33 +83,37 @@ impl Check {
 }
 
 /// Each with its subject. A tool that the operator neither defined nor gave to an agent is not theirs to mend.
-fn warnings(config: &Config, setup: &Setup) -> impl Iterator<Item = (String, String)> {
-    let of_agents = setup
-        .catalog
+fn warnings(config: &Config, registry: &Registry) -> impl Iterator<Item = (String, String)> {
+    let of_agents = registry
+        .agents
         .agents()
-        .filter_map(|(name, agent)| Some((format!("agent {name}"), lint::agent(&agent.snapshot.tools)?)));
-    let tools = setup.toolbox.grants().filter(|(tool, server, _)| {
-        is_used(setup, &tool.name) || (server.is_none() && config.tools.contains_key(&tool.name))
+        .filter_map(|(name, agent)| Some((format!("agent {name}"), lint::agent(&agent.agent_spec.tools)?)));
+    let tools = registry.tools.grants().filter(|(tool, server, _)| {
+        is_used(registry, &tool.name) || (server.is_none() && config.tools.contains_key(&tool.name))
     });
     let of_tools =
         tools.flat_map(|(tool, ..)| lint::tool(tool).into_iter().map(|it| (format!("tool {}", tool.name), it)));
     of_agents.chain(of_tools)
 }
 
-fn is_used(setup: &Setup, tool: &str) -> bool {
-    setup.catalog.agents().chain(setup.catalog.workflows(None)).any(|(_, agent)| agent.snapshot.tool(tool).is_some())
+fn is_used(registry: &Registry, tool: &str) -> bool {
+    registry
+        .agents
+        .agents()
+        .chain(registry.agents.workflows(None))
+        .any(|(_, agent)| agent.agent_spec.tool(tool).is_some())
 }
 
 /// Once for each set of tools that an agent offers it, since a provider may refuse a request for its tools alone.
-async fn try_model(setup: &Setup, spec: &ModelSpec) -> Finding {
+async fn try_model(registry: &Registry, spec: &ModelSpec) -> Finding {
     let subject = format!("model {}", spec.name);
-    if setup.models.needs_download(&spec.name) {
+    if registry.models.needs_download(&spec.name) {
         return Finding::new(subject, Ok(format!("not tried, since `dalsegno models pull {}` has not run", spec.name)));
     }
-    let users = setup.catalog.agents().filter(|(_, agent)| agent.snapshot.models().any(|it| it.name == spec.name));
+    let users = registry.agents.agents().filter(|(_, agent)| agent.agent_spec.models().any(|it| it.name == spec.name));
     let mut offers = BTreeMap::new();
-    for (name, agent) in users.filter(|(_, agent)| !agent.snapshot.tools.is_empty()) {
-        let tools = agent.snapshot.tools.as_slice();
+    for (name, agent) in users.filter(|(_, agent)| !agent.agent_spec.tools.is_empty()) {
+        let tools = agent.agent_spec.tools.as_slice();
         let names: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
         offers.entry(names).or_insert((format!(" (with the tools of agent {name})"), tools));
     }
@@ -118,7 +122,7 @@ async fn try_model(setup: &Setup, spec: &ModelSpec) -> Finding {
     for (which, tools) in offers.into_values().chain(without_tools) {
         let prompt = Prompt { system: "This is a connection test.", tools, messages: &messages, ..Prompt::default() };
         if let Err(error) =
-            setup.models.ask(DEFAULT_TENANT, spec, prompt, model::request_body(spec, prompt), &mut |_| {}).await
+            registry.models.ask(DEFAULT_TENANT, spec, prompt, model::request_body(spec, prompt), &mut |_| {}).await
         {
             return Finding::new(subject, Err(format!("{}: {}{which}", json::name(&error.kind), error.message)));
         }
@@ -127,22 +131,22 @@ async fn try_model(setup: &Setup, spec: &ModelSpec) -> Finding {
 }
 
 /// Never the default model, so that a check downloads nothing.
-async fn try_embeddings(config: &Config, setup: &Setup) -> Option<Finding> {
+async fn try_embeddings(config: &Config, registry: &Registry) -> Option<Finding> {
     if config.embeddings.base_url.is_none() && config.embeddings.folder.is_none() {
         return None;
     }
-    let outcome = setup.memories.check().await.map(|dimensions| format!("its vectors have {dimensions} dimensions"));
+    let outcome = registry.memories.check().await.map(|dimensions| format!("its vectors have {dimensions} dimensions"));
     Some(Finding::new("embeddings".into(), outcome))
 }
 
 /// Only tools that an agent or a workflow may use, so that an unused built-in one causes no outside request.
-async fn try_tools(setup: &Setup) -> impl Iterator<Item = Finding> {
-    let used = setup.toolbox.grants().filter(|(tool, ..)| is_used(setup, &tool.name));
+async fn try_tools(registry: &Registry) -> impl Iterator<Item = Finding> {
+    let used = registry.tools.grants().filter(|(tool, ..)| is_used(registry, &tool.name));
     // One tool of an MCP server stands for all of them.
     let by_subject: BTreeMap<_, _> =
         used.map(|(tool, server, _)| (format!("tool {}", server.unwrap_or(&tool.name)), &tool.name)).collect();
     let attempts = by_subject.into_iter().map(async |(subject, tool)| {
-        let outcome = setup.toolbox.check(tool).await?;
+        let outcome = registry.tools.check(tool).await?;
         Some(Finding::new(subject, outcome.map(|()| "its server can be reached".into())))
     });
     join_all(attempts).await.into_iter().flatten()

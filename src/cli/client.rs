@@ -14,10 +14,10 @@ use super::{
     variable,
 };
 use crate::{
-    api::{self, ErrorBody, Guard, TENANT_HEADER},
+    api::{self, Authenticator, ErrorBody, TENANT_HEADER},
     cause,
     config::{Config, ServerConfig},
-    runtime::{Runtime, Setup},
+    runtime::{Registry, Runtime},
     session::files::File,
     store::{Purpose, Store, StoreError},
 };
@@ -73,12 +73,12 @@ impl Client {
         };
         // Whoever can open the database is the operator. The key keeps other users of this machine out.
         let key = api::new_secret("own").map_err(|error| CliError::new("io", error.to_string()))?;
-        let guard = Guard::new(Some(&key), NonZeroU32::MAX);
-        let runtime = Runtime::new(Setup::new(&config?).await?, store, None);
+        let authenticator = Authenticator::new(Some(&key), NonZeroU32::MAX);
+        let runtime = Runtime::new(Registry::new(&config?).await?, store, None);
         if purpose == Purpose::RunTasks {
             runtime.serve_own();
         }
-        let server = Server::start(listen::bind(([127, 0, 0, 1], 0).into())?, runtime, guard, usize::MAX)?;
+        let server = Server::start(listen::bind(([127, 0, 0, 1], 0).into())?, runtime, authenticator, usize::MAX)?;
         let client = client(&server.url, local)?;
         Ok(Self { key: Some(key), own_server: Some(server), ..client })
     }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     runtime::Delta,
-    session::{self, Event, Status, workflow::StageStatus},
+    session::{self, Event, TaskStatus, workflow::StageStatus},
     store::Task,
 };
 
@@ -76,7 +76,7 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
     let was_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
     if as_json {
         say!("{}", session::json::text(&task))?;
-    } else if task.status == Status::Completed && !was_seen {
+    } else if task.status == TaskStatus::Completed && !was_seen {
         say!("{}", session::json::plain(&task.output))?;
     }
     for action in &task.required_actions {
@@ -84,9 +84,9 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
     }
     match (task.status, task.error) {
         (_, Some(error)) => Err(error.into()),
-        (Status::Completed, _) => Ok(ExitCode::SUCCESS),
-        (Status::Failed | Status::Cancelled, _) => Ok(ExitCode::FAILURE),
-        (Status::Queued | Status::Running | Status::Waiting, _) => Ok(EXIT_WAITING.into()),
+        (TaskStatus::Completed, _) => Ok(ExitCode::SUCCESS),
+        (TaskStatus::Failed | TaskStatus::Cancelled, _) => Ok(ExitCode::FAILURE),
+        (TaskStatus::Queued | TaskStatus::Running | TaskStatus::Waiting, _) => Ok(EXIT_WAITING.into()),
     }
 }
 
@@ -116,7 +116,7 @@ impl Screen {
 
     fn event(&mut self, task_id: &str, event: &Event) {
         self.line(&match event {
-            Event::TaskCreated(goal) => format!("Task {task_id}, {} {}", goal.kind(), goal.agent),
+            Event::TaskCreated(spec) => format!("Task {task_id}, {} {}", spec.kind(), spec.agent),
             Event::StageStarted { stage, .. } => format!("Stage {stage}"),
             Event::StageCompleted { stage, status: StageStatus::Skipped, .. } => format!("Stage {stage} is skipped"),
             Event::StageCompleted { stage, error: Some(error), .. } => format!("  ! {stage} failed: {}", error.message),

@@ -18,7 +18,7 @@ use tower::ServiceExt;
 
 use super::CliError;
 use crate::{
-    api::{self, Guard},
+    api::{self, Authenticator},
     runtime::Runtime,
     telemetry::Spans,
 };
@@ -60,7 +60,7 @@ impl Server {
     pub fn start(
         listener: TcpListener,
         runtime: Arc<Runtime>,
-        guard: Guard,
+        authenticator: Authenticator,
         max_connections: usize,
     ) -> io::Result<Self> {
         let mut address = listener.local_addr()?;
@@ -68,10 +68,10 @@ impl Server {
             address.set_ip([127, 0, 0, 1].into());
         }
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        let limits = Limits { max_connections, request_time: runtime.setup.server.request_time() };
+        let limits = Limits { max_connections, request_time: runtime.registry.server.request_time() };
         connections.spawn(accept(
             listener,
-            api::router(runtime.clone(), guard),
+            api::router(runtime.clone(), authenticator),
             limits,
             closing.clone(),
             connections.clone(),

@@ -30,7 +30,7 @@ use clap::{Args, Parser, Subcommand};
 use self::error::CliError;
 use crate::{
     config::{self, Config},
-    runtime::Setup,
+    runtime::Registry,
     tools::confined,
 };
 
@@ -73,8 +73,8 @@ impl Options {
         Ok(Config::load(self.config.as_deref())?)
     }
 
-    async fn setup(&self) -> Result<Setup, CliError> {
-        Ok(Setup::new(&self.config()?).await?)
+    async fn registry(&self) -> Result<Registry, CliError> {
+        Ok(Registry::new(&self.config()?).await?)
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     render, say,
 };
 use crate::{
-    eval::{Divergence, Recording, Replay},
+    eval::{Divergence, Replay, TaskExport},
     session::json,
     store::Purpose,
 };
@@ -55,16 +55,16 @@ impl ReplayTask {
 
     async fn of_file(&self, options: &Options) -> Result<Replay, CliError> {
         let invalid = |why: String| CliError::new("invalid_export", format!("{}: {why}", self.task));
-        let recording = Recording::parse(&super::read_file(Path::new(&self.task))?).map_err(invalid)?;
+        let export = TaskExport::parse(&super::read_file(Path::new(&self.task))?).map_err(invalid)?;
         let mut other = None;
         if let Some(name) = &self.agent {
-            let setup = options.setup().await?;
-            let mut all = setup.catalog.agents().chain(setup.catalog.workflows(None));
-            let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.snapshot.clone());
+            let registry = options.registry().await?;
+            let mut all = registry.agents.agents().chain(registry.agents.workflows(None));
+            let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.agent_spec.clone());
             other =
                 Some(agent.ok_or_else(|| CliError::new("unknown_agent", format!("the config has no agent `{name}`")))?);
         }
-        recording.replay(other.as_ref()).ok_or_else(|| invalid("its events are not a whole journal".into()))
+        export.replay(other.as_ref()).ok_or_else(|| invalid("its events are not a whole journal".into()))
     }
 }
 

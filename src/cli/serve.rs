@@ -11,9 +11,9 @@ use super::{
     say, variable,
 };
 use crate::{
-    api::Guard,
+    api::Authenticator,
     config::{ASSISTANT, DEMO},
-    runtime::{Runtime, Setup},
+    runtime::{Registry, Runtime},
     store::{Purpose, Store},
     telemetry::{Spans, logs},
 };
@@ -38,12 +38,12 @@ impl Serve {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let _log = logs::start(self.log_format);
         let spans = Spans::from_environment().map_err(|cause| CliError::new("invalid_telemetry", cause))?;
-        let mut setup = options.setup().await?;
-        let max_connections = fit_to_file_limit(&mut setup)?;
+        let mut registry = options.registry().await?;
+        let max_connections = fit_to_file_limit(&mut registry)?;
         let address = listen::resolve(&self.listen).await?;
-        let guard = Guard::new(admin_key()?.as_deref(), setup.server.requests_per_minute);
-        let store = Store::open(options.database(), Purpose::RunTasks, setup.server.lease()).await?;
-        let needs_key = guard.needs_key(&store).await?;
+        let authenticator = Authenticator::new(admin_key()?.as_deref(), registry.server.requests_per_minute);
+        let store = Store::open(options.database(), Purpose::RunTasks, registry.server.lease()).await?;
+        let needs_key = authenticator.needs_key(&store).await?;
         if !needs_key && !address.ip().is_loopback() {
             let advice = "make one with `dalsegno keys create --tenant default`, or set DALSEGNO_ADMIN_KEY";
             return Err(CliError::new(
@@ -56,12 +56,12 @@ impl Serve {
         let stop = listen::stop_signal()?;
         // Past a limit on the size of files, a write should fail as on a full disk, and not end the process.
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
-        let runtime = Runtime::new(setup, store, spans);
+        let runtime = Runtime::new(registry, store, spans);
         runtime.install_schedules().await?;
-        let server = Server::start(listener, runtime.clone(), guard, max_connections)?;
+        let server = Server::start(listener, runtime.clone(), authenticator, max_connections)?;
         runtime.store.announce(&server.url)?;
         runtime.serve();
-        _ = greet(&server.url, &runtime.setup, needs_key, options.json);
+        _ = greet(&server.url, &runtime.registry, needs_key, options.json);
 
         stop.await;
         tracing::info!("shutting down; unfinished tasks go on after the next start");
@@ -84,10 +84,10 @@ fn admin_key() -> Result<Option<String>, CliError> {
 }
 
 /// Tasks beyond what the descriptors allow should queue, not fail. Returns how many are left for callers.
-fn fit_to_file_limit(setup: &mut Setup) -> std::io::Result<usize> {
+fn fit_to_file_limit(registry: &mut Registry) -> std::io::Result<usize> {
     let files = rlimit::increase_nofile_limit(u64::MAX)?;
     let room = (files.saturating_sub(RESERVED_FILES) / FILES_PER_TASK).max(1);
-    let workers = &mut setup.server.workers;
+    let workers = &mut registry.server.workers;
     if *workers as u64 > room {
         *workers = room as usize;
         tracing::info!(workers, open_file_limit = files, "fewer workers than configured, to fit the open-file limit");
@@ -95,25 +95,25 @@ fn fit_to_file_limit(setup: &mut Setup) -> std::io::Result<usize> {
     Ok((files.saturating_sub(RESERVED_FILES) as usize).saturating_sub(*workers).max(*workers))
 }
 
-fn greet(url: &str, setup: &Setup, needs_key: bool, as_json: bool) -> std::io::Result<()> {
-    let agents: BTreeMap<_, _> = setup.catalog.agents().collect();
+fn greet(url: &str, registry: &Registry, needs_key: bool, as_json: bool) -> std::io::Result<()> {
+    let agents: BTreeMap<_, _> = registry.agents.agents().collect();
     if as_json {
         return say!("{}", serde_json::json!({ "url": url, "agents": agents.keys().collect::<Vec<_>>() }));
     }
     say!("dalsegno {} is listening on {url}, where a browser finds the console\n\nAgents", env!("CARGO_PKG_VERSION"))?;
     let width =
-        setup.catalog.agents().chain(setup.catalog.workflows(None)).map(|(name, _)| name.len()).max().unwrap_or(0);
+        registry.agents.agents().chain(registry.agents.workflows(None)).map(|(name, _)| name.len()).max().unwrap_or(0);
     for (name, agent) in &agents {
         say!("  {name:width$}  {}", agent.definition.description)?;
     }
-    for (position, (name, workflow)) in setup.catalog.workflows(None).enumerate() {
+    for (position, (name, workflow)) in registry.agents.workflows(None).enumerate() {
         say!("{}  {name:width$}  {}", if position == 0 { "Workflows\n" } else { "" }, workflow.definition.description)?;
     }
     let agent = if agents.contains_key(ASSISTANT) { ASSISTANT } else { DEMO };
     let example = format!(r#"{{"agent": "{agent}", "input": "1234.5 * 12", "stream": true}}"#);
     let header = if needs_key { r#" -H "Authorization: Bearer $KEY""# } else { "" };
     say!("\nTry this in another terminal\n  curl -N {url}/v1/tasks{header} -d '{example}'")?;
-    if agents.get(agent).is_some_and(|agent| setup.models.needs_download(&agent.definition.model)) {
+    if agents.get(agent).is_some_and(|agent| registry.models.needs_download(&agent.definition.model)) {
         say!(
             "\nIts first task downloads a model of several gigabytes; `dalsegno models pull` does that ahead of time."
         )?;

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Tenants, check_range};
 use crate::session::{
-    Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, Snapshot, ToolSpec, prompt, time_zone_named,
+    AgentSpec, Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, ToolSpec, prompt, time_zone_named,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -122,12 +122,12 @@ impl AgentConfig {
     }
 
     /// The part that tasks pin, but for its fallback and routine models.
-    pub fn snapshot(&self, name: &str, model: ModelSpec, mut tools: Vec<ToolSpec>) -> Snapshot {
+    pub fn agent_spec(&self, name: &str, model: ModelSpec, mut tools: Vec<ToolSpec>) -> AgentSpec {
         // A small model favours the first tool, and would ask a calculator for the weather.
         tools.sort_by_key(|tool| tool.local);
         let Self { recall_count, recall_tokens, extract_memories: extract, .. } = *self;
-        Snapshot {
-            agent: name.to_owned(),
+        AgentSpec {
+            name: name.to_owned(),
             system_prompt: prompt::system_prompt(&self.instructions, &tools),
             // A script says what its author meant it to.
             check_replies: self.check_replies && model.api != Api::Scripted,
@@ -146,7 +146,7 @@ impl AgentConfig {
             memory: self.memory.then_some(MemoryPolicy { recall_count, recall_tokens, extract }),
             loop_threshold: self.loop_threshold,
             workflow: None,
-            has_rehearsal_tools: false,
+            has_dry_run_tools: false,
             derived: false,
             tightened: Vec::new(),
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::session::{Budget, Goal, Input, Schema, Time, request::Objection};
+use crate::session::{Budget, Input, Schema, TaskSpec, Time, request::ValidationError};
 
 const MAX_CRON_BYTES: usize = 512;
 /// For `missed = "all"`.
@@ -88,23 +88,26 @@ impl ScheduleConfig {
     /// The names in a task's metadata of the schedule's id and of the tick's time.
     pub const LABELS: [&str; 2] = ["schedule", "scheduled_at"];
 
-    pub fn timetable(&self) -> Result<Timetable, Objection> {
+    pub fn timetable(&self) -> Result<Timetable, ValidationError> {
         let name = self.time_zone.as_deref().unwrap_or("UTC").trim();
         let zone = TimeZone::get(name);
-        let zone = zone
-            .map_err(|_| Objection::new("time_zone", format!("`{name}` is not an IANA name such as Asia/Shanghai")))?;
+        let zone = zone.map_err(|_| {
+            ValidationError::new("time_zone", format!("`{name}` is not an IANA name such as Asia/Shanghai"))
+        })?;
         let ticks = match (&self.cron, &self.at) {
             (Some(cron), None) => {
-                Ticks::Cron(parse_cron(cron).map_err(|why| Objection::new("cron", why))?.into(), zone)
+                Ticks::Cron(parse_cron(cron).map_err(|why| ValidationError::new("cron", why))?.into(), zone)
             }
-            (None, Some(at)) => Ticks::Once(parse_time(at.trim(), zone).map_err(|why| Objection::new("at", why))?),
-            _ => return Err(Objection::new("cron", "give either `cron` or `at`")),
+            (None, Some(at)) => {
+                Ticks::Once(parse_time(at.trim(), zone).map_err(|why| ValidationError::new("at", why))?)
+            }
+            _ => return Err(ValidationError::new("cron", "give either `cron` or `at`")),
         };
         Ok(Timetable { ticks, missed: self.missed })
     }
 
     /// What each tick asks for. It has no version yet.
-    pub fn goal(&self) -> Result<Goal, Objection> {
+    pub fn spec(&self) -> Result<TaskSpec, ValidationError> {
         let Self {
             agent,
             workflow,
@@ -120,10 +123,10 @@ impl ScheduleConfig {
             ..
         } = self.clone();
         if let Some(name) = Self::LABELS.into_iter().find(|name| metadata.contains_key(*name)) {
-            return Err(Objection::new(format!("metadata.{name}"), "is set by the schedule itself"));
+            return Err(ValidationError::new(format!("metadata.{name}"), "is set by the schedule itself"));
         }
-        let goal = Goal::asking(agent, workflow, input)?.with_output_schema(output_schema);
-        Ok(Goal { user, thread_id, metadata, untrusted, budget, webhook, time_zone, ..goal })
+        let spec = TaskSpec::asking(agent, workflow, input)?.with_output_schema(output_schema);
+        Ok(TaskSpec { user, thread_id, metadata, untrusted, budget, webhook, time_zone, ..spec })
     }
 }
 

@@ -5,8 +5,8 @@ use std::{collections::HashMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Divergence, Recording, divergence::Kind, recording::Versions};
-use crate::{runtime::Runtime, session::Snapshot, store};
+use super::{Divergence, TaskExport, divergence::DivergenceKind, export::Versions};
+use crate::{runtime::Runtime, session::AgentSpec, store};
 
 /// Which version each task is replayed under.
 pub enum Against {
@@ -14,7 +14,7 @@ pub enum Against {
     Recorded,
     /// Its agent as that is now.
     Current,
-    Agent(Arc<Snapshot>),
+    Agent(Arc<AgentSpec>),
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -22,7 +22,7 @@ pub struct Backtest {
     pub replayed: usize,
     /// Tasks in which the model would be sent something else, which only a live run can judge.
     pub changed_requests: usize,
-    /// Rehearsals, tasks that brought functions of their own, tasks whose agent is gone, and a workflow's tasks
+    /// Dry runs, tasks that brought functions of their own, tasks whose agent is gone, and a workflow's tasks
     /// against an agent or the reverse.
     pub skipped: usize,
     /// The tasks in which the loop would decide otherwise.
@@ -52,22 +52,22 @@ impl Backtest {
         let mut backtest = Self { last_id: task_ids.last().cloned(), ..Self::default() };
         let (mut versions, mut current) = (Versions::new(), HashMap::new());
         for task_id in task_ids {
-            let Some(recording) = Recording::load_with(runtime, tenant, task_id, &mut versions).await? else {
+            let Some(export) = TaskExport::load_with(runtime, tenant, task_id, &mut versions).await? else {
                 continue;
             };
-            let name = &recording.agent.agent;
-            let has_own_world = recording.goal().is_some_and(|it| it.recorded.is_some())
-                || recording.agent.tools.iter().any(|tool| tool.from_request);
+            let name = &export.agent.name;
+            let has_own_world = export.spec().is_some_and(|it| it.recorded.is_some())
+                || export.agent.tools.iter().any(|tool| tool.from_request);
             if matches!(against, Against::Current) && !current.contains_key(name) {
-                let agent = runtime.setup.catalog.current(&runtime.store, tenant, name).await?;
-                current.insert(name.clone(), agent.and_then(Result::ok).map(|agent| agent.snapshot));
+                let agent = runtime.registry.agents.current(&runtime.store, tenant, name).await?;
+                current.insert(name.clone(), agent.and_then(Result::ok).map(|agent| agent.agent_spec));
             }
             match (against, current.get(name)) {
-                (Against::Recorded, _) => backtest.add(&recording, None),
+                (Against::Recorded, _) => backtest.add(&export, None),
                 (Against::Agent(agent), _) | (_, Some(Some(agent)))
-                    if !has_own_world && agent.kind() == recording.agent.kind() =>
+                    if !has_own_world && agent.kind() == export.agent.kind() =>
                 {
-                    backtest.add(&recording, Some(agent))
+                    backtest.add(&export, Some(agent))
                 }
                 _ => backtest.skipped += 1,
             }
@@ -75,16 +75,19 @@ impl Backtest {
         Ok(backtest)
     }
 
-    fn add(&mut self, recording: &Recording, other: Option<&Arc<Snapshot>>) {
-        let Some((request, decision)) = tokio::task::block_in_place(|| recording.first_differences(other)) else {
+    fn add(&mut self, export: &TaskExport, other: Option<&Arc<AgentSpec>>) {
+        let Some((request, decision)) = tokio::task::block_in_place(|| export.first_differences(other)) else {
             return;
         };
         self.replayed += 1;
         self.changed_requests += usize::from(request.is_some());
         self.data.extend(decision.map(|divergence| {
-            let outcome =
-                if divergence.kind == Kind::Stop { BacktestOutcome::Stopped } else { BacktestOutcome::Altered };
-            Changed { task_id: recording.task_id.clone(), outcome, divergence }
+            let outcome = if divergence.kind == DivergenceKind::Stop {
+                BacktestOutcome::Stopped
+            } else {
+                BacktestOutcome::Altered
+            };
+            Changed { task_id: export.task_id.clone(), outcome, divergence }
         }));
     }
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 use utoipa::ToSchema;
 
-use super::Recording;
-use crate::session::{Event, Record, json, trace};
+use super::TaskExport;
+use crate::session::{Event, EventRecord, json, trace};
 
 const MAX_DIFF_CHARS: usize = 4000;
 const MAX_LINE_CHARS: usize = 300;
@@ -19,7 +19,7 @@ pub struct Divergence {
     pub step: u32,
     /// Of the recorded event.
     pub seq: i64,
-    pub kind: Kind,
+    pub kind: DivergenceKind,
     /// What the task did, in a line.
     pub recorded: String,
     /// What it does now.
@@ -30,8 +30,7 @@ pub struct Divergence {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = DivergenceKind)]
-pub enum Kind {
+pub enum DivergenceKind {
     /// The model would be sent something else. What it would say cannot be known offline.
     Request,
     /// The loop would do something else.
@@ -48,24 +47,25 @@ pub(super) enum Instead {
 }
 
 impl Divergence {
-    pub(super) fn of_request(recording: &Recording, position: usize, replayed: &str) -> Option<Self> {
-        let (Record { seq, event, .. }, (recorded, _)) =
-            (recording.events.get(position)?, recording.request(position)?);
+    pub(super) fn of_request(export: &TaskExport, position: usize, replayed: &str) -> Option<Self> {
+        let (EventRecord { seq, event, .. }, (recorded, _)) = (export.events.get(position)?, export.request(position)?);
         let diff = if recorded == replayed {
             "This release shows the model something else than the one that sent the request.".into()
         } else {
             diff(&serde_json::from_str(&recorded).ok()?, &serde_json::from_str(replayed).ok()?)
         };
         let (step, replayed) = (step_of(event)?, "sends the model another request".into());
-        Some(Self { step, seq: *seq, kind: Kind::Request, recorded: describe(event), replayed, diff })
+        Some(Self { step, seq: *seq, kind: DivergenceKind::Request, recorded: describe(event), replayed, diff })
     }
 
-    pub(super) fn of_decision(steps_done: u32, Record { seq, event, .. }: &Record, instead: Instead) -> Self {
+    pub(super) fn of_decision(steps_done: u32, EventRecord { seq, event, .. }: &EventRecord, instead: Instead) -> Self {
         let (kind, replayed, now) = match instead {
-            Instead::Words(words) => (Kind::Decision, words.into(), words.into()),
-            Instead::Event(other) => {
-                (if stops(&other) { Kind::Stop } else { Kind::Decision }, describe(&other), gist(&other))
-            }
+            Instead::Words(words) => (DivergenceKind::Decision, words.into(), words.into()),
+            Instead::Event(other) => (
+                if stops(&other) { DivergenceKind::Stop } else { DivergenceKind::Decision },
+                describe(&other),
+                gist(&other),
+            ),
         };
         let step = step_of(event).unwrap_or(steps_done);
         Self { step, seq: *seq, kind, recorded: describe(event), replayed, diff: diff(&gist(event), &now) }

@@ -3,7 +3,7 @@
 mod backtest;
 mod diagnosis;
 mod divergence;
-mod recording;
+mod export;
 mod redact;
 mod replay;
 pub mod suite;
@@ -12,7 +12,7 @@ pub use self::{
     backtest::{Against, Backtest, BacktestOutcome},
     diagnosis::{Diagnosis, diagnose},
     divergence::Divergence,
-    recording::Recording,
+    export::TaskExport,
     redact::Redactor,
     replay::Replay,
 };

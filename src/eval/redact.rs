@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use regex::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::Recording;
+use super::TaskExport;
 use crate::session::json;
 
 const EMAIL: &str = r"[A-Za-z0-9._%+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+";
@@ -45,12 +45,12 @@ impl Redactor {
         Ok(Self { pattern: compile(&checked.collect::<Result<Vec<_>, _>>()?.join("|"))?, numbers: HashMap::new() })
     }
 
-    pub fn redact(mut self, mut recording: Recording) -> Value {
-        let results = std::mem::take(&mut recording.results);
-        recording.results =
+    pub fn redact(mut self, mut export: TaskExport) -> Value {
+        let results = std::mem::take(&mut export.results);
+        export.results =
             results.iter().map(|(hash, whole)| (self.number(hash).to_string(), self.whole(whole))).collect();
-        recording.redacted = true;
-        let mut export = serde_json::json!(recording);
+        export.redacted = true;
+        let mut export = serde_json::json!(export);
         for part in ["agent", "earlier", "events"] {
             export.get_mut(part).into_iter().for_each(|part| self.walk(part));
         }

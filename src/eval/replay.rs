@@ -13,15 +13,15 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Divergence, Recording,
+    Divergence, TaskExport,
     divergence::{Instead, gist},
 };
 use crate::{
     model,
     session::{
-        Answered, Ask, Call, Command, Decision, Envelope, Event, Failure, Guard, Invocation, ModelCompleted, Outcome,
-        RawCall, Record, Remedy, Reply, ResultStatus, Snapshot, StopReason, TaskSession, Time, ToolCompleted,
-        ToolError, json,
+        Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, Event, EventRecord, Failure, Guard, Invocation,
+        ModelCompleted, ModelRequest, Outcome, RawCall, Reply, ResultStatus, StopReason, TaskSession, Time,
+        ToolCompleted, ToolError, json,
     },
 };
 
@@ -39,9 +39,9 @@ pub struct Replay {
     pub later_decision: Option<Divergence>,
 }
 
-impl Recording {
+impl TaskExport {
     /// With `other`, under that agent in place of its own. `None` if the journal does not open with `task.created`.
-    pub fn replay(&self, other: Option<&Arc<Snapshot>>) -> Option<Replay> {
+    pub fn replay(&self, other: Option<&Arc<AgentSpec>>) -> Option<Replay> {
         let (request, decision) = self.first_differences(other)?;
         let request = request.and_then(|(position, replayed)| Divergence::of_request(self, position, &replayed));
         let (divergence, later_decision) = if request.is_some() { (request, decision) } else { (decision, None) };
@@ -52,13 +52,13 @@ impl Recording {
     #[expect(clippy::type_complexity, reason = "its two callers take it apart at once")]
     pub(super) fn first_differences(
         &self,
-        other: Option<&Arc<Snapshot>>,
+        other: Option<&Arc<AgentSpec>>,
     ) -> Option<(Option<(usize, String)>, Option<Divergence>)> {
         // A fork's copied steps are its origin's to answer for.
-        let given = self.goal()?.forked_from.as_ref().map_or(1, |fork| fork.copied_seq.max(1) as usize);
+        let given = self.spec()?.forked_from.as_ref().map_or(1, |fork| fork.copied_seq.max(1) as usize);
         let session = self.session(other.unwrap_or(&self.agent), given)?;
-        let mut stand_in = StandIn {
-            recording: self,
+        let mut driver = ReplayDriver {
+            export: self,
             session,
             ask: None,
             starting: VecDeque::new(),
@@ -68,11 +68,11 @@ impl Recording {
         let (mut request, mut previous) = (None, self.events[given - 1].at);
         for (position, record) in self.events.iter().enumerate().skip(given) {
             let mut record = record.clone();
-            match (stand_in.redo(&record, previous), &mut record.event) {
+            match (driver.redo(&record, previous), &mut record.event) {
                 (Ok(None), Event::PermissionsTightened { tools }) if other.is_none() => {
-                    let mut agent = Snapshot::clone(&self.agent);
+                    let mut agent = AgentSpec::clone(&self.agent);
                     agent.tighten(tools.clone());
-                    stand_in.session.set_snapshot(Arc::new(agent));
+                    driver.session.set_agent(Arc::new(agent));
                 }
                 (Ok(None), _) => {}
                 (Ok(Some(Event::ModelStarted(replayed))), Event::ModelStarted(recorded)) => {
@@ -82,7 +82,7 @@ impl Recording {
                         _ => other.is_none() || self.prompt_hash(position) == replayed.prompt_hash,
                     };
                     if !is_same && request.is_none() {
-                        request = Some((position, std::mem::take(&mut stand_in.request)));
+                        request = Some((position, std::mem::take(&mut driver.request)));
                     }
                 }
                 (Ok(Some(replayed)), recorded) if gist(&replayed) == gist(recorded) => {
@@ -92,31 +92,31 @@ impl Recording {
                     }
                 }
                 (Ok(Some(replayed)), _) => {
-                    return Some((request, Some(stand_in.diverge(&record, Instead::Event(replayed.into())))));
+                    return Some((request, Some(driver.diverge(&record, Instead::Event(replayed.into())))));
                 }
-                (Err(instead), _) => return Some((request, Some(stand_in.diverge(&record, instead)))),
+                (Err(instead), _) => return Some((request, Some(driver.diverge(&record, instead)))),
             }
-            stand_in.session.apply(&record);
+            driver.session.apply(&record);
             previous = record.at;
         }
         Some((request, None))
     }
 }
 
-struct StandIn<'a> {
-    recording: &'a Recording,
+struct ReplayDriver<'a> {
+    export: &'a TaskExport,
     session: TaskSession,
     /// The model call that is under way, and the latest request.
-    ask: Option<Ask>,
+    ask: Option<ModelRequest>,
     request: String,
     /// Calls that the session has asked for together, and the ids of those that have started.
     starting: VecDeque<Invocation>,
     running: HashSet<String>,
 }
 
-impl StandIn<'_> {
+impl ReplayDriver<'_> {
     /// The event that the session makes in this one's place, or `None` if it is a fact from outside.
-    fn redo(&mut self, Record { at, event, .. }: &Record, previous: Time) -> Result<Option<Event>, Instead> {
+    fn redo(&mut self, EventRecord { at, event, .. }: &EventRecord, previous: Time) -> Result<Option<Event>, Instead> {
         let ask = self.ask.take();
         if let Some((call_id, outcome)) = self.outcome(event) {
             return Ok(self.session.tool_returned(&call_id, outcome, *at));
@@ -146,15 +146,15 @@ impl StandIn<'_> {
         Ok(match (command, recorded) {
             (Command::Record(event) | Command::Commit(event), _) => event,
             (Command::CallModel(ask), _) => {
-                let spec = session.goal().tune(session.snapshot().model_named(&ask.model));
-                self.request = model::request_body(&spec, session.prompt());
+                let model_spec = session.spec().tune(session.agent().model_named(&ask.model));
+                self.request = model::request_body(&model_spec, session.prompt());
                 session.model_started(self.ask.insert(ask), &self.request)
             }
             (Command::RunWrite(call), _) => session.tool_started(&call),
-            (Command::StartChild(handover), Event::ToolStarted { child_id: Some(child_id), .. }) => {
-                session.child_started(&handover, child_id)
+            (Command::SpawnChild(request), Event::ToolStarted { child_id: Some(child_id), .. }) => {
+                session.child_started(&request, child_id)
             }
-            (Command::StartChild(handover), _) => session.tool_started(&handover.call),
+            (Command::SpawnChild(request), _) => session.tool_started(&request.call),
             (Command::RunReads(calls), _) => {
                 self.starting = calls.into();
                 session.tool_started(&self.starting.pop_front().ok_or(Instead::Words("waits"))?)
@@ -164,16 +164,14 @@ impl StandIn<'_> {
             }
             (Command::Compact(compaction), Event::ContextCompacted(it)) => {
                 let text = it.digest.summary.clone();
-                session.compacted(
-                    &compaction,
-                    it.summariser.clone().map(|aside| Answered { text, calls: Vec::new(), aside }),
-                )
+                session
+                    .compacted(&compaction, it.summariser.clone().map(|aux| AuxReply { text, calls: Vec::new(), aux }))
             }
             (Command::Summarise { fingerprint }, Event::ResultSummarised(it)) => {
-                let whole = self.recording.results.get(&fingerprint).map_or("", String::as_str);
+                let whole = self.export.results.get(&fingerprint).map_or("", String::as_str);
                 let text = it.envelope.as_ref().map(|envelope| json::plain(&envelope.result).into_owned());
                 session
-                    .result_summarised(whole, Answered { text, calls: Vec::new(), aside: it.aside.clone() })
+                    .result_summarised(whole, AuxReply { text, calls: Vec::new(), aux: it.aux.clone() })
                     .ok_or(Instead::Words("waits"))?
             }
             (Command::AnswerMessages, Event::MessageAnswered(_)) => recorded.clone(),
@@ -205,7 +203,7 @@ impl StandIn<'_> {
     /// What came of a call that is running, if the event tells of that.
     fn outcome(&mut self, event: &Event) -> Option<(String, Outcome)> {
         let (call_id, outcome) = match event {
-            Event::ToolCompleted(done) => (&done.call_id, as_returned(done, self.recording)),
+            Event::ToolCompleted(done) => (&done.call_id, as_returned(done, self.export)),
             Event::ToolRetrying { call_id, reason, .. } => (call_id, Outcome::Unknown(reason.clone())),
             Event::ActionRequired { action } => (&action.call_id, Outcome::Unknown(action.reason.clone())),
             _ => return None,
@@ -213,8 +211,8 @@ impl StandIn<'_> {
         Some((self.running.take(call_id).filter(|_| self.starting.is_empty())?, outcome))
     }
 
-    fn diverge(&self, recorded: &Record, instead: Instead) -> Divergence {
-        Divergence::of_decision(self.session.tally().usage.steps, recorded, instead)
+    fn diverge(&self, recorded: &EventRecord, instead: Instead) -> Divergence {
+        Divergence::of_decision(self.session.totals().usage.steps, recorded, instead)
     }
 }
 
@@ -249,15 +247,15 @@ fn as_received(reply: &ModelCompleted) -> Reply {
 }
 
 /// The outcome before it was shortened and put in its envelope.
-fn as_returned(done: &ToolCompleted, recording: &Recording) -> Outcome {
+fn as_returned(done: &ToolCompleted, export: &TaskExport) -> Outcome {
     let Envelope { status, result, error, next, cached_at, note, fingerprint, .. } = done.envelope.clone();
-    let result = match recording.results.get(&fingerprint).filter(|_| note.is_some()) {
+    let result = match export.results.get(&fingerprint).filter(|_| note.is_some()) {
         Some(whole) if done.is_cut_text => Value::from(&**whole),
         Some(whole) => serde_json::from_str(whole).unwrap_or_else(|_| Value::from(&**whole)),
         None => result,
     };
     let error =
-        error.map(|it| ToolError { code: it.code.into(), message: it.message, next: next.unwrap_or(Remedy::GiveUp) });
+        error.map(|it| ToolError { code: it.code.into(), message: it.message, next: next.unwrap_or(Advice::GiveUp) });
     match (status, error, cached_at) {
         (ResultStatus::Unknown, error, _) => Outcome::Unknown(error.map(|it| it.message).unwrap_or_default()),
         (ResultStatus::Error, Some(error), _) => Outcome::Failed(error),

@@ -36,7 +36,7 @@ pub struct Found {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum MemoryError {
     /// The field, and the rule that it breaks.
     #[error("`{0}` {1}")]
     Invalid(&'static str, String),
@@ -64,13 +64,13 @@ impl Memories {
     }
 
     /// Safe to repeat under the same id.
-    pub async fn add(&self, store: &Store, tenant: &str, new: NewMemory) -> Result<Memory, Refusal> {
+    pub async fn add(&self, store: &Store, tenant: &str, new: NewMemory) -> Result<Memory, MemoryError> {
         let new = NewMemory { text: clean_text(&new.text)?, tags: clean_tags(&new.tags)?, ..new };
         let embedding = self.embedder.embed_one(&new.text).await.ok();
         match store.of(tenant).add_memory(&new, embedding.as_ref(), MAX_PER_USER).await? {
             Some(stored) if stored.user == new.user => Ok(stored),
-            Some(_) => Err(Refusal::Invalid("id", "belongs to a memory of another user".into())),
-            None => Err(Refusal::Full(MAX_PER_USER)),
+            Some(_) => Err(MemoryError::Invalid("id", "belongs to a memory of another user".into())),
+            None => Err(MemoryError::Full(MAX_PER_USER)),
         }
     }
 
@@ -81,7 +81,7 @@ impl Memories {
         tenant: &str,
         id: &str,
         edit: MemoryEdit,
-    ) -> Result<Option<Memory>, Refusal> {
+    ) -> Result<Option<Memory>, MemoryError> {
         let text = edit.text.as_deref().map(clean_text).transpose()?;
         let tags = edit.tags.as_deref().map(clean_tags).transpose()?;
         let Some(old) = store.of(tenant).memory(id).await? else { return Ok(None) };
@@ -105,24 +105,24 @@ impl Memories {
     }
 }
 
-fn clean_text(text: &str) -> Result<String, Refusal> {
+fn clean_text(text: &str) -> Result<String, MemoryError> {
     let text = text.trim();
     // No SQL text can hold a NUL.
     if text.is_empty() || text.chars().count() > MAX_TEXT_CHARS || text.contains('\0') {
-        return Err(Refusal::Invalid("text", format!("must have 1 to {MAX_TEXT_CHARS} characters, and no NUL")));
+        return Err(MemoryError::Invalid("text", format!("must have 1 to {MAX_TEXT_CHARS} characters, and no NUL")));
     }
     Ok(text.to_owned())
 }
 
-fn clean_tags(tags: &[String]) -> Result<Vec<String>, Refusal> {
+fn clean_tags(tags: &[String]) -> Result<Vec<String>, MemoryError> {
     if tags.len() > MAX_TAGS {
-        return Err(Refusal::Invalid("tags", format!("may have {MAX_TAGS} entries")));
+        return Err(MemoryError::Invalid("tags", format!("may have {MAX_TAGS} entries")));
     }
     let mut clean: Vec<String> = Vec::new();
     for tag in tags.iter().map(|tag| tag.trim()) {
         if tag.is_empty() || tag.chars().count() > MAX_TAG_CHARS || tag.contains(char::is_control) {
             let rule = format!("must each have 1 to {MAX_TAG_CHARS} characters, and no control character");
-            return Err(Refusal::Invalid("tags", rule));
+            return Err(MemoryError::Invalid("tags", rule));
         }
         if !clean.iter().any(|earlier| earlier == tag) {
             clean.push(tag.to_owned());
@@ -159,7 +159,7 @@ mod tests {
         memories.edit(&store, "tenant", "call-1", edit).await.unwrap();
 
         assert_eq!(add("ann").await.unwrap().text, "Likes green tea.");
-        assert!(matches!(add("bob").await, Err(Refusal::Invalid("id", _))));
+        assert!(matches!(add("bob").await, Err(MemoryError::Invalid("id", _))));
         assert_eq!(memories.search(&store, "tenant", "ann", "tea", 5).await.unwrap().memories.len(), 1);
     }
 }

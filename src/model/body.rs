@@ -26,14 +26,14 @@ const OCCASIONAL: [&str; 14] = [
     "top_p",
 ];
 
-pub struct Body<'a> {
+pub struct RequestBody<'a> {
     /// The object so far, without its closing brace.
     text: String,
     extra: &'a Object,
     left_out: Vec<&'static str>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> RequestBody<'a> {
     pub fn new(spec: &'a ModelSpec) -> Self {
         let mut body = Self { text: "{".into(), extra: &spec.extra_body, left_out: Vec::new() };
         body.field("model", &spec.model);

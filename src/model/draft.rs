@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use super::{
     OnText, failure,
     text::Splitter,
-    transport::{Endpoint, Frame, Progress},
+    transport::{Endpoint, Frame, ReadResult},
 };
-use crate::session::{Finish, ModelError, ModelErrorKind, RawCall, Refused, Reply, Tokens, ToolSpec, json};
+use crate::session::{FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply, Tokens, ToolSpec, json};
 
 /// Text, thinking and calls together: about a million tokens.
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -18,7 +18,7 @@ const MAX_BLOCKS: usize = 1024;
 pub trait Reader: Sized {
     type Event<'a>: serde::Deserialize<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, event: Self::Event<'_>, source: &str) -> Progress;
+    fn event(&mut self, draft: &mut Draft<'_>, event: Self::Event<'_>, source: &str) -> ReadResult;
 
     /// Reads a reply that was not streamed.
     fn document(&mut self, draft: &mut Draft<'_>, body: &str) -> Result<(), ModelError>;
@@ -62,7 +62,7 @@ pub struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    fn read(&mut self, reader: &mut impl Reader, frame: Frame<'_>) -> Progress {
+    fn read(&mut self, reader: &mut impl Reader, frame: Frame<'_>) -> ReadResult {
         match frame {
             Frame::Event("[DONE]") => {}
             Frame::Event(data) if data.starts_with('[') => return Err(failure::in_reply(data)),
@@ -76,7 +76,7 @@ impl Draft<'_> {
         self.end()
     }
 
-    fn read_event(&mut self, reader: &mut impl Reader, data: &str) -> Progress {
+    fn read_event(&mut self, reader: &mut impl Reader, data: &str) -> ReadResult {
         match serde_json::from_str(data) {
             Ok(event) => reader.event(self, event, data),
             // Events without a blank line between them arrive as one.
@@ -105,7 +105,7 @@ impl Draft<'_> {
     }
 
     /// The provider has said that nothing more will come.
-    pub fn end(&mut self) -> Progress {
+    pub fn end(&mut self) -> ReadResult {
         self.stop = self.stop.max(Some(Stop::Said));
         Ok(ControlFlow::Break(()))
     }
@@ -115,10 +115,10 @@ impl Draft<'_> {
         check_calls(calls.len())?;
         let (calls, finish) = match stop {
             // Even a call that looks whole may have lost its arguments, or the calls meant to go with it.
-            Stop::Length => (Vec::new(), Finish::Length),
-            Stop::Malformed => (Vec::new(), Finish::BrokenCall),
-            Stop::Called if calls.is_empty() => (calls, Finish::BrokenCall),
-            Stop::Called | Stop::Said => (calls, Finish::Complete),
+            Stop::Length => (Vec::new(), FinishReason::Length),
+            Stop::Malformed => (Vec::new(), FinishReason::BrokenCall),
+            Stop::Called if calls.is_empty() => (calls, FinishReason::BrokenCall),
+            Stop::Called | Stop::Said => (calls, FinishReason::Complete),
         };
         let mut reply = Reply { thinking, calls, tokens: self.tokens, finish, ..Reply::default() };
         self.text.finish(&mut reply);

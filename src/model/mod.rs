@@ -56,7 +56,7 @@ pub fn read_as_each_api(body: &str, tools: &[crate::session::ToolSpec]) -> [Resu
 }
 
 /// The config's models, with the endpoints and credentials that tasks do not pin.
-pub struct Models {
+pub struct ModelRegistry {
     by_name: HashMap<String, Model>,
     throttles: HashMap<String, Throttle>,
     scrubber: Scrubber,
@@ -86,7 +86,7 @@ impl Model {
     }
 }
 
-impl Models {
+impl ModelRegistry {
     /// Loads and checks the scripts. Contacts no provider.
     pub fn new(config: &Config, http: reqwest::Client) -> Result<Self, ConfigError> {
         let models = config.models.iter().map(|(name, model)| Ok((name.clone(), Model::new(name, model, &http)?)));

@@ -37,10 +37,10 @@ pub enum Frame<'a> {
 }
 
 /// `Break` once the reply is whole.
-pub type Progress = Result<ControlFlow<()>, ModelError>;
+pub type ReadResult = Result<ControlFlow<()>, ModelError>;
 
 /// What an API expects of a request, apart from its body.
-pub struct Route {
+pub struct ApiRoute {
     pub default_base_url: &'static str,
     /// Added to a base URL that does not end with it.
     pub version: &'static str,
@@ -50,7 +50,7 @@ pub struct Route {
     pub headers: &'static [(&'static str, &'static str)],
 }
 
-impl Route {
+impl ApiRoute {
     pub const fn openai(path: &'static str) -> Self {
         let default_base_url = "https://api.openai.com/v1";
         Self { default_base_url, version: "", path, key_header: "authorization", key_prefix: "Bearer ", headers: &[] }
@@ -66,7 +66,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(config: &ModelConfig, route: &Route, http: Client) -> Result<Self, String> {
+    pub fn new(config: &ModelConfig, route: &ApiRoute, http: Client) -> Result<Self, String> {
         let base_url = config.base_url.as_ref().map_or(route.default_base_url, |url| url.expose());
         let mut url = Url::parse(base_url).map_err(|error| format!("`base_url` is not a URL: {error}"))?;
         let base_path = url.path().trim_end_matches('/').trim_end_matches(route.path);
@@ -95,7 +95,11 @@ impl Endpoint {
     }
 
     /// Feeds `on_frame` until it has had enough or the body ends.
-    pub async fn post(&self, body: String, mut on_frame: impl FnMut(Frame<'_>) -> Progress) -> Result<(), ModelError> {
+    pub async fn post(
+        &self,
+        body: String,
+        mut on_frame: impl FnMut(Frame<'_>) -> ReadResult,
+    ) -> Result<(), ModelError> {
         let mut watch = Watch::new(self.stall, self.timeout);
         let sending = self.http.post(self.url.clone()).headers(self.headers.clone()).body(body).send();
         let response = watch.over(pin!(sending)).await?;
@@ -129,14 +133,14 @@ struct Body {
 }
 
 impl Body {
-    async fn chunk(&mut self) -> Result<Option<Bytes>, Fault> {
+    async fn chunk(&mut self) -> Result<Option<Bytes>, TransportError> {
         let chunk = self.watch.over(pin!(self.response.chunk())).await?;
         self.bytes_read += chunk.as_ref().map_or(0, Bytes::len);
-        if self.bytes_read > MAX_BODY_BYTES { Err(Fault::TooLarge) } else { Ok(chunk) }
+        if self.bytes_read > MAX_BODY_BYTES { Err(TransportError::TooLarge) } else { Ok(chunk) }
     }
 
     /// The first bytes after any blank keep-alive lines.
-    async fn start(&mut self) -> Result<Bytes, Fault> {
+    async fn start(&mut self) -> Result<Bytes, TransportError> {
         while let Some(chunk) = self.chunk().await? {
             if let Some(first) = chunk.iter().position(|byte| !byte.is_ascii_whitespace()) {
                 return Ok(chunk.slice(first..));
@@ -146,7 +150,7 @@ impl Body {
     }
 
     /// Stops reading once it holds more than `enough` bytes.
-    async fn rest(&mut self, start: Bytes, enough: usize) -> Result<String, Fault> {
+    async fn rest(&mut self, start: Bytes, enough: usize) -> Result<String, TransportError> {
         let mut bytes = Vec::from(start);
         while bytes.len() <= enough
             && let Some(chunk) = self.chunk().await?
@@ -156,15 +160,15 @@ impl Body {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    async fn events(self, start: Bytes, mut on_frame: impl FnMut(Frame<'_>) -> Progress) -> Result<(), ModelError> {
+    async fn events(self, start: Bytes, mut on_frame: impl FnMut(Frame<'_>) -> ReadResult) -> Result<(), ModelError> {
         let rest = stream::try_unfold(self, |mut body| async move {
-            Ok::<_, Fault>(body.chunk().await?.map(|chunk| (chunk, body)))
+            Ok::<_, TransportError>(body.chunk().await?.map(|chunk| (chunk, body)))
         });
         // The parser would drop a last event that lacks its blank line.
         let chunks = stream::iter([Ok(start)]).chain(rest).chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
         let mut events = pin!(SseByteStream::new(chunks));
         while let Some(event) = events.next().await {
-            let event = event.map_err(Fault::from)?;
+            let event = event.map_err(TransportError::from)?;
             let data = event.data.as_deref().unwrap_or_default().trim();
             if event.event.as_deref() == Some("error") {
                 return Err(failure::in_reply(data));
@@ -192,14 +196,17 @@ impl Watch {
         Self { timer: Box::pin(tokio::time::sleep(stall.min(timeout))), began: Instant::now(), stall, timeout }
     }
 
-    async fn over<T>(&mut self, mut work: Pin<&mut impl Future<Output = reqwest::Result<T>>>) -> Result<T, Fault> {
+    async fn over<T>(
+        &mut self,
+        mut work: Pin<&mut impl Future<Output = reqwest::Result<T>>>,
+    ) -> Result<T, TransportError> {
         let silent_since = Instant::now();
         loop {
             let (now, overdue_at, stalled_at) = (Instant::now(), self.began + self.timeout, silent_since + self.stall);
             if now >= overdue_at {
-                return Err(Fault::Overdue(self.timeout.as_secs()));
+                return Err(TransportError::Overdue(self.timeout.as_secs()));
             } else if now >= stalled_at {
-                return Err(Fault::Stalled(self.stall.as_secs()));
+                return Err(TransportError::Stalled(self.stall.as_secs()));
             } else if self.timer.is_elapsed() {
                 self.timer.as_mut().reset(overdue_at.min(stalled_at));
             }
@@ -213,7 +220,7 @@ impl Watch {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum TransportError {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
     #[error("broke off its reply: {0}")]
@@ -226,13 +233,13 @@ enum Fault {
     TooLarge,
 }
 
-impl From<reqwest::Error> for Fault {
+impl From<reqwest::Error> for TransportError {
     fn from(error: reqwest::Error) -> Self {
         if error.is_connect() { Self::Unreachable(root_cause(error)) } else { Self::Broken(root_cause(error)) }
     }
 }
 
-impl From<sse_stream::Error> for Fault {
+impl From<sse_stream::Error> for TransportError {
     fn from(error: sse_stream::Error) -> Self {
         match error {
             sse_stream::Error::Body(cause) => {
@@ -243,13 +250,13 @@ impl From<sse_stream::Error> for Fault {
     }
 }
 
-impl From<Fault> for ModelError {
-    fn from(fault: Fault) -> Self {
+impl From<TransportError> for ModelError {
+    fn from(fault: TransportError) -> Self {
         let kind = match fault {
-            Fault::Unreachable(_) => ModelErrorKind::Unreachable,
-            Fault::Broken(_) => ModelErrorKind::Unavailable,
-            Fault::Stalled(_) | Fault::Overdue(_) => ModelErrorKind::Timeout,
-            Fault::TooLarge => ModelErrorKind::Rejected,
+            TransportError::Unreachable(_) => ModelErrorKind::Unreachable,
+            TransportError::Broken(_) => ModelErrorKind::Unavailable,
+            TransportError::Stalled(_) | TransportError::Overdue(_) => ModelErrorKind::Timeout,
+            TransportError::TooLarge => ModelErrorKind::Rejected,
         };
         Self::new(kind, fault.to_string())
     }

@@ -5,33 +5,33 @@ use std::{sync::Arc, time::Duration};
 use dashmap::DashMap;
 use tokio::sync::Mutex;
 
-use super::{Runtime, owner::persist};
+use super::{Runtime, leased_task::retry_db};
 use crate::{
     clock,
     config::SpendLimit,
     model::Permit,
     session::{ModelSpec, StepUsage, Tokens, json, micros},
-    store::{self, Allowance, Amount, Lane, Lease, Reservation},
+    store::{self, Allowance, Amount, Lease, QueueKey, Reservation},
 };
 
 /// Set aside for the reply of a model that has no `max_output_tokens`.
 const ASSUMED_OUTPUT_TOKENS: u32 = 8192;
 const WHILE_CONTENDED: Duration = Duration::from_millis(50);
 
-/// Only one task of a lane waits for a model at a time, so lanes take turns and a batch cannot bury a chat.
-pub(super) type Turnstiles = DashMap<(Lane, String), Arc<Mutex<()>>>;
+/// Only one task of a queue waits for a model at a time, so queues take turns and a batch cannot bury a chat.
+pub(super) type AdmissionLocks = DashMap<(QueueKey, String), Arc<Mutex<()>>>;
 
 pub(super) enum Admission {
-    Granted(Turn),
+    Granted(ModelPermit),
     /// Says which spend limit has been reached.
     Refused(String),
 }
 
 /// The right to make one call. It holds a permit if the model has limits.
 #[derive(Default)]
-pub(super) struct Turn(Option<Permit>);
+pub(super) struct ModelPermit(Option<Permit>);
 
-impl Turn {
+impl ModelPermit {
     pub fn settle(self, usage: &StepUsage) {
         if let Some(permit) = self.0 {
             permit.settle(usage.tokens.total());
@@ -40,13 +40,13 @@ impl Turn {
 }
 
 impl Runtime {
-    pub(super) fn spend_limits(&self, lane: &Lane) -> impl Iterator<Item = &SpendLimit> {
-        self.setup.spend_limits.iter().filter(|limit| limit.covers(&lane.tenant, &lane.agent))
+    pub(super) fn spend_limits(&self, queue: &QueueKey) -> impl Iterator<Item = &SpendLimit> {
+        self.registry.spend_limits.iter().filter(|limit| limit.covers(&queue.tenant, &queue.agent))
     }
 
     pub(super) async fn admit(&self, lease: &Lease, model: &ModelSpec, prompt_tokens: u64) -> store::Result<Admission> {
-        let turnstile = self.turnstiles.entry((lease.lane.clone(), model.name.clone())).or_default().clone();
-        let _turn = turnstile.lock().await;
+        let lock = self.admission_locks.entry((lease.queue.clone(), model.name.clone())).or_default().clone();
+        let _turn = lock.lock().await;
         if let Some(limit) = self.reserve(lease, worst_case(model, prompt_tokens)).await? {
             let whose =
                 limit.agent.as_ref().map_or_else(|| "the tenant".into(), |agent| format!("the agent `{agent}`"));
@@ -55,7 +55,7 @@ impl Runtime {
                 json::name(&limit.period)
             )));
         }
-        Ok(Admission::Granted(Turn(match self.setup.models.throttle(&model.name) {
+        Ok(Admission::Granted(ModelPermit(match self.registry.models.throttle(&model.name) {
             Some(throttle) => {
                 Some(throttle.admit(prompt_tokens + u64::from(model.max_output_tokens.unwrap_or(0))).await)
             }
@@ -65,13 +65,13 @@ impl Runtime {
 
     /// Returns the limit that has been reached, if one has.
     async fn reserve(&self, lease: &Lease, call: Amount) -> store::Result<Option<&SpendLimit>> {
-        let limits: Vec<_> = self.spend_limits(&lease.lane).collect();
+        let limits: Vec<_> = self.spend_limits(&lease.queue).collect();
         if limits.is_empty() {
             return Ok(None);
         }
         loop {
             let allowances: Vec<_> = limits.iter().copied().map(allowance).collect();
-            match persist(self, || self.store.reserve(lease, &allowances, call)).await? {
+            match retry_db(self, || self.store.reserve(lease, &allowances, call)).await? {
                 Reservation::Made => return Ok(None),
                 Reservation::Refused(position) => return Ok(limits.get(position).copied()),
                 Reservation::Contended => tokio::time::sleep(WHILE_CONTENDED).await,

@@ -5,11 +5,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Runtime, owner::persist};
+use super::{Runtime, leased_task::retry_db};
 use crate::{
     clock,
-    session::{ChildEnded, Decision, Ending, Event, Failure, Letter, Record, Resolution, Status, StopReason},
-    store::{self, Append, BrokenTask, Hold, Lease, StoreError, TaskFilter},
+    session::{ChildEnded, Decision, Ending, Event, EventRecord, Failure, Resolution, Signal, StopReason, TaskStatus},
+    store::{self, Append, BrokenTask, Lease, StoreError, TaskFilter, Transition},
 };
 
 const AFTER_FAULT: Duration = Duration::from_secs(30);
@@ -26,7 +26,7 @@ impl Runtime {
                 .is_ok()
         };
         if !is_ended {
-            _ = persist(self, || self.store.abandon(lease, AFTER_FAULT)).await;
+            _ = retry_db(self, || self.store.abandon(lease, AFTER_FAULT)).await;
         }
         self.work_is_due();
     }
@@ -36,42 +36,42 @@ impl Runtime {
             cause = cause.map_or("its worker panicked".into(), ToString::to_string),
             "the task cannot go on"
         );
-        let Some(task) = persist(self, || self.store.broken_task(lease)).await? else { return Ok(()) };
+        let Some(task) = retry_db(self, || self.store.broken_task(lease)).await? else { return Ok(()) };
         let (status, ending) = ending(&task, cause);
         let closings = task.actions.iter().map(|action| Box::new(Resolution::by_server(action, Decision::Cancelled)));
-        let last = if status == Status::Failed { Event::TaskFailed } else { Event::TaskCancelled }(ending.clone());
+        let last = if status == TaskStatus::Failed { Event::TaskFailed } else { Event::TaskCancelled }(ending.clone());
         let (at, events) = (clock::now(), closings.clone().map(Event::ActionResolved).chain([last]));
-        let records = events.zip(task.seq + 1..).map(|(event, seq)| Arc::new(Record { seq, at, event })).collect();
+        let records = events.zip(task.seq + 1..).map(|(event, seq)| Arc::new(EventRecord { seq, at, event })).collect();
 
-        let (tenant, parent_id) = (&lease.lane.tenant, Some(lease.task_id.to_string()));
-        let unfinished = TaskFilter { parent_id, statuses: Status::UNFINISHED.into(), ..TaskFilter::default() };
+        let (tenant, parent_id) = (&lease.queue.tenant, Some(lease.task_id.to_string()));
+        let unfinished = TaskFilter { parent_id, statuses: TaskStatus::UNFINISHED.into(), ..TaskFilter::default() };
         let children = self.store.of(tenant).task_ids(&unfinished, MAX_CHILDREN).await?;
-        let mut letters: Vec<_> = children.into_iter().map(|child_id| (child_id, Letter::Cancel)).collect();
+        let mut signals: Vec<_> = children.into_iter().map(|child_id| (child_id, Signal::Cancel)).collect();
         if let Some((parent_id, call_id)) = task.parent_call {
-            let ended = ChildEnded::of_broken(call_id, lease.task_id.to_string(), status, ending, &task.tally);
-            let reports = closings.map(Letter::ChildDecided).chain([Letter::ChildEnded(Box::new(ended))]);
-            letters.extend(reports.map(|letter| (parent_id.clone(), letter)));
+            let ended = ChildEnded::of_broken(call_id, lease.task_id.to_string(), status, ending, &task.totals);
+            let reports = closings.map(Signal::ChildDecided).chain([Signal::ChildEnded(Box::new(ended))]);
+            signals.extend(reports.map(|signal| (parent_id.clone(), signal)));
         }
         let append = Arc::new(Append {
             lease: lease.clone(),
             after_seq: task.seq,
             records,
-            mail_read: i64::MAX,
+            inbox_cursor: i64::MAX,
             clears_inbox: true,
-            unless_mail: false,
+            requires_empty_inbox: false,
             drops_reservation: true,
-            tally: task.tally,
+            totals: task.totals,
             user: task.user,
             last_unpaid_seq: 0,
             turn: task.turn,
-            hold: Hold::End(status),
+            transition: Transition::Finish(status),
             children: Vec::new(),
-            letters,
+            signals,
             webhook: task.webhook,
             exchange_key: None,
         });
-        if persist(self, || self.store.append(append.clone())).await? {
-            self.publish(lease, task.created_at, &self.hub.channel(&lease.task_id), &append.records);
+        if retry_db(self, || self.store.append(append.clone())).await? {
+            self.publish(lease, task.created_at, &self.events.channel(&lease.task_id), &append.records);
             self.announce(&append).await;
         }
         Ok(())
@@ -79,11 +79,11 @@ impl Runtime {
 }
 
 /// The cause goes only to the log, since a database's own words can quote another tenant's data.
-fn ending(task: &BrokenTask, cause: Option<&StoreError>) -> (Status, Ending) {
+fn ending(task: &BrokenTask, cause: Option<&StoreError>) -> (TaskStatus, Ending) {
     let ending =
         |stop_reason, error| Ending { stop_reason, output: Default::default(), error, partial_results: Vec::new() };
     if task.is_cancelled {
-        return (Status::Cancelled, ending(StopReason::Cancelled, None));
+        return (TaskStatus::Cancelled, ending(StopReason::Cancelled, None));
     }
     let why = match cause {
         Some(StoreError::Unreadable(_)) => "what is stored of the task cannot be read",
@@ -92,5 +92,5 @@ fn ending(task: &BrokenTask, cause: Option<&StoreError>) -> (Status, Ending) {
     };
     let message =
         format!("{why}, and a call that it had started may have taken effect; the server's log has the cause");
-    (Status::Failed, ending(StopReason::Stalled, Some(Failure::new(Failure::BROKEN, message))))
+    (TaskStatus::Failed, ending(StopReason::Stalled, Some(Failure::new(Failure::BROKEN, message))))
 }

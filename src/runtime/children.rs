@@ -6,57 +6,59 @@ use jiff::tz::TimeZone;
 
 use super::{
     Runtime,
+    cluster_bus::Notification,
     driver::Driver,
     intake::new_id,
-    owner::{Halt, persist},
-    relay::Hint,
+    leased_task::{WorkerError, retry_db},
 };
 use crate::{
-    session::{Event, Goal, Handover, Letter, Outcome, Record, Remedy, Snapshot, ToolError},
-    store::{Append, Hold, Lane, Lease, NewTask},
+    session::{Advice, AgentSpec, ChildRequest, Event, EventRecord, Outcome, Signal, TaskSpec, ToolError},
+    store::{Append, Lease, NewTask, QueueKey, Transition},
 };
 
 impl Driver {
-    pub(super) async fn start_child(&mut self, handover: &Handover) -> Result<(), Halt> {
-        match self.sub_agent(handover) {
-            Ok(snapshot) => {
-                let child = self.child(handover.goal.clone(), &snapshot).await?;
-                let started = self.task.session.child_started(handover, &child.lease.task_id);
+    pub(super) async fn start_child(&mut self, request: &ChildRequest) -> Result<(), WorkerError> {
+        match self.sub_agent(request) {
+            Ok(agent_spec) => {
+                let child = self.child(request.spec.clone(), &agent_spec).await?;
+                let started = self.task.session.child_started(request, &child.lease.task_id);
                 self.runtime.note_own(&child.lease.task_id);
                 self.task.children.push(child);
                 self.task.commit(started).await?;
             }
             Err(why) => {
-                self.task.record(self.task.session.tool_started(&handover.call));
-                let error = ToolError::new("agent_unusable", why, Remedy::GiveUp);
-                self.conclude(&handover.call.call_id, Outcome::Failed(error));
+                self.task.record(self.task.session.tool_started(&request.call));
+                let error = ToolError::new("agent_unusable", why, Advice::GiveUp);
+                self.conclude(&request.call.call_id, Outcome::Failed(error));
             }
         }
         Ok(())
     }
 
     /// As it is now, since it is the child that pins it.
-    fn sub_agent(&self, Handover { call, goal }: &Handover) -> Result<Arc<Snapshot>, String> {
-        let own = self.task.session.snapshot().tool(&call.tool).and_then(|tool| tool.sub_agent.clone()?.snapshot);
-        let defined = || Some(self.runtime.setup.catalog.defined(&self.task.lease.lane.tenant, goal)?.snapshot.clone());
-        let snapshot = own.or_else(defined).filter(|snapshot| snapshot.workflow.is_none());
-        let snapshot = snapshot.ok_or_else(|| format!("There is no longer an agent `{}`.", goal.agent))?;
-        snapshot.check_priced(&goal.budget).map(|()| snapshot)
+    fn sub_agent(&self, ChildRequest { call, spec }: &ChildRequest) -> Result<Arc<AgentSpec>, String> {
+        let own = self.task.session.agent().tool(&call.tool).and_then(|tool| tool.sub_agent.clone()?.own_spec);
+        let defined =
+            || Some(self.runtime.registry.agents.defined(&self.task.lease.queue.tenant, spec)?.agent_spec.clone());
+        let agent_spec = own.or_else(defined).filter(|agent_spec| agent_spec.workflow.is_none());
+        let agent_spec = agent_spec.ok_or_else(|| format!("There is no longer an agent `{}`.", spec.agent))?;
+        agent_spec.check_priced(&spec.budget).map(|()| agent_spec)
     }
 
     /// It comes into being with the next commit.
-    pub(super) async fn child(&self, goal: Goal, snapshot: &Arc<Snapshot>) -> Result<NewTask, Halt> {
-        let lane = Lane { tenant: self.task.lease.lane.tenant.clone(), agent: goal.agent.as_str().into() };
-        let (catalog, store, agent_version) = (&self.runtime.setup.catalog, &self.runtime.store, snapshot.version());
-        persist(&self.runtime, || catalog.pin(store, &lane.tenant, &agent_version, snapshot)).await?;
+    pub(super) async fn child(&self, spec: TaskSpec, agent_spec: &Arc<AgentSpec>) -> Result<NewTask, WorkerError> {
+        let queue = QueueKey { tenant: self.task.lease.queue.tenant.clone(), agent: spec.agent.as_str().into() };
+        let (agents, store, agent_version) = (&self.runtime.registry.agents, &self.runtime.store, agent_spec.version());
+        retry_db(&self.runtime, || agents.pin(store, &queue.tenant, &agent_version, agent_spec)).await?;
         let (task_id, at) = new_id();
-        let event = Event::TaskCreated(Box::new(Goal { agent_version, ..goal }.dated(at, snapshot, TimeZone::system)));
+        let event =
+            Event::TaskCreated(Box::new(TaskSpec { agent_version, ..spec }.dated(at, agent_spec, TimeZone::system)));
         Ok(NewTask {
-            lease: Lease::first(task_id, lane),
-            created: Arc::new(Record { seq: 1, at, event }),
-            snapshot: snapshot.clone(),
+            lease: Lease::first(task_id, queue),
+            created: Arc::new(EventRecord { seq: 1, at, event }),
+            agent_spec: agent_spec.clone(),
             copied: Vec::new(),
-            hold: Hold::Requeue(Duration::ZERO),
+            transition: Transition::Requeue(Duration::ZERO),
             idempotency: None,
         })
     }
@@ -65,23 +67,23 @@ impl Driver {
 impl Runtime {
     /// Wakes whatever an append has given work to.
     pub(super) async fn announce(self: &Arc<Self>, append: &Append) {
-        append.children.iter().for_each(|child| self.queued(&child.lease.lane));
-        if append.turn.is_some() && matches!(append.hold, Hold::End(_)) {
+        append.children.iter().for_each(|child| self.queued(&child.lease.queue));
+        if append.turn.is_some() && matches!(append.transition, Transition::Finish(_)) {
             self.work_is_due();
         }
-        if let Some(webhook) = append.deliveries().find_map(|(name, _)| self.setup.webhooks.get(name)) {
+        if let Some(webhook) = append.deliveries().find_map(|(name, _)| self.registry.webhooks.get(name)) {
             webhook.wake.notify_one();
         }
-        if !append.letters.is_empty() {
-            Box::pin(self.announce_letters(&append.letters)).await;
+        if !append.signals.is_empty() {
+            Box::pin(self.announce_signals(&append.signals)).await;
         }
     }
 
-    /// Gets the attention of tasks that an append has posted letters to.
-    async fn announce_letters(self: &Arc<Self>, letters: &[(String, Letter)]) {
-        for (task_id, letter) in letters {
-            self.ring(task_id);
-            if *letter == Letter::Cancel {
+    /// Gets the attention of tasks that an append has sent signals to.
+    async fn announce_signals(self: &Arc<Self>, signals: &[(String, Signal)]) {
+        for (task_id, signal) in signals {
+            self.notify(task_id);
+            if *signal == Signal::Cancel {
                 // If this fails, the dispatcher will find the task.
                 _ = self.close_idle(std::slice::from_ref(task_id)).await;
             }
@@ -89,10 +91,10 @@ impl Runtime {
         }
     }
 
-    pub(super) fn ring(&self, task_id: &str) {
-        match self.doorbells.get(task_id) {
-            Some(doorbell) => doorbell.ring(),
-            None => self.hint(Hint::Mail(task_id.into())),
+    pub(super) fn notify(&self, task_id: &str) {
+        match self.workers.get(task_id) {
+            Some(handle) => handle.notify(),
+            None => self.broadcast(Notification::Signal(task_id.into())),
         }
     }
 }

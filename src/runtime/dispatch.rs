@@ -5,16 +5,16 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures_util::FutureExt;
 use tracing::Instrument;
 
-use super::{Runtime, driver::Driver, owner::Halt, pool::Slot, relay::Hint};
+use super::{Runtime, cluster_bus::Notification, driver::Driver, leased_task::WorkerError, pool::WorkerSlot};
 use crate::{
     session::TaskSession,
-    store::{self, Lane, Lease},
+    store::{self, Lease, QueueKey},
 };
 
 const CLAIMS_PER_ROUND: usize = 256;
 /// The longest sleep. It bounds the harm if the clock jumps.
 const IDLE: Duration = Duration::from_secs(60);
-/// Other nodes queue tasks and die, and no hint of either need arrive.
+/// Other nodes queue tasks and die, and no notification of either need arrive.
 const IDLE_IN_CLUSTER: Duration = Duration::from_secs(1);
 /// A task can be due and yet not to be had for a moment, as when another node is claiming it.
 const AFTER_MISS: Duration = Duration::from_millis(50);
@@ -42,15 +42,15 @@ impl Runtime {
     /// Returns how long it may sleep if nothing wakes it.
     async fn dispatch_round(self: &Arc<Self>) -> store::Result<Duration> {
         let (due, later): (Vec<_>, Vec<_>) =
-            self.store.lanes().await?.into_iter().partition(|(_, wait)| wait.is_zero());
-        let shares = self.pool.share(due.into_iter().map(|(lane, _)| lane).collect(), CLAIMS_PER_ROUND);
+            self.store.queues().await?.into_iter().partition(|(_, wait)| wait.is_zero());
+        let shares = self.pool.share(due.into_iter().map(|(queue, _)| queue).collect(), CLAIMS_PER_ROUND);
         if shares.is_empty() {
             let idle = if self.store.lease().is_some() { IDLE_IN_CLUSTER } else { IDLE };
             return Ok(later.into_iter().map(|(_, wait)| wait).fold(idle, Duration::min));
         }
         let mut has_claimed = false;
-        for (lane, slots) in shares {
-            for (lease, slot) in self.store.claim_due(&lane, slots.len()).await?.into_iter().zip(slots) {
+        for (queue, slots) in shares {
+            for (lease, slot) in self.store.claim_due(&queue, slots.len()).await?.into_iter().zip(slots) {
                 self.start(lease, None, Some(slot));
                 has_claimed = true;
             }
@@ -82,32 +82,32 @@ impl Runtime {
     }
 
     /// Tells every dispatcher that a task has been queued.
-    pub(super) fn queued(&self, lane: &Lane) {
-        self.pool.queued(lane);
-        self.hint(Hint::Work);
+    pub(super) fn queued(&self, queue: &QueueKey) {
+        self.pool.queued(queue);
+        self.broadcast(Notification::Work);
     }
 
-    /// The same, when the lane is not known.
+    /// The same, when the queue is not known.
     pub(super) fn work_is_due(&self) {
         self.pool.wake.notify_one();
-        self.hint(Hint::Work);
+        self.broadcast(Notification::Work);
     }
 
     /// Gives a task that we own its worker. A task that has only to be cancelled needs no slot.
-    pub(super) fn start(self: &Arc<Self>, lease: Lease, fresh: Option<Box<TaskSession>>, slot: Option<Slot>) {
+    pub(super) fn start(self: &Arc<Self>, lease: Lease, fresh: Option<Box<TaskSession>>, slot: Option<WorkerSlot>) {
         let runtime = self.clone();
         let span = tracing::info_span!(
             "task",
             task_id = &*lease.task_id,
-            tenant = &*lease.lane.tenant,
-            agent = &*lease.lane.agent
+            tenant = &*lease.queue.tenant,
+            agent = &*lease.queue.agent
         );
         let work = async move {
-            let drive = async { Driver::take_up(runtime.clone(), lease.clone(), fresh).await?.run().await };
+            let drive = async { Driver::resume(runtime.clone(), lease.clone(), fresh).await?.run().await };
             match AssertUnwindSafe(drive).catch_unwind().await {
                 Ok(Ok(())) => {}
-                Ok(Err(Halt::Lost)) => tracing::warn!("another worker owns the task now"),
-                Ok(Err(Halt::Store(error))) => Box::pin(runtime.give_up(&lease, Some(error))).await,
+                Ok(Err(WorkerError::Lost)) => tracing::warn!("another worker owns the task now"),
+                Ok(Err(WorkerError::Store(error))) => Box::pin(runtime.give_up(&lease, Some(error))).await,
                 Err(_) => Box::pin(runtime.give_up(&lease, None)).await,
             }
             drop(slot);

@@ -6,15 +6,15 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use super::{
     Runtime,
-    admission::{Admission, Turn},
-    owner::{Halt, Owner},
+    admission::{Admission, ModelPermit},
+    leased_task::{LeasedTask, WorkerError},
 };
 use crate::{
     clock,
     model::{self, Preparation},
-    session::{Ask, Command, Event, Guard, Invocation, ModelSpec, Outcome, TaskSession},
-    store::{Hold, Lease},
-    tools::{Caller, Scope},
+    session::{Command, Event, Guard, Invocation, ModelRequest, ModelSpec, Outcome, TaskSession},
+    store::{Lease, Transition},
+    tools::{CallIdentity, ToolContext},
 };
 
 /// Reads that take less than this share the next commit instead of causing their own.
@@ -22,45 +22,51 @@ const READ_AHEAD: Duration = Duration::from_millis(5);
 
 pub(super) struct Driver {
     pub runtime: Arc<Runtime>,
-    pub task: Owner,
-    caller: Arc<Caller>,
+    pub task: LeasedTask,
+    caller: Arc<CallIdentity>,
 }
 
 impl Driver {
     /// `fresh` is the session of a task that was just created. Any other is rebuilt from its journal.
-    pub async fn take_up(runtime: Arc<Runtime>, lease: Lease, fresh: Option<Box<TaskSession>>) -> Result<Self, Halt> {
-        let (task_id, tenant) = (lease.task_id.clone(), lease.lane.tenant.clone());
-        let task = Owner::new(runtime.clone(), lease, fresh).await?;
-        let goal = task.session.goal();
-        let configured = runtime.setup.catalog.defined(&tenant, goal);
-        let caller = Caller {
+    pub async fn resume(
+        runtime: Arc<Runtime>,
+        lease: Lease,
+        fresh: Option<Box<TaskSession>>,
+    ) -> Result<Self, WorkerError> {
+        let (task_id, tenant) = (lease.task_id.clone(), lease.queue.tenant.clone());
+        let task = LeasedTask::new(runtime.clone(), lease, fresh).await?;
+        let spec = task.session.spec();
+        let configured = runtime.registry.agents.defined(&tenant, spec);
+        let caller = CallIdentity {
             workspace: configured.and_then(|agent| agent.definition.workspace.clone()),
-            max_result_chars: task.session.snapshot().max_result_chars,
+            max_result_chars: task.session.agent().max_result_chars,
             task_id,
             tenant,
-            agent: goal.agent.clone(),
-            user: goal.user.clone(),
-            time_zone: goal.time_zone.clone(),
-            metadata: goal.metadata.clone(),
+            agent: spec.agent.clone(),
+            user: spec.user.clone(),
+            time_zone: spec.time_zone.clone(),
+            metadata: spec.metadata.clone(),
         };
         Ok(Self { runtime, task, caller: Arc::new(caller) })
     }
 
-    pub async fn run(&mut self) -> Result<(), Halt> {
+    pub async fn run(&mut self) -> Result<(), WorkerError> {
         while self.task.is_held() {
             self.task.read_inbox().await?;
             match self.task.session.next() {
                 Command::Record(event) => self.task.record(event),
                 Command::Commit(event) => self.commit(event).await?,
-                Command::Wait(until) => self.task.let_go(Hold::Park(until.map(|at| at.since(clock::now())))).await?,
+                Command::Wait(until) => {
+                    self.task.release(Transition::Suspend(until.map(|at| at.since(clock::now())))).await?
+                }
                 Command::Stop => break,
-                _ if self.task.must_leave() => self.task.let_go(Hold::Requeue(Duration::ZERO)).await?,
+                _ if self.task.must_leave() => self.task.release(Transition::Requeue(Duration::ZERO)).await?,
                 Command::CallModel(ask) => self.call_model(ask).await?,
                 Command::Summarise { fingerprint } => Box::pin(self.summarise(&fingerprint)).await?,
                 Command::Compact(compaction) => Box::pin(self.compact(compaction)).await?,
                 Command::AnswerMessages => Box::pin(self.answer_messages()).await?,
                 Command::Recall(recall) => Box::pin(self.recall(recall)).await?,
-                Command::StartChild(handover) => Box::pin(self.start_child(&handover)).await?,
+                Command::SpawnChild(request) => Box::pin(self.start_child(&request)).await?,
                 Command::RunReads(calls) => self.run_reads(calls).await?,
                 Command::RunWrite(call) => self.run_write(call).await?,
             }
@@ -68,51 +74,57 @@ impl Driver {
         Ok(())
     }
 
-    async fn commit(&mut self, event: Event) -> Result<(), Halt> {
+    async fn commit(&mut self, event: Event) -> Result<(), WorkerError> {
         // Taking notes is a task of its own, so it delays no answer and is as durable, traced and limited as any.
-        if let Some(goal) = self.task.session.extraction(&event) {
-            let extractor = Arc::new(self.task.session.snapshot().extractor());
-            self.task.children.push(Box::pin(self.child(goal, &extractor)).await?);
+        if let Some(spec) = self.task.session.extraction(&event) {
+            let extractor = Arc::new(self.task.session.agent().extractor());
+            self.task.children.push(Box::pin(self.child(spec, &extractor)).await?);
         }
         self.task.commit(event).await.map(drop)
     }
 
-    async fn call_model(&mut self, ask: Ask) -> Result<(), Halt> {
-        let snapshot = self.task.session.snapshot().clone();
-        let spec = &*self.task.session.goal().tune(snapshot.model_named(&ask.model));
+    async fn call_model(&mut self, ask: ModelRequest) -> Result<(), WorkerError> {
+        let agent_spec = self.task.session.agent().clone();
+        let model_spec = &*self.task.session.spec().tune(agent_spec.model_named(&ask.model));
         if let Some(reply) = self.task.session.recorded_reply(&ask) {
-            self.task
-                .record(self.task.session.model_started(&ask, &model::request_body(spec, self.task.session.prompt())));
+            self.task.record(
+                self.task.session.model_started(&ask, &model::request_body(model_spec, self.task.session.prompt())),
+            );
             self.task.record(Event::ModelCompleted(self.task.session.model_replied(&ask, reply, clock::now())));
             return self.task.flush().await;
         }
         if !self.pause(ask.not_before.since(clock::now())).await? {
             return Ok(());
         }
-        let Some(turn) = self.await_turn(spec, TaskSession::estimate_prompt).await? else { return Ok(()) };
-        let request = model::request_body(spec, self.task.session.prompt());
+        let Some(permit) = self.await_turn(model_spec, TaskSession::estimate_prompt).await? else { return Ok(()) };
+        let request = model::request_body(model_spec, self.task.session.prompt());
         if !self.task.commit(self.task.session.model_started(&ask, &request)).await? {
             return Ok(());
         }
-        let Owner { session, channel, lease, .. } = &self.task;
+        let LeasedTask { session, channel, lease, .. } = &self.task;
         let (mut said, mut defuser) = (String::new(), session.defuser());
         let mut on_text = |text: &str| {
             said.push_str(text);
             let defused = defuser.as_mut().map(|defuser| defuser.push(text));
             channel.add_text(session.seq(), defused.as_deref().unwrap_or(text));
         };
-        let reply =
-            Box::pin(self.runtime.setup.models.ask(&lease.lane.tenant, spec, session.prompt(), request, &mut on_text));
+        let reply = Box::pin(self.runtime.registry.models.ask(
+            &lease.queue.tenant,
+            model_spec,
+            session.prompt(),
+            request,
+            &mut on_text,
+        ));
         match self.in_time(reply).await {
             Ok(Ok(reply)) => {
                 let reply = session.model_replied(&ask, reply, clock::now());
-                turn.settle(&reply.usage);
+                permit.settle(&reply.usage);
                 self.task.record(Event::ModelCompleted(reply));
             }
             Ok(Err(error)) => _ = self.task.commit(session.model_failed(&ask, error)).await?,
             Err(cause) => {
                 self.task.record(session.model_interrupted(&ask, &said, clock::now()));
-                self.broke_off(cause);
+                self.on_aborted(cause);
             }
         }
         Ok(())
@@ -123,26 +135,26 @@ impl Driver {
     /// `None` if it is not to be made.
     pub(super) async fn await_turn(
         &mut self,
-        spec: &ModelSpec,
+        model_spec: &ModelSpec,
         prompt_tokens: impl FnOnce(&TaskSession) -> u64,
-    ) -> Result<Option<Turn>, Halt> {
+    ) -> Result<Option<ModelPermit>, WorkerError> {
         let runtime = self.runtime.clone();
-        if let Some(preparation) = runtime.setup.models.prepare(spec)
-            && !Box::pin(self.await_download(&spec.name, preparation)).await?
+        if let Some(preparation) = runtime.registry.models.prepare(model_spec)
+            && !Box::pin(self.await_download(&model_spec.name, preparation)).await?
         {
             return Ok(None);
         }
-        if runtime.setup.models.throttle(&spec.name).is_none()
-            && runtime.spend_limits(&self.task.lease.lane).next().is_none()
+        if runtime.registry.models.throttle(&model_spec.name).is_none()
+            && runtime.spend_limits(&self.task.lease.queue).next().is_none()
         {
-            return Ok(Some(Turn::default()));
+            return Ok(Some(ModelPermit::default()));
         }
         // The wait may be long, and what the last step cost must be counted before this one is allowed.
         self.task.flush().await?;
-        let admission = Box::pin(runtime.admit(&self.task.lease, spec, prompt_tokens(&self.task.session)));
+        let admission = Box::pin(runtime.admit(&self.task.lease, model_spec, prompt_tokens(&self.task.session)));
         let admission = self.task.unless_interrupted(runtime.draining.run_until_cancelled(admission)).await;
         Ok(match admission.flatten().transpose()? {
-            Some(Admission::Granted(turn)) => Some(turn),
+            Some(Admission::Granted(permit)) => Some(permit),
             Some(Admission::Refused(why)) => {
                 self.task.record(self.task.session.guard(Guard::SpendLimit, why));
                 None
@@ -152,21 +164,21 @@ impl Driver {
     }
 
     /// Tells the task's readers how a local model's download goes. `false` if the task was interrupted meanwhile.
-    async fn await_download(&mut self, model: &str, mut preparation: Preparation) -> Result<bool, Halt> {
+    async fn await_download(&mut self, model: &str, mut preparation: Preparation) -> Result<bool, WorkerError> {
         loop {
             self.task.flush().await?;
             match self.in_time(self.runtime.draining.run_until_cancelled(preparation.next())).await {
                 Ok(Some(Some(progress))) => self.task.record(Event::ModelLoading { model: model.into(), progress }),
                 Ok(ended) => return Ok(ended.is_some()),
                 Err(cause) => {
-                    self.broke_off(cause);
+                    self.on_aborted(cause);
                     return Ok(false);
                 }
             }
         }
     }
 
-    async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), Halt> {
+    async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), WorkerError> {
         self.task.flush_results().await?;
         self.task.confirm_lease().await?;
         let (runtime, caller) = (self.runtime.clone(), self.caller.clone());
@@ -197,7 +209,7 @@ impl Driver {
                         ended.into_iter().for_each(|(call_id, outcome)| self.conclude(call_id, outcome));
                         continue;
                     }
-                    self.in_time(running.next()).await.map_err(|cause| self.broke_off(cause)).ok().flatten()
+                    self.in_time(running.next()).await.map_err(|cause| self.on_aborted(cause)).ok().flatten()
                 }
             };
             let Some((call_id, outcome)) = next else { return Ok(()) };
@@ -205,7 +217,7 @@ impl Driver {
         }
     }
 
-    async fn run_write(&mut self, call: Invocation) -> Result<(), Halt> {
+    async fn run_write(&mut self, call: Invocation) -> Result<(), WorkerError> {
         // Intent before effect: after a crash, a start without a result means "may have run".
         if !self.pause(call.pause).await? || !self.task.commit(self.task.session.tool_started(&call)).await? {
             return Ok(());
@@ -226,40 +238,43 @@ impl Driver {
     }
 
     /// `false` if the task was interrupted meanwhile.
-    async fn pause(&mut self, duration: Duration) -> Result<bool, Halt> {
+    async fn pause(&mut self, duration: Duration) -> Result<bool, WorkerError> {
         if duration.is_zero() {
             return Ok(true);
         }
         self.task.flush().await?;
-        Ok(self.in_time(tokio::time::sleep(duration)).await.map_err(|cause| self.broke_off(cause)).is_ok())
+        Ok(self.in_time(tokio::time::sleep(duration)).await.map_err(|cause| self.on_aborted(cause)).is_ok())
     }
 
     /// Awaits work that is safe to drop, for as long as the task's budget allows.
-    pub(super) async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, BreakOff> {
+    pub(super) async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, AbortCause> {
         let work = self.task.unless_interrupted(work);
         let done = match self.task.session.time_left() {
-            Some(left) => tokio::time::timeout(left, work).await.map_err(|_| BreakOff::OutOfTime)?,
+            Some(left) => tokio::time::timeout(left, work).await.map_err(|_| AbortCause::OutOfTime)?,
             None => work.await,
         };
-        done.ok_or(BreakOff::Interrupted)
+        done.ok_or(AbortCause::Interrupted)
     }
 
-    pub(super) fn broke_off(&mut self, cause: BreakOff) {
+    pub(super) fn on_aborted(&mut self, cause: AbortCause) {
         match cause {
-            BreakOff::OutOfTime => self.task.record(self.task.session.out_of_time()),
-            // The loop learns why from the inbox or the doorbell.
-            BreakOff::Interrupted => {}
+            AbortCause::OutOfTime => self.task.record(self.task.session.out_of_time()),
+            // The loop learns why from the inbox or the handle.
+            AbortCause::Interrupted => {}
         }
     }
 }
 
 impl Runtime {
-    async fn run_tool(&self, call: &Invocation, caller: &Caller) -> Outcome {
-        self.setup.toolbox.run(call, &Scope { caller, store: &self.store, memories: &self.setup.memories }).await
+    async fn run_tool(&self, call: &Invocation, caller: &CallIdentity) -> Outcome {
+        self.registry
+            .tools
+            .run(call, &ToolContext { caller, store: &self.store, memories: &self.registry.memories })
+            .await
     }
 }
 
-pub(super) enum BreakOff {
+pub(super) enum AbortCause {
     Interrupted,
     OutOfTime,
 }

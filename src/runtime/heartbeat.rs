@@ -18,15 +18,15 @@ impl Runtime {
     }
 
     async fn renew_leases(&self) -> store::Result<()> {
-        let held: Vec<_> = self.doorbells.iter().map(|listed| (listed.key().clone(), listed.epoch)).collect();
+        let held: Vec<_> = self.workers.iter().map(|listed| (listed.key().clone(), listed.epoch)).collect();
         if held.is_empty() {
             return Ok(());
         }
         for (task_id, epoch) in self.store.renew(&held).await? {
-            match self.doorbells.get(task_id.as_str()) {
-                Some(doorbell) if doorbell.epoch < epoch => doorbell.leave.cancel(),
-                // The hint that announced its letter may have been lost.
-                Some(doorbell) => doorbell.ring(),
+            match self.workers.get(task_id.as_str()) {
+                Some(handle) if handle.epoch < epoch => handle.leave.cancel(),
+                // The notification that announced its signal may have been lost.
+                Some(handle) => handle.notify(),
                 None => {}
             }
         }

@@ -8,30 +8,33 @@ use std::{sync::Arc, time::Duration};
 use jiff::tz::TimeZone;
 use uuid::Uuid;
 
-use super::{Feed, OnBusy, Runtime};
+use super::{OnBusy, Runtime, Subscription};
 use crate::{
-    session::{Event, Goal, Letter, Record, Resolution, Snapshot, Steering, TaskSession, Time, request::Objection},
-    store::{Hold, Lane, Lease, NewTask, StoreError, Task, TaskFilter},
+    session::{
+        AgentSpec, Event, EventRecord, Resolution, Signal, Steering, TaskSession, TaskSpec, Time,
+        request::ValidationError,
+    },
+    store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Transition},
 };
 
-const MAX_LETTERS: i64 = 10_000;
+const MAX_SIGNALS: i64 = 10_000;
 
 #[derive(Clone)]
 pub struct Submission {
     pub tenant: Arc<str>,
-    pub snapshot: Arc<Snapshot>,
-    pub goal: Goal,
+    pub agent_spec: Arc<AgentSpec>,
+    pub spec: TaskSpec,
     /// What a fork begins with, after its `task.created`.
-    pub copied: Vec<Record>,
+    pub copied: Vec<EventRecord>,
     pub on_busy: OnBusy,
     /// The caller's key, and a hash of what was asked under it.
     pub idempotency: Option<(String, String)>,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum SubmitError {
     #[error(transparent)]
-    Invalid(#[from] Objection),
+    Invalid(#[from] ValidationError),
     #[error("there is no {kind} `{name}`; the {kind}s are: {known}")]
     Unknown { kind: &'static str, name: String, known: String },
     #[error("the agent `{name}` cannot run: {problem}")]
@@ -46,7 +49,7 @@ pub enum Refusal {
     ThreadBusy(String),
     #[error("a thread may have {0} tasks that have not ended")]
     ThreadFull(usize),
-    #[error("a task may be sent {MAX_LETTERS} messages and decisions")]
+    #[error("a task may be sent {MAX_SIGNALS} messages and decisions")]
     TooManyMessages,
     #[error("the server is shutting down")]
     ShuttingDown,
@@ -56,16 +59,16 @@ pub enum Refusal {
 
 impl Runtime {
     /// Returns once the task is durable. Under a known idempotency key, that is the earlier task.
-    pub async fn submit(self: &Arc<Self>, submission: Submission) -> Result<(Task, Feed), Refusal> {
+    pub async fn submit(self: &Arc<Self>, submission: Submission) -> Result<(Task, Subscription), SubmitError> {
         let runtime = self.clone();
         self.to_completion(async move {
-            if let Some(thread_id) = submission.goal.thread_id.clone() {
+            if let Some(thread_id) = submission.spec.thread_id.clone() {
                 return Box::pin(runtime.join(&thread_id, submission)).await;
             }
             let (tenant, idempotency) = (submission.tenant.clone(), submission.idempotency.clone());
             match runtime.create(submission, false).await? {
                 Some(created) => Ok(created),
-                None => runtime.submitted_earlier(&tenant, idempotency.as_ref()).await?.ok_or(Refusal::KeyReused),
+                None => runtime.submitted_earlier(&tenant, idempotency.as_ref()).await?.ok_or(SubmitError::KeyReused),
             }
         })
         .await
@@ -76,72 +79,75 @@ impl Runtime {
         self: &Arc<Self>,
         submission: Submission,
         awaits_turn: bool,
-    ) -> Result<Option<(Task, Feed)>, Refusal> {
-        let Submission { tenant, snapshot, goal, copied, idempotency, .. } = submission;
+    ) -> Result<Option<(Task, Subscription)>, SubmitError> {
+        let Submission { tenant, agent_spec, spec, copied, idempotency, .. } = submission;
         if self.is_draining() {
-            return Err(Refusal::ShuttingDown);
+            return Err(SubmitError::ShuttingDown);
         }
-        self.setup.catalog.pin(&self.store, &tenant, &goal.agent_version, &snapshot).await?;
-        let lane = Lane { tenant: tenant.clone(), agent: goal.agent.as_str().into() };
-        let slot = if awaits_turn { None } else { self.pool.admit(&lane) };
+        self.registry.agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec).await?;
+        let queue = QueueKey { tenant: tenant.clone(), agent: spec.agent.as_str().into() };
+        let slot = if awaits_turn { None } else { self.pool.admit(&queue) };
         let _place_in_queue = match slot {
             Some(_) => None,
             None => Some(
-                self.queue_limit.reserve(&self.store, &lane).await?.ok_or(Refusal::QueueFull(self.queue_limit.most))?,
+                self.queue_limit
+                    .reserve(&self.store, &queue)
+                    .await?
+                    .ok_or(SubmitError::QueueFull(self.queue_limit.most))?,
             ),
         };
 
         let (task_id, at) = new_id();
-        let goal = goal.dated(at, &snapshot, TimeZone::system);
-        let lease = Lease::first(task_id.clone(), lane);
-        let created = Arc::new(Record { seq: 1, at, event: Event::TaskCreated(Box::new(goal.clone())) });
-        let feed = Feed::new(self.clone(), tenant, task_id.clone());
-        let hold = match slot {
-            Some(_) => Hold::Keep,
-            None if awaits_turn => Hold::AwaitTurn,
-            None => Hold::Requeue(Duration::ZERO),
+        let spec = spec.dated(at, &agent_spec, TimeZone::system);
+        let lease = Lease::first(task_id.clone(), queue);
+        let created = Arc::new(EventRecord { seq: 1, at, event: Event::TaskCreated(Box::new(spec.clone())) });
+        let subscription = Subscription::new(self.clone(), tenant, task_id.clone());
+        let transition = match slot {
+            Some(_) => Transition::Continue,
+            None if awaits_turn => Transition::AwaitThread,
+            None => Transition::Requeue(Duration::ZERO),
         };
-        let is_fresh = goal.turn <= 1 && goal.forked_from.is_none();
+        let is_fresh = spec.turn <= 1 && spec.forked_from.is_none();
         let copied: Vec<_> = copied.into_iter().map(Arc::new).collect();
         let new_task = NewTask {
             lease: lease.clone(),
             created: created.clone(),
-            snapshot: snapshot.clone(),
+            agent_spec: agent_spec.clone(),
             copied: copied.clone(),
-            hold,
+            transition,
             idempotency,
         };
         if !self.store.create(new_task).await? {
             return Ok(None);
         }
-        self.publish(&lease, at, &feed.channel, &[created]);
-        feed.channel.add_records(&copied);
+        self.publish(&lease, at, &subscription.channel, &[created]);
+        subscription.channel.add_records(&copied);
 
-        let task = Task::new(task_id.to_string(), goal.clone(), hold.status(), at);
+        let task = Task::new(task_id.to_string(), spec.clone(), transition.status(), at);
         match slot {
             Some(_) => {
-                let fresh = is_fresh.then(|| Box::new(TaskSession::new(task_id, goal, at, snapshot)));
+                let fresh = is_fresh.then(|| Box::new(TaskSession::new(task_id, spec, at, agent_spec)));
                 self.start(lease, fresh, slot);
             }
             None => {
-                feed.ask_other_nodes();
-                self.queued(&lease.lane);
+                subscription.ask_other_nodes();
+                self.queued(&lease.queue);
             }
         }
-        Ok(Some((task, feed)))
+        Ok(Some((task, subscription)))
     }
 
     pub async fn submitted_earlier(
         self: &Arc<Self>,
         tenant: &Arc<str>,
         idempotency: Option<&(String, String)>,
-    ) -> Result<Option<(Task, Feed)>, Refusal> {
+    ) -> Result<Option<(Task, Subscription)>, SubmitError> {
         let Some((key, request_hash)) = idempotency else { return Ok(None) };
         let Some((task_id, stored_hash)) = self.store.of(tenant).task_by_idempotency_key(key).await? else {
             return Ok(None);
         };
         if stored_hash != *request_hash {
-            return Err(Refusal::KeyReused);
+            return Err(SubmitError::KeyReused);
         }
         self.rejoin(tenant, &task_id).await
     }
@@ -151,21 +157,21 @@ impl Runtime {
         self: &Arc<Self>,
         tenant: &Arc<str>,
         task_id: &str,
-    ) -> Result<Option<(Task, Feed)>, Refusal> {
-        let feed = self.follow(tenant, task_id, 0).await?.map(|(_, feed)| feed);
-        Ok(self.store.of(tenant).task(task_id).await?.zip(feed))
+    ) -> Result<Option<(Task, Subscription)>, SubmitError> {
+        let subscription = self.follow(tenant, task_id, 0).await?.map(|(_, subscription)| subscription);
+        Ok(self.store.of(tenant).task(task_id).await?.zip(subscription))
     }
 
     /// Asks tasks to stop, and returns how many had not ended yet.
-    pub async fn cancel(self: &Arc<Self>, tenant: Arc<str>, task_ids: Vec<String>) -> Result<usize, Refusal> {
+    pub async fn cancel(self: &Arc<Self>, tenant: Arc<str>, task_ids: Vec<String>) -> Result<usize, SubmitError> {
         let runtime = self.clone();
         self.to_completion(async move {
-            let (count, idle) = runtime.post(&tenant, &task_ids, &Letter::Cancel).await?;
+            let (count, idle) = runtime.send_signal(&tenant, &task_ids, &Signal::Cancel).await?;
             runtime.close_idle(&idle).await?;
             // A parent passes its cancel on, but not until the write that it may be making has ended.
             let descendants = runtime.store.of(&tenant).descendants_of_cancelled(&task_ids).await?;
             if !descendants.is_empty() {
-                runtime.close_idle(&runtime.post(&tenant, &descendants, &Letter::Cancel).await?.1).await?;
+                runtime.close_idle(&runtime.send_signal(&tenant, &descendants, &Signal::Cancel).await?.1).await?;
             }
             Ok(count)
         })
@@ -193,20 +199,21 @@ impl Runtime {
     /// `false` if the action is no longer open.
     pub async fn decide(
         self: &Arc<Self>,
-        lane: Lane,
+        queue: QueueKey,
         task_id: String,
         resolution: Resolution,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<bool, SubmitError> {
         let runtime = self.clone();
         self.to_completion(async move {
-            let (count, idle) = runtime.post(&lane.tenant, &[task_id], &Letter::Decision(Box::new(resolution))).await?;
+            let (count, idle) =
+                runtime.send_signal(&queue.tenant, &[task_id], &Signal::Decision(Box::new(resolution))).await?;
             if !idle.is_empty() {
                 // The decision is durable. If this claim fails, the dispatcher will find the task.
-                let slot = runtime.pool.admit(&lane).filter(|_| !runtime.is_draining());
+                let slot = runtime.pool.admit(&queue).filter(|_| !runtime.is_draining());
                 let claimed = if slot.is_some() { runtime.store.claim(&idle).await.ok() } else { None };
                 match claimed.and_then(|mut leases| leases.pop()) {
                     Some(lease) => runtime.start(lease, None, slot),
-                    None => runtime.queued(&lane),
+                    None => runtime.queued(&queue),
                 }
             }
             Ok(count > 0)
@@ -220,14 +227,14 @@ impl Runtime {
         tenant: Arc<str>,
         task_id: String,
         steering: Steering,
-    ) -> Result<bool, Refusal> {
-        if self.store.of(&tenant).head(&task_id).await?.is_some_and(|head| head.mail >= MAX_LETTERS) {
-            return Err(Refusal::TooManyMessages);
+    ) -> Result<bool, SubmitError> {
+        if self.store.of(&tenant).head(&task_id).await?.is_some_and(|head| head.inbox_seq >= MAX_SIGNALS) {
+            return Err(SubmitError::TooManyMessages);
         }
         let runtime = self.clone();
         self.to_completion(async move {
             let (key, task) = (steering.key.clone(), TaskFilter { id: Some(task_id.clone()), ..TaskFilter::default() });
-            let (count, idle) = runtime.post(&tenant, &[task_id], &Letter::Message(steering)).await?;
+            let (count, idle) = runtime.send_signal(&tenant, &[task_id], &Signal::Message(steering)).await?;
             if !idle.is_empty() {
                 runtime.work_is_due();
             }
@@ -239,20 +246,25 @@ impl Runtime {
         .await
     }
 
-    /// Returns how many tasks got the letter, and those of them that no worker has.
-    async fn post(&self, tenant: &str, task_ids: &[String], letter: &Letter) -> Result<(usize, Vec<String>), Refusal> {
-        let posted = self.store.of(tenant).post(task_ids, letter).await?;
+    /// Returns how many tasks got the signal, and those of them that no worker has.
+    async fn send_signal(
+        &self,
+        tenant: &str,
+        task_ids: &[String],
+        signal: &Signal,
+    ) -> Result<(usize, Vec<String>), SubmitError> {
+        let posted = self.store.of(tenant).send_signal(task_ids, signal).await?;
         let count = posted.len();
         let (running, idle): (Vec<_>, Vec<_>) = posted.into_iter().partition(|task| task.is_running);
-        running.iter().for_each(|task| self.ring(&task.task_id));
+        running.iter().for_each(|task| self.notify(&task.task_id));
         Ok((count, idle.into_iter().map(|task| task.task_id).collect()))
     }
 
     async fn to_completion<T: Send + 'static>(
         &self,
-        job: impl Future<Output = Result<T, Refusal>> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        self.jobs.spawn(job).await.unwrap_or(Err(Refusal::ShuttingDown))
+        job: impl Future<Output = Result<T, SubmitError>> + Send + 'static,
+    ) -> Result<T, SubmitError> {
+        self.jobs.spawn(job).await.unwrap_or(Err(SubmitError::ShuttingDown))
     }
 }
 

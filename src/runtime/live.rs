@@ -9,12 +9,12 @@ use dashmap::DashMap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::session::{Event, Record};
+use crate::session::{Event, EventRecord};
 
 const RECENT_RECORDS: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Hub(DashMap<Arc<str>, Entry>);
+pub(super) struct EventBus(DashMap<Arc<str>, Entry>);
 
 #[derive(Default)]
 struct Entry {
@@ -27,15 +27,15 @@ struct Entry {
 pub(super) struct Live {
     /// The latest durable event that this node knows of.
     pub seq: i64,
-    pub recent: VecDeque<Arc<Record>>,
-    pub draft: Option<Draft>,
+    pub recent: VecDeque<Arc<EventRecord>>,
+    pub draft: Option<LiveReply>,
     /// Whether the latest event was written by this node, and not just heard of.
     pub is_first_hand: bool,
 }
 
 /// A reply that is still arriving. It is never stored.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Draft {
+pub(super) struct LiveReply {
     /// The `model.started` that it follows.
     pub seq: i64,
     pub step: u32,
@@ -45,19 +45,19 @@ pub(super) struct Draft {
 
 /// Keeps a task's live state in memory while a worker or a reader holds it.
 pub(super) struct Channel {
-    hub: Arc<Hub>,
+    bus: Arc<EventBus>,
     task_id: Arc<str>,
     state: watch::Sender<Live>,
     /// Changes with each event, but not with a reply's text.
     events: watch::Sender<()>,
 }
 
-impl Hub {
+impl EventBus {
     pub fn channel(self: &Arc<Self>, task_id: &Arc<str>) -> Channel {
         let mut entry = self.0.entry(task_id.clone()).or_default();
         entry.holders += 1;
         Channel {
-            hub: self.clone(),
+            bus: self.clone(),
             task_id: task_id.clone(),
             state: entry.state.clone(),
             events: entry.events.clone(),
@@ -97,11 +97,11 @@ impl Channel {
     }
 
     /// Another node has sent part of a reply. After a gap the draft is dropped, so that it is asked for anew.
-    pub fn heard_text(&self, offset: usize, piece: Draft) {
+    pub fn heard_text(&self, offset: usize, piece: LiveReply) {
         self.heard_of(piece.seq);
         self.state.send_modify(|live| {
             if live.seq == piece.seq {
-                let draft = live.draft.get_or_insert(Draft { text: String::new(), ..piece });
+                let draft = live.draft.get_or_insert(LiveReply { text: String::new(), ..piece });
                 match draft.text.len().checked_sub(offset) {
                     Some(known) => draft.text.push_str(piece.text.get(known..).unwrap_or_default()),
                     None => live.draft = None,
@@ -110,7 +110,7 @@ impl Channel {
         });
     }
 
-    pub fn add_records(&self, records: &[Arc<Record>]) {
+    pub fn add_records(&self, records: &[Arc<EventRecord>]) {
         let Some(last) = records.last() else { return };
         let is_watched = self.state.receiver_count() > 0;
         self.state.send_modify(|live| {
@@ -118,7 +118,7 @@ impl Channel {
             live.is_first_hand = true;
             live.draft = match &last.event {
                 Event::ModelStarted(it) => {
-                    Some(Draft { seq: last.seq, step: it.step, attempt: it.attempt, text: String::new() })
+                    Some(LiveReply { seq: last.seq, step: it.step, attempt: it.attempt, text: String::new() })
                 }
                 _ => None,
             };
@@ -131,7 +131,7 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        self.hub.0.remove_if_mut(&self.task_id, |_, entry| {
+        self.bus.0.remove_if_mut(&self.task_id, |_, entry| {
             entry.holders -= 1;
             entry.holders == 0
         });

@@ -1,24 +1,24 @@
 //! Runs tasks: takes them in, gives each a worker, and tells whoever listens what happened.
 
 mod admission;
-mod asides;
+mod agents;
+mod auxiliary;
 mod broken;
-mod catalog;
 mod children;
+mod cluster_bus;
 mod dispatch;
 mod driver;
-mod feed;
-mod goals;
 mod heartbeat;
 mod intake;
+mod leased_task;
 mod live;
 mod observe;
-mod owner;
 mod pool;
+mod prepare;
 mod queue_limit;
-mod relay;
 mod retention;
 mod schedules;
+mod subscription;
 mod threads;
 mod webhooks;
 
@@ -33,24 +33,24 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    admission::Turnstiles, live::Hub, owner::Doorbell, pool::Pool, queue_limit::QueueLimit, relay::Relay,
-    threads::Doors, webhooks::Webhook,
+    admission::AdmissionLocks, cluster_bus::ClusterBus, leased_task::WorkerHandle, live::EventBus, pool::Pool,
+    queue_limit::QueueLimit, threads::ThreadLocks, webhooks::Webhook,
 };
 pub use self::{
-    catalog::{Agent, Catalog},
-    feed::{Delta, Feed, Item},
-    intake::{Refusal, Submission},
+    agents::{Agent, AgentRegistry},
+    intake::{Submission, SubmitError},
     retention::UPLOAD_LIFETIME,
+    subscription::{Delta, StreamItem, Subscription},
     threads::OnBusy,
 };
 use crate::{
     config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
     memory::Memories,
-    model::Models,
-    session::{Event, Goal, Record, TaskSession},
-    store::{self, Store, StoreError, Turn},
+    model::ModelRegistry,
+    session::{Event, EventRecord, TaskSession, TaskSpec},
+    store::{self, Store, StoreError, ThreadTurn},
     telemetry::{Metrics, Spans},
-    tools::{Toolbox, mcp},
+    tools::{ToolRegistry, mcp},
 };
 
 /// How long model calls and reads may go on at shutdown. They are simply made again afterwards.
@@ -59,18 +59,18 @@ const REPEATABLE_WORK_GRACE: Duration = Duration::from_secs(5);
 const LAST_COMMIT_GRACE: Duration = Duration::from_secs(2);
 
 /// All that the config defines, checked and ready to use.
-pub struct Setup {
+pub struct Registry {
     pub server: ServerConfig,
     spend_limits: Vec<SpendLimit>,
-    pub models: Models,
+    pub models: ModelRegistry,
     pub memories: Memories,
-    pub toolbox: Toolbox,
-    pub catalog: Catalog,
+    pub tools: ToolRegistry,
+    pub agents: AgentRegistry,
     schedules: BTreeMap<String, ScheduleConfig>,
     webhooks: BTreeMap<String, Arc<Webhook>>,
 }
 
-impl Setup {
+impl Registry {
     /// Starts or contacts the MCP servers, since only they know their tools.
     pub async fn new(config: &Config) -> Result<Self, ConfigError> {
         let http = reqwest::Client::builder()
@@ -80,47 +80,47 @@ impl Setup {
             .connect_timeout(Duration::from_secs(10))
             .build()
             .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
-        let toolbox = Toolbox::new(config, http.clone(), mcp::connect(config).await?)?;
-        let catalog = Catalog::new(config, &toolbox)?;
+        let tools = ToolRegistry::new(config, http.clone(), mcp::connect(config).await?)?;
+        let agents = AgentRegistry::new(config, &tools)?;
         let webhook = |(name, webhook): (&String, _)| match Webhook::new(webhook, http.clone()) {
             Ok(webhook) => Ok((name.clone(), Arc::new(webhook))),
             Err(problem) => Err(ConfigError::invalid(format!("webhooks.{name}"), problem)),
         };
-        let setup = Self {
+        let registry = Self {
             webhooks: config.webhooks.iter().map(webhook).collect::<Result<_, _>>()?,
             schedules: config.schedules.clone(),
             server: config.server.clone(),
             spend_limits: config.spend_limits.clone(),
             memories: Memories::new(config, http.clone())?,
-            models: Models::new(config, http)?,
-            toolbox,
-            catalog,
+            models: ModelRegistry::new(config, http)?,
+            tools,
+            agents,
         };
-        setup.check_schedules(config).map(|()| setup)
+        registry.check_schedules(config).map(|()| registry)
     }
 }
 
 pub struct Runtime {
-    pub setup: Setup,
+    pub registry: Registry,
     pub store: Store,
     pub metrics: Metrics,
     pub spans: Option<Spans>,
     node_id: String,
-    relay: Relay,
+    cluster_bus: ClusterBus,
     pool: Arc<Pool>,
     queue_limit: QueueLimit,
-    turnstiles: Turnstiles,
-    doors: Doors,
-    hub: Arc<Hub>,
+    admission_locks: AdmissionLocks,
+    thread_locks: ThreadLocks,
+    events: Arc<EventBus>,
     /// The tasks that this node is driving.
-    doorbells: DashMap<Arc<str>, Arc<Doorbell>>,
+    workers: DashMap<Arc<str>, Arc<WorkerHandle>>,
     /// Set if it takes up only tasks of its own: those of them that no worker has.
     own_tasks: OnceLock<DashSet<Arc<str>>>,
     schedules_changed: Notify,
     /// Work that shutdown waits for.
     jobs: TaskTracker,
     /// Loops that keep the node alive, and simply end with it.
-    chores: TaskTracker,
+    background: TaskTracker,
     /// Shutdown in order: start nothing new; drop model calls and reads; drop writes; end the streams.
     draining: CancellationToken,
     stop_repeatable_work: CancellationToken,
@@ -130,26 +130,26 @@ pub struct Runtime {
 
 impl Runtime {
     /// It runs only the tasks submitted to it, until [`Self::serve`] is called.
-    pub fn new(setup: Setup, store: Store, spans: Option<Spans>) -> Arc<Self> {
-        let of_stages = setup.catalog.workflows(None).flat_map(|(_, workflow)| &workflow.snapshot.tools);
-        let tools = setup.toolbox.specs().chain(of_stages).map(|tool| tool.name.clone()).collect();
+    pub fn new(registry: Registry, store: Store, spans: Option<Spans>) -> Arc<Self> {
+        let of_stages = registry.agents.workflows(None).flat_map(|(_, workflow)| &workflow.agent_spec.tools);
+        let tools = registry.tools.specs().chain(of_stages).map(|tool| tool.name.clone()).collect();
         let runtime = Arc::new(Self {
             metrics: Metrics::new(tools),
             spans,
             node_id: uuid::Uuid::now_v7().to_string(),
-            relay: Relay::default(),
-            pool: Arc::new(Pool::new(&setup)),
-            queue_limit: QueueLimit::new(setup.server.max_queued_per_agent),
-            setup,
+            cluster_bus: ClusterBus::default(),
+            pool: Arc::new(Pool::new(&registry)),
+            queue_limit: QueueLimit::new(registry.server.max_queued_per_agent),
+            registry,
             store,
-            turnstiles: Turnstiles::new(),
-            doors: Doors::default(),
-            hub: Arc::default(),
-            doorbells: DashMap::new(),
+            admission_locks: AdmissionLocks::new(),
+            thread_locks: ThreadLocks::default(),
+            events: Arc::default(),
+            workers: DashMap::new(),
             own_tasks: OnceLock::new(),
             schedules_changed: Notify::new(),
             jobs: TaskTracker::new(),
-            chores: TaskTracker::new(),
+            background: TaskTracker::new(),
             draining: CancellationToken::new(),
             stop_repeatable_work: CancellationToken::new(),
             stop_writes: CancellationToken::new(),
@@ -157,21 +157,21 @@ impl Runtime {
         });
         if let Some(lease) = runtime.store.lease() {
             runtime.until_stopped(runtime.clone().beat(lease));
-            runtime.until_stopped(runtime.clone().send_hints());
-            runtime.until_stopped(runtime.clone().receive_hints());
+            runtime.until_stopped(runtime.clone().send_notifications());
+            runtime.until_stopped(runtime.clone().receive_notifications());
         }
         runtime
     }
 
-    pub fn until_stopped(&self, chore: impl Future<Output = ()> + Send + 'static) {
-        self.chores.spawn(self.stopped.clone().run_until_cancelled_owned(chore));
+    pub fn until_stopped(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.background.spawn(self.stopped.clone().run_until_cancelled_owned(work));
     }
 
     /// Starts taking up queued tasks, those that a crash left behind too, and all that goes on unasked.
     pub fn serve(self: &Arc<Self>) {
         self.jobs.spawn(self.clone().dispatch());
         self.until_stopped(self.clone().keep_schedules());
-        for (name, webhook) in &self.setup.webhooks {
+        for (name, webhook) in &self.registry.webhooks {
             self.until_stopped(self.clone().send_deliveries(name.clone(), webhook.clone()));
         }
         self.until_stopped(self.clone().sweep());
@@ -183,17 +183,17 @@ impl Runtime {
         &self,
         tenant: &Arc<str>,
         task_id: Arc<str>,
-        journal: &[Record],
+        journal: &[EventRecord],
     ) -> store::Result<TaskSession> {
         let headless = || StoreError::Unreadable("a journal does not begin with task.created".into());
-        let Some(Record { event: Event::TaskCreated(goal), .. }) = journal.first() else { return Err(headless()) };
-        let snapshot = self.setup.catalog.pinned(&self.store, tenant, goal).await?;
-        TaskSession::fold(task_id, snapshot, &self.earlier(tenant, goal).await?, journal).ok_or_else(headless)
+        let Some(EventRecord { event: Event::TaskCreated(spec), .. }) = journal.first() else { return Err(headless()) };
+        let agent_spec = self.registry.agents.pinned(&self.store, tenant, spec).await?;
+        TaskSession::fold(task_id, agent_spec, &self.earlier(tenant, spec).await?, journal).ok_or_else(headless)
     }
 
     /// The journals that a task's thread hands on to it.
-    pub async fn earlier(&self, tenant: &str, goal: &Goal) -> store::Result<Vec<Vec<Record>>> {
-        match Turn::of(goal).filter(|turn| turn.number > 1) {
+    pub async fn earlier(&self, tenant: &str, spec: &TaskSpec) -> store::Result<Vec<Vec<EventRecord>>> {
+        match ThreadTurn::of(spec).filter(|turn| turn.number > 1) {
             Some(turn) => self.store.of(tenant).earlier_journals(&turn).await,
             None => Ok(Vec::new()),
         }
@@ -207,7 +207,7 @@ impl Runtime {
     pub async fn shut_down(&self) {
         self.draining.cancel();
         self.jobs.close();
-        let write_grace = Duration::from_secs(self.setup.server.shutdown_seconds);
+        let write_grace = Duration::from_secs(self.registry.server.shutdown_seconds);
         let first_grace = write_grace.min(REPEATABLE_WORK_GRACE);
         for (grace, then) in [
             (first_grace, &self.stop_repeatable_work),
@@ -217,6 +217,6 @@ impl Runtime {
             _ = tokio::time::timeout(grace, self.jobs.wait()).await;
             then.cancel();
         }
-        _ = tokio::time::timeout(LAST_COMMIT_GRACE, self.flush_hints()).await;
+        _ = tokio::time::timeout(LAST_COMMIT_GRACE, self.flush_notifications()).await;
     }
 }

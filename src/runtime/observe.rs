@@ -6,13 +6,19 @@ use tracing::Instrument;
 
 use super::{Runtime, live::Channel};
 use crate::{
-    session::{Record, Time},
+    session::{EventRecord, Time},
     store::{self, Lease},
     telemetry::{Gauges, logs},
 };
 
 impl Runtime {
-    pub(super) fn publish(self: &Arc<Self>, lease: &Lease, created: Time, channel: &Channel, records: &[Arc<Record>]) {
+    pub(super) fn publish(
+        self: &Arc<Self>,
+        lease: &Lease,
+        created: Time,
+        channel: &Channel,
+        records: &[Arc<EventRecord>],
+    ) {
         channel.add_records(records);
         for record in records {
             logs::event(&record.event);
@@ -29,18 +35,18 @@ impl Runtime {
         }
     }
 
-    async fn export_spans(&self, Lease { task_id, lane, .. }: Lease) -> store::Result<()> {
-        let mut journal = self.store.of(&lane.tenant).journal(&task_id).await?;
-        let session = self.session(&lane.tenant, task_id.clone(), &journal).await?;
+    async fn export_spans(&self, Lease { task_id, queue, .. }: Lease) -> store::Result<()> {
+        let mut journal = self.store.of(&queue.tenant).journal(&task_id).await?;
+        let session = self.session(&queue.tenant, task_id.clone(), &journal).await?;
         // A fork's copied steps had their spans in its origin.
-        let copied = session.goal().forked_from.as_ref().map_or(1, |fork| fork.copied_seq as usize);
+        let copied = session.spec().forked_from.as_ref().map_or(1, |fork| fork.copied_seq as usize);
         journal.drain(1..copied.min(journal.len()));
-        self.spans.iter().for_each(|spans| spans.export(&task_id, session.goal(), session.snapshot(), &journal));
+        self.spans.iter().for_each(|spans| spans.export(&task_id, session.spec(), session.agent(), &journal));
         Ok(())
     }
 
     pub async fn gauges(&self) -> store::Result<Gauges> {
         let unfinished_tasks = self.store.count_unfinished().await?;
-        Ok(Gauges { unfinished_tasks, workers: self.setup.server.workers, busy_workers: self.pool.busy() })
+        Ok(Gauges { unfinished_tasks, workers: self.registry.server.workers, busy_workers: self.pool.busy() })
     }
 }

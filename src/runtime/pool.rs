@@ -7,8 +7,8 @@ use std::{
 
 use tokio::sync::Notify;
 
-use super::Setup;
-use crate::store::Lane;
+use super::Registry;
+use crate::store::QueueKey;
 
 pub(super) struct Pool {
     workers: usize,
@@ -25,29 +25,29 @@ pub(super) struct Pool {
 struct State {
     running: usize,
     by_tenant: HashMap<Arc<str>, usize>,
-    by_lane: HashMap<Lane, usize>,
+    by_queue: HashMap<QueueKey, usize>,
     /// Lanes whose queue is not empty. A newcomer to one of them must queue too.
-    backlog: HashSet<Lane>,
+    backlog: HashSet<QueueKey>,
 }
 
 impl State {
-    /// How many tasks the lane's tenant is running, and how many the lane is.
-    fn load(&self, lane: &Lane) -> (usize, usize) {
-        (self.by_tenant.get(&lane.tenant).copied().unwrap_or(0), self.by_lane.get(lane).copied().unwrap_or(0))
+    /// How many tasks the queue's tenant is running, and how many the queue is.
+    fn load(&self, queue: &QueueKey) -> (usize, usize) {
+        (self.by_tenant.get(&queue.tenant).copied().unwrap_or(0), self.by_queue.get(queue).copied().unwrap_or(0))
     }
 }
 
 /// One worker, given back on drop.
-pub(super) struct Slot {
+pub(super) struct WorkerSlot {
     pool: Arc<Pool>,
-    lane: Lane,
+    queue: QueueKey,
 }
 
 impl Pool {
-    pub fn new(Setup { server, catalog, .. }: &Setup) -> Self {
-        let own_limits = catalog
+    pub fn new(Registry { server, agents, .. }: &Registry) -> Self {
+        let own_limits = agents
             .agents()
-            .chain(catalog.workflows(None))
+            .chain(agents.workflows(None))
             .filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?)));
         Self {
             workers: server.workers,
@@ -68,51 +68,51 @@ impl Pool {
     }
 
     /// A worker for a task that has just arrived, if that takes nobody's turn.
-    pub fn admit(self: &Arc<Self>, lane: &Lane) -> Option<Slot> {
+    pub fn admit(self: &Arc<Self>, queue: &QueueKey) -> Option<WorkerSlot> {
         let mut state = self.state();
-        (!state.backlog.contains(lane) && self.has_room(&state, lane)).then(|| self.take(&mut state, lane))
+        (!state.backlog.contains(queue) && self.has_room(&state, queue)).then(|| self.take(&mut state, queue))
     }
 
     /// Notes that a task has been queued.
-    pub fn queued(&self, lane: &Lane) {
-        self.state().backlog.insert(lane.clone());
+    pub fn queued(&self, queue: &QueueKey) {
+        self.state().backlog.insert(queue.clone());
         self.wake.notify_one();
     }
 
-    /// Shares up to `most` free workers between the lanes that have tasks due. Each goes to the tenant,
+    /// Shares up to `most` free workers between the queues that have tasks due. Each goes to the tenant,
     /// and then the agent, that is running fewest, so a long batch cannot starve a chat.
-    pub fn share(self: &Arc<Self>, due: Vec<Lane>, most: usize) -> HashMap<Lane, Vec<Slot>> {
+    pub fn share(self: &Arc<Self>, due: Vec<QueueKey>, most: usize) -> HashMap<QueueKey, Vec<WorkerSlot>> {
         let mut state = self.state();
         let mut shares = HashMap::<_, Vec<_>>::new();
         for _ in 0..most {
-            let open = due.iter().filter(|lane| self.has_room(&state, lane));
-            let Some(lane) = open.min_by_key(|lane| state.load(lane)) else { break };
-            shares.entry(lane.clone()).or_default().push(self.take(&mut state, lane));
+            let open = due.iter().filter(|queue| self.has_room(&state, queue));
+            let Some(queue) = open.min_by_key(|queue| state.load(queue)) else { break };
+            shares.entry(queue.clone()).or_default().push(self.take(&mut state, queue));
         }
         state.backlog = due.into_iter().collect();
         shares
     }
 
-    fn has_room(&self, state: &State, lane: &Lane) -> bool {
-        let (of_tenant, of_agent) = state.load(lane);
-        let per_agent = self.own_limits.get(&*lane.agent).copied().unwrap_or(self.per_agent);
+    fn has_room(&self, state: &State, queue: &QueueKey) -> bool {
+        let (of_tenant, of_agent) = state.load(queue);
+        let per_agent = self.own_limits.get(&*queue.agent).copied().unwrap_or(self.per_agent);
         state.running < self.workers && of_tenant < self.per_tenant && of_agent < per_agent
     }
 
-    fn take(self: &Arc<Self>, state: &mut State, lane: &Lane) -> Slot {
+    fn take(self: &Arc<Self>, state: &mut State, queue: &QueueKey) -> WorkerSlot {
         state.running += 1;
-        *state.by_tenant.entry(lane.tenant.clone()).or_default() += 1;
-        *state.by_lane.entry(lane.clone()).or_default() += 1;
-        Slot { pool: self.clone(), lane: lane.clone() }
+        *state.by_tenant.entry(queue.tenant.clone()).or_default() += 1;
+        *state.by_queue.entry(queue.clone()).or_default() += 1;
+        WorkerSlot { pool: self.clone(), queue: queue.clone() }
     }
 }
 
-impl Drop for Slot {
+impl Drop for WorkerSlot {
     fn drop(&mut self) {
         let mut state = self.pool.state();
         state.running -= 1;
-        count_down(&mut state.by_tenant, &self.lane.tenant);
-        count_down(&mut state.by_lane, &self.lane);
+        count_down(&mut state.by_tenant, &self.queue.tenant);
+        count_down(&mut state.by_queue, &self.queue);
         if !state.backlog.is_empty() {
             self.pool.wake.notify_one();
         }

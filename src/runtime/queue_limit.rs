@@ -1,4 +1,4 @@
-//! Bounds each lane's queue without counting it for every task.
+//! Bounds each queue's queue without counting it for every task.
 
 use std::{
     sync::Arc,
@@ -8,14 +8,14 @@ use std::{
 use dashmap::DashMap;
 use tokio::sync::Mutex;
 
-use crate::store::{self, Lane, Store};
+use crate::store::{self, QueueKey, Store};
 
 /// Other nodes add to the queue too, so an estimate is not trusted for longer.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct QueueLimit {
     pub most: usize,
-    lanes: DashMap<Lane, Arc<Mutex<Estimate>>>,
+    queues: DashMap<QueueKey, Arc<Mutex<Estimate>>>,
 }
 
 #[derive(Default)]
@@ -23,28 +23,28 @@ struct Estimate {
     /// Never less than the truth, as far as this node knows.
     length: usize,
     counted: Option<Instant>,
-    places: Place,
+    places: QueuePlace,
 }
 
 /// Held by a task from its admission until it is in the store, where a count will see it.
 #[derive(Clone, Default)]
-pub(super) struct Place(Arc<()>);
+pub(super) struct QueuePlace(Arc<()>);
 
 impl QueueLimit {
     pub fn new(most: usize) -> Self {
-        Self { most, lanes: DashMap::new() }
+        Self { most, queues: DashMap::new() }
     }
 
     /// `None` if the queue is full. A refusal always rests on a count made after the request came.
-    pub async fn reserve(&self, store: &Store, lane: &Lane) -> store::Result<Option<Place>> {
+    pub async fn reserve(&self, store: &Store, queue: &QueueKey) -> store::Result<Option<QueuePlace>> {
         let came = Instant::now();
-        let estimate = self.lanes.entry(lane.clone()).or_default().clone();
+        let estimate = self.queues.entry(queue.clone()).or_default().clone();
         let mut estimate = estimate.lock().await;
         let is_good =
             |counted: Instant| counted >= came || (estimate.length < self.most && counted.elapsed() < TRUSTED_FOR);
         if !estimate.counted.is_some_and(is_good) {
             let (began, unstored) = (Instant::now(), Arc::strong_count(&estimate.places.0) - 1);
-            estimate.length = store.queue_length(lane).await? + unstored;
+            estimate.length = store.queue_length(queue).await? + unstored;
             estimate.counted = Some(began);
         }
         Ok((estimate.length < self.most).then(|| {

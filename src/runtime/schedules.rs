@@ -7,11 +7,11 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 
-use super::{OnBusy, Refusal, Runtime, Setup, Submission};
+use super::{OnBusy, Registry, Runtime, Submission, SubmitError};
 use crate::{
     clock,
     config::{Config, ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
-    session::{Failure, Time, json, request::Objection},
+    session::{Failure, Time, json, request::ValidationError},
     store::{self, NewSchedule, Schedule, StoreError},
 };
 
@@ -22,18 +22,18 @@ const IDLE: Duration = Duration::from_secs(30);
 const IDLE_IN_CLUSTER: Duration = Duration::from_secs(1);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 
-impl Setup {
+impl Registry {
     pub(super) fn check_schedules(&self, config: &Config) -> Result<(), ConfigError> {
         for (name, schedule) in &config.schedules {
             let check = || {
-                let (tenant, goal) = (tenant_of(schedule), schedule.timetable().and(schedule.goal())?);
+                let (tenant, spec) = (tenant_of(schedule), schedule.timetable().and(schedule.spec())?);
                 let unknown = || {
-                    Objection::new(
-                        goal.kind(),
-                        format!("the tenant `{tenant}` has no {} `{}`", goal.kind(), goal.agent),
+                    ValidationError::new(
+                        spec.kind(),
+                        format!("the tenant `{tenant}` has no {} `{}`", spec.kind(), spec.agent),
                     )
                 };
-                self.check(tenant, &self.catalog.defined(tenant, &goal).ok_or_else(unknown)?.snapshot, &goal)
+                self.check(tenant, &self.agents.defined(tenant, &spec).ok_or_else(unknown)?.agent_spec, &spec)
             };
             check().map_err(|it| ConfigError::invalid(format!("schedules.{name}.{}", it.field), it.problem))?;
         }
@@ -49,11 +49,11 @@ impl Runtime {
     /// Makes the stored schedules that came from a config those of this one.
     pub async fn install_schedules(&self) -> store::Result<()> {
         for (tenant, id) in self.store.configured_schedules().await? {
-            if self.setup.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
+            if self.registry.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
                 self.store.of(&tenant).delete_schedule(&id).await?;
             }
         }
-        for (id, definition) in &self.setup.schedules {
+        for (id, definition) in &self.registry.schedules {
             // Not by the stored text, in which another release may spell the same definition otherwise.
             let is_same =
                 |it: Schedule| it.source == Source::Config && json::text(&it.definition) == json::text(definition);
@@ -84,7 +84,7 @@ impl Runtime {
     }
 
     /// Returns how long it may sleep.
-    async fn schedule_round(self: &Arc<Self>) -> Result<Duration, Refusal> {
+    async fn schedule_round(self: &Arc<Self>) -> Result<Duration, SubmitError> {
         let now = clock::now();
         let schedules = self.store.next_schedules(now, TICKS_PER_ROUND).await?;
         let idle = if self.store.lease().is_some() { IDLE_IN_CLUSTER } else { IDLE };
@@ -98,7 +98,7 @@ impl Runtime {
         Ok(pause)
     }
 
-    async fn tick(self: &Arc<Self>, schedule: &Schedule, now: Time) -> Result<(), Refusal> {
+    async fn tick(self: &Arc<Self>, schedule: &Schedule, now: Time) -> Result<(), SubmitError> {
         let due = schedule.next_run_at.unwrap_or(now);
         let (tick, outcome, next_run_at) = match schedule.definition.timetable() {
             _ if let Some(key_id) = &schedule.key_id
@@ -126,7 +126,11 @@ impl Runtime {
     }
 
     /// The task's id, or why there is none. An outer error leaves the tick to be tried again.
-    async fn make_task(self: &Arc<Self>, schedule: &Schedule, tick: Time) -> Result<Result<String, Failure>, Refusal> {
+    async fn make_task(
+        self: &Arc<Self>,
+        schedule: &Schedule,
+        tick: Time,
+    ) -> Result<Result<String, Failure>, SubmitError> {
         let Schedule { tenant, id, definition, last_task_id, .. } = schedule;
         if let Some(last) = last_task_id.as_ref().filter(|_| definition.overlap == Overlap::Skip)
             && self.store.of(tenant).head(last).await?.is_some_and(|head| !head.status.is_ended())
@@ -134,17 +138,17 @@ impl Runtime {
             return Ok(Err(Failure::new("overlap", format!("the task {last} had not ended"))));
         }
         let submitted = async {
-            let (agent, mut goal) = self.prepare(tenant, definition.goal()?).await?;
+            let (agent, mut spec) = self.prepare(tenant, definition.spec()?).await?;
             let values = [id.as_str().into(), tick.to_string().into()];
-            goal.metadata.extend(ScheduleConfig::LABELS.map(String::from).into_iter().zip(values));
+            spec.metadata.extend(ScheduleConfig::LABELS.map(String::from).into_iter().zip(values));
             // No caller's key can hold a tab.
             let idempotency = Some((format!("schedule\t{id}\t{}", tick.0), String::new()));
-            let (tenant, snapshot, on_busy) = (tenant.as_str().into(), agent.snapshot, OnBusy::Enqueue);
-            self.submit(Submission { tenant, snapshot, goal, copied: Vec::new(), on_busy, idempotency }).await
+            let (tenant, agent_spec, on_busy) = (tenant.as_str().into(), agent.agent_spec, OnBusy::Enqueue);
+            self.submit(Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy, idempotency }).await
         };
         match submitted.await {
             Ok((task, _)) => Ok(Ok(task.id)),
-            Err(refusal @ (Refusal::Store(StoreError::Database(_)) | Refusal::ShuttingDown)) => Err(refusal),
+            Err(refusal @ (SubmitError::Store(StoreError::Database(_)) | SubmitError::ShuttingDown)) => Err(refusal),
             Err(refusal) => Ok(Err(Failure::new("refused", refusal.to_string()))),
         }
     }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, MutexGuard};
 use utoipa::ToSchema;
 
-use super::{Feed, Refusal, Runtime, Submission};
+use super::{Runtime, Submission, SubmitError, Subscription};
 use crate::{
-    session::{Goal, Steering, json},
+    session::{Steering, TaskSpec, json},
     store::{Task, TaskFilter},
 };
 
@@ -36,29 +36,33 @@ pub enum OnBusy {
 }
 
 /// Lets this node's requests for one thread in one by one, so that they race only with other nodes.
-pub(super) struct Doors(Vec<Mutex<()>>, RandomState);
+pub(super) struct ThreadLocks(Vec<Mutex<()>>, RandomState);
 
-impl Default for Doors {
+impl Default for ThreadLocks {
     fn default() -> Self {
         Self((0..DOORS).map(|_| Mutex::new(())).collect(), RandomState::new())
     }
 }
 
-impl Doors {
+impl ThreadLocks {
     async fn enter(&self, tenant: &str, thread_id: &str) -> MutexGuard<'_, ()> {
         self.0[self.1.hash_one((tenant, thread_id)) as usize % DOORS].lock().await
     }
 }
 
 impl Runtime {
-    pub(super) async fn join(self: &Arc<Self>, thread_id: &str, mut new: Submission) -> Result<(Task, Feed), Refusal> {
+    pub(super) async fn join(
+        self: &Arc<Self>,
+        thread_id: &str,
+        mut new: Submission,
+    ) -> Result<(Task, Subscription), SubmitError> {
         let tenant = new.tenant.clone();
-        let _door = self.doors.enter(&tenant, thread_id).await;
+        let _door = self.thread_locks.enter(&tenant, thread_id).await;
         for _ in 0..MAX_RACES {
             // In this order: a task that slips in between takes the turn, and we try again.
             let thread = self.store.of(&tenant).thread(thread_id).await?;
-            if thread.as_ref().is_some_and(|thread| thread.user != new.goal.user) {
-                return Err(Refusal::OthersThread);
+            if thread.as_ref().is_some_and(|thread| thread.user != new.spec.user) {
+                return Err(SubmitError::OthersThread);
             }
             let unfinished = self.store.of(&tenant).unfinished_in_thread(thread_id).await?;
             // A repeat must not be taken for a rival of the task that it made.
@@ -69,8 +73,10 @@ impl Runtime {
                 return Ok(steered);
             }
             match (new.on_busy, unfinished.last()) {
-                (OnBusy::Reject, Some((task_id, _))) => return Err(Refusal::ThreadBusy(task_id.clone())),
-                (OnBusy::Steer, Some((task_id, lane))) if *lane.agent == new.goal.agent && is_only_words(&new.goal) => {
+                (OnBusy::Reject, Some((task_id, _))) => return Err(SubmitError::ThreadBusy(task_id.clone())),
+                (OnBusy::Steer, Some((task_id, queue)))
+                    if *queue.agent == new.spec.agent && is_only_words(&new.spec) =>
+                {
                     match self.steer_instead(task_id, &new).await? {
                         Some(steered) => return Ok(steered),
                         None => continue,
@@ -79,19 +85,23 @@ impl Runtime {
                 _ if unfinished.len() >= MAX_UNFINISHED => break,
                 _ => {}
             }
-            new.goal.turn = thread.map_or(1, |thread| thread.turns + 1);
+            new.spec.turn = thread.map_or(1, |thread| thread.turns + 1);
             let Some(created) = self.create(new.clone(), !unfinished.is_empty()).await? else { continue };
             if new.on_busy == OnBusy::Interrupt && !unfinished.is_empty() {
                 self.cancel(tenant, unfinished.into_iter().map(|(task_id, _)| task_id).collect()).await?;
             }
             return Ok(created);
         }
-        Err(Refusal::ThreadFull(MAX_UNFINISHED))
+        Err(SubmitError::ThreadFull(MAX_UNFINISHED))
     }
 
     /// `None` if the task has ended meanwhile.
-    async fn steer_instead(self: &Arc<Self>, task_id: &str, new: &Submission) -> Result<Option<(Task, Feed)>, Refusal> {
-        let steering = Steering::new(new.goal.input.clone(), new.goal.untrusted, steering_key(new));
+    async fn steer_instead(
+        self: &Arc<Self>,
+        task_id: &str,
+        new: &Submission,
+    ) -> Result<Option<(Task, Subscription)>, SubmitError> {
+        let steering = Steering::new(new.spec.input.clone(), new.spec.untrusted, steering_key(new));
         if !self.steer(new.tenant.clone(), task_id.to_owned(), steering).await? {
             return Ok(None);
         }
@@ -102,7 +112,7 @@ impl Runtime {
         self: &Arc<Self>,
         thread_id: &str,
         new: &Submission,
-    ) -> Result<Option<(Task, Feed)>, Refusal> {
+    ) -> Result<Option<(Task, Subscription)>, SubmitError> {
         let Some(key) = steering_key(new) else { return Ok(None) };
         let thread = TaskFilter { thread_id: Some(thread_id.into()), ..TaskFilter::default() };
         match self.store.of(&new.tenant).steered_task(thread, &key).await? {
@@ -117,6 +127,6 @@ fn steering_key(new: &Submission) -> Option<String> {
 }
 
 /// A message cannot carry the rest, so such a request gets a task of its own.
-fn is_only_words(goal: &Goal) -> bool {
-    goal.files.is_empty() && goal.output_schema.is_none() && json::is_default(&goal.budget)
+fn is_only_words(spec: &TaskSpec) -> bool {
+    spec.files.is_empty() && spec.output_schema.is_none() && json::is_default(&spec.budget)
 }

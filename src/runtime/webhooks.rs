@@ -15,8 +15,8 @@ use crate::{
     cause::root_cause,
     clock,
     config::{Expanded, Tenants, WebhookConfig},
-    session::{Event, Failure, Record, json},
-    store::{self, Attempt, Delivery},
+    session::{Event, EventRecord, Failure, json},
+    store::{self, Delivery, DeliveryAttempt},
 };
 
 /// The seconds after each failed attempt, which add up to about two days.
@@ -111,20 +111,20 @@ impl Runtime {
         if error.is_some() {
             tracing::warn!(task_id, webhook = delivery.webhook, attempts, status, "a delivery failed");
         }
-        self.store.note_attempt(delivery, &Attempt { status, error, retry_in }).await
+        self.store.note_attempt(delivery, &DeliveryAttempt { status, error, retry_in }).await
     }
 }
 
 /// Built from events alone, so every attempt has the same.
 fn body(
     Delivery { tenant, task_id, .. }: &Delivery,
-    first: Record,
-    Record { seq, at, event }: Record,
+    first: EventRecord,
+    EventRecord { seq, at, event }: EventRecord,
 ) -> Option<Value> {
-    let Event::TaskCreated(goal) = first.event else { return None };
+    let Event::TaskCreated(spec) = first.event else { return None };
     let mut data = json!({
-        "task_id": task_id, "seq": seq, "tenant": tenant, "agent": goal.agent, "workflow": goal.workflow,
-        "user": goal.user, "thread_id": goal.thread_id, "metadata": goal.metadata,
+        "task_id": task_id, "seq": seq, "tenant": tenant, "agent": spec.agent, "workflow": spec.workflow,
+        "user": spec.user, "thread_id": spec.thread_id, "metadata": spec.metadata,
     });
     let news = match (&event, event.ending()) {
         (Event::ActionRequired { action }, _) => json!({ "status": "waiting", "action": action }),

@@ -1,4 +1,4 @@
-//! What a waiting task needs from outside, and the letters that reach it through its inbox.
+//! What a waiting task needs from outside, and the signals that reach it through its inbox.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -92,10 +92,10 @@ impl Resolution {
     }
 }
 
-/// Only a task's owner writes its journal. Everyone else sends it a letter.
+/// Only a task's owner writes its journal. Everyone else sends it a signal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Letter {
+pub enum Signal {
     Cancel,
     /// The store has been put back from a backup.
     Restored,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Event, Guard, Record, TaskSession, usage::micros};
+use super::{Event, EventRecord, Guard, TaskSession, usage::micros};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,11 +46,11 @@ impl Budget {
 
 impl TaskSession {
     fn budget(&self) -> Budget {
-        self.goal.budget.within(self.snapshot.budget)
+        self.spec.budget.within(self.agent.budget)
     }
 
     /// Adds the time since the previous event, unless this event is the end of a wait.
-    pub(super) fn count_running_time(&mut self, Record { at, event, .. }: &Record) {
+    pub(super) fn count_running_time(&mut self, EventRecord { at, event, .. }: &EventRecord) {
         let ends_a_wait = match event {
             Event::TaskStarted | Event::TaskResumed | Event::ActionResolved(_) | Event::CancelRequested => true,
             Event::MessageAdded(_) | Event::PermissionsTightened { .. } => true,
@@ -73,7 +73,7 @@ impl TaskSession {
     /// One of `sharers` equal parts of what is neither spent nor `held` by children, so that together they keep to the
     /// budget. Time is not divided, since they run side by side. `None` if nothing is free.
     pub(super) fn share_of_budget(&self, held: impl Iterator<Item = Budget>, sharers: u64) -> Option<Budget> {
-        let (budget, spent) = (self.budget(), &self.tally.usage.total);
+        let (budget, spent) = (self.budget(), &self.totals.usage.total);
         let (mut tokens, mut cost) = (spent.tokens.total(), spent.cost_micros.unwrap_or(0));
         for child in held {
             tokens = tokens.saturating_add(child.tokens.unwrap_or(0));
@@ -90,7 +90,7 @@ impl TaskSession {
     }
 
     pub(super) fn check_budget(&self) -> Option<Event> {
-        let (budget, spent) = (self.budget(), &self.tally.usage.total);
+        let (budget, spent) = (self.budget(), &self.totals.usage.total);
         if let Some(tokens) = budget.tokens.filter(|&tokens| spent.tokens.total() >= tokens) {
             Some(self.guard(Guard::Budget, format!("the task has used its budget of {tokens} tokens")))
         } else if let Some(cost) =

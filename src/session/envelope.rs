@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{
     Failure, Time,
     json::{self, is_default},
-    shape,
+    truncate,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,24 +29,23 @@ pub enum Outcome {
 pub struct ToolError {
     pub code: Cow<'static, str>,
     pub message: String,
-    pub next: Remedy,
+    pub next: Advice,
 }
 
 impl ToolError {
-    pub fn new(code: &'static str, message: impl Into<String>, next: Remedy) -> Self {
+    pub fn new(code: &'static str, message: impl Into<String>, next: Advice) -> Self {
         Self { code: code.into(), message: message.into(), next }
     }
 
     pub fn invalid_arguments(message: impl Into<String>) -> Self {
-        Self::new("invalid_arguments", message, Remedy::ChangeArguments)
+        Self::new("invalid_arguments", message, Advice::ChangeArguments)
     }
 }
 
 /// What the model should try after a call went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = Advice)]
-pub enum Remedy {
+pub enum Advice {
     Retry,
     ChangeArguments,
     GiveUp,
@@ -80,7 +79,7 @@ pub(super) struct BriefEnvelope<'a> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub next: Option<Remedy>,
+    pub next: Option<Advice>,
     #[serde(default, skip_serializing_if = "is_default")]
     seen: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -102,7 +101,7 @@ pub struct Envelope {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub next: Option<Remedy>,
+    pub next: Option<Advice>,
     /// How a result that was too long has been shortened, and how to read the rest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -133,7 +132,7 @@ impl Envelope {
                 let message = format!(
                     "It is not known whether the call took effect, so tell the user and do not repeat it: {reason}"
                 );
-                (ResultStatus::Unknown, Value::Null, Some(ToolError::new("outcome_unknown", message, Remedy::GiveUp)))
+                (ResultStatus::Unknown, Value::Null, Some(ToolError::new("outcome_unknown", message, Advice::GiveUp)))
             }
         };
         let next = error.as_ref().map(|error| error.next);
@@ -160,7 +159,7 @@ impl Envelope {
 
     /// Brings the result under `limit` characters. Returns the whole, if that changed anything.
     pub(super) fn shorten(&mut self, limit: usize, can_read_on: bool) -> Option<Whole> {
-        let shape::Shortened { result, how, is_text } = shape::shorten(&self.result, limit)?;
+        let truncate::Shortened { result, how, is_text } = truncate::shorten(&self.result, limit)?;
         let text = json::plain(&std::mem::replace(&mut self.result, result)).into_owned();
         self.status = ResultStatus::Partial;
         self.note = Some(note(text.chars().count(), how, can_read_on));

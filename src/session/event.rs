@@ -8,8 +8,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Action, Budget, Call, ChildEnded, Envelope, Finish, Goal, Guard, LoadingProgress, MessageAnswered, Permission,
-    Plan, Resolution, ResultView, Route, Status, Steering, StepUsage, Time,
+    Action, Budget, Call, ChildEnded, Envelope, FinishReason, Guard, LoadingProgress, MessageAnswered, Permission,
+    Plan, Resolution, ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
     context::{ContextCompacted, LeftOut},
     json::is_default,
     memory::MemoryRecalled,
@@ -19,8 +19,7 @@ use super::{
 
 /// An event in its place in the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = EventRecord)]
-pub struct Record {
+pub struct EventRecord {
     pub seq: i64,
     pub at: Time,
     #[serde(flatten)]
@@ -31,7 +30,7 @@ pub struct Record {
 #[serde(tag = "type")]
 pub enum Event {
     #[serde(rename = "task.created")]
-    TaskCreated(Box<Goal>),
+    TaskCreated(Box<TaskSpec>),
     #[serde(rename = "task.started")]
     TaskStarted,
     /// A worker took the task up again, after a wait, a restart or the loss of a node.
@@ -175,23 +174,23 @@ impl Event {
 
     /// For an event that ends a model call: the model, what it cost, and how many milliseconds it took.
     pub fn spending(&self) -> Option<(&str, &StepUsage, u64)> {
-        let aside = match self {
+        let aux = match self {
             Self::ModelCompleted(reply) => return Some((&reply.model, &reply.usage, reply.duration_ms)),
             Self::ModelInterrupted { model, usage, duration_ms, .. } => return Some((model, usage, *duration_ms)),
-            Self::ResultSummarised(summarised) => &summarised.aside,
-            Self::MessageAnswered(answered) => &answered.aside,
+            Self::ResultSummarised(summarised) => &summarised.aux,
+            Self::MessageAnswered(answered) => &answered.aux,
             Self::ContextCompacted(compacted) => compacted.summariser.as_ref()?,
             _ => return None,
         };
-        (aside.usage.tokens.total() > 0).then_some((&aside.model, &aside.usage, aside.duration_ms))
+        (aux.usage.tokens.total() > 0).then_some((&aux.model, &aux.usage, aux.duration_ms))
     }
 
     /// For the last event of a task, how it ended.
-    pub fn ending(&self) -> Option<(Status, &Ending)> {
+    pub fn ending(&self) -> Option<(TaskStatus, &Ending)> {
         match self {
-            Self::TaskCompleted(ending) => Some((Status::Completed, ending)),
-            Self::TaskFailed(ending) => Some((Status::Failed, ending)),
-            Self::TaskCancelled(ending) => Some((Status::Cancelled, ending)),
+            Self::TaskCompleted(ending) => Some((TaskStatus::Completed, ending)),
+            Self::TaskFailed(ending) => Some((TaskStatus::Failed, ending)),
+            Self::TaskCancelled(ending) => Some((TaskStatus::Cancelled, ending)),
             _ => None,
         }
     }
@@ -228,7 +227,7 @@ pub struct ModelCompleted {
     #[schema(ignore)]
     pub native: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub finish: Finish,
+    pub finish: FinishReason,
     pub usage: StepUsage,
     pub duration_ms: u64,
     /// Set in a context, once a compaction or a refusal has changed what stands before this reply.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Event, Goal, Guard, Input, Record, Steering, TaskSession};
+use super::{Event, EventRecord, Guard, Input, Steering, TaskSession, TaskSpec};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Fork {
@@ -16,12 +16,17 @@ pub struct Fork {
 }
 
 impl TaskSession {
-    /// The goal and the further events of a fork. `self` is the origin as it was created, and `journal` the rest of
+    /// The spec and the further events of a fork. `self` is the origin as it was created, and `journal` the rest of
     /// its events. `None` if it has not finished that step.
-    pub fn fork(mut self, journal: &[Record], after_step: u32, input: Option<Input>) -> Option<(Goal, Vec<Record>)> {
+    pub fn fork(
+        mut self,
+        journal: &[EventRecord],
+        after_step: u32,
+        input: Option<Input>,
+    ) -> Option<(TaskSpec, Vec<EventRecord>)> {
         let (history, untrusted) = (self.context.inherited().cloned().collect(), self.tainted);
         let (mut events, mut rest) = (Vec::new(), journal.iter());
-        while self.tally.usage.steps < after_step || !self.calls.is_empty() {
+        while self.totals.usage.steps < after_step || !self.calls.is_empty() {
             let record = rest.next()?;
             self.apply(record);
             // What stopped or restrained the origin is not the fork's affair.
@@ -38,10 +43,10 @@ impl TaskSession {
             task_id: self.id.to_string(),
             after_step,
             copied_seq: events.len() as i64 + 1,
-            agent_version: self.goal.agent_version.clone(),
+            agent_version: self.spec.agent_version.clone(),
         };
         events.extend(input.map(|input| (self.now, Event::MessageAdded(Steering::new(input, false, None)))));
-        let goal = Goal {
+        let spec = TaskSpec {
             thread_id: None,
             turn: 0,
             parent_id: None,
@@ -51,16 +56,16 @@ impl TaskSession {
             history,
             untrusted,
             forked_from: Some(fork),
-            ..self.goal
+            ..self.spec
         };
-        Some((goal, events.into_iter().zip(2..).map(|((at, event), seq)| Record { seq, at, event }).collect()))
+        Some((spec, events.into_iter().zip(2..).map(|((at, event), seq)| EventRecord { seq, at, event }).collect()))
     }
 
     /// After the last copied event.
     pub(super) fn leave_origin(&mut self) {
         let is_other_agent =
-            |fork: &Fork| fork.copied_seq == self.seq() && fork.agent_version != self.goal.agent_version;
-        if self.goal.forked_from.as_ref().is_some_and(is_other_agent) {
+            |fork: &Fork| fork.copied_seq == self.seq() && fork.agent_version != self.spec.agent_version;
+        if self.spec.forked_from.as_ref().is_some_and(is_other_agent) {
             self.context.disown_replies();
         }
     }

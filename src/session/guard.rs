@@ -5,7 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Command, Ending, Event, Failure, Finish, Message, StopReason, TaskSession, arguments, json, spinning::Spin,
+    Command, Ending, Event, Failure, FinishReason, Message, StopReason, TaskSession, arguments, json,
+    loop_detection::LoopKind,
 };
 
 /// A model that fails this often in a row will not get it right.
@@ -66,21 +67,23 @@ impl Guard {
 
 impl TaskSession {
     pub fn guard(&self, guard: Guard, notice: String) -> Event {
-        Event::GuardTriggered { step: self.tally.usage.steps, guard, notice }
+        Event::GuardTriggered { step: self.totals.usage.steps, guard, notice }
     }
 
     /// A reply without calls is the answer, unless it is not a whole or a fitting one.
-    pub(super) fn judge_answer(&self, content: &str, finish: Finish) -> Command {
+    pub(super) fn judge_answer(&self, content: &str, finish: FinishReason) -> Command {
         let unusable = |notice: &str| Err((Guard::UnusableReply, notice.to_owned()));
-        let output = match (finish, &self.goal.output_schema) {
-            (Finish::Length, _) => unusable("Your reply was cut off by the output limit. Reply again, more briefly."),
-            (Finish::BrokenCall, _) => {
+        let output = match (finish, &self.spec.output_schema) {
+            (FinishReason::Length, _) => {
+                unusable("Your reply was cut off by the output limit. Reply again, more briefly.")
+            }
+            (FinishReason::BrokenCall, _) => {
                 unusable("Your reply held a tool call that could not be read. Make it again, as a tool call.")
             }
             _ if content.trim().is_empty() => unusable("Your reply was empty. Call a tool or give your answer."),
-            (Finish::Complete, None) if let Some(command) = self.check_answer(content) => return command,
-            (Finish::Complete, None) => Ok(self.defused(content).map_or_else(|| content.into(), Value::from)),
-            (Finish::Complete, Some(schema)) => {
+            (FinishReason::Complete, None) if let Some(command) = self.check_answer(content) => return command,
+            (FinishReason::Complete, None) => Ok(self.defused(content).map_or_else(|| content.into(), Value::from)),
+            (FinishReason::Complete, Some(schema)) => {
                 arguments::read_output(content, schema).map_err(|why| (Guard::InvalidOutput, why))
             }
         };
@@ -94,7 +97,7 @@ impl TaskSession {
                     partial_results: Vec::new(),
                 }))
             }
-            Err((guard, notice)) if self.turn.refused_in_a_row + 1 < MAX_REFUSED_REPLIES => {
+            Err((guard, notice)) if self.step.refused_in_a_row + 1 < MAX_REFUSED_REPLIES => {
                 Command::Record(self.guard(guard, notice))
             }
             Err((guard, notice)) => {
@@ -107,17 +110,17 @@ impl TaskSession {
     }
 
     /// What to do in place of the step's calls, if they are going round in circles.
-    pub(super) fn check_spinning(&self) -> Option<Command> {
+    pub(super) fn check_loop(&self) -> Option<Command> {
         if self.pending_notice.is_some() {
             return self.abandon_call("loop", "it would only go over the same ground");
         }
-        if self.spins < self.snapshot.loop_threshold {
+        if self.loop_count < self.agent.loop_threshold {
             return None;
         }
-        let (guard, what) = match self.history.detect(self.fresh_calls()?, &self.snapshot.tools)? {
-            Spin::Repeat => (Guard::Repeat, "You asked for exactly what you had just asked for"),
-            Spin::Cycle => (Guard::Cycle, "You are going round the same calls again"),
-            Spin::Rephrasing => (Guard::Rephrasing, "Your searches keep bringing what you already have"),
+        let (guard, what) = match self.loop_detector.detect(self.fresh_calls()?, &self.agent.tools)? {
+            LoopKind::Repeat => (Guard::Repeat, "You asked for exactly what you had just asked for"),
+            LoopKind::Cycle => (Guard::Cycle, "You are going round the same calls again"),
+            LoopKind::Rephrasing => (Guard::Rephrasing, "Your searches keep bringing what you already have"),
         };
         let notice =
             format!("{what}. Call no more tools. Answer now from what you have, and say what is still unknown.");
@@ -125,20 +128,20 @@ impl TaskSession {
     }
 
     /// The end of a task whose model was told to answer, and called tools instead.
-    pub(super) fn check_defiance(&self) -> Option<Command> {
+    pub(super) fn check_forced_answer(&self) -> Option<Command> {
         let message = "the model went round in circles, and still called tools when told to answer";
-        self.has_defied.then(|| self.wind_down(StopReason::Loop, Failure::new("loop", message)))
+        self.has_ignored_forced_answer.then(|| self.wind_down(StopReason::Loop, Failure::new("loop", message)))
     }
 
     pub(super) fn on_guard_triggered(&mut self, guard: Guard, notice: &str) {
         match guard {
             Guard::UnusableReply | Guard::InvalidOutput => {
-                self.turn.refused_in_a_row += 1;
-                self.turn.said = None;
+                self.step.refused_in_a_row += 1;
+                self.step.said = None;
                 self.context.add_work(Message::Notice(notice.to_owned()));
             }
             Guard::Repeat | Guard::Cycle | Guard::Rephrasing => {
-                self.tally.loops += 1;
+                self.totals.loops += 1;
                 self.must_answer = true;
                 self.pending_notice = Some(notice.to_owned());
             }

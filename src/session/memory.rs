@@ -5,9 +5,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Command, Event, Goal, Input, Message, Snapshot, TaskSession, estimate,
+    AgentSpec, Command, Event, Input, Message, TaskSession, TaskSpec, estimate,
     json::{self, is_default},
-    shape,
+    truncate,
 };
 
 pub const REMEMBER: &str = "remember";
@@ -40,8 +40,7 @@ pub struct Recall {
 
 /// A memory as a model is shown it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = RecalledMemory)]
-pub struct Note {
+pub struct RecalledMemory {
     pub id: String,
     pub text: String,
     /// The day on which it was last changed.
@@ -53,7 +52,7 @@ pub struct Note {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct MemoryRecalled {
     /// Best first, without those that the thread already has in view.
-    pub memories: Vec<Note>,
+    pub memories: Vec<RecalledMemory>,
     /// What the model is shown, if there are any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
@@ -62,12 +61,12 @@ pub struct MemoryRecalled {
     pub warning: Option<String>,
 }
 
-impl Snapshot {
+impl AgentSpec {
     /// The version of this agent that takes notes on its finished tasks.
     pub fn extractor(&self) -> Self {
         Self {
             system_prompt: EXTRACTOR.into(),
-            model: self.aside_model().clone(),
+            model: self.aux_model().clone(),
             routine_model: None,
             tools: Vec::from_iter(self.tool(REMEMBER).cloned()),
             max_steps: EXTRACTOR_STEPS,
@@ -86,13 +85,13 @@ pub(super) fn recalls_untrusted(result: &Value) -> bool {
 
 impl TaskSession {
     pub(super) fn next_recall(&self) -> Option<Command> {
-        let policy = self.snapshot.memory.filter(|_| !self.has_recalled)?;
-        let (user, query) = (self.goal.user.clone()?, self.goal.input.text().into_owned());
+        let policy = self.agent.memory.filter(|_| !self.has_recalled)?;
+        let (user, query) = (self.spec.user.clone()?, self.spec.input.text().into_owned());
         Some(Command::Recall(Recall { user, query, limit: policy.recall_count }))
     }
 
-    pub fn recalled(&self, mut memories: Vec<Note>, warning: Option<String>) -> Event {
-        let mut left = self.snapshot.memory.map_or(0, |policy| policy.recall_tokens);
+    pub fn recalled(&self, mut memories: Vec<RecalledMemory>, warning: Option<String>) -> Event {
+        let mut left = self.agent.memory.map_or(0, |policy| policy.recall_tokens);
         memories.retain(|note| {
             let line = json::text(note);
             !self.context.mentions(&line)
@@ -113,25 +112,25 @@ impl TaskSession {
     }
 
     /// The task that takes notes on this one, given the event that ends it. It has no version yet.
-    pub fn extraction(&self, last: &Event) -> Option<Goal> {
+    pub fn extraction(&self, last: &Event) -> Option<TaskSpec> {
         let Event::TaskCompleted(ending) = last else { return None };
-        // Forks and rehearsals are experiments, and a child's input is not the user's.
-        let is_real = self.goal.forked_from.is_none() && self.goal.recorded.is_none() && self.goal.parent_id.is_none();
-        self.snapshot.memory.filter(|policy| policy.extract && is_real)?;
-        let user = self.goal.user.clone()?;
+        // Forks and dry runs are experiments, and a child's input is not the user's.
+        let is_real = self.spec.forked_from.is_none() && self.spec.recorded.is_none() && self.spec.parent_id.is_none();
+        self.agent.memory.filter(|policy| policy.extract && is_real)?;
+        let user = self.spec.user.clone()?;
         let half = |text: &str| {
-            let cut = shape::head_and_tail(text, self.snapshot.max_material_chars() / 2);
+            let cut = truncate::head_and_tail(text, self.agent.max_material_chars() / 2);
             cut.unwrap_or_else(|| text.to_owned())
         };
         let said: Vec<_> = self.context.inputs().map(Input::text).collect();
         let input = format!("User: {}\n\nAgent: {}", half(&said.join("\n")), half(&json::plain(&ending.output)));
-        Some(Goal {
-            agent: self.goal.agent.clone(),
+        Some(TaskSpec {
+            agent: self.spec.agent.clone(),
             input: Input::Text(input),
             user: Some(user),
             untrusted: self.tainted,
             parent_id: Some(self.id.to_string()),
-            ..Goal::default()
+            ..TaskSpec::default()
         })
     }
 }

@@ -4,8 +4,9 @@
 //! same two functions, [`TaskSession::apply`] and [`TaskSession::next`], fed from different sources.
 
 mod action;
+mod agent;
 pub mod arguments;
-mod aside;
+mod auxiliary;
 mod budget;
 mod calls;
 mod checks;
@@ -15,12 +16,12 @@ mod estimate;
 mod event;
 pub mod files;
 mod fork;
-mod goal;
 mod guard;
 pub mod json;
 mod language;
 mod links;
 mod loading;
+mod loop_detection;
 mod memory;
 mod message;
 mod permission;
@@ -33,11 +34,9 @@ pub mod request;
 mod route;
 mod rules;
 mod schema;
-mod shape;
 #[cfg(test)]
 mod simulation;
-mod snapshot;
-mod spinning;
+mod spec;
 mod state;
 mod steps;
 mod summary;
@@ -46,42 +45,43 @@ mod thread;
 mod time;
 mod today;
 pub mod trace;
+mod truncate;
 mod usage;
 pub mod workflow;
 
-pub use action::{Action, ActionType, Decision, Letter, Resolution};
-pub use aside::{Answered, Aside, Errand};
+pub use action::{Action, ActionType, Decision, Resolution, Signal};
+pub use auxiliary::{AuxCall, AuxReply, AuxRequest};
 pub use budget::Budget;
-pub use calls::{ChildEnded, Handover, Invocation, MessageAnswered, ParentCall, SubAgent};
+pub use calls::{ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall, SubAgent};
 
+pub use agent::{AgentSpec, Api, Approval, CALCULATOR, Effect, ModelSpec, Price, ToolSpec};
 pub use context::{Compaction, ContextPolicy};
-pub use envelope::{Envelope, Outcome, Remedy, ResultStatus, ResultView, ToolError};
+pub use envelope::{Advice, Envelope, Outcome, ResultStatus, ResultView, ToolError};
 pub use event::{
-    Ending, Event, Failure, ModelCompleted, ModelStarted, PartialResult, Record, StopReason, ToolCompleted,
+    Ending, Event, EventRecord, Failure, ModelCompleted, ModelStarted, PartialResult, StopReason, ToolCompleted,
 };
 pub use fork::Fork;
-pub use goal::Goal;
 pub use guard::Guard;
 #[cfg(feature = "local-models")]
 pub use loading::LoadingPhase;
 pub use loading::LoadingProgress;
-pub use memory::{MemoryPolicy, Note, REMEMBER, Recall};
+pub use memory::{MemoryPolicy, REMEMBER, Recall, RecalledMemory};
 pub use message::{Call, Expected, Input, Message, Part, Prompt, ToolResult};
 pub use permission::Permission;
 pub use plan::Plan;
 pub use provider::Provider;
 pub use recorded::{Recorded, RecordedReply, RecordedResult};
-pub use reply::{Finish, ModelError, ModelErrorKind, RawCall, Refused, Reply};
+pub use reply::{FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply};
 pub use route::Route;
 pub use rules::Rule;
 pub use schema::Schema;
-pub use snapshot::{Api, Approval, CALCULATOR, Effect, ModelSpec, Price, Snapshot, ToolSpec};
-pub use state::{Command, Status, TaskSession};
-pub use steps::Ask;
+pub use spec::TaskSpec;
+pub use state::{Command, TaskSession, TaskStatus};
+pub use steps::ModelRequest;
 pub use thread::Steering;
 pub use time::Time;
 pub use today::time_zone_named;
-pub use usage::{StepUsage, Tally, Tokens, UnknownCall, Usage, micros};
+pub use usage::{StepUsage, TaskTotals, Tokens, UnknownCall, Usage, micros};
 #[cfg(feature = "local-models")]
 pub use {
     checks::{names_replacement, sets_condition},

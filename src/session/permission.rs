@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Approval, Effect, Rule, Snapshot, ToolSpec};
+use super::{AgentSpec, Approval, Effect, Rule, ToolSpec};
 
 /// What a task may do with one tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -42,7 +42,7 @@ impl Permission {
     }
 }
 
-impl Snapshot {
+impl AgentSpec {
     pub fn restrict<'a>(&mut self, current: impl Fn(&str) -> Option<&'a ToolSpec>, has_model: impl Fn(&str) -> bool) {
         for model in [&mut self.model].into_iter().chain(&mut self.fallback_models).chain(&mut self.routine_model) {
             model.withdrawn = !has_model(&model.name);

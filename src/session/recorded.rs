@@ -1,11 +1,11 @@
-//! Rehearsals: tasks whose results, and perhaps replies, are given beforehand. They have no side effect.
+//! Dry runs: tasks whose results, and perhaps replies, are given beforehand. They have no side effect.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Ask, Command, Failure, Outcome, RawCall, Remedy, Reply, StopReason, TaskSession, Tokens, ToolError,
+    Advice, Command, Failure, ModelRequest, Outcome, RawCall, Reply, StopReason, TaskSession, Tokens, ToolError,
     json::{self, Object},
 };
 
@@ -32,7 +32,7 @@ pub struct RecordedResult {
     error: Option<Failure>,
     /// With `error`, what the model is advised to try. The default is `give_up`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    next: Option<Remedy>,
+    next: Option<Advice>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -59,7 +59,7 @@ impl RecordedResult {
 
     fn outcome(&self) -> Outcome {
         let Some(Failure { code, message, .. }) = self.error.clone() else { return Outcome::Done(self.result.clone()) };
-        let error = ToolError { code: code.into(), message, next: self.next.unwrap_or(Remedy::GiveUp) };
+        let error = ToolError { code: code.into(), message, next: self.next.unwrap_or(Advice::GiveUp) };
         if self.result.is_null() { Outcome::Failed(error) } else { Outcome::Partial(self.result.clone(), error) }
     }
 }
@@ -67,14 +67,14 @@ impl RecordedResult {
 impl TaskSession {
     /// The first match that is unused, or else the last, with its position.
     pub(super) fn recorded_result(&self, tool: &str, arguments: &Value) -> Option<(usize, Outcome)> {
-        let results = self.goal.recorded.as_ref()?.results.iter().enumerate();
+        let results = self.spec.recorded.as_ref()?.results.iter().enumerate();
         let mut matches = results.filter(|(_, result)| result.matches(tool, arguments));
         let unused = matches.clone().find(|(position, _)| !self.used_results.contains(position));
         unused.or_else(|| matches.next_back()).map(|(position, result)| (position, result.outcome()))
     }
 
-    pub fn recorded_reply(&self, ask: &Ask) -> Option<Reply> {
-        let reply = self.goal.recorded_replies()?.get(ask.step as usize - 1)?;
+    pub fn recorded_reply(&self, ask: &ModelRequest) -> Option<Reply> {
+        let reply = self.spec.recorded_replies()?.get(ask.step as usize - 1)?;
         let call = |call: &RecordedCall| RawCall {
             name: call.name.clone(),
             arguments: json::plain(&call.arguments).into_owned(),
@@ -91,7 +91,7 @@ impl TaskSession {
 
     pub(super) fn check_replies_left(&self) -> Option<Command> {
         let count =
-            self.goal.recorded_replies().map(<[_]>::len).filter(|&count| count <= self.tally.usage.steps as usize)?;
+            self.spec.recorded_replies().map(<[_]>::len).filter(|&count| count <= self.totals.usage.steps as usize)?;
         let error = Failure::new(NOT_RECORDED, format!("the task needs more than its {count} recorded replies"));
         Some(Command::Commit(self.failure(StopReason::ModelError, error)))
     }

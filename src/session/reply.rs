@@ -16,7 +16,7 @@ pub struct Reply {
     pub native: Option<Value>,
     /// `None` if the provider reported no usage.
     pub tokens: Option<Tokens>,
-    pub finish: Finish,
+    pub finish: FinishReason,
 }
 
 /// A call as the model wrote it: the id may be empty or repeated, and the arguments any text.
@@ -31,8 +31,7 @@ pub struct RawCall {
 /// How a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = FinishReason)]
-pub enum Finish {
+pub enum FinishReason {
     #[default]
     Complete,
     /// The output limit cut it short.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Ask, Event, Failure, ModelError, ModelErrorKind, ModelSpec, StopReason, TaskSession, json};
+use super::{Event, Failure, ModelError, ModelErrorKind, ModelRequest, ModelSpec, StopReason, TaskSession, json};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
@@ -40,7 +40,7 @@ impl TaskSession {
     fn occasion(&self) -> Route {
         if self.must_answer {
             Route::ForcedAnswer
-        } else if self.tally.usage.steps == 0 {
+        } else if self.totals.usage.steps == 0 {
             Route::Planning
         } else if self.went_well {
             Route::Routine
@@ -51,35 +51,34 @@ impl TaskSession {
 
     /// The models for this step, as the agent ranks them.
     fn ranked(&self) -> impl Iterator<Item = &ModelSpec> {
-        let routine = self.snapshot.routine_model.iter().filter(|_| self.occasion() == Route::Routine);
-        routine.chain([&self.snapshot.model]).chain(&self.snapshot.fallback_models)
+        let routine = self.agent.routine_model.iter().filter(|_| self.occasion() == Route::Routine);
+        routine.chain([&self.agent.model]).chain(&self.agent.fallback_models)
     }
 
     /// One that failed earlier in the task comes last, so that an outage is paid for only once.
     fn best_model(&self, passing_over: Option<&str>) -> Option<&ModelSpec> {
-        let is_left = |name: &String| !self.turn.given_up.contains(name) && Some(name.as_str()) != passing_over;
+        let is_left = |name: &String| !self.step.given_up.contains(name) && Some(name.as_str()) != passing_over;
         self.ranked().filter(|model| is_left(&model.name)).min_by_key(|model| self.failed_models.contains(&model.name))
     }
 
     pub(super) fn route(&self) -> (String, Route) {
-        let name = &self.best_model(None).unwrap_or(&self.snapshot.model).name;
+        let name = &self.best_model(None).unwrap_or(&self.agent.model).name;
         let is_first_choice = self.ranked().next().is_some_and(|first| first.name == *name);
         (name.clone(), if is_first_choice { self.occasion() } else { Route::Fallback })
     }
 
-    pub fn model_failed(&self, ask: &Ask, error: ModelError) -> Event {
+    pub fn model_failed(&self, ask: &ModelRequest, error: ModelError) -> Event {
         let mut failure = Failure::new(json::name(&error.kind), format!("model `{}`: {}", ask.model, error.message));
         let next = self.best_model(Some(&ask.model));
-        let (attempts, asked_to_wait) = (self.turn.failures + 1, error.retry_after.unwrap_or_default());
+        let (attempts, asked_to_wait) = (self.step.failures + 1, error.retry_after.unwrap_or_default());
         let is_worth_retrying = error.kind.is_transient()
-            && attempts < self.snapshot.model_named(&ask.model).max_attempts
+            && attempts < self.agent.model_named(&ask.model).max_attempts
             && (next.is_none() || attempts < ATTEMPTS_BEFORE_FALLBACK && asked_to_wait <= WAIT_BEFORE_FALLBACK);
         // Only the operator can mend these, and a fallback would hide them until it ran dry too.
         let needs_operator = matches!(error.kind, ModelErrorKind::Unauthorized | ModelErrorKind::NoCredit);
         let is_overflow = error.kind == ModelErrorKind::ContextOverflow;
-        let may_shrink = is_overflow
-            && self.turn.overflows < MAX_OVERFLOWS
-            && self.can_shrink(self.snapshot.model_named(&ask.model));
+        let may_shrink =
+            is_overflow && self.step.overflows < MAX_OVERFLOWS && self.can_shrink(self.agent.model_named(&ask.model));
         if is_overflow && !may_shrink {
             failure.message += "; compaction cannot make it fit, so shorten the input, the instructions or the tools, \
                                 or lower `max_output_tokens`";
@@ -106,16 +105,16 @@ impl TaskSession {
     }
 
     fn rate_limit_delay(&self, asked_to_wait: Option<Duration>) -> Duration {
-        let doubled = FIRST_RATE_LIMIT_WAIT.saturating_mul(2u32.saturating_pow(self.turn.failures));
+        let doubled = FIRST_RATE_LIMIT_WAIT.saturating_mul(2u32.saturating_pow(self.step.failures));
         self.retry_delay(match asked_to_wait {
-            Some(wait) if self.turn.failures < SHORT_WAITS => wait,
+            Some(wait) if self.step.failures < SHORT_WAITS => wait,
             wait => doubled.min(LONGEST_RATE_LIMIT_WAIT).max(wait.unwrap_or_default()),
         })
     }
 
     /// The jitter comes from the task's id, so tasks spread out and a replay still decides the same.
     fn retry_delay(&self, at_least: Duration) -> Duration {
-        let backoff = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.turn.failures)).min(SLOWEST_RETRY);
+        let backoff = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.step.failures)).min(SLOWEST_RETRY);
         let chance =
             u32::from_str_radix(&json::fingerprint(format!("{}{}", self.id, self.seq()))[..2], 16).unwrap_or(0);
         at_least.max(backoff / 2) + backoff / 2 * chance / 256

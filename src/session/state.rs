@@ -13,17 +13,17 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Ask, Compaction, Ending, Event, Failure, Goal, Handover, Invocation, Letter, Message, PartialResult, Permission,
-    Plan, Prompt, Recall, Record, Snapshot, Steering, StopReason, Tally, Time,
+    AgentSpec, ChildRequest, Compaction, Ending, Event, EventRecord, Failure, Invocation, Message, ModelRequest,
+    PartialResult, Permission, Plan, Prompt, Recall, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
     calls::{Interruption, OpenCall, Unasked},
     checks::Checks,
     context::Context,
     links::Links,
-    spinning::History,
-    steps::Turn,
+    loop_detection::LoopDetector,
+    steps::StepState,
     summary::CutText,
-    thread::Past,
-    workflow::Progress,
+    thread::ThreadState,
+    workflow::WorkflowProgress,
 };
 
 /// How often a task may be taken up without progress before it is taken to be what kills workers.
@@ -31,8 +31,7 @@ const MAX_FRUITLESS_RESUMES: u32 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = TaskStatus)]
-pub enum Status {
+pub enum TaskStatus {
     Queued,
     Running,
     Waiting,
@@ -41,7 +40,7 @@ pub enum Status {
     Cancelled,
 }
 
-impl Status {
+impl TaskStatus {
     pub const UNFINISHED: [Self; 3] = [Self::Queued, Self::Running, Self::Waiting];
 
     pub fn is_ended(self) -> bool {
@@ -54,9 +53,9 @@ impl Status {
 pub enum Command {
     /// Add this to the journal.
     Record(Event),
-    /// Add this to the journal unless a letter waits in the inbox, because it cannot be taken back.
+    /// Add this to the journal unless a signal waits in the inbox, because it cannot be taken back.
     Commit(Event),
-    CallModel(Ask),
+    CallModel(ModelRequest),
     /// Have a model summarise this stored result.
     Summarise {
         fingerprint: String,
@@ -72,37 +71,37 @@ pub enum Command {
     /// Run this alone, once its start is durable.
     RunWrite(Invocation),
     /// Create this child, in the transaction that records its start.
-    StartChild(Box<Handover>),
-    /// Give the worker up until a letter comes, or this time does.
+    SpawnChild(Box<ChildRequest>),
+    /// Give the worker up until a signal comes, or this time does.
     Wait(Option<Time>),
     Stop,
 }
 
 pub struct TaskSession {
     pub(super) id: Arc<str>,
-    pub(super) goal: Goal,
-    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) spec: TaskSpec,
+    pub(super) agent: Arc<AgentSpec>,
     created_at: Time,
     seq: i64,
     /// The time of the latest event, which is the only clock a session has.
     pub(super) now: Time,
-    pub(super) tally: Tally,
+    pub(super) totals: TaskTotals,
     pub(super) running_time: Duration,
-    /// In place of the snapshot's, if the task adds to it.
+    /// In place of the agent spec's, if the task adds to it.
     system_prompt: Option<String>,
     pub(super) context: Context,
     /// The size of the smallest request that a provider has refused as too long.
     pub(super) refused_tokens: Option<u64>,
     /// How many messages the latest request had, and how many tokens.
     pub(super) measured_prompt: Option<(usize, u64)>,
-    pub(super) turn: Turn,
+    pub(super) step: StepState,
     /// The calls of the current step, until each has its result.
     pub(super) calls: Vec<OpenCall>,
     /// The ids of the open actions of its descendants.
     pub(super) childrens_actions: HashSet<String>,
     /// Whether it or a descendant has started a call that changes something outside.
     pub(super) has_written: bool,
-    pub(super) progress: Progress,
+    pub(super) progress: WorkflowProgress,
     pub(super) unasked: Unasked,
     /// Whether it comes from a backup, and may already have made the writes that lie ahead of it.
     pub(super) is_restored: bool,
@@ -116,7 +115,7 @@ pub struct TaskSession {
     /// The positions of the recorded results that a call has had.
     pub(super) used_results: HashSet<usize>,
     /// How many steps have gone round in circles.
-    pub(super) spins: u32,
+    pub(super) loop_count: u32,
     /// As the journal last told of them.
     tightened: Vec<Permission>,
     pub(super) has_recalled: bool,
@@ -127,12 +126,12 @@ pub struct TaskSession {
     pub(super) cut_texts: Vec<CutText>,
     pub(super) links: Links,
     pub(super) partial_results: VecDeque<PartialResult>,
-    pub(super) history: History,
+    pub(super) loop_detector: LoopDetector,
     /// Whether every call of the latest step succeeded.
     pub(super) went_well: bool,
     pub(super) failed_models: Vec<String>,
     pub(super) must_answer: bool,
-    pub(super) has_defied: bool,
+    pub(super) has_ignored_forced_answer: bool,
     /// The loop guard's word, which follows the results of the calls that it stopped.
     pub(super) pending_notice: Option<String>,
     pub(super) checks: Checks,
@@ -148,36 +147,42 @@ pub struct TaskSession {
 
 impl TaskSession {
     /// The session as it stands after `task.created`, of a task that no other comes before.
-    pub fn new(id: Arc<str>, goal: Goal, created_at: Time, snapshot: Arc<Snapshot>) -> Self {
-        Self::after(Past::default(), id, goal, created_at, snapshot)
+    pub fn new(id: Arc<str>, spec: TaskSpec, created_at: Time, agent: Arc<AgentSpec>) -> Self {
+        Self::after(ThreadState::default(), id, spec, created_at, agent)
     }
 
-    pub(super) fn after(past: Past, id: Arc<str>, goal: Goal, created_at: Time, snapshot: Arc<Snapshot>) -> Self {
-        let Past { mut context, mut links, tainted, mut unasked } = past;
-        context.begin_turn(goal.turn, &goal.history);
-        context.add_goal(Message::User(goal.input.clone()));
-        let dates = goal.today.iter().filter_map(|today| today.notice.as_ref());
-        dates.chain(&goal.files_notice).for_each(|notice| context.add_goal(Message::Notice(notice.clone())));
-        links.learn_from_goal(&goal, &snapshot);
-        unasked.raise_to(&goal.unasked);
-        let is_restored = goal.parent_call.as_ref().is_some_and(|call| call.is_restored);
-        let (mut progress, mut tally) = (Progress::default(), Tally::default());
-        if snapshot.workflow.is_some() {
-            (progress, tally.usage.total.cost_micros) = (Progress::new(&id, &goal), Some(0));
+    pub(super) fn after(
+        past: ThreadState,
+        id: Arc<str>,
+        spec: TaskSpec,
+        created_at: Time,
+        agent: Arc<AgentSpec>,
+    ) -> Self {
+        let ThreadState { mut context, mut links, tainted, mut unasked } = past;
+        context.begin_turn(spec.turn, &spec.history);
+        context.add_goal(Message::User(spec.input.clone()));
+        let dates = spec.today.iter().filter_map(|today| today.notice.as_ref());
+        dates.chain(&spec.files_notice).for_each(|notice| context.add_goal(Message::Notice(notice.clone())));
+        links.learn_from_spec(&spec, &agent);
+        unasked.raise_to(&spec.unasked);
+        let is_restored = spec.parent_call.as_ref().is_some_and(|call| call.is_restored);
+        let (mut progress, mut totals) = (WorkflowProgress::default(), TaskTotals::default());
+        if agent.workflow.is_some() {
+            (progress, totals.usage.total.cost_micros) = (WorkflowProgress::new(&id, &spec), Some(0));
         }
         let mut session = Self {
             id,
-            system_prompt: goal.system_prompt(&snapshot.system_prompt),
-            snapshot,
+            system_prompt: spec.system_prompt(&agent.system_prompt),
+            agent,
             created_at,
             seq: 1,
             now: created_at,
-            tally,
+            totals,
             context,
             refused_tokens: None,
             running_time: Duration::ZERO,
             measured_prompt: None,
-            turn: Turn::default(),
+            step: StepState::default(),
             calls: Vec::new(),
             childrens_actions: HashSet::new(),
             has_written: false,
@@ -190,7 +195,7 @@ impl TaskSession {
             extra_steps: 0,
             new_plan: None,
             used_results: HashSet::new(),
-            spins: 0,
+            loop_count: 0,
             tightened: Vec::new(),
             has_recalled: false,
             has_answered: false,
@@ -198,27 +203,27 @@ impl TaskSession {
             cut_texts: Vec::new(),
             links,
             partial_results: VecDeque::new(),
-            history: History::default(),
+            loop_detector: LoopDetector::default(),
             went_well: false,
             failed_models: Vec::new(),
             must_answer: false,
-            has_defied: false,
+            has_ignored_forced_answer: false,
             pending_notice: None,
             checks: Checks::default(),
             overspent: None,
-            tainted: tainted || goal.untrusted,
+            tainted: tainted || spec.untrusted,
             fruitless_resumes: 0,
             is_stalled: false,
             started: false,
             cancelled: false,
             ended: false,
-            goal,
+            spec,
         };
         session.leave_origin();
         session
     }
 
-    pub fn apply(&mut self, record: &Record) {
+    pub fn apply(&mut self, record: &EventRecord) {
         self.count_running_time(record);
         self.seq = record.seq;
         self.now = record.at;
@@ -232,7 +237,7 @@ impl TaskSession {
             Event::ModelRetrying { model, error, delay_ms, fallback, .. } => {
                 self.on_model_retrying(model, error, *delay_ms, fallback.is_some())
             }
-            Event::ModelInterrupted { usage, .. } => self.tally.usage.spend(usage),
+            Event::ModelInterrupted { usage, .. } => self.totals.usage.spend(usage),
             Event::ModelCompleted(reply) => self.on_model_completed(reply),
             Event::GuardTriggered { guard, notice, .. } => self.on_guard_triggered(*guard, notice),
             Event::ToolStarted { call_id, child_id, budget, .. } => {
@@ -254,7 +259,7 @@ impl TaskSession {
             Event::ToolCompleted(completed) => self.on_tool_completed(completed),
             Event::ResultSummarised(summarised) => self.on_result_summarised(summarised),
             Event::ContextCompacted(compacted) => self.on_context_compacted(compacted),
-            Event::PlanUpdated { plan, .. } => (self.tally.plan, self.new_plan) = (Some(plan.clone()), None),
+            Event::PlanUpdated { plan, .. } => (self.totals.plan, self.new_plan) = (Some(plan.clone()), None),
             Event::MemoryRecalled(recalled) => self.on_memory_recalled(recalled),
             Event::MessageAdded(steering) => self.on_message_added(steering),
             Event::MessageAnswered(answered) => self.on_message_answered(answered),
@@ -269,7 +274,7 @@ impl TaskSession {
     }
 
     fn on_task_resumed(&mut self) {
-        // A task that waits for others is woken by every letter, even by a repeat that brings nothing.
+        // A task that waits for others is woken by every signal, even by a repeat that brings nothing.
         self.fruitless_resumes += u32::from(!self.waits_for_others());
         self.is_stalled |= self.fruitless_resumes > MAX_FRUITLESS_RESUMES;
     }
@@ -279,7 +284,7 @@ impl TaskSession {
         if self.ended {
             Command::Stop
         } else if let Some(plan) = &self.new_plan {
-            Command::Record(Event::PlanUpdated { step: self.tally.usage.steps, plan: plan.clone() })
+            Command::Record(Event::PlanUpdated { step: self.totals.usage.steps, plan: plan.clone() })
         } else if self.cancelled {
             let ending = Ending {
                 stop_reason: StopReason::Cancelled,
@@ -294,25 +299,25 @@ impl TaskSession {
             self.wind_down(StopReason::Stalled, Failure::new("stalled", reason))
         } else if let Some(error) = &self.overspent {
             self.wind_down(StopReason::Budget, error.clone())
-        } else if let Some(workflow) = &self.snapshot.workflow {
+        } else if let Some(workflow) = &self.agent.workflow {
             self.next_in_workflow(workflow)
-        } else if let Some(command) = self.check_defiance() {
+        } else if let Some(command) = self.check_forced_answer() {
             command
-        } else if let Some((content, finish)) = &self.turn.said {
+        } else if let Some((content, finish)) = &self.step.said {
             self.judge_answer(content, *finish)
         } else if let Some(event) = self.check_budget() {
             Command::Record(event)
         } else if self.calls.is_empty() {
             self.next_step()
         } else {
-            let objection = self.check_calls().or_else(|| self.check_spinning());
+            let objection = self.check_calls().or_else(|| self.check_loop());
             objection.or_else(|| self.check_interruption()).unwrap_or_else(|| self.next_call())
         }
     }
 
     /// What a worker records when it takes the task up.
-    pub fn take_up(&self) -> impl Iterator<Item = Event> + use<> {
-        let tools = &self.snapshot.tightened;
+    pub fn resume(&self) -> impl Iterator<Item = Event> + use<> {
+        let tools = &self.agent.tightened;
         let news = (*tools != self.tightened).then(|| Event::PermissionsTightened { tools: tools.clone() });
         let start = if self.started { Event::TaskResumed } else { Event::TaskStarted };
         // All that is left of a cancelled task is to close it.
@@ -320,26 +325,26 @@ impl TaskSession {
     }
 
     /// For a replay, which learns of stricter permissions from the journal.
-    pub fn set_snapshot(&mut self, snapshot: Arc<Snapshot>) {
-        self.snapshot = snapshot;
+    pub fn set_agent(&mut self, agent: Arc<AgentSpec>) {
+        self.agent = agent;
     }
 
-    /// The event for a letter, or `None` if it comes too late to matter.
-    pub fn receive(&self, letter: Letter) -> Option<Event> {
-        match letter {
+    /// The event for a signal, or `None` if it comes too late to matter.
+    pub fn receive(&self, signal: Signal) -> Option<Event> {
+        match signal {
             _ if self.ended => None,
-            Letter::Message(steering) if self.is_repeat(&steering) => None,
+            Signal::Message(steering) if self.is_repeat(&steering) => None,
             // Even a cancelled task keeps it, for its thread.
-            Letter::Message(steering) => {
+            Signal::Message(steering) => {
                 Some(Event::MessageAdded(Steering { holds_calls: self.has_calls_to_hold(), ..steering }))
             }
-            Letter::ChildAsked { action } => Some(Event::ActionRequired { action: *action }),
-            Letter::ChildDecided(resolution) => Some(Event::ActionResolved(resolution)),
-            Letter::ChildEnded(ended) => Some(Event::ChildEnded(ended)),
+            Signal::ChildAsked { action } => Some(Event::ActionRequired { action: *action }),
+            Signal::ChildDecided(resolution) => Some(Event::ActionResolved(resolution)),
+            Signal::ChildEnded(ended) => Some(Event::ChildEnded(ended)),
             _ if self.cancelled => None,
-            Letter::Restored => Some(Event::TaskRestored),
-            Letter::Cancel => Some(Event::CancelRequested),
-            Letter::Decision(resolution) => {
+            Signal::Restored => Some(Event::TaskRestored),
+            Signal::Cancel => Some(Event::CancelRequested),
+            Signal::Decision(resolution) => {
                 let is_open = self.open_actions().any(|action| action.id == resolution.action_id);
                 is_open.then_some(Event::ActionResolved(resolution))
             }
@@ -358,11 +363,11 @@ impl TaskSession {
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        let system = self.system_prompt.as_ref().unwrap_or(&self.snapshot.system_prompt);
-        let (output_schema, today) = (self.goal.output_schema.as_ref(), self.goal.today.as_ref().map(|it| it.date));
+        let system = self.system_prompt.as_ref().unwrap_or(&self.agent.system_prompt);
+        let (output_schema, today) = (self.spec.output_schema.as_ref(), self.spec.today.as_ref().map(|it| it.date));
         Prompt {
             system,
-            tools: &self.snapshot.tools,
+            tools: &self.agent.tools,
             messages: self.context.messages(),
             output_schema,
             today,
@@ -370,12 +375,12 @@ impl TaskSession {
         }
     }
 
-    pub fn goal(&self) -> &Goal {
-        &self.goal
+    pub fn spec(&self) -> &TaskSpec {
+        &self.spec
     }
 
-    pub fn snapshot(&self) -> &Arc<Snapshot> {
-        &self.snapshot
+    pub fn agent(&self) -> &Arc<AgentSpec> {
+        &self.agent
     }
 
     pub fn created_at(&self) -> Time {
@@ -386,7 +391,7 @@ impl TaskSession {
         self.seq
     }
 
-    pub fn tally(&self) -> &Tally {
-        &self.tally
+    pub fn totals(&self) -> &TaskTotals {
+        &self.totals
     }
 }

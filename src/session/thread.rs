@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Ending, Event, Expected, Goal, Input, Message, Record, Snapshot, TaskSession,
+    AgentSpec, Ending, Event, EventRecord, Expected, Input, Message, TaskSession, TaskSpec,
     calls::{Interruption, Sums},
     context::Context,
     json::{self, is_default},
     links::Links,
-    spinning::History,
+    loop_detection::LoopDetector,
 };
 
 /// Follows a task that gave no answer. No event holds these words, so they are part of the stored format.
@@ -19,21 +19,21 @@ const UNANSWERED: &str = "That request was stopped before it was answered.";
 
 /// What a thread hands on.
 #[derive(Default)]
-pub(super) struct Past {
+pub(super) struct ThreadState {
     pub context: Context,
     pub links: Links,
     pub tainted: bool,
     pub unasked: Sums,
 }
 
-impl Past {
-    fn pass_to(&self, next: Goal) -> Goal {
+impl ThreadState {
+    fn pass_to(&self, next: TaskSpec) -> TaskSpec {
         let links = self.links.given_in(&json::text(&next.history));
-        Goal { untrusted: next.untrusted || self.tainted, unasked: self.unasked.clone(), links, ..next }
+        TaskSpec { untrusted: next.untrusted || self.tainted, unasked: self.unasked.clone(), links, ..next }
     }
 }
 
-impl Goal {
+impl TaskSpec {
     /// The key of the last question and answer in its `history`.
     pub fn earlier_exchange_key(&self) -> Option<String> {
         let mut latest_first = self.history.iter().rev();
@@ -44,8 +44,8 @@ impl Goal {
 }
 
 /// Of the answer only its last line, since a client may keep what was streamed before it.
-fn exchange_key(goal: &Goal, input: &Input, answer: &str) -> String {
-    json::request_hash(&(&goal.user, input.text().trim(), answer.trim().lines().next_back().map(str::trim)))
+fn exchange_key(spec: &TaskSpec, input: &Input, answer: &str) -> String {
+    json::request_hash(&(&spec.user, input.text().trim(), answer.trim().lines().next_back().map(str::trim)))
 }
 
 /// A message from the user to a task that is under way.
@@ -74,14 +74,19 @@ impl Steering {
 impl TaskSession {
     /// `earlier` holds the journals of the thread's earlier tasks, as far back as any message of theirs is in view.
     /// `None` if a journal does not open with `task.created`.
-    pub fn fold(id: Arc<str>, snapshot: Arc<Snapshot>, earlier: &[Vec<Record>], journal: &[Record]) -> Option<Self> {
+    pub fn fold(
+        id: Arc<str>,
+        agent: Arc<AgentSpec>,
+        earlier: &[Vec<EventRecord>],
+        journal: &[EventRecord],
+    ) -> Option<Self> {
         let mut session: Option<Self> = None;
         for journal in earlier.iter().map(Vec::as_slice).chain([journal]) {
-            let (Record { at, event: Event::TaskCreated(goal), .. }, rest) = journal.split_first()? else {
+            let (EventRecord { at, event: Event::TaskCreated(spec), .. }, rest) = journal.split_first()? else {
                 return None;
             };
-            let past = session.map(|session| session.hand_on(goal)).unwrap_or_default();
-            let mut next = Self::after(past, id.clone(), Goal::clone(goal), *at, snapshot.clone());
+            let past = session.map(|session| session.hand_on(spec)).unwrap_or_default();
+            let mut next = Self::after(past, id.clone(), TaskSpec::clone(spec), *at, agent.clone());
             rest.iter().for_each(|record| next.apply(record));
             session = Some(next);
         }
@@ -94,7 +99,7 @@ impl TaskSession {
         self.context.refused = ending.error.as_ref().and_then(|error| error.left_out);
     }
 
-    fn hand_on(mut self, next: &Goal) -> Past {
+    fn hand_on(mut self, next: &TaskSpec) -> ThreadState {
         if let Some(left_out) = self.context.refused.take() {
             self.context.leave_out(left_out);
         }
@@ -105,35 +110,35 @@ impl TaskSession {
         if !self.has_answered {
             self.context.add_work(Message::Notice(UNANSWERED.into()));
         }
-        let date = |goal: &Goal| goal.today.as_ref().map(|today| today.line.clone());
-        let is_same_prompt = self.goal.output_schema == next.output_schema && date(&self.goal) == date(next);
-        if self.goal.agent_version != next.agent_version || !is_same_prompt {
+        let date = |spec: &TaskSpec| spec.today.as_ref().map(|today| today.line.clone());
+        let is_same_prompt = self.spec.output_schema == next.output_schema && date(&self.spec) == date(next);
+        if self.spec.agent_version != next.agent_version || !is_same_prompt {
             self.context.disown_replies();
         }
-        Past { context: self.context, links: self.links, tainted: self.tainted, unasked: self.unasked.total }
+        ThreadState { context: self.context, links: self.links, tainted: self.tainted, unasked: self.unasked.total }
     }
 
     /// Gives its conversation to a task that goes on from it outside any thread. `None` until it has ended.
-    pub fn pass_history_to(self, next: Goal) -> Option<Goal> {
-        let past = self.ended.then(|| self.hand_on(&Goal::default()))?;
-        Some(past.pass_to(Goal { history: past.context.messages().to_vec(), ..next }))
+    pub fn pass_history_to(self, next: TaskSpec) -> Option<TaskSpec> {
+        let past = self.ended.then(|| self.hand_on(&TaskSpec::default()))?;
+        Some(past.pass_to(TaskSpec { history: past.context.messages().to_vec(), ..next }))
     }
 
     /// The same for a task whose caller has kept the conversation.
-    pub fn pass_state_to(self, next: Goal) -> Goal {
-        self.hand_on(&Goal::default()).pass_to(next)
+    pub fn pass_state_to(self, next: TaskSpec) -> TaskSpec {
+        self.hand_on(&TaskSpec::default()).pass_to(next)
     }
 
     /// The key by which its answer is known when a caller sends that back. `None` if it has nothing to pass on.
     pub fn exchange_key(&self, last: &Event) -> Option<String> {
         let Event::TaskCompleted(Ending { output, .. }) = last else { return None };
-        let is_callers = self.goal.thread_id.is_none() && self.goal.parent_id.is_none();
+        let is_callers = self.spec.thread_id.is_none() && self.spec.parent_id.is_none();
         let input = self
             .context
             .inputs()
             .last()
             .filter(|_| is_callers && (self.tainted || !is_default(&self.unasked.total)))?;
-        Some(exchange_key(&self.goal, input, &json::plain(output)))
+        Some(exchange_key(&self.spec, input, &json::plain(output)))
     }
 
     pub(super) fn is_repeat(&self, steering: &Steering) -> bool {
@@ -152,7 +157,7 @@ impl TaskSession {
             self.extra_steps += 1;
         }
         // A reply that was written without it is no longer the answer, and must not use up the last step.
-        self.extra_steps += u32::from(self.turn.said.take().is_some());
+        self.extra_steps += u32::from(self.step.said.take().is_some());
         if self.calls.is_empty() {
             self.show_inputs();
         }
@@ -164,7 +169,7 @@ impl TaskSession {
             self.context.add_goal(message);
             self.checks.expected = Expected::Anything;
             // The user may well have asked for the same thing again.
-            (self.history, self.must_answer, self.went_well) = (History::default(), false, false);
+            (self.loop_detector, self.must_answer, self.went_well) = (LoopDetector::default(), false, false);
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Call, Envelope, Event, Failure, Guard, Input, Message, ModelCompleted, ModelStarted, Prompt, Record, Route,
+    Call, Envelope, Event, EventRecord, Failure, Guard, Input, Message, ModelCompleted, ModelStarted, Prompt, Route,
     StepUsage, Time, ToolCompleted, json,
     workflow::{StageCalled, StageStatus},
 };
@@ -100,11 +100,11 @@ pub struct TraceCall {
 }
 
 /// The steps whose reply has arrived.
-pub fn steps(task_id: &str, journal: &[Record]) -> Vec<Step> {
+pub fn steps(task_id: &str, journal: &[EventRecord]) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::new();
     let mut request: Option<&ModelStarted> = None;
     let mut began = Default::default();
-    for Record { at, event, .. } in journal {
+    for EventRecord { at, event, .. } in journal {
         match (event, request) {
             (Event::ModelStarted(started), _) => {
                 began = if started.attempt == 1 { *at } else { began };
@@ -161,9 +161,9 @@ pub fn steps(task_id: &str, journal: &[Record]) -> Vec<Step> {
 }
 
 /// The stages that have begun or been skipped, in that order.
-pub fn stages(journal: &[Record]) -> Vec<Stage> {
+pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
     let mut stages: Vec<Stage> = Vec::new();
-    for Record { at, event, .. } in journal {
+    for EventRecord { at, event, .. } in journal {
         if let Event::StageStarted { stage: id, .. } | Event::StageCompleted { stage: id, .. } = event
             && stages.iter().all(|stage| stage.id != *id)
         {

@@ -114,7 +114,7 @@ pub struct UnknownCall {
 
 /// The running totals that a task's row shows without reading its journal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct TaskTotals {
     pub usage: Usage,
     #[serde(default, skip_serializing_if = "is_default")]
     pub calls: u32,

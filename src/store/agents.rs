@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Result, StoreError, TenantStore, on_db, parse, sql};
 use crate::{
     config::AgentConfig,
-    session::{Snapshot, Time, json},
+    session::{AgentSpec, Time, json},
 };
 
 impl TenantStore<'_> {
@@ -64,7 +64,7 @@ impl TenantStore<'_> {
         })
     }
 
-    pub async fn save_snapshot(self, version: &str, snapshot: &Snapshot) -> Result<()> {
+    pub async fn save_agent_spec(self, version: &str, agent_spec: &AgentSpec) -> Result<()> {
         on_db!(&self.store.write, |pool| {
             sqlx::query(sql!(
                 "INSERT INTO snapshots (tenant, version, agent, body, created_at) VALUES ($1, $2, $3, $4, " now ")
@@ -72,8 +72,8 @@ impl TenantStore<'_> {
             ))
             .bind(self.tenant)
             .bind(version)
-            .bind(&snapshot.agent)
-            .bind(json::text(snapshot))
+            .bind(&agent_spec.name)
+            .bind(json::text(agent_spec))
             .execute(pool)
             .await
             .map(drop)
@@ -82,7 +82,7 @@ impl TenantStore<'_> {
     }
 
     /// The versions of an agent that tasks have pinned, newest first, each with when the first did.
-    pub async fn versions(self, agent: &str, limit: usize) -> Result<Vec<(String, Time, Snapshot)>> {
+    pub async fn versions(self, agent: &str, limit: usize) -> Result<Vec<(String, Time, AgentSpec)>> {
         let rows: Vec<(String, i64, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT version, created_at, body FROM snapshots WHERE tenant = $1 AND agent = $2
@@ -97,7 +97,7 @@ impl TenantStore<'_> {
         rows.into_iter().map(|(version, at, body)| Ok((version, Time(at), parse(&body)?))).collect()
     }
 
-    pub async fn snapshot(self, version: &str) -> Result<Snapshot> {
+    pub async fn agent_spec(self, version: &str) -> Result<AgentSpec> {
         let body: Option<String> = on_db!(&self.store.read, |pool| {
             sqlx::query_scalar("SELECT body FROM snapshots WHERE tenant = $1 AND version = $2")
                 .bind(self.tenant)

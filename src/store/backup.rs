@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     clock,
-    session::{Failure, Letter},
+    session::{Failure, Signal},
 };
 
 const LAST_MIGRATION: &str = "SELECT max(version) FROM _sqlx_migrations";
@@ -161,7 +161,7 @@ impl Store {
         let tasks: Vec<(String, String)> = on_db!(&self.read, |pool| sqlx::query_as(UNFINISHED).fetch_all(pool).await)?;
         for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
             let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
-            self.of(&of_tenant[0].0).post(&task_ids, &Letter::Restored).await?;
+            self.of(&of_tenant[0].0).send_signal(&task_ids, &Signal::Restored).await?;
         }
         let (now, skipped) =
             (clock::now(), Failure::new("restored", "the tick may have run after the backup was made"));

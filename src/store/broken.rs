@@ -1,14 +1,14 @@
 //! What can still be learnt of a task whose journal may not be readable.
 
-use super::{Lease, Result, Store, StoreError, Turn, on_db, parse};
-use crate::session::{Action, Event, Letter, Record, Tally, Time};
+use super::{Lease, Result, Store, StoreError, ThreadTurn, on_db, parse};
+use crate::session::{Action, Event, EventRecord, Signal, TaskTotals, Time};
 
 pub struct BrokenTask {
     pub seq: i64,
     pub created_at: Time,
-    pub tally: Tally,
+    pub totals: TaskTotals,
     pub user: Option<String>,
-    pub turn: Option<Turn>,
+    pub turn: Option<ThreadTurn>,
     pub webhook: Option<String>,
     /// Its parent's id, and that of the call which waits for it.
     pub parent_call: Option<(String, String)>,
@@ -31,7 +31,7 @@ struct Row {
 impl Store {
     /// Whatever cannot be read is left out. `None` if the task is gone.
     pub async fn broken_task(&self, lease: &Lease) -> Result<Option<BrokenTask>> {
-        let (tenant, task_id) = (&*lease.lane.tenant, &*lease.task_id);
+        let (tenant, task_id) = (&*lease.queue.tenant, &*lease.task_id);
         let row: Option<Row> = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(
                 "SELECT seq, created_at, tally, end_user, thread_id, turn, parent_id,
@@ -43,27 +43,30 @@ impl Store {
         let Some(row) = row else { return Ok(None) };
         let webhook =
             readable(self.of(tenant).records(task_id, 0, 1).await)?.pop().and_then(|first| match first.event {
-                Event::TaskCreated(goal) => goal.webhook,
+                Event::TaskCreated(spec) => spec.webhook,
                 _ => None,
             });
         let parents_journal = match &row.parent_id {
             Some(parent_id) => readable(self.of(tenant).journal(parent_id).await)?,
             None => Vec::new(),
         };
-        let its_call = |record: Record| match record.event {
+        let its_call = |record: EventRecord| match record.event {
             Event::ToolStarted { call_id, child_id: Some(child_id), .. } if child_id == task_id => Some(call_id),
             _ => None,
         };
         Ok(Some(BrokenTask {
             seq: row.seq,
             created_at: Time(row.created_at),
-            tally: parse(&row.tally).unwrap_or_default(),
+            totals: parse(&row.tally).unwrap_or_default(),
             user: row.end_user,
-            turn: row.thread_id.zip(row.turn).map(|(thread_id, number)| Turn { thread_id, number: number as u32 }),
+            turn: row
+                .thread_id
+                .zip(row.turn)
+                .map(|(thread_id, number)| ThreadTurn { thread_id, number: number as u32 }),
             webhook,
             parent_call: row.parent_id.zip(parents_journal.into_iter().find_map(its_call)),
             actions: parse(&format!("[{}]", row.actions.unwrap_or_default())).unwrap_or_default(),
-            is_cancelled: readable(self.letters(lease, 0).await)?.1.contains(&Letter::Cancel),
+            is_cancelled: readable(self.signals(lease, 0).await)?.1.contains(&Signal::Cancel),
         }))
     }
 }

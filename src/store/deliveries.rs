@@ -38,7 +38,7 @@ pub enum DeliveryStatus {
 }
 
 /// What came of sending one.
-pub struct Attempt {
+pub struct DeliveryAttempt {
     pub status: Option<u16>,
     pub error: Option<Failure>,
     pub retry_in: Option<Duration>,
@@ -131,7 +131,7 @@ impl Store {
         rows.into_iter().map(delivery).collect()
     }
 
-    pub async fn note_attempt(&self, delivery: &Delivery, attempt: &Attempt) -> Result<()> {
+    pub async fn note_attempt(&self, delivery: &Delivery, attempt: &DeliveryAttempt) -> Result<()> {
         let status = match (&attempt.error, attempt.retry_in) {
             (None, _) => DeliveryStatus::Delivered,
             (Some(_), Some(_)) => DeliveryStatus::Pending,

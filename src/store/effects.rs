@@ -5,48 +5,48 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde::Serialize;
 
 use super::{
-    Append, Hold, Lease, NewTask, Turn,
+    Append, Lease, NewTask, ThreadTurn, Transition,
     journal::FORMAT,
     threads::{EXCHANGE_LABEL, steering_label},
-    usage::Ledger,
+    usage::UsageDelta,
 };
-use crate::session::{Event, Letter, Record, Steering, Tally, Time, json};
+use crate::session::{Event, EventRecord, Signal, Steering, TaskTotals, Time, json};
 
 #[derive(Default)]
 pub(super) struct Effects {
     pub children: Rows,
-    /// The body of each derived snapshot, by tenant and version. Sorted, so that they are locked in one order.
-    pub snapshots: BTreeMap<(Arc<str>, String), String>,
+    /// The body of each derived agent spec, by tenant and version. Sorted, so that they are locked in one order.
+    pub agent_specs: BTreeMap<(Arc<str>, String), String>,
     pub events: Rows,
     pub labels: Rows,
     pub files: Rows,
     pub results: Rows,
     pub opened_actions: Rows,
     pub closed_actions: Rows,
-    pub read_letters: Rows,
+    pub read_signals: Rows,
     pub reservations: Rows,
     pub compactions: Rows,
     pub deliveries: Rows,
-    /// The letters to each task, in order.
-    pub letters: BTreeMap<String, Vec<String>>,
+    /// The signals to each task, in order.
+    pub signals: BTreeMap<String, Vec<String>>,
     pub cancelled: Rows,
     /// Each thread that gains or ends a task, by tenant and id. Sorted, so that they are locked in one order.
     pub threads: BTreeMap<(Arc<str>, String), UserTurnAndTime>,
-    pub usage: Ledger,
+    pub usage: UsageDelta,
 }
 
 type UserTurnAndTime = (Option<String>, u32, i64);
 
 impl Effects {
-    pub fn add_task(&mut self, NewTask { lease, created, copied, snapshot, .. }: &NewTask) {
+    pub fn add_task(&mut self, NewTask { lease, created, copied, agent_spec, .. }: &NewTask) {
         [created].into_iter().chain(copied).for_each(|record| self.add_record(lease, record));
-        let Event::TaskCreated(goal) = &created.event else { return };
-        if snapshot.derived {
-            let key = (lease.lane.tenant.clone(), goal.agent_version.clone());
-            self.snapshots.entry(key).or_insert_with(|| json::text(snapshot));
+        let Event::TaskCreated(spec) = &created.event else { return };
+        if agent_spec.derived {
+            let key = (lease.queue.tenant.clone(), spec.agent_version.clone());
+            self.agent_specs.entry(key).or_insert_with(|| json::text(agent_spec));
         }
-        if let Some(turn) = Turn::of(goal) {
-            self.touch_thread(lease, &turn, &goal.user, created.at);
+        if let Some(turn) = ThreadTurn::of(spec) {
+            self.touch_thread(lease, &turn, &spec.user, created.at);
         }
     }
 
@@ -54,30 +54,32 @@ impl Effects {
         for record in &append.records {
             self.add_record(&append.lease, record);
             if record.seq > append.last_unpaid_seq {
-                self.usage.count(&append.lease.lane, append.user.as_deref(), record, 1);
+                self.usage.count(&append.lease.queue, append.user.as_deref(), record, 1);
             }
         }
         if append.drops_reservation {
             self.reservations.push(&[&append.lease.task_id]);
         }
         if append.clears_inbox {
-            self.read_letters.push(&(&append.lease.task_id, append.mail_read));
+            self.read_signals.push(&(&append.lease.task_id, append.inbox_cursor));
         }
-        if let (Hold::End(_), Some(turn), Some(last)) = (append.hold, &append.turn, append.records.last()) {
+        if let (Transition::Finish(_), Some(turn), Some(last)) =
+            (append.transition, &append.turn, append.records.last())
+        {
             self.touch_thread(&append.lease, turn, &append.user, last.at);
         }
         if let Some(first_turn) = append.turn.as_ref().and_then(|_| first_turn(&append.records)) {
             self.compactions.push(&(&append.lease.task_id, first_turn));
         }
-        let Lease { task_id, lane, .. } = &append.lease;
-        append.exchange_key.iter().for_each(|key| self.labels.push(&(task_id, &lane.tenant, EXCHANGE_LABEL, key)));
+        let Lease { task_id, queue, .. } = &append.lease;
+        append.exchange_key.iter().for_each(|key| self.labels.push(&(task_id, &queue.tenant, EXCHANGE_LABEL, key)));
         for (webhook, record) in append.deliveries() {
-            let (id, Record { seq, at, event }) = (format!("{task_id}-{}", record.seq), &**record);
-            self.deliveries.push(&(task_id, &lane.tenant, id, seq, event.name(), webhook, at.0));
+            let (id, EventRecord { seq, at, event }) = (format!("{task_id}-{}", record.seq), &**record);
+            self.deliveries.push(&(task_id, &queue.tenant, id, seq, event.name(), webhook, at.0));
         }
-        for (addressee, letter) in &append.letters {
-            self.letters.entry(addressee.clone()).or_default().push(json::text(letter));
-            if *letter == Letter::Cancel {
+        for (addressee, signal) in &append.signals {
+            self.signals.entry(addressee.clone()).or_default().push(json::text(signal));
+            if *signal == Signal::Cancel {
                 self.cancelled.push(&[addressee]);
             }
         }
@@ -87,29 +89,29 @@ impl Effects {
         }
     }
 
-    /// How many letters each task gets, and then each letter with how many follow it.
-    pub fn mail(&self) -> (Rows, Rows) {
-        let letters = self.letters.iter().flat_map(|(task_id, letters)| {
-            letters.iter().rev().enumerate().map(move |(later, letter)| (task_id, later, letter))
+    /// How many signals each task gets, and then each signal with how many follow it.
+    pub fn inbox_seq(&self) -> (Rows, Rows) {
+        let signals = self.signals.iter().flat_map(|(task_id, signals)| {
+            signals.iter().rev().enumerate().map(move |(later, signal)| (task_id, later, signal))
         });
-        (Rows::of(self.letters.iter().map(|(task_id, letters)| (task_id, letters.len()))), Rows::of(letters))
+        (Rows::of(self.signals.iter().map(|(task_id, signals)| (task_id, signals.len()))), Rows::of(signals))
     }
 
-    fn touch_thread(&mut self, lease: &Lease, turn: &Turn, user: &Option<String>, at: Time) {
-        let key = (lease.lane.tenant.clone(), turn.thread_id.clone());
+    fn touch_thread(&mut self, lease: &Lease, turn: &ThreadTurn, user: &Option<String>, at: Time) {
+        let key = (lease.queue.tenant.clone(), turn.thread_id.clone());
         let (_, turns, _) = self.threads.entry(key).or_insert((user.clone(), turn.number, at.0));
         *turns = turn.number.max(*turns);
     }
 
-    fn add_record(&mut self, Lease { task_id, lane, .. }: &Lease, Record { seq, at, event }: &Record) {
-        let tenant = &lane.tenant;
+    fn add_record(&mut self, Lease { task_id, queue, .. }: &Lease, EventRecord { seq, at, event }: &EventRecord) {
+        let tenant = &queue.tenant;
         self.events.push(&(task_id, tenant, seq, at.0, FORMAT, json::text(event)));
         match event {
-            Event::TaskCreated(goal) => {
-                for (name, value) in &goal.metadata {
+            Event::TaskCreated(spec) => {
+                for (name, value) in &spec.metadata {
                     self.labels.push(&(task_id, tenant, name, json::plain(value)));
                 }
-                goal.files.iter().for_each(|file| self.files.push(&(task_id, tenant, &file.name, &file.id)));
+                spec.files.iter().for_each(|file| self.files.push(&(task_id, tenant, &file.name, &file.id)));
             }
             Event::MessageAdded(Steering { key: Some(key), .. }) => {
                 self.labels.push(&(task_id, tenant, steering_label(key), ""));
@@ -137,7 +139,7 @@ impl Effects {
     }
 }
 
-fn first_turn(records: &[Arc<Record>]) -> Option<u32> {
+fn first_turn(records: &[Arc<EventRecord>]) -> Option<u32> {
     records.iter().rev().find_map(|record| match &record.event {
         Event::ContextCompacted(compacted) => Some(compacted.first_turn),
         _ => None,
@@ -161,25 +163,25 @@ impl Rows {
     }
 
     pub fn push_task(&mut self, task: &NewTask, lease_length: Option<Duration>) {
-        let NewTask { lease: Lease { task_id, lane, .. }, created, copied, hold, idempotency, .. } = task;
-        let Event::TaskCreated(goal) = &created.event else { return };
+        let NewTask { lease: Lease { task_id, queue, .. }, created, copied, transition, idempotency, .. } = task;
+        let Event::TaskCreated(spec) = &created.event else { return };
         let (key, request_hash) = idempotency.clone().unzip();
         self.push(&(
             task_id,
-            &lane.tenant,
-            &lane.agent,
-            hold.status(),
-            json::text(&Tally::default()),
+            &queue.tenant,
+            &queue.agent,
+            transition.status(),
+            json::text(&TaskTotals::default()),
             created.at.0,
-            hold.due_in_ms(lease_length),
+            transition.due_in_ms(lease_length),
             key,
             request_hash,
-            &goal.parent_id,
-            &goal.thread_id,
-            goal.thread_id.as_ref().map(|_| goal.turn),
+            &spec.parent_id,
+            &spec.thread_id,
+            spec.thread_id.as_ref().map(|_| spec.turn),
             1 + copied.len(),
-            &goal.user,
-            &goal.agent_version,
+            &spec.user,
+            &spec.agent_version,
         ));
     }
 

@@ -3,15 +3,15 @@
 use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
 
 use super::{
-    Db, Lane, Result, Store, StoreError, TaskFilter, TenantStore,
+    Db, QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
     files::unattached,
     filter::first_id_at,
     on_db,
     queue::id_rows,
     sql, sqlite,
-    usage::{Ledger, add_usage},
+    usage::{UsageDelta, add_usage},
 };
-use crate::session::{Event, Status, Time, json};
+use crate::session::{Event, TaskStatus, Time, json};
 
 /// Lets a series of erasures share one rewrite, and a reader finish.
 const BEFORE_SECOND_PASS: Duration = Duration::from_secs(3);
@@ -61,7 +61,7 @@ impl TenantStore<'_> {
         while let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
             && !task_ids.is_empty()
         {
-            if self.delete(&task_ids, &Ledger::default()).await? < task_ids.len() {
+            if self.delete(&task_ids, &UsageDelta::default()).await? < task_ids.len() {
                 return Ok(false);
             }
         }
@@ -73,11 +73,11 @@ impl TenantStore<'_> {
                 "DELETE FROM usage WHERE tenant = $1 AND end_user = $2 RETURNING day, agent, model,
                      steps, unpriced_steps, prompt_tokens, completion_tokens, cached_tokens, cost_micros",
             );
-            let mut ledger = Ledger::default();
+            let mut delta = UsageDelta::default();
             for row in take.bind(self.tenant).bind(user).fetch_all(&mut *transaction).await? {
-                ledger.add_without_user(self.tenant, row);
+                delta.add_without_user(self.tenant, row);
             }
-            let totals = json::text(&Vec::from_iter(ledger.rows()));
+            let totals = json::text(&Vec::from_iter(delta.rows()));
             sqlx::query(add_usage!()).bind(totals).execute(&mut *transaction).await?;
             transaction.commit().await?;
         });
@@ -100,29 +100,29 @@ impl TenantStore<'_> {
             .await
         })?;
         let (task_ids, statuses): (Vec<_>, Vec<_>) = family.into_iter().unzip();
-        if Status::UNFINISHED.iter().any(|unfinished| statuses.contains(&json::name(unfinished))) {
+        if TaskStatus::UNFINISHED.iter().any(|unfinished| statuses.contains(&json::name(unfinished))) {
             return Ok(false);
         }
-        let mut ledger = Ledger::default();
+        let mut delta = UsageDelta::default();
         for task_id in &task_ids {
             let journal = match self.journal(task_id).await {
                 // It must still go. Its usage stays under its user until that user is erased.
                 Err(StoreError::Unreadable(_)) => continue,
                 journal => journal?,
             };
-            let Some(Event::TaskCreated(goal)) = journal.first().map(|first| &first.event) else { continue };
-            let lane = Lane { tenant: self.tenant.into(), agent: goal.agent.as_str().into() };
-            for record in journal.iter().filter(|record| goal.user.is_some() && record.seq > goal.last_unpaid_seq()) {
-                ledger.count(&lane, goal.user.as_deref(), record, -1);
-                ledger.count(&lane, None, record, 1);
+            let Some(Event::TaskCreated(spec)) = journal.first().map(|first| &first.event) else { continue };
+            let queue = QueueKey { tenant: self.tenant.into(), agent: spec.agent.as_str().into() };
+            for record in journal.iter().filter(|record| spec.user.is_some() && record.seq > spec.last_unpaid_seq()) {
+                delta.count(&queue, spec.user.as_deref(), record, -1);
+                delta.count(&queue, None, record, 1);
             }
         }
-        self.delete(&task_ids, &ledger).await?;
+        self.delete(&task_ids, &delta).await?;
         Ok(true)
     }
 
-    async fn delete(self, task_ids: &[String], ledger: &Ledger) -> Result<usize> {
-        let changes: Vec<_> = ledger.rows().collect();
+    async fn delete(self, task_ids: &[String], delta: &UsageDelta) -> Result<usize> {
+        let changes: Vec<_> = delta.rows().collect();
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(sql!(
@@ -135,8 +135,8 @@ impl TenantStore<'_> {
             .await?;
             let (deleted, versions): (Vec<_>, BTreeSet<_>) =
                 rows.into_iter().map(|(id, tenant, version)| (id, (tenant, version))).unzip();
-            // A derived snapshot holds what a caller sent, such as its tools' descriptions.
-            // The lock comes first, so that the deletion sees any task that was being created with the snapshot.
+            // A derived agent spec holds what a caller sent, such as its tools' descriptions.
+            // The lock comes first, so that the deletion sees any task that was being created with the agent spec.
             for sql in [
                 sql!("UPDATE snapshots SET created_at = created_at WHERE agent IS NULL
                       AND (tenant, version) IN (SELECT value ->> 0, value ->> 1 FROM " rows("$1") ")"),
@@ -198,7 +198,7 @@ impl Store {
             tasks.sort_unstable();
             for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
                 let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
-                erased += self.of(&of_tenant[0].0).delete(&task_ids, &Ledger::default()).await?;
+                erased += self.of(&of_tenant[0].0).delete(&task_ids, &UsageDelta::default()).await?;
             }
         }
         if erased > 0 {

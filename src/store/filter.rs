@@ -1,7 +1,7 @@
 //! Which tasks a caller means, as SQL that keeps to the indexes.
 
-use super::Lane;
-use crate::session::{Status, Time, json};
+use super::QueueKey;
+use crate::session::{TaskStatus, Time, json};
 
 #[derive(Clone, Default)]
 pub struct TaskFilter {
@@ -13,7 +13,7 @@ pub struct TaskFilter {
     /// Tasks that another task started are left out, unless they are asked for by this, their id or their parent.
     pub with_children: bool,
     /// Any of these; all if empty.
-    pub statuses: Vec<Status>,
+    pub statuses: Vec<TaskStatus>,
     pub created_after: Option<Time>,
     pub created_before: Option<Time>,
     pub metadata: Vec<(String, String)>,
@@ -56,10 +56,11 @@ pub(super) use select_filtered;
 
 impl TaskFilter {
     pub(super) fn conditions(&self, tenant: &str) -> impl Iterator<Item = (&'static str, String)> + use<> {
-        let lane = self.agent.as_deref().map(|agent| Lane { tenant: tenant.into(), agent: agent.into() }.to_string());
+        let queue =
+            self.agent.as_deref().map(|agent| QueueKey { tenant: tenant.into(), agent: agent.into() }.to_string());
         let conditions = [
             (" AND t.id = ", self.id.clone()),
-            (" AND t.lane = ", lane),
+            (" AND t.lane = ", queue),
             (" AND t.thread_id = ", self.thread_id.clone()),
             (" AND t.parent_id = ", self.parent_id.clone()),
             (" AND t.end_user = ", self.user.clone()),
@@ -78,14 +79,15 @@ impl TaskFilter {
     /// Spelt out rather than bound, or the planner would not know that the partial index applies.
     pub(super) fn status_condition(&self) -> String {
         let has = |status| self.statuses.contains(&status);
-        let list = |statuses: &[Status]| statuses.iter().map(|it| format!("'{}'", json::name(it))).collect::<Vec<_>>();
+        let list =
+            |statuses: &[TaskStatus]| statuses.iter().map(|it| format!("'{}'", json::name(it))).collect::<Vec<_>>();
         let (shown, mut stored) = (list(&self.statuses), list(&self.statuses));
-        stored.extend(has(Status::Running).then(|| "'waiting'".into()));
+        stored.extend(has(TaskStatus::Running).then(|| "'waiting'".into()));
         let conditions = [
             (!shown.is_empty(), format!(" AND t.status IN ({})", stored.join(", "))),
-            (!shown.is_empty() && !has(Status::Completed), " AND t.status <> 'completed'".into()),
+            (!shown.is_empty() && !has(TaskStatus::Completed), " AND t.status <> 'completed'".into()),
             (
-                has(Status::Running) != has(Status::Waiting),
+                has(TaskStatus::Running) != has(TaskStatus::Waiting),
                 format!(" AND {} IN ({})", shown_status!(), shown.join(", ")),
             ),
         ];

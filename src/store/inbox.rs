@@ -1,28 +1,28 @@
-//! Letters to a task from anyone but its owner.
+//! Signals to a task from anyone but its owner.
 //!
-//! Posting raises the task's `mail` count under its row lock. An append can insist on the count that
-//! its writer knows, so a task never parks, ends or starts a write over an unread letter.
+//! Sending raises the task's `mail` count under its row lock. An append can insist on the count that
+//! its writer knows, so a task never suspends, ends or starts a write over an unread signal.
 
 use super::{Lease, Result, Store, TenantStore, on_db, parse, queue::id_rows, sql};
-use crate::session::{Letter, Status, json};
+use crate::session::{Signal, TaskStatus, json};
 
-/// A task that has been sent a letter.
-pub struct Posted {
+/// A task that has been sent a signal.
+pub struct SignalledTask {
     pub task_id: String,
     /// Whether a worker has it. If not, it is now queued.
     pub is_running: bool,
 }
 
 impl TenantStore<'_> {
-    /// Posts to those of the tasks that have not ended. A decision is posted only if it is the first
+    /// Sends to those of the tasks that have not ended. A decision is sent only if it is the first
     /// for an action that is still open.
-    pub async fn post(self, task_ids: &[String], letter: &Letter) -> Result<Vec<Posted>> {
-        let action_id = match letter {
-            Letter::Decision(resolution) => Some(&resolution.action_id),
+    pub async fn send_signal(self, task_ids: &[String], signal: &Signal) -> Result<Vec<SignalledTask>> {
+        let action_id = match signal {
+            Signal::Decision(resolution) => Some(&resolution.action_id),
             _ => None,
         };
         // Only a cancel may have a task taken up before its turn.
-        let is_cancel = *letter == Letter::Cancel;
+        let is_cancel = *signal == Signal::Cancel;
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             let open: Vec<(String, i64, String)> = sqlx::query_as(sql!(
@@ -64,12 +64,15 @@ impl TenantStore<'_> {
             ))
             .bind(&rows)
             .bind(self.tenant)
-            .bind(json::text(letter))
+            .bind(json::text(signal))
             .execute(&mut *transaction)
             .await?;
             transaction.commit().await?;
-            let running = json::name(&Status::Running);
-            Ok(open.into_iter().map(|(task_id, _, status)| Posted { task_id, is_running: status == running }).collect())
+            let running = json::name(&TaskStatus::Running);
+            Ok(open
+                .into_iter()
+                .map(|(task_id, _, status)| SignalledTask { task_id, is_running: status == running })
+                .collect())
         })
     }
 
@@ -101,8 +104,8 @@ impl TenantStore<'_> {
 }
 
 impl Store {
-    /// The task's mail count, and the letters after number `after` that are not journalled yet.
-    pub async fn letters(&self, lease: &Lease, after: i64) -> Result<(i64, Vec<Letter>)> {
+    /// The task's count of signals, and the signals after number `after` that are not journalled yet.
+    pub async fn signals(&self, lease: &Lease, after: i64) -> Result<(i64, Vec<Signal>)> {
         let rows: Vec<(i64, Option<String>)> = on_db!(&self.read, |pool| {
             sqlx::query_as(
                 "SELECT mail, body FROM tasks LEFT JOIN inbox ON task_id = id AND number > $2 WHERE id = $1 ORDER BY number",
@@ -112,7 +115,7 @@ impl Store {
             .fetch_all(pool)
             .await
         })?;
-        let letters = rows.iter().filter_map(|(_, body)| body.as_deref()).map(parse).collect::<Result<_>>()?;
-        Ok((rows.first().map_or(after, |(mail, _)| *mail), letters))
+        let signals = rows.iter().filter_map(|(_, body)| body.as_deref()).map(parse).collect::<Result<_>>()?;
+        Ok((rows.first().map_or(after, |(inbox_seq, _)| *inbox_seq), signals))
     }
 }

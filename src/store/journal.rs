@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Lease, Result, Store, StoreError, TenantStore, Turn, on_db, parse, writer::Write};
-use crate::session::{Event, Letter, Record, Snapshot, Status, Tally, Time};
+use super::{Lease, Result, Store, StoreError, TenantStore, ThreadTurn, on_db, parse, writer::Write};
+use crate::session::{AgentSpec, Event, EventRecord, Signal, TaskStatus, TaskTotals, Time};
 
 /// The version of the event format that this release writes.
 pub const FORMAT: i64 = 1;
@@ -12,13 +12,13 @@ pub const FORMAT: i64 = 1;
 pub struct NewTask {
     pub lease: Lease,
     /// Its `task.created`.
-    pub created: Arc<Record>,
+    pub created: Arc<EventRecord>,
     /// One that is derived is stored with the task, and erased with the last task that has it.
-    pub snapshot: Arc<Snapshot>,
+    pub agent_spec: Arc<AgentSpec>,
     /// The events that follow it at once, if it is a fork.
-    pub copied: Vec<Arc<Record>>,
+    pub copied: Vec<Arc<EventRecord>>,
     /// `Keep` if a worker is ready for it, which saves a claim.
-    pub hold: Hold,
+    pub transition: Transition,
     /// The caller's key, and a hash of what was asked under it.
     pub idempotency: Option<(String, String)>,
 }
@@ -27,26 +27,26 @@ pub struct NewTask {
 pub struct Append {
     pub lease: Lease,
     pub after_seq: i64,
-    pub records: Vec<Arc<Record>>,
-    /// The number of the last letter that these or earlier events account for.
-    pub mail_read: i64,
-    /// Whether some of those letters are still in the inbox.
+    pub records: Vec<Arc<EventRecord>>,
+    /// The number of the last signal that these or earlier events account for.
+    pub inbox_cursor: i64,
+    /// Whether some of those signals are still in the inbox.
     pub clears_inbox: bool,
-    /// Refuse the append if there is a later letter.
-    pub unless_mail: bool,
+    /// Refuse the append if there is a later signal.
+    pub requires_empty_inbox: bool,
     /// Whether the task may have a reservation that is no longer needed.
     pub drops_reservation: bool,
-    pub tally: Tally,
+    pub totals: TaskTotals,
     /// Whom the usage is counted under.
     pub user: Option<String>,
     /// Events up to this one count toward no usage.
     pub last_unpaid_seq: i64,
-    pub turn: Option<Turn>,
-    pub hold: Hold,
+    pub turn: Option<ThreadTurn>,
+    pub transition: Transition,
     /// Tasks that come into being with these events, or not at all.
     pub children: Vec<NewTask>,
     /// To its parent and children, each with the id of the task that it is for.
-    pub letters: Vec<(String, Letter)>,
+    pub signals: Vec<(String, Signal)>,
     pub webhook: Option<String>,
     /// With the event that completes it, the key by which its answer is known again.
     pub exchange_key: Option<String>,
@@ -58,7 +58,7 @@ impl Append {
     }
 
     /// The events that the task's webhook is to be told of.
-    pub fn deliveries(&self) -> impl Iterator<Item = (&String, &Arc<Record>)> {
+    pub fn deliveries(&self) -> impl Iterator<Item = (&String, &Arc<EventRecord>)> {
         let is_news = |event: &Event| matches!(event, Event::ActionRequired { .. }) || event.ending().is_some();
         let news = self.records.iter().filter(move |record| is_news(&record.event));
         self.webhook.iter().cycle().zip(news)
@@ -67,39 +67,39 @@ impl Append {
 
 /// What becomes of the worker's hold on a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Hold {
-    Keep,
-    /// Let go until a letter comes, or for this long at most.
-    Park(Option<Duration>),
+pub enum Transition {
+    Continue,
+    /// Let go until a signal comes, or for this long at most.
+    Suspend(Option<Duration>),
     /// Let go, so that any worker may go on after this long.
     Requeue(Duration),
     /// Queued until the earlier tasks of its thread have ended.
-    AwaitTurn,
-    End(Status),
+    AwaitThread,
+    Finish(TaskStatus),
 }
 
-impl Hold {
-    pub fn status(self) -> Status {
+impl Transition {
+    pub fn status(self) -> TaskStatus {
         match self {
-            Self::Keep => Status::Running,
-            Self::Park(_) => Status::Waiting,
-            Self::Requeue(_) | Self::AwaitTurn => Status::Queued,
-            Self::End(status) => status,
+            Self::Continue => TaskStatus::Running,
+            Self::Suspend(_) => TaskStatus::Waiting,
+            Self::Requeue(_) | Self::AwaitThread => TaskStatus::Queued,
+            Self::Finish(status) => status,
         }
     }
 
     pub(super) fn due_in_ms(self, lease: Option<Duration>) -> Option<u128> {
         match self {
-            Self::Park(delay) => delay.map(|delay| delay.as_millis()),
+            Self::Suspend(delay) => delay.map(|delay| delay.as_millis()),
             Self::Requeue(delay) => Some(delay.as_millis()),
-            Self::Keep => lease.map(|lease| lease.as_millis()),
-            Self::AwaitTurn | Self::End(_) => None,
+            Self::Continue => lease.map(|lease| lease.as_millis()),
+            Self::AwaitThread | Self::Finish(_) => None,
         }
     }
 }
 
 impl TenantStore<'_> {
-    pub async fn records(self, task_id: &str, after_seq: i64, limit: i64) -> Result<Vec<Record>> {
+    pub async fn records(self, task_id: &str, after_seq: i64, limit: i64) -> Result<Vec<EventRecord>> {
         let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT seq, at, format, body FROM events WHERE task_id = $1 AND tenant = $2 AND seq > $3
@@ -113,13 +113,13 @@ impl TenantStore<'_> {
             .await
         })?;
         let record = |(seq, at, format, body): (_, _, _, String)| {
-            Ok(Record { seq, at: Time(at), event: decode(format, &body)? })
+            Ok(EventRecord { seq, at: Time(at), event: decode(format, &body)? })
         };
         rows.into_iter().map(record).collect()
     }
 
     /// Empty if the tenant has no such task.
-    pub async fn journal(self, task_id: &str) -> Result<Vec<Record>> {
+    pub async fn journal(self, task_id: &str) -> Result<Vec<EventRecord>> {
         self.records(task_id, 0, i64::MAX).await
     }
 }

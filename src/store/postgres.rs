@@ -1,4 +1,4 @@
-//! What only PostgreSQL needs: its settings, its SQL fragments, and hints between nodes.
+//! What only PostgreSQL needs: its settings, its SQL fragments, and notifications between nodes.
 
 use std::{error::Error, str::FromStr, time::Duration};
 
@@ -14,7 +14,7 @@ static MIGRATOR: Migrator = sqlx::migrate!("migrations/postgres");
 const READERS: u32 = 6;
 const WRITERS: u32 = 4;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
-const HINT_CHANNEL: &str = "dalsegno";
+const CHANNEL: &str = "dalsegno";
 
 pub(super) mod dialect {
     pub type Engine = sqlx::Postgres;
@@ -28,7 +28,7 @@ pub(super) mod dialect {
         "SELECT 1 FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") ORDER BY id FOR UPDATE"
     ));
 
-    /// Up to `$2` due tasks of the lane `$1`. Claiming one hides its message for the whole lease.
+    /// Up to `$2` due tasks of the queue `$1`. Claiming one hides its message for the whole lease.
     pub const DELIVER: &str = "SELECT message ->> 'task'
         FROM pgmq.read('dalsegno_tasks', 1, $2::integer, jsonb_build_object('lane', $1::text))";
 
@@ -159,9 +159,9 @@ fn pool(connections: u32, lease: Duration) -> PgPoolOptions {
 }
 
 /// Messages from every node, this one included. Some are lost, so they only ever save a wait.
-pub struct Hints(PgListener);
+pub struct Notifications(PgListener);
 
-impl Hints {
+impl Notifications {
     /// NOTIFY refuses a payload of 8000 bytes.
     pub const MAX_BYTES: usize = 7900;
 
@@ -172,18 +172,18 @@ impl Hints {
 
 impl Store {
     /// `None` where there are no other nodes.
-    pub async fn hints(&self) -> Result<Option<Hints>> {
+    pub async fn notifications(&self) -> Result<Option<Notifications>> {
         let Db::Postgres(pool) = &self.read else { return Ok(None) };
         let mut listener = PgListener::connect_with(pool).await?;
-        listener.listen(HINT_CHANNEL).await?;
-        Ok(Some(Hints(listener)))
+        listener.listen(CHANNEL).await?;
+        Ok(Some(Notifications(listener)))
     }
 
     /// Never part of a journal transaction, since NOTIFY holds a server-wide lock until its commit.
-    pub async fn send_hints(&self, payloads: &[String]) -> Result<()> {
+    pub async fn send_notifications(&self, payloads: &[String]) -> Result<()> {
         if let Db::Postgres(pool) = &self.read {
             let notify = sqlx::query("SELECT pg_notify($1, payload) FROM unnest($2) AS payload");
-            notify.bind(HINT_CHANNEL).bind(payloads).execute(pool).await?;
+            notify.bind(CHANNEL).bind(payloads).execute(pool).await?;
         }
         Ok(())
     }

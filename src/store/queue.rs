@@ -8,14 +8,14 @@ use crate::session::json;
 /// For the database to recover, and for a node to notice its dead connections and make new ones.
 const TIME_TO_RECONNECT_MS: i64 = 15_000;
 
-/// The tasks of one agent of one tenant. Workers are shared fairly between lanes.
+/// The tasks of one agent of one tenant. Workers are shared fairly between queues.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Lane {
+pub struct QueueKey {
     pub tenant: Arc<str>,
     pub agent: Arc<str>,
 }
 
-impl fmt::Display for Lane {
+impl fmt::Display for QueueKey {
     /// The `lane` column. No name holds a slash.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.tenant, self.agent)
@@ -26,28 +26,28 @@ impl fmt::Display for Lane {
 #[derive(Clone, Debug)]
 pub struct Lease {
     pub task_id: Arc<str>,
-    pub lane: Lane,
+    pub queue: QueueKey,
     pub epoch: i64,
 }
 
 impl Lease {
     /// The lease that comes with creating a task.
-    pub fn first(task_id: Arc<str>, lane: Lane) -> Self {
-        Self { task_id, lane, epoch: 1 }
+    pub fn first(task_id: Arc<str>, queue: QueueKey) -> Self {
+        Self { task_id, queue, epoch: 1 }
     }
 }
 
 type LeaseRow = (String, String, String, i64);
 
 fn lease((task_id, tenant, agent, epoch): LeaseRow) -> Lease {
-    Lease { task_id: task_id.into(), lane: Lane { tenant: tenant.into(), agent: agent.into() }, epoch }
+    Lease { task_id: task_id.into(), queue: QueueKey { tenant: tenant.into(), agent: agent.into() }, epoch }
 }
 
 impl Store {
-    /// Each lane that has a task to come, and how long until its first is due.
+    /// Each queue that has a task to come, and how long until its first is due.
     ///
-    /// It hops from lane to lane along the index, so a long queue costs no more than a short one.
-    pub async fn lanes(&self) -> Result<Vec<(Lane, Duration)>> {
+    /// It hops from queue to queue along the index, so a long queue costs no more than a short one.
+    pub async fn queues(&self) -> Result<Vec<(QueueKey, Duration)>> {
         let rows: Vec<(String, i64)> = on_db!(&self.read, |pool| {
             sqlx::query_as(sql!(
                 "WITH RECURSIVE lanes (name) AS (
@@ -61,28 +61,28 @@ impl Store {
             .fetch_all(pool)
             .await
         })?;
-        let lane = |(name, due_in): (String, i64)| {
+        let queue = |(name, due_in): (String, i64)| {
             let (tenant, agent) = name.split_once('/')?;
             let due_in = Duration::from_millis(due_in.try_into().unwrap_or(0));
-            Some((Lane { tenant: tenant.into(), agent: agent.into() }, due_in))
+            Some((QueueKey { tenant: tenant.into(), agent: agent.into() }, due_in))
         };
-        Ok(rows.into_iter().filter_map(lane).collect())
+        Ok(rows.into_iter().filter_map(queue).collect())
     }
 
-    pub async fn queue_length(&self, lane: &Lane) -> Result<usize> {
+    pub async fn queue_length(&self, queue: &QueueKey) -> Result<usize> {
         let length: i64 = on_db!(&self.read, |pool| {
             sqlx::query_scalar(sql!("SELECT count(*) FROM tasks WHERE lane = $1 AND due_at <= " now))
-                .bind(lane.to_string())
+                .bind(queue.to_string())
                 .fetch_one(pool)
                 .await
         })?;
         Ok(length as usize)
     }
 
-    /// Takes up to `limit` of a lane's due tasks, oldest first.
-    pub async fn claim_due(&self, lane: &Lane, limit: usize) -> Result<Vec<Lease>> {
+    /// Takes up to `limit` of a queue's due tasks, oldest first.
+    pub async fn claim_due(&self, queue: &QueueKey, limit: usize) -> Result<Vec<Lease>> {
         let task_ids: Vec<String> = on_db!(&self.write, |pool| {
-            sqlx::query_scalar(DELIVER).bind(lane.to_string()).bind(limit as i64).fetch_all(pool).await
+            sqlx::query_scalar(DELIVER).bind(queue.to_string()).bind(limit as i64).fetch_all(pool).await
         })?;
         self.claim(&task_ids).await
     }
@@ -111,7 +111,7 @@ impl Store {
     }
 
     /// Extends the leases, given as id and epoch, that are getting short. Returns those of the tasks
-    /// that have a later epoch or an unread letter, each with its epoch.
+    /// that have a later epoch or an unread signal, each with its epoch.
     pub async fn renew(&self, held: &[(Arc<str>, i64)]) -> Result<Vec<(String, i64)>> {
         let held = json::text(&held);
         Ok(on_db!(&self.heartbeat, |pool| {

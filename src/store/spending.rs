@@ -42,10 +42,10 @@ impl Store {
     /// A call may start while something is left even if all the others cost their most. So a limit is
     /// passed by one call at worst, however many tasks and nodes there are.
     pub async fn reserve(&self, lease: &Lease, allowances: &[Allowance<'_>], call: Amount) -> Result<Reservation> {
-        let Lease { task_id, lane, epoch } = lease;
+        let Lease { task_id, queue, epoch } = lease;
         on_db!(&self.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            sqlx::query(LOCK_NAME).bind(&*lane.tenant).execute(&mut *transaction).await?;
+            sqlx::query(LOCK_NAME).bind(&*queue.tenant).execute(&mut *transaction).await?;
             let mut is_contended = false;
             for (position, allowance) in allowances.iter().enumerate() {
                 // One statement, so that both sums are of one moment. A dead worker's reservation is void.
@@ -60,7 +60,7 @@ impl Store {
                              WHERE id = task_id AND t.epoch = r.epoch AND status || '' = 'running' AND agent = coalesce($2, agent))
                      ) AS held",
                 )
-                .bind(&*lane.tenant)
+                .bind(&*queue.tenant)
                 .bind(allowance.agent)
                 .bind(allowance.since.to_string())
                 .bind(&**task_id)
@@ -81,7 +81,7 @@ impl Store {
                  ON CONFLICT (task_id) DO UPDATE SET epoch = $3, tokens = $4, cost_micros = $5 WHERE reservations.epoch <= $3",
             )
             .bind(&**task_id)
-            .bind(&*lane.tenant)
+            .bind(&*queue.tenant)
             .bind(epoch)
             .bind(call.tokens as i64)
             .bind(call.cost_micros as i64)

@@ -32,7 +32,7 @@ pub(super) mod dialect {
     pub const LOCK_NAME: &str = "SELECT $1";
     pub const LOCK_TASKS: Option<&str> = None;
 
-    /// Up to `$2` due tasks of the lane `$1`.
+    /// Up to `$2` due tasks of the queue `$1`.
     pub const DELIVER: &str =
         crate::store::sql!("SELECT id FROM tasks WHERE lane = $1 AND due_at <= " now " ORDER BY due_at LIMIT $2");
 

@@ -9,14 +9,14 @@ use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
 use super::{
-    Lane, Result, Store, TenantStore,
+    QueueKey, Result, Store, TenantStore,
     filter::{TaskFilter, first_id_at, select_filtered, shown_status},
     journal::decode,
     on_db, parse, sql,
 };
 use crate::session::{
-    Action, Ending, Event, Failure, Fork, Goal, Input, PartialResult, Plan, Status, StopReason, Tally, Time,
-    UnknownCall, Usage, json,
+    Action, Ending, Event, Failure, Fork, Input, PartialResult, Plan, StopReason, TaskSpec, TaskStatus, TaskTotals,
+    Time, UnknownCall, Usage, json,
 };
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
@@ -29,7 +29,7 @@ pub struct Task {
     pub workflow: Option<String>,
     /// A hash of the prompt, tools, model settings and limits that the task runs with.
     pub agent_version: String,
-    pub status: Status,
+    pub status: TaskStatus,
     pub stop_reason: Option<StopReason>,
     pub input: Input,
     /// The answer, once the task has completed.
@@ -57,16 +57,16 @@ pub struct Task {
 
 impl Task {
     /// A task that has done nothing yet.
-    pub fn new(id: String, goal: Goal, status: Status, created_at: Time) -> Self {
+    pub fn new(id: String, spec: TaskSpec, status: TaskStatus, created_at: Time) -> Self {
         Self {
             id,
-            agent: goal.agent,
-            workflow: goal.workflow,
-            webhook: goal.webhook,
-            agent_version: goal.agent_version,
+            agent: spec.agent,
+            workflow: spec.workflow,
+            webhook: spec.webhook,
+            agent_version: spec.agent_version,
             status,
             stop_reason: None,
-            input: goal.input,
+            input: spec.input,
             output: Value::Null,
             error: None,
             partial_results: Vec::new(),
@@ -74,11 +74,11 @@ impl Task {
             unknown_calls: Vec::new(),
             usage: Usage::default(),
             plan: None,
-            user: goal.user,
-            thread_id: goal.thread_id,
-            parent_id: goal.parent_id,
-            forked_from: goal.forked_from,
-            metadata: goal.metadata,
+            user: spec.user,
+            thread_id: spec.thread_id,
+            parent_id: spec.parent_id,
+            forked_from: spec.forked_from,
+            metadata: spec.metadata,
             created_at,
             updated_at: created_at,
         }
@@ -87,19 +87,19 @@ impl Task {
     /// Where it stands, and nothing that anyone has written.
     pub fn without_content(self) -> Self {
         let Self { id, agent, workflow, agent_version, status, stop_reason, created_at, updated_at, .. } = self;
-        let goal = Goal { agent, workflow, agent_version, ..Goal::default() };
-        Self { stop_reason, updated_at, ..Self::new(id, goal, status, created_at) }
+        let spec = TaskSpec { agent, workflow, agent_version, ..TaskSpec::default() };
+        Self { stop_reason, updated_at, ..Self::new(id, spec, status, created_at) }
     }
 }
 
 /// Where a task's journal stands.
 #[derive(Clone, Copy)]
 pub struct Head {
-    pub status: Status,
+    pub status: TaskStatus,
     pub seq: i64,
     pub epoch: i64,
-    /// How many letters it has ever been sent.
-    pub mail: i64,
+    /// How many signals it has ever been sent.
+    pub inbox_seq: i64,
 }
 
 #[derive(sqlx::FromRow)]
@@ -136,25 +136,25 @@ impl TaskRow {
     /// What cannot be read is left empty, so that one damaged task hides no other, and can be cancelled and erased.
     fn into_task(self) -> Result<Task> {
         let event = |format: Option<i64>, body: Option<String>| decode(format?, &body?).ok();
-        let goal = match event(self.first_format, self.first_body) {
-            Some(Event::TaskCreated(goal)) => *goal,
-            _ => Goal {
+        let spec = match event(self.first_format, self.first_body) {
+            Some(Event::TaskCreated(spec)) => *spec,
+            _ => TaskSpec {
                 agent: self.agent,
                 agent_version: self.agent_version.unwrap_or_default(),
                 user: self.end_user,
                 thread_id: self.thread_id,
                 parent_id: self.parent_id,
-                ..Goal::default()
+                ..TaskSpec::default()
             },
         };
-        let Tally { usage, unknown_calls, plan, .. } = parse(&self.tally).unwrap_or_default();
+        let TaskTotals { usage, unknown_calls, plan, .. } = parse(&self.tally).unwrap_or_default();
         let mut task = Task {
             usage,
             unknown_calls,
             plan,
             required_actions: parse(&format!("[{}]", self.actions.unwrap_or_default())).unwrap_or_default(),
             updated_at: Time(self.updated_at),
-            ..Task::new(self.id, goal, parse_status(&self.status)?, Time(self.created_at))
+            ..Task::new(self.id, spec, parse_status(&self.status)?, Time(self.created_at))
         };
         let last = event(self.last_format, self.last_body);
         if let Some((_, ending)) = last.as_ref().and_then(Event::ending) {
@@ -177,7 +177,7 @@ async fn fill_page(mut rows: BoxStream<'_, sqlx::Result<TaskRow>>, limit: usize)
     Ok((page, false))
 }
 
-fn parse_status(status: &str) -> Result<Status> {
+fn parse_status(status: &str) -> Result<TaskStatus> {
     parse(&json::text(&status))
 }
 
@@ -216,7 +216,8 @@ impl TenantStore<'_> {
                 .fetch_optional(pool)
                 .await
         })?;
-        row.map(|(status, seq, epoch, mail)| Ok(Head { status: parse_status(&status)?, seq, epoch, mail })).transpose()
+        row.map(|(status, seq, epoch, inbox_seq)| Ok(Head { status: parse_status(&status)?, seq, epoch, inbox_seq }))
+            .transpose()
     }
 
     /// The id and request hash of the task made under an idempotency key.
@@ -233,7 +234,7 @@ impl TenantStore<'_> {
 
 impl Store {
     /// Over all tenants.
-    pub async fn count_unfinished(&self) -> Result<Vec<(Status, i64)>> {
+    pub async fn count_unfinished(&self) -> Result<Vec<(TaskStatus, i64)>> {
         let rows: Vec<(String, i64)> = on_db!(&self.read, |pool| {
             sqlx::query_as(sql!(
                 "SELECT " shown_status ", count(*) FROM tasks t
@@ -245,14 +246,20 @@ impl Store {
         rows.into_iter().map(|(status, count)| Ok((parse_status(&status)?, count))).collect()
     }
 
-    /// The lane's latest task since `created` with this request hash, if it is unfinished or ended after `ended`.
-    pub async fn recent_twin(&self, lane: &Lane, hash: &str, created: Time, ended: Time) -> Result<Option<String>> {
+    /// The queue's latest task since `created` with this request hash, if it is unfinished or ended after `ended`.
+    pub async fn recent_twin(
+        &self,
+        queue: &QueueKey,
+        hash: &str,
+        created: Time,
+        ended: Time,
+    ) -> Result<Option<String>> {
         Ok(on_db!(&self.read, |pool| {
             sqlx::query_scalar(
                 "SELECT id FROM tasks WHERE lane = $1 AND id >= $2 AND request_hash = $3
                    AND (status || '' IN ('queued', 'running', 'waiting') OR updated_at > $4) ORDER BY id DESC LIMIT 1",
             )
-            .bind(lane.to_string())
+            .bind(queue.to_string())
             .bind(first_id_at(created))
             .bind(hash)
             .bind(ended.0)

@@ -6,19 +6,19 @@ use serde::Serialize;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use super::{Lane, Result, TaskFilter, TenantStore, journal::decode, on_db};
-use crate::session::{Goal, Record, Time};
+use super::{QueueKey, Result, TaskFilter, TenantStore, journal::decode, on_db};
+use crate::session::{EventRecord, TaskSpec, Time};
 
 /// A task's place in its thread.
 #[derive(Clone, Debug)]
-pub struct Turn {
+pub struct ThreadTurn {
     pub thread_id: String,
     pub number: u32,
 }
 
-impl Turn {
-    pub fn of(goal: &Goal) -> Option<Self> {
-        Some(Self { thread_id: goal.thread_id.clone()?, number: goal.turn })
+impl ThreadTurn {
+    pub fn of(spec: &TaskSpec) -> Option<Self> {
+        Some(Self { thread_id: spec.thread_id.clone()?, number: spec.turn })
     }
 }
 
@@ -94,7 +94,7 @@ impl TenantStore<'_> {
     }
 
     /// In their order.
-    pub async fn unfinished_in_thread(self, thread_id: &str) -> Result<Vec<(String, Lane)>> {
+    pub async fn unfinished_in_thread(self, thread_id: &str) -> Result<Vec<(String, QueueKey)>> {
         let rows: Vec<(String, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT id, agent FROM tasks
@@ -105,12 +105,15 @@ impl TenantStore<'_> {
             .fetch_all(pool)
             .await
         })?;
-        Ok(rows.into_iter().map(|(id, agent)| (id, Lane { tenant: self.tenant.into(), agent: agent.into() })).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(id, agent)| (id, QueueKey { tenant: self.tenant.into(), agent: agent.into() }))
+            .collect())
     }
 
     /// The journals of the tasks before this one, back to the oldest that the latest compaction left in view.
     /// So a long thread costs no more to go on with than a short one.
-    pub async fn earlier_journals(self, turn: &Turn) -> Result<Vec<Vec<Record>>> {
+    pub async fn earlier_journals(self, turn: &ThreadTurn) -> Result<Vec<Vec<EventRecord>>> {
         let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(
                 "SELECT e.seq, e.at, e.format, e.body FROM tasks t JOIN events e ON e.task_id = t.id
@@ -126,7 +129,7 @@ impl TenantStore<'_> {
             .await
         })?;
         let record = |(seq, at, format, body): &(_, _, _, String)| {
-            Ok(Record { seq: *seq, at: Time(*at), event: decode(*format, body)? })
+            Ok(EventRecord { seq: *seq, at: Time(*at), event: decode(*format, body)? })
         };
         rows.chunk_by(|_, (seq, ..)| *seq > 1).map(|journal| journal.iter().map(record).collect()).collect()
     }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use super::{Lane, Result, TenantStore, on_db};
-use crate::session::{Event, Record, json};
+use super::{QueueKey, Result, TenantStore, on_db};
+use crate::session::{Event, EventRecord, json};
 
-/// Adds the rows of a [`Ledger`].
+/// Adds the rows of a [`UsageDelta`].
 macro_rules! add_usage {
     () => {
         $crate::store::sql!(
@@ -34,14 +34,14 @@ pub(super) use add_usage;
 
 /// Changes to the totals: one row per key, and sorted, so that transactions lock them in one order.
 #[derive(Default)]
-pub(super) struct Ledger(BTreeMap<[String; 5], [i64; 6]>);
+pub(super) struct UsageDelta(BTreeMap<[String; 5], [i64; 6]>);
 
-impl Ledger {
+impl UsageDelta {
     /// Counts a model call `times` times, which may be -1. Other events count for nothing.
-    pub fn count(&mut self, lane: &Lane, user: Option<&str>, record: &Record, times: i64) {
+    pub fn count(&mut self, queue: &QueueKey, user: Option<&str>, record: &EventRecord, times: i64) {
         let Some((model, usage, _)) = record.event.spending() else { return };
         let day = record.at.day().to_string();
-        let key = [&*lane.tenant, &day, &lane.agent, model, user.unwrap_or_default()].map(str::to_owned);
+        let key = [&*queue.tenant, &day, &queue.agent, model, user.unwrap_or_default()].map(str::to_owned);
         let (tokens, cost) = (usage.tokens, usage.cost_micros);
         let amounts = [
             matches!(record.event, Event::ModelCompleted(_)).into(),

@@ -126,7 +126,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
                     CAST(value ->> 4 AS BIGINT), value ->> 5 FROM " rows("$1")
         );
         // The empty update locks the row, so that the erasure of its last other task cannot take it away meanwhile.
-        const SNAPSHOTS: &str = sql!(
+        const AGENT_SPECS: &str = sql!(
             "INSERT INTO snapshots (tenant, version, body, created_at)
              SELECT value -> 0 ->> 0, value -> 0 ->> 1, value ->> 1, " now " FROM " rows("$1") " WHERE true
              ON CONFLICT (tenant, version) DO UPDATE SET created_at = snapshots.created_at WHERE false"
@@ -160,15 +160,15 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
              SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), value ->> 4, value ->> 5,
                     CAST(value ->> 6 AS BIGINT), " now " FROM " rows("$1")
         );
-        // Neither a parent nor a child ever awaits its turn in a thread, so a letter always makes it due.
-        const RAISE_MAIL: &str = sql!(
+        // Neither a parent nor a child ever awaits its turn in a thread, so a signal always makes it due.
+        const RAISE_INBOX_SEQ: &str = sql!(
             "UPDATE tasks SET mail = mail + CAST(value ->> 1 AS BIGINT),
                     due_at = CASE status WHEN 'waiting' THEN " now " ELSE due_at END,
                     status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
              FROM (SELECT value FROM " rows("$1") ") AS counts
              WHERE id = value ->> 0 AND status || '' IN ('queued', 'running', 'waiting')"
         );
-        const POST_LETTERS: &str = sql!(
+        const SEND_SIGNALS: &str = sql!(
             "INSERT INTO inbox (task_id, number, tenant, body)
              SELECT id, mail - CAST(value ->> 1 AS BIGINT), tenant, value ->> 2
              FROM (SELECT value FROM " rows("$1") ") AS letters CROSS JOIN tasks
@@ -229,19 +229,19 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         });
         let stored = stored.collect();
         let (threads, usage) = (Rows::of(&effects.threads), Rows::of(effects.usage.rows()));
-        let (mail, letters) = effects.mail();
+        let (inbox_seq, signals) = effects.inbox_seq();
         for (sql, rows) in Rows::filled([
             (CREATE, effects.children),
-            (SNAPSHOTS, Rows::of(effects.snapshots)),
+            (AGENT_SPECS, Rows::of(effects.agent_specs)),
             (EVENTS, effects.events),
             (LABELS, effects.labels),
             (ATTACH_FILES, effects.files),
             (RESULTS, effects.results),
             (OPEN_ACTIONS, effects.opened_actions),
             (CLOSE_ACTIONS, effects.closed_actions),
-            (CLEAR_INBOX, effects.read_letters),
-            (RAISE_MAIL, mail),
-            (POST_LETTERS, letters),
+            (CLEAR_INBOX, effects.read_signals),
+            (RAISE_INBOX_SEQ, inbox_seq),
+            (SEND_SIGNALS, signals),
             (CLOSE_ALL_ACTIONS, effects.cancelled),
             (DELIVERIES, effects.deliveries),
             (DROP_RESERVATIONS, effects.reservations),
@@ -259,10 +259,10 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
     })
 }
 
-/// Every task that a batch writes to, if it posts letters. Locking those first keeps to the one order.
+/// Every task that a batch writes to, if it sends signals. Locking those first keeps to the one order.
 fn correspondents(writes: &[&Write]) -> Option<String> {
-    let letters = writes.iter().flat_map(|write| if let Write::Append(it) = write { &it.letters[..] } else { &[] });
-    let mut task_ids: Vec<_> = letters.map(|(task_id, _)| task_id.clone()).collect();
+    let signals = writes.iter().flat_map(|write| if let Write::Append(it) = write { &it.signals[..] } else { &[] });
+    let mut task_ids: Vec<_> = signals.map(|(task_id, _)| task_id.clone()).collect();
     task_ids.first()?;
     task_ids.extend(writes.iter().map(|write| write.lease().task_id.to_string()));
     Some(id_rows(&task_ids))
@@ -278,18 +278,18 @@ impl Write {
 }
 
 fn update_row(append: &Append, lease_length: Option<Duration>) -> impl Serialize {
-    let Append { lease, after_seq, hold, .. } = append;
-    let mail = append.unless_mail.then_some(append.mail_read);
-    let (tally, at) = (json::text(&append.tally), append.records.last().map(|record| record.at.0));
+    let Append { lease, after_seq, transition, .. } = append;
+    let inbox_seq = append.requires_empty_inbox.then_some(append.inbox_cursor);
+    let (totals, at) = (json::text(&append.totals), append.records.last().map(|record| record.at.0));
     (
         &lease.task_id,
         lease.epoch,
         after_seq,
-        mail,
+        inbox_seq,
         append.last_seq(),
-        hold.status(),
-        tally,
+        transition.status(),
+        totals,
         at,
-        hold.due_in_ms(lease_length),
+        transition.due_in_ms(lease_length),
     )
 }

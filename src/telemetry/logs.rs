@@ -47,7 +47,7 @@ pub fn event(event: &Event) {
         Event::TaskResumed => tracing::info!("task resumed"),
         Event::ModelRetrying { step, error, .. } => tracing::warn!(step, error = error.code, "model call failed"),
         Event::ContextCompacted(compacted) => {
-            let error = compacted.summariser.as_ref().and_then(|aside| Some(&aside.error.as_ref()?.code));
+            let error = compacted.summariser.as_ref().and_then(|aux| Some(&aux.error.as_ref()?.code));
             error.iter().for_each(|error| tracing::warn!(error, "messages were dropped without a summary"));
         }
         Event::ActionRequired { action } => {

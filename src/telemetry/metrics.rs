@@ -13,7 +13,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use crate::session::{Event, Record, Status, Time, json};
+use crate::session::{Event, EventRecord, TaskStatus, Time, json};
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
@@ -22,7 +22,7 @@ type Timings = Family<Labels, Histogram, fn() -> Histogram>;
 /// What is measured at the moment of a scrape.
 pub struct Gauges {
     /// Over all nodes.
-    pub unfinished_tasks: Vec<(Status, i64)>,
+    pub unfinished_tasks: Vec<(TaskStatus, i64)>,
     pub workers: usize,
     pub busy_workers: usize,
 }
@@ -79,7 +79,7 @@ impl Metrics {
         }
     }
 
-    pub fn count_event(&self, task_created: Time, Record { at, event, .. }: &Record) {
+    pub fn count_event(&self, task_created: Time, EventRecord { at, event, .. }: &EventRecord) {
         let count = |counters: &Counters, labels: Labels, amount| _ = counters.get_or_create(&labels).inc_by(amount);
         let time = |timings: &Timings, labels: Labels, millis: u64| {
             timings.get_or_create(&labels).observe(millis as f64 / 1e3)
@@ -130,10 +130,10 @@ impl Metrics {
     pub fn encode(&self, now: &Gauges) -> Result<String, std::fmt::Error> {
         let count =
             |wanted| now.unfinished_tasks.iter().find(|(status, _)| *status == wanted).map_or(0, |(_, count)| *count);
-        for status in Status::UNFINISHED {
+        for status in TaskStatus::UNFINISHED {
             self.tasks.get_or_create(&vec![("status", json::name(&status))]).set(count(status));
         }
-        self.queue_depth.set(count(Status::Queued));
+        self.queue_depth.set(count(TaskStatus::Queued));
         for (state, workers) in [("busy", now.busy_workers), ("free", now.workers - now.busy_workers)] {
             self.workers.get_or_create(&vec![("state", state.into())]).set(workers as i64);
         }

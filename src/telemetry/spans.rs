@@ -17,7 +17,7 @@ use opentelemetry_sdk::{
     trace::{SdkTracer, SdkTracerProvider},
 };
 
-use crate::session::{Api, Event, Goal, ModelSpec, Record, Snapshot, Time, Tokens};
+use crate::session::{AgentSpec, Api, Event, EventRecord, ModelSpec, TaskSpec, Time, Tokens};
 
 pub struct Spans {
     provider: SdkTracerProvider,
@@ -62,28 +62,28 @@ impl Spans {
         valid
     }
 
-    pub fn export(&self, task_id: &str, goal: &Goal, snapshot: &Snapshot, journal: &[Record]) {
+    pub fn export(&self, task_id: &str, spec: &TaskSpec, agent_spec: &AgentSpec, journal: &[EventRecord]) {
         let (Some(first), Some(last)) = (journal.first(), journal.last()) else { return };
         let attributes = vec![
-            KeyValue::new("gen_ai.agent.name", goal.agent.clone()),
-            KeyValue::new("gen_ai.agent.version", goal.agent_version.clone()),
+            KeyValue::new("gen_ai.agent.name", spec.agent.clone()),
+            KeyValue::new("gen_ai.agent.version", spec.agent_version.clone()),
             KeyValue::new("dalsegno.task.id", task_id.to_owned()),
         ];
-        let (name, own) = match &goal.workflow {
+        let (name, own) = match &spec.workflow {
             Some(name) => ("invoke_workflow", vec![KeyValue::new("gen_ai.workflow.name", name.clone())]),
-            None => ("invoke_agent", of_model(&snapshot.model)),
+            None => ("invoke_agent", of_model(&agent_spec.model)),
         };
-        let root = operation(name, &goal.agent, first.at, [attributes, own].concat());
-        let caller = TraceContextPropagator::new().extract(&goal.trace_context);
+        let root = operation(name, &spec.agent, first.at, [attributes, own].concat());
+        let caller = TraceContextPropagator::new().extract(&spec.trace_context);
         let mut root = root.start_with_context(&self.tracer, &caller);
         let parent = Context::new().with_remote_span_context(root.span_context().clone());
 
         // Open spans, by call id; the model's is under the empty one.
         let mut open = HashMap::new();
-        for Record { at, event, .. } in journal {
+        for EventRecord { at, event, .. } in journal {
             let (key, begun, error) = match event {
                 Event::ModelStarted(started) => {
-                    let model = snapshot.model_named(&started.model);
+                    let model = agent_spec.model_named(&started.model);
                     (
                         "",
                         Some(operation("chat", &model.model, *at, of_model(model)).with_kind(SpanKind::Client)),

@@ -7,7 +7,7 @@ use super::{
     files,
     format_value::MAX_DECIMALS,
     memory, read_result, run_code, table,
-    tool::{Kind, Profile},
+    tool::{Kind, ToolDefaults},
     weather::Weather,
     web::{Fetcher, Searcher},
 };
@@ -37,43 +37,47 @@ pub const NAMES: [&str; 15] = [
 pub const NEED_AN_ENTRY: [&str; 2] = ["run_command", "web_search"];
 
 /// What a model is told of a tool. Every request carries these words.
-pub struct Manual {
+pub struct ToolDefinition {
     pub description: String,
     pub required: &'static [&'static str],
     pub properties: Value,
 }
 
-impl Manual {
+impl ToolDefinition {
     pub fn new(description: impl Into<String>, required: &'static [&'static str], properties: Value) -> Self {
         Self { description: description.into(), required, properties }
     }
 
     /// A harmless read whose results hold no outside text.
-    fn profile(self) -> Profile {
+    fn profile(self) -> ToolDefaults {
         let Self { description, required, properties } = self;
         let parameters =
             json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
-        Profile { effect: Effect::Read, trusted: true, ..Profile::new(Some(description), Schema::new(parameters)) }
+        ToolDefaults {
+            effect: Effect::Read,
+            trusted: true,
+            ..ToolDefaults::new(Some(description), Schema::new(parameters))
+        }
     }
 
     /// It changes only what belongs to the task, inside the server.
-    fn own_write(self) -> Profile {
-        Profile { effect: Effect::Idempotent, approval: Some(Approval::Never), ..self.profile() }
+    fn own_write(self) -> ToolDefaults {
+        ToolDefaults { effect: Effect::Idempotent, approval: Some(Approval::Never), ..self.profile() }
     }
 
     /// It changes what later tasks are shown, which outside text must not decide.
-    fn lasting_write(self) -> Profile {
-        Profile { approval: Some(Approval::IfTainted), ..self.own_write() }
+    fn lasting_write(self) -> ToolDefaults {
+        ToolDefaults { approval: Some(Approval::IfTainted), ..self.own_write() }
     }
 
-    fn outside(self) -> Profile {
-        Profile { trusted: false, ..self.profile() }
+    fn outside(self) -> ToolDefaults {
+        ToolDefaults { trusted: false, ..self.profile() }
     }
 }
 
-pub(super) fn find(name: &str, entry: &ToolConfig, config: &Config) -> Result<(Kind, Profile), String> {
+pub(super) fn find(name: &str, entry: &ToolConfig, config: &Config) -> Result<(Kind, ToolDefaults), String> {
     let (kind, profile, keys): (_, _, &[&str]) = match name {
-        "calculator" => (Kind::Calculator, Profile { pin: true, ..calculator().profile() }, &[]),
+        "calculator" => (Kind::Calculator, ToolDefaults { pin: true, ..calculator().profile() }, &[]),
         "current_time" => (Kind::CurrentTime, current_time().profile(), &[]),
         "format_value" => (Kind::FormatValue, format_value().profile(), &[]),
         "get_weather" => (
@@ -90,15 +94,15 @@ pub(super) fn find(name: &str, entry: &ToolConfig, config: &Config) -> Result<(K
         "recall" => (Kind::Recall, memory::recall_manual().profile(), &[]),
         "query_table" => (Kind::QueryTable, table::manual().outside(), &[]),
         "read_result" => (Kind::ReadResult, read_result::manual().profile(), &[]),
-        "run_code" => (Kind::RunCode, Profile { timeout_seconds: 5, ..run_code::manual().profile() }, &[]),
+        "run_code" => (Kind::RunCode, ToolDefaults { timeout_seconds: 5, ..run_code::manual().profile() }, &[]),
         "run_command" => {
             let tool = CommandTool::new(entry)?;
-            let profile = Profile { effect: Effect::Write, ..tool.manual().outside() };
+            let profile = ToolDefaults { effect: Effect::Write, ..tool.manual().outside() };
             (Kind::Command(tool.into()), profile, &["programs", "env", "directory"])
         }
         // A URL can carry data out.
         "fetch_url" => {
-            let profile = Profile { approval: Some(Approval::IfTainted), ..Fetcher::manual().outside() };
+            let profile = ToolDefaults { approval: Some(Approval::IfTainted), ..Fetcher::manual().outside() };
             (Kind::Fetch(Fetcher::new(&config.server.allow_hosts)?.into()), profile, &["cache_seconds"])
         }
         "web_search" => (
@@ -115,8 +119,8 @@ pub(super) fn find(name: &str, entry: &ToolConfig, config: &Config) -> Result<(K
     Ok((kind, profile))
 }
 
-fn calculator() -> Manual {
-    Manual::new(
+fn calculator() -> ToolDefinition {
+    ToolDefinition::new(
         "Use for arithmetic on numbers that you already have. Returns the number.",
         &["expression"],
         json!({ "expression": {
@@ -127,16 +131,16 @@ fn calculator() -> Manual {
     )
 }
 
-fn current_time() -> Manual {
-    Manual::new(
+fn current_time() -> ToolDefinition {
+    ToolDefinition::new(
         "Use for the time of day, or the date in another zone. Returns the local time, weekday and zone.",
         &[],
         json!({ "time_zone": { "type": "string", "description": "IANA name, such as Asia/Shanghai. Default: the user's." }}),
     )
 }
 
-fn format_value() -> Manual {
-    Manual::new(
+fn format_value() -> ToolDefinition {
+    ToolDefinition::new(
         "Use to round a number and write it for a reader. Returns text such as 1,234.50.",
         &["value"],
         json!({
@@ -154,8 +158,8 @@ fn format_value() -> Manual {
     )
 }
 
-fn get_weather() -> Manual {
-    Manual::new(
+fn get_weather() -> ToolDefinition {
+    ToolDefinition::new(
         "Use for the weather in a city now and today. Returns the place found, temperature in °C, conditions \
          and today's chance of rain or snow.",
         &["city"],
@@ -163,9 +167,9 @@ fn get_weather() -> Manual {
     )
 }
 
-fn update_plan() -> Manual {
+fn update_plan() -> ToolDefinition {
     let list = |description: &str| json!({ "type": "array", "items": { "type": "string", "maxLength": 300 }, "maxItems": 50, "description": description });
-    Manual::new(
+    ToolDefinition::new(
         "Use in a task of many steps to keep your plan, which stays in view when older messages are removed. \
          Send all of it each time, beside your other calls. Returns a confirmation.",
         &[],

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Caller, Fault};
+use super::{CallError, CallIdentity};
 use crate::{
     clock,
     session::{Invocation, Outcome, Time, json},
@@ -17,11 +17,11 @@ use crate::{
 /// What an entry takes beside its text.
 const ENTRY_BYTES: usize = 256;
 
-pub struct Cache(moka::future::Cache<Key, Entry>);
+pub struct Cache(moka::future::Cache<CacheKey, Entry>);
 
 /// A full hash, since a collision would hand one user's result to another.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Key([u8; 32]);
+pub struct CacheKey([u8; 32]);
 
 #[derive(Clone)]
 struct Entry {
@@ -33,19 +33,19 @@ struct Entry {
 
 struct Lifetimes;
 
-impl moka::Expiry<Key, Entry> for Lifetimes {
-    fn expire_after_create(&self, _: &Key, entry: &Entry, _: Instant) -> Option<Duration> {
+impl moka::Expiry<CacheKey, Entry> for Lifetimes {
+    fn expire_after_create(&self, _: &CacheKey, entry: &Entry, _: Instant) -> Option<Duration> {
         Some(entry.lifetime)
     }
 
-    fn expire_after_update(&self, _: &Key, entry: &Entry, _: Instant, _: Option<Duration>) -> Option<Duration> {
+    fn expire_after_update(&self, _: &CacheKey, entry: &Entry, _: Instant, _: Option<Duration>) -> Option<Duration> {
         Some(entry.lifetime)
     }
 }
 
-impl Key {
+impl CacheKey {
     /// `addressing` is whatever else of the task shapes the request.
-    pub fn new(call: &Invocation, caller: &Caller, addressing: &[String]) -> Self {
+    pub fn new(call: &Invocation, caller: &CallIdentity, addressing: &[String]) -> Self {
         let mut arguments = call.arguments.clone();
         arguments.sort_all_objects();
         Self(Sha256::digest(json::text(&(&caller.tenant, &caller.user, &call.tool, arguments, addressing))).into())
@@ -54,16 +54,16 @@ impl Key {
 
 impl Cache {
     pub fn new(max_bytes: u64) -> Self {
-        let weight = |_: &Key, entry: &Entry| u32::try_from(ENTRY_BYTES + entry.result.len()).unwrap_or(u32::MAX);
+        let weight = |_: &CacheKey, entry: &Entry| u32::try_from(ENTRY_BYTES + entry.result.len()).unwrap_or(u32::MAX);
         Self(moka::future::Cache::builder().max_capacity(max_bytes).weigher(weight).expire_after(Lifetimes).build())
     }
 
     /// Only whole results are kept.
     pub async fn get_or(
         &self,
-        key: Key,
+        key: CacheKey,
         lifetime: Duration,
-        run: impl Future<Output = Result<Value, Fault>>,
+        run: impl Future<Output = Result<Value, CallError>>,
     ) -> Outcome {
         let fetch = async {
             run.await.map(|result| Entry { result: result.to_string().into(), fetched: clock::now(), lifetime })

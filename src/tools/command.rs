@@ -19,10 +19,10 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{Fault, built_in::Manual};
+use super::{CallError, built_in::ToolDefinition};
 use crate::{
     config::{Expanded, ToolConfig},
-    session::{Remedy, ToolError},
+    session::{Advice, ToolError},
 };
 
 /// For each of stdout and stderr.
@@ -62,8 +62,8 @@ impl CommandTool {
         Ok(Self { programs, path, env: entry.env.clone(), directory: entry.directory.clone() })
     }
 
-    pub fn manual(&self) -> Manual {
-        Manual::new(
+    pub fn manual(&self) -> ToolDefinition {
+        ToolDefinition::new(
             "Use to run a program on the server. Returns its exit code, stdout and stderr.",
             &["program"],
             json!({
@@ -78,7 +78,7 @@ impl CommandTool {
         )
     }
 
-    pub async fn run(&self, arguments: Arguments, timeout: Duration) -> Result<Value, Fault> {
+    pub async fn run(&self, arguments: Arguments, timeout: Duration) -> Result<Value, CallError> {
         let Arguments { program: name, args, stdin } = arguments;
         let unlisted = || ToolError::invalid_arguments(format!("`{name}` is not one of the programs that may run."));
         let program = self.programs.get(&name).ok_or_else(unlisted)?;
@@ -96,7 +96,10 @@ impl CommandTool {
         };
         _ = tokio::time::timeout(timeout, async { tokio::join!(feed, stdout.fill(out), stderr.fill(err), wait) }).await;
         let Some(status) = status else {
-            return Err(Fault::Unknown(format!("`{name}` was killed, still running after {} s.", timeout.as_secs())));
+            return Err(CallError::Unknown(format!(
+                "`{name}` was killed, still running after {} s.",
+                timeout.as_secs()
+            )));
         };
 
         let mut result = json!({ "exit_code": status.code() });
@@ -110,7 +113,7 @@ impl CommandTool {
             return Ok(result);
         }
         let message = format!("`{name}` failed with {status}.");
-        Err(Fault::Partial(result, ToolError::new("command_failed", message, Remedy::ChangeArguments)))
+        Err(CallError::Partial(result, ToolError::new("command_failed", message, Advice::ChangeArguments)))
     }
 
     /// Also returns the folder made for this call, if any, which is removed when dropped.
@@ -155,7 +158,7 @@ fn not_started(name: &str, error: &io::Error) -> ToolError {
     let message = format!("`{name}` could not be started: {error}");
     match error.kind() {
         ErrorKind::InvalidInput | ErrorKind::ArgumentListTooLong => ToolError::invalid_arguments(message),
-        _ => ToolError::new("command_not_started", message, Remedy::GiveUp),
+        _ => ToolError::new("command_not_started", message, Advice::GiveUp),
     }
 }
 

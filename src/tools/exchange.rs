@@ -11,10 +11,10 @@ use reqwest::{
 use serde_json::Value;
 use url::Url;
 
-use super::{Fault, html, reply, text};
+use super::{CallError, html, reply, text};
 use crate::{
     cause::root_cause,
-    session::{Effect, Remedy, ToolError},
+    session::{Advice, Effect, ToolError},
 };
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -24,31 +24,31 @@ const UNKNOWN_CODINGS: [&str; 3] = ["br", "compress", "zstd"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// [`send_for`] a request that only reads.
-pub async fn send(request: RequestBuilder) -> Result<Option<String>, Fault> {
+pub async fn send(request: RequestBuilder) -> Result<Option<String>, CallError> {
     send_for(request, Effect::Read).await
 }
 
 /// The text of a 2xx reply, or `None` if it is over the limit. An HTML page counts only if `accept` asked for one.
-pub async fn send_for(request: RequestBuilder, effect: Effect) -> Result<Option<String>, Fault> {
+pub async fn send_for(request: RequestBuilder, effect: Effect) -> Result<Option<String>, CallError> {
     let (client, request) = request.build_split();
     let request = request.map_err(fault)?;
     let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok());
     let wants_html = accept.is_some_and(|accept| accept.to_ascii_lowercase().contains("text/html"));
     let response = successful(client.execute(request).await.map_err(fault)?).await?;
-    let Body { text, is_whole } = read(response, MAX_REPLY_BYTES).await?;
+    let ReplyBody { text, is_whole } = read(response, MAX_REPLY_BYTES).await?;
     if wants_html || !html::is_document(&text) {
         return Ok(is_whole.then_some(text));
     }
     let message = format!("The server answered with a web page instead of data. {}", html::summary(&text));
     Err(match effect {
-        Effect::Read => ToolError::new("html_page", message, Remedy::GiveUp).into(),
+        Effect::Read => ToolError::new("html_page", message, Advice::GiveUp).into(),
         // The page may come from a gateway before the write, or from the server after it.
-        _ => Fault::Unknown(message),
+        _ => CallError::Unknown(message),
     })
 }
 
 /// Passes a 2xx reply on, and makes a fault of any other.
-pub async fn successful(response: Response) -> Result<Response, Fault> {
+pub async fn successful(response: Response) -> Result<Response, CallError> {
     let status = response.status();
     if status.is_success() {
         return Ok(response);
@@ -64,7 +64,7 @@ pub async fn successful(response: Response) -> Result<Response, Fault> {
     let message = format!("The server answered {status}. {text}").trim_end().to_owned();
     Err(match refusal(status) {
         Some((code, next)) => ToolError::new(code, message, next).into(),
-        None => Fault::Unknown(message),
+        None => CallError::Unknown(message),
     })
 }
 
@@ -74,29 +74,29 @@ pub fn media_type(response: &Response) -> String {
     header.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-pub fn refusal(status: StatusCode) -> Option<(&'static str, Remedy)> {
+pub fn refusal(status: StatusCode) -> Option<(&'static str, Advice)> {
     Some(match status.as_u16() {
-        300..=399 => ("http_redirect", Remedy::GiveUp),
-        401 | 403 | 407 => ("http_denied", Remedy::GiveUp),
-        404 | 410 => ("http_not_found", Remedy::ChangeArguments),
-        408 | 425 | 429 => ("http_busy", Remedy::Retry),
-        402 | 405 | 406 | 415 => ("http_rejected", Remedy::GiveUp),
-        400..=499 => ("http_rejected", Remedy::ChangeArguments),
+        300..=399 => ("http_redirect", Advice::GiveUp),
+        401 | 403 | 407 => ("http_denied", Advice::GiveUp),
+        404 | 410 => ("http_not_found", Advice::ChangeArguments),
+        408 | 425 | 429 => ("http_busy", Advice::Retry),
+        402 | 405 | 406 | 415 => ("http_rejected", Advice::GiveUp),
+        400..=499 => ("http_rejected", Advice::ChangeArguments),
         _ => return None,
     })
 }
 
-pub struct Body {
+pub struct ReplyBody {
     pub text: String,
     pub is_whole: bool,
 }
 
 /// Stops after `limit` bytes.
-pub async fn read(mut response: Response, limit: usize) -> Result<Body, Fault> {
+pub async fn read(mut response: Response, limit: usize) -> Result<ReplyBody, CallError> {
     // The client removes this header from a reply that it has decompressed.
     let coding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
     if let Some(coding) = coding.filter(|coding| UNKNOWN_CODINGS.contains(coding)) {
-        return Err(Fault::Unknown(format!("The reply is compressed with `{coding}`, which was not asked for.")));
+        return Err(CallError::Unknown(format!("The reply is compressed with `{coding}`, which was not asked for.")));
     }
     let mut bytes = Vec::new();
     while bytes.len() <= limit
@@ -110,17 +110,17 @@ pub async fn read(mut response: Response, limit: usize) -> Result<Body, Fault> {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(HEAD_BYTES)]);
     let charset =
         html::charset_of(content_type).or_else(|| html::charset(&head).filter(|_| head.trim_start().starts_with('<')));
-    Ok(Body { text: text::decode(&bytes, charset).into_owned(), is_whole })
+    Ok(ReplyBody { text: text::decode(&bytes, charset).into_owned(), is_whole })
 }
 
-pub fn fault(error: reqwest::Error) -> Fault {
+pub fn fault(error: reqwest::Error) -> CallError {
     let (is_unreachable, is_unsendable, cause) = (error.is_connect(), error.is_builder(), root_cause(error));
     if is_unreachable {
-        ToolError::new("tool_unreachable", format!("Cannot connect to the server: {cause}"), Remedy::Retry).into()
+        ToolError::new("tool_unreachable", format!("Cannot connect to the server: {cause}"), Advice::Retry).into()
     } else if is_unsendable {
-        ToolError::new("invalid_request", format!("The request cannot be sent: {cause}"), Remedy::GiveUp).into()
+        ToolError::new("invalid_request", format!("The request cannot be sent: {cause}"), Advice::GiveUp).into()
     } else {
-        Fault::Unknown(format!("The connection was lost after the request was sent: {cause}"))
+        CallError::Unknown(format!("The connection was lost after the request was sent: {cause}"))
     }
 }
 

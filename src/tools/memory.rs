@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Fault, Scope, built_in::Manual};
+use super::{CallError, ToolContext, built_in::ToolDefinition};
 use crate::{
-    memory::{MAX_TAG_CHARS, MAX_TAGS, MAX_TEXT_CHARS, Refusal},
-    session::{Invocation, Note, Remedy, ToolError},
+    memory::{MAX_TAG_CHARS, MAX_TAGS, MAX_TEXT_CHARS, MemoryError},
+    session::{Advice, Invocation, RecalledMemory, ToolError},
     store::NewMemory,
 };
 
@@ -30,8 +30,8 @@ pub struct Forget {
     id: String,
 }
 
-pub fn remember_manual() -> Manual {
-    Manual::new(
+pub fn remember_manual() -> ToolDefinition {
+    ToolDefinition::new(
         "Use to note a lasting fact or preference of the user's for later tasks, never a passing matter or a secret. \
          Returns the note's id.",
         &["text"],
@@ -48,23 +48,23 @@ pub fn remember_manual() -> Manual {
     )
 }
 
-pub fn recall_manual() -> Manual {
-    Manual::new(
+pub fn recall_manual() -> ToolDefinition {
+    ToolDefinition::new(
         "Use to search your notes on the user from earlier tasks. Returns the closest ones, which may not all apply.",
         &["query"],
         json!({ "query": { "type": "string", "description": "What you want to know." }}),
     )
 }
 
-pub fn forget_manual() -> Manual {
-    Manual::new(
+pub fn forget_manual() -> ToolDefinition {
+    ToolDefinition::new(
         "Use when the user asks you to forget something. Erases one of your notes for good. Returns its id.",
         &["id"],
         json!({ "id": { "type": "string", "description": "The note's id, as it stands in your notes." }}),
     )
 }
 
-pub async fn remember(scope: &Scope<'_>, call: &Invocation, note: Remember) -> Result<Value, Fault> {
+pub async fn remember(scope: &ToolContext<'_>, call: &Invocation, note: Remember) -> Result<Value, CallError> {
     let Remember { text, tags, replaces } = note;
     let memory = NewMemory {
         id: call.call_id.clone(),
@@ -77,38 +77,38 @@ pub async fn remember(scope: &Scope<'_>, call: &Invocation, note: Remember) -> R
     };
     match scope.memories.add(scope.store, &scope.caller.tenant, memory).await {
         Ok(memory) => Ok(json!({ "id": memory.id })),
-        Err(Refusal::Store(error)) => Err(error.into()),
-        Err(full @ Refusal::Full(_)) => {
-            Err(ToolError::new("too_many_memories", full.to_string(), Remedy::GiveUp).into())
+        Err(MemoryError::Store(error)) => Err(error.into()),
+        Err(full @ MemoryError::Full(_)) => {
+            Err(ToolError::new("too_many_memories", full.to_string(), Advice::GiveUp).into())
         }
         Err(invalid) => Err(ToolError::invalid_arguments(invalid.to_string()).into()),
     }
 }
 
-pub async fn recall(scope: &Scope<'_>, Recall { query }: Recall) -> Result<Value, Fault> {
+pub async fn recall(scope: &ToolContext<'_>, Recall { query }: Recall) -> Result<Value, CallError> {
     let found = scope.memories.search(scope.store, &scope.caller.tenant, user(scope)?, &query, RECALL_COUNT).await?;
-    let mut result = json!({ "memories": found.memories.into_iter().map(Note::from).collect::<Vec<_>>() });
+    let mut result = json!({ "memories": found.memories.into_iter().map(RecalledMemory::from).collect::<Vec<_>>() });
     if found.warning.is_some() {
         result["note"] = "The search went by exact words, so try the words that a note would use.".into();
     }
     Ok(result)
 }
 
-pub async fn forget(scope: &Scope<'_>, Forget { id }: Forget) -> Result<Value, Fault> {
+pub async fn forget(scope: &ToolContext<'_>, Forget { id }: Forget) -> Result<Value, CallError> {
     // PostgreSQL cannot hold a NUL, so no id has one.
     if id.contains('\0') || scope.store.of(&scope.caller.tenant).erase_memories(user(scope)?, Some(&id)).await? == 0 {
         let message = "The user has no note with this id, or no longer. Look the id up in your notes.";
-        return Err(ToolError::new("not_found", message, Remedy::ChangeArguments).into());
+        return Err(ToolError::new("not_found", message, Advice::ChangeArguments).into());
     }
     Ok(json!({ "forgotten": id }))
 }
 
-fn user<'a>(scope: &Scope<'a>) -> Result<&'a str, ToolError> {
-    let missing = || ToolError::new("missing_user", "This task names no user, so it has no notes.", Remedy::GiveUp);
+fn user<'a>(scope: &ToolContext<'a>) -> Result<&'a str, ToolError> {
+    let missing = || ToolError::new("missing_user", "This task names no user, so it has no notes.", Advice::GiveUp);
     scope.caller.user.as_deref().ok_or_else(missing)
 }
 
-impl From<crate::store::Memory> for Note {
+impl From<crate::store::Memory> for RecalledMemory {
     fn from(memory: crate::store::Memory) -> Self {
         Self { id: memory.id, text: memory.text, day: memory.updated_at.day().to_string(), untrusted: memory.untrusted }
     }

@@ -37,13 +37,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::{
-    cache::{Cache, Key},
+    cache::{Cache, CacheKey},
     tool::Tool,
 };
 use crate::{
     config::{Config, ConfigError, Scrubber, Tenants, ToolConfig, ToolType},
     memory::Memories,
-    session::{Invocation, Outcome, Remedy, ToolError, ToolSpec, json::excerpt},
+    session::{Advice, Invocation, Outcome, ToolError, ToolSpec, json::excerpt},
     store::{Store, StoreError},
 };
 
@@ -51,7 +51,7 @@ const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// On whose behalf a call runs. None of it comes from the model.
 #[derive(Clone, Debug)]
-pub struct Caller {
+pub struct CallIdentity {
     pub task_id: Arc<str>,
     pub tenant: Arc<str>,
     pub agent: String,
@@ -63,14 +63,14 @@ pub struct Caller {
 }
 
 /// What a call can reach besides the outside world.
-pub struct Scope<'a> {
-    pub caller: &'a Caller,
+pub struct ToolContext<'a> {
+    pub caller: &'a CallIdentity,
     pub store: &'a Store,
     pub memories: &'a Memories,
 }
 
 /// Every tool of one config: the built-in ones and the operator's own.
-pub struct Toolbox {
+pub struct ToolRegistry {
     tools: BTreeMap<String, Tool>,
     http: reqwest::Client,
     scrubber: Scrubber,
@@ -78,7 +78,7 @@ pub struct Toolbox {
     max_file_bytes: usize,
 }
 
-impl Toolbox {
+impl ToolRegistry {
     /// `http` must not follow redirects, or a server could send a tool's headers elsewhere.
     pub fn new(config: &Config, http: reqwest::Client, servers: Vec<mcp::Connected>) -> Result<Self, ConfigError> {
         let invalid = |name: &str, message| ConfigError::invalid(format!("tools.{name}"), message);
@@ -125,29 +125,29 @@ impl Toolbox {
     }
 
     /// Makes one attempt. The arguments have already passed the tool's schema.
-    pub async fn run(&self, call: &Invocation, scope: &Scope<'_>) -> Outcome {
+    pub async fn run(&self, call: &Invocation, scope: &ToolContext<'_>) -> Outcome {
         let Some(tool) = self.tools.get(&call.tool) else {
             let message = format!("There is no tool named `{}`.", call.tool);
-            return Outcome::Failed(ToolError::new("unknown_tool", message, Remedy::GiveUp));
+            return Outcome::Failed(ToolError::new("unknown_tool", message, Advice::GiveUp));
         };
-        let Scope { caller, store, .. } = *scope;
+        let ToolContext { caller, store, .. } = *scope;
         let files = files::Files { store, caller, max_bytes: self.max_file_bytes };
         let attempt = async { self.scrub(tool.run(&self.http, call, scope, &files).await) };
         if tool.cache_for.is_zero() {
             return attempt.await.map_or_else(Outcome::from, Outcome::Done);
         }
-        let key = Key::new(call, caller, &tool.addressing(call, caller));
+        let key = CacheKey::new(call, caller, &tool.addressing(call, caller));
         Box::pin(self.cache.get_or(key, tool.cache_for, attempt)).await
     }
 
-    fn scrub(&self, mut attempt: Result<Value, Fault>) -> Result<Value, Fault> {
-        if let Ok(result) | Err(Fault::Partial(result, _)) = &mut attempt {
+    fn scrub(&self, mut attempt: Result<Value, CallError>) -> Result<Value, CallError> {
+        if let Ok(result) | Err(CallError::Partial(result, _)) = &mut attempt {
             self.scrubber.value(result);
         }
         if let Err(
-            Fault::Failed(ToolError { message, .. })
-            | Fault::Partial(_, ToolError { message, .. })
-            | Fault::Unknown(message),
+            CallError::Failed(ToolError { message, .. })
+            | CallError::Partial(_, ToolError { message, .. })
+            | CallError::Unknown(message),
         ) = &mut attempt
         {
             // In this order, since half a secret would no longer be recognised.
@@ -165,31 +165,31 @@ impl Toolbox {
 
 /// The outcomes that are not a whole result, in a form that `?` can carry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Fault {
+enum CallError {
     Failed(ToolError),
     Partial(Value, ToolError),
     Unknown(String),
 }
 
-impl From<ToolError> for Fault {
+impl From<ToolError> for CallError {
     fn from(error: ToolError) -> Self {
         Self::Failed(error)
     }
 }
 
-impl From<StoreError> for Fault {
+impl From<StoreError> for CallError {
     fn from(error: StoreError) -> Self {
         tracing::warn!(%error, "a tool could not use the database");
         Self::Unknown("The database did not answer.".into())
     }
 }
 
-impl From<Fault> for Outcome {
-    fn from(fault: Fault) -> Self {
+impl From<CallError> for Outcome {
+    fn from(fault: CallError) -> Self {
         match fault {
-            Fault::Failed(error) => Self::Failed(error),
-            Fault::Partial(result, error) => Self::Partial(result, error),
-            Fault::Unknown(reason) => Self::Unknown(reason),
+            CallError::Failed(error) => Self::Failed(error),
+            CallError::Partial(result, error) => Self::Partial(result, error),
+            CallError::Unknown(reason) => Self::Unknown(reason),
         }
     }
 }

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Caller, Fault, built_in::Manual, page};
+use super::{CallError, CallIdentity, built_in::ToolDefinition, page};
 use crate::{
-    session::{Remedy, ToolError},
+    session::{Advice, ToolError},
     store::Store,
 };
 
@@ -16,8 +16,8 @@ pub struct Arguments {
     search: Option<String>,
 }
 
-pub fn manual() -> Manual {
-    Manual::new(
+pub fn manual() -> ToolDefinition {
+    ToolDefinition::new(
         "Use to read or search the whole of a result that was shortened. Returns a page of it, or the places that match.",
         &["fingerprint"],
         json!({
@@ -28,11 +28,11 @@ pub fn manual() -> Manual {
     )
 }
 
-pub async fn run(store: &Store, caller: &Caller, arguments: Arguments) -> Result<Value, Fault> {
+pub async fn run(store: &Store, caller: &CallIdentity, arguments: Arguments) -> Result<Value, CallError> {
     let Arguments { fingerprint, offset, search } = arguments;
     let whole = store.of(&caller.tenant).whole_result(&caller.task_id, &fingerprint).await?.ok_or_else(|| {
         let message = "No shortened result of this task has that `fingerprint`. Copy it from one that has a `note`.";
-        ToolError::new("result_not_found", message, Remedy::ChangeArguments)
+        ToolError::new("result_not_found", message, Advice::ChangeArguments)
     })?;
     Ok(page::read(&whole, offset, search.as_deref(), caller.max_result_chars)?)
 }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Fault,
-    built_in::Manual,
+    CallError,
+    built_in::ToolDefinition,
     confined::{self, Job},
 };
 use crate::session::ToolError;
@@ -19,8 +19,8 @@ pub struct Arguments {
     code: String,
 }
 
-pub fn manual() -> Manual {
-    Manual::new(
+pub fn manual() -> ToolDefinition {
+    ToolDefinition::new(
         "Use to compute or reshape data with JavaScript. Returns the last expression's value and what console.log \
          printed.",
         &["code"],
@@ -31,7 +31,7 @@ pub fn manual() -> Manual {
     )
 }
 
-pub async fn run(Arguments { code }: Arguments, timeout: Duration) -> Result<Value, Fault> {
+pub async fn run(Arguments { code }: Arguments, timeout: Duration) -> Result<Value, CallError> {
     if code.len() > MAX_CODE_BYTES {
         return Err(ToolError::invalid_arguments(format!("`code` is longer than {MAX_CODE_BYTES} bytes.")).into());
     }
@@ -39,7 +39,9 @@ pub async fn run(Arguments { code }: Arguments, timeout: Duration) -> Result<Val
     match verdict {
         Ok(value) if printed.is_empty() => Ok(json!({ "value": value })),
         Ok(value) => Ok(json!({ "value": value, "printed": printed })),
-        Err(Fault::Failed(error)) if !printed.is_empty() => Err(Fault::Partial(json!({ "printed": printed }), error)),
+        Err(CallError::Failed(error)) if !printed.is_empty() => {
+            Err(CallError::Partial(json!({ "printed": printed }), error))
+        }
         Err(fault) => Err(fault),
     }
 }

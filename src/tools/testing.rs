@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Caller, Toolbox};
+use super::{CallIdentity, ToolRegistry};
 use crate::{
     config::ConfigError,
     session::{Invocation, Outcome, ToolError},
@@ -48,25 +48,25 @@ impl Mock {
     }
 }
 
-pub fn toolbox(config: &str) -> Result<Toolbox, ConfigError> {
+pub fn toolbox(config: &str) -> Result<ToolRegistry, ConfigError> {
     let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    Toolbox::new(&toml::from_str(config).unwrap(), http.tls_certs_only([]).build().unwrap(), Vec::new())
+    ToolRegistry::new(&toml::from_str(config).unwrap(), http.tls_certs_only([]).build().unwrap(), Vec::new())
 }
 
-impl Toolbox {
+impl ToolRegistry {
     /// With an empty store.
-    pub async fn attempt(&self, call: &Invocation, caller: &Caller) -> Outcome {
+    pub async fn attempt(&self, call: &Invocation, caller: &CallIdentity) -> Outcome {
         let folder = tempfile::tempdir().unwrap();
         let url = folder.path().join("test.db").display().to_string();
         let store = &Store::open(&url, Purpose::RunTasks, std::time::Duration::ZERO).await.unwrap();
         let memories = &crate::memory::Memories::new(&toml::from_str("").unwrap(), self.http.clone()).unwrap();
-        self.run(call, &super::Scope { caller, store, memories }).await
+        self.run(call, &super::ToolContext { caller, store, memories }).await
     }
 }
 
-pub fn caller(user: Option<&str>) -> Caller {
+pub fn caller(user: Option<&str>) -> CallIdentity {
     let metadata = [("region".to_owned(), json!("eu"))].into();
-    Caller {
+    CallIdentity {
         time_zone: None,
         task_id: "t1".into(),
         tenant: "acme".into(),

@@ -72,7 +72,7 @@ async fn local_tools_run_by_name_and_have_no_server() {
 }
 
 /// An Open-Meteo that lists the capital as `listed_as`, and a village under the other spelling.
-async fn open_meteo(listed_as: &'static str, forecast: Value) -> (Mock, Toolbox) {
+async fn open_meteo(listed_as: &'static str, forecast: Value) -> (Mock, ToolRegistry) {
     let mock = Mock::start(move |request| {
         let query: BTreeMap<_, _> = url::form_urlencoded::parse(request.uri.query().unwrap().as_bytes()).collect();
         Json(match (request.uri.path(), query.get("name").map(|name| &**name)) {

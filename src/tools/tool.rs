@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    Caller, Fault, Scope, arguments, built_in, calculator,
+    CallError, CallIdentity, ToolContext, arguments, built_in, calculator,
     command::CommandTool,
     confined, current_time,
     files::Files,
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::{Config, Tenants, ToolConfig, ToolType},
-    session::{Approval, Effect, Invocation, Remedy, Schema, SubAgent, ToolError, ToolSpec},
+    session::{Advice, Approval, Effect, Invocation, Schema, SubAgent, ToolError, ToolSpec},
 };
 
 pub(super) struct Tool {
@@ -64,7 +64,7 @@ impl Kind {
 }
 
 /// What a tool is, until the config says otherwise.
-pub(super) struct Profile {
+pub(super) struct ToolDefaults {
     pub description: Option<String>,
     pub parameters: Schema,
     pub effect: Effect,
@@ -75,7 +75,7 @@ pub(super) struct Profile {
     pub timeout_seconds: u64,
 }
 
-impl Profile {
+impl ToolDefaults {
     /// Of a tool that we know nothing about.
     pub fn new(description: Option<String>, parameters: Schema) -> Self {
         Self {
@@ -93,13 +93,13 @@ impl Profile {
 impl Tool {
     pub fn new(name: &str, entry: &ToolConfig, config: &Config) -> Result<Self, String> {
         let no_parameters = || Schema::new(json!({ "type": "object", "properties": {} }));
-        let own = || Profile::new(None, entry.parameters.clone().unwrap_or_else(no_parameters));
+        let own = || ToolDefaults::new(None, entry.parameters.clone().unwrap_or_else(no_parameters));
         let (kind, profile) = match entry.r#type {
             Some(ToolType::Http) => (Kind::Http(HttpTool::new(entry)?.into()), own()),
             // The caller runs it, and so can refuse it.
             Some(ToolType::Client) => {
                 entry.allow_only(&["parameters"], "a client tool")?;
-                (Kind::Client, Profile { approval: Some(Approval::Never), ..own() })
+                (Kind::Client, ToolDefaults { approval: Some(Approval::Never), ..own() })
             }
             Some(ToolType::Agent) => sub_agent(name, entry, config)?,
             Some(ToolType::Mcp) | None => built_in::find(name, entry, config)?,
@@ -132,12 +132,12 @@ impl Tool {
             tenants: Some(own.tenants.clone().unwrap_or_else(|| shared.tenants(group))),
             ..own
         };
-        let profile = Profile::new(Some(listed.description), listed.parameters);
+        let profile = ToolDefaults::new(Some(listed.description), listed.parameters);
         let tool = Self::adjusted(&listed.name, Kind::Mcp(server, listed.remote_name), profile, &entry)?;
         Ok(Self { group: Some(group.to_owned()), ..tool })
     }
 
-    fn adjusted(name: &str, kind: Kind, profile: Profile, entry: &ToolConfig) -> Result<Self, String> {
+    fn adjusted(name: &str, kind: Kind, profile: ToolDefaults, entry: &ToolConfig) -> Result<Self, String> {
         let description = entry.description.clone().or(profile.description).filter(|text| !text.trim().is_empty());
         let effect = entry.effect.unwrap_or(profile.effect);
         let usual_approval = if effect == Effect::Read { Approval::Never } else { Approval::Always };
@@ -174,9 +174,9 @@ impl Tool {
         &self,
         http: &reqwest::Client,
         call: &Invocation,
-        scope: &Scope<'_>,
+        scope: &ToolContext<'_>,
         files: &Files<'_>,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value, CallError> {
         match &self.kind {
             Kind::Calculator => Ok(calculator::run(arguments(call)?).await?.into()),
             Kind::CurrentTime => {
@@ -194,10 +194,10 @@ impl Tool {
         &self,
         http: &reqwest::Client,
         call: &Invocation,
-        scope: &Scope<'_>,
+        scope: &ToolContext<'_>,
         files: &Files<'_>,
-    ) -> Result<Value, Fault> {
-        let Scope { store, caller, .. } = scope;
+    ) -> Result<Value, CallError> {
+        let ToolContext { store, caller, .. } = scope;
         // Child processes keep their own time, so that they can say how far they got.
         let work = async {
             match &self.kind {
@@ -213,25 +213,25 @@ impl Tool {
                 Kind::Weather(weather) => weather.run(http, arguments(call)?).await,
                 Kind::Http(tool) => tool.run(http, call, caller, self.spec.effect).await,
                 Kind::Mcp(server, name) => server.call(name, call, self.spec.effect).await,
-                _ => Err(ToolError::new("unknown_tool", "The server does not run this tool.", Remedy::GiveUp).into()),
+                _ => Err(ToolError::new("unknown_tool", "The server does not run this tool.", Advice::GiveUp).into()),
             }
         };
         match &self.kind {
             Kind::RunCode => run_code::run(arguments(call)?, self.timeout).await,
             Kind::Command(tool) => tool.run(arguments(call)?, self.timeout).await,
             Kind::QueryTable => {
-                let query: table::Query = arguments(call)?;
+                let query: table::TableQuery = arguments(call)?;
                 let content = files.content(&query.path).await?;
                 confined::run(confined::Job::Table(query), content, self.timeout).await
             }
             _ => tokio::time::timeout(self.timeout, work).await.unwrap_or_else(|_| {
-                Err(Fault::Unknown(format!("The tool gave no answer within {} s.", self.timeout.as_secs())))
+                Err(CallError::Unknown(format!("The tool gave no answer within {} s.", self.timeout.as_secs())))
             }),
         }
     }
 
     /// What besides its arguments goes into a call's request.
-    pub fn addressing(&self, call: &Invocation, caller: &Caller) -> Vec<String> {
+    pub fn addressing(&self, call: &Invocation, caller: &CallIdentity) -> Vec<String> {
         if let Kind::Http(tool) = &self.kind { tool.addressing(call, caller) } else { Vec::new() }
     }
 
@@ -247,7 +247,7 @@ impl Tool {
 }
 
 /// The child's own gate judges what it does, and its own taint says how far its answer is trusted.
-fn sub_agent(name: &str, entry: &ToolConfig, config: &Config) -> Result<(Kind, Profile), String> {
+fn sub_agent(name: &str, entry: &ToolConfig, config: &Config) -> Result<(Kind, ToolDefaults), String> {
     entry.allow_only(&["agent", "parameters", "output_schema"], "a sub-agent")?;
     if entry.timeout_seconds.is_some() {
         return Err("`timeout_seconds` does not apply to a sub-agent; give that agent a `budget` in seconds".into());
@@ -263,9 +263,9 @@ fn sub_agent(name: &str, entry: &ToolConfig, config: &Config) -> Result<(Kind, P
         Schema::new(json!({ "type": "object", "properties": { "input": input }, "required": ["input"] }))
     });
     let (max_depth, output_schema) = (config.server.max_depth, entry.output_schema.clone());
-    let profile = Profile::new(Some(definition.description.clone()), parameters);
+    let profile = ToolDefaults::new(Some(definition.description.clone()), parameters);
     Ok((
-        Kind::Agent(SubAgent { agent: agent.to_owned(), max_depth, output_schema, snapshot: None }),
-        Profile { effect: Effect::Read, trusted: true, ..profile },
+        Kind::Agent(SubAgent { agent: agent.to_owned(), max_depth, output_schema, own_spec: None }),
+        ToolDefaults { effect: Effect::Read, trusted: true, ..profile },
     ))
 }

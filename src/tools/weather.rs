@@ -7,10 +7,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Fault, exchange};
+use super::{CallError, exchange};
 use crate::{
     config::{Expanded, ToolConfig},
-    session::{Remedy, ToolError, json::excerpt},
+    session::{Advice, ToolError, json::excerpt},
 };
 
 const MAX_NAME_CHARS: usize = 100;
@@ -77,7 +77,7 @@ impl Weather {
         exchange::probe(&self.forecast).await
     }
 
-    pub async fn run(&self, http: &Client, arguments: Arguments) -> Result<Value, Fault> {
+    pub async fn run(&self, http: &Client, arguments: Arguments) -> Result<Value, CallError> {
         let place = self.find(http, arguments.city.trim()).await?;
         let request = http.get(self.forecast.clone());
         let request = request.query(&[("latitude", place.latitude), ("longitude", place.longitude)]).query(&[
@@ -99,7 +99,7 @@ impl Weather {
     }
 
     /// Takes the best match that has a known population, since villages share the names of cities.
-    async fn find(&self, http: &Client, city: &str) -> Result<Place, Fault> {
+    async fn find(&self, http: &Client, city: &str) -> Result<Place, CallError> {
         if !(1..=MAX_NAME_CHARS).contains(&city.chars().count()) {
             return Err(ToolError::invalid_arguments(format!("`city` has 1 to {MAX_NAME_CHARS} characters.")).into());
         }
@@ -119,7 +119,7 @@ impl Weather {
             }
         }
         let message = format!("No place is called `{city}`. Try the city's name alone, or its English name.");
-        village.ok_or_else(|| ToolError::new("unknown_city", message, Remedy::ChangeArguments).into())
+        village.ok_or_else(|| ToolError::new("unknown_city", message, Advice::ChangeArguments).into())
     }
 }
 
@@ -138,13 +138,13 @@ fn endpoint(base: Option<&Expanded>, default: &str, name: &str) -> Result<Url, S
     Ok(url)
 }
 
-async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Fault> {
+async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, CallError> {
     let text = exchange::send(request).await?.ok_or_else(incomplete)?;
     Ok(serde_json::from_str(&text).map_err(|_| incomplete())?)
 }
 
 fn incomplete() -> ToolError {
-    ToolError::new("weather_unavailable", "The weather service's reply lacks the data. Do not guess.", Remedy::GiveUp)
+    ToolError::new("weather_unavailable", "The weather service's reply lacks the data. Do not guess.", Advice::GiveUp)
 }
 
 /// The WMO codes that Open-Meteo uses.

@@ -107,9 +107,9 @@ async fn an_agent_lists_the_versions_that_tasks_have_used() {
     assert!(versions[0]["system_prompt"].as_str().unwrap().contains("Changed."));
     server.site.configure("agents.test = { instructions = 'Changed.', max_steps = 1 }");
     let server = server.kill().serve().await;
-    let (_, like_the_rehearsal) = server.run("c").await;
+    let (_, like_the_dry_run) = server.run("c").await;
     let latest = server.get("/v1/agents/test/versions").await.expect(200)["data"][0].take();
-    assert_eq!(latest["version"], like_the_rehearsal["agent_version"]);
+    assert_eq!(latest["version"], like_the_dry_run["agent_version"]);
     assert_eq!(server.get("/v1/agents/demo/versions").await.expect(200)["data"], json!([]));
 }
 

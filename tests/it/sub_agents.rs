@@ -150,7 +150,7 @@ async fn taint_goes_down_to_a_child_and_up_to_a_parent() {
 }
 
 #[tokio::test]
-async fn a_forks_children_ask_before_they_write_and_a_rehearsal_has_none() {
+async fn a_forks_children_ask_before_they_write_and_a_dry_run_has_none() {
     let (mock, server) = start(TEAM, chain("pay", json!({}))).await;
     let (id, _) = server.run_with(lead("go")).await;
     let fork = server.post(&format!("/v1/tasks/{id}/fork"), json!({ "after_step": 0 })).await.expect(202);

@@ -1,4 +1,4 @@
-//! AG-UI, for front ends such as CopilotKit. A run is a leg of a task, and the front end keeps the conversation.
+//! AG-UI, for front ends such as CopilotKit. The front end keeps the conversation.
 
 use std::collections::HashSet;
 
@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    caller::Caller,
-    leg::{Beat, Leg, Stop},
+    client::ProtocolClient,
+    run::{RunEnd, RunEvent, TaskRun},
     transcript::{self, Transcript, WireCall},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
         extract::{Body, Path},
         functions::Function,
     },
-    session::{Action, Decision, Event, Goal, Input, Part, Status, json},
+    session::{Action, Decision, Event, Input, Part, TaskSpec, TaskStatus, json},
 };
 
 #[derive(Deserialize)]
@@ -128,40 +128,45 @@ impl Resume {
     }
 }
 
-pub async fn run(caller: Caller, Path(name): Path<String>, Body(input): Body<RunInput>) -> Result<Response, ApiError> {
+pub async fn run(
+    client: ProtocolClient,
+    Path(name): Path<String>,
+    Body(input): Body<RunInput>,
+) -> Result<Response, ApiError> {
     let RunInput { thread_id, run_id, messages, tools, context, state, resume } = input;
-    let mut run = Run { thread_id, run_id, state, ..Run::default() };
-    let mut transcript = run.read(messages);
+    let mut translator = Translator { thread_id, run_id, state, ..Translator::default() };
+    let mut transcript = translator.read(messages);
     context.iter().for_each(|it| transcript.instruct(&format!("{}: {}", it.description, json::plain(&it.value))));
-    if run.state.as_object().is_some_and(|state| state.keys().any(|name| name != "plan")) {
-        transcript.instruct(&format!("The page's state: {}", run.state));
+    if translator.state.as_object().is_some_and(|state| state.keys().any(|name| name != "plan")) {
+        transcript.instruct(&format!("The page's state: {}", translator.state));
     }
     let decisions = resume.into_iter().flatten().map(Resume::decision).collect::<Result<Vec<_>, _>>()?;
-    caller.find(&name).await?;
-    let metadata = [("ag_ui_thread".into(), run.thread_id.as_str().into())].into();
-    let goal = Goal { agent: name, user: caller.user(), metadata, ..Goal::default() };
-    let leg = if !decisions.is_empty() {
-        caller.give_decisions(decisions, &goal).await?
-    } else if let Some(leg) = caller.go_on(&transcript, &goal).await? {
-        leg
+    client.find(&name).await?;
+    let metadata = [("ag_ui_thread".into(), translator.thread_id.as_str().into())].into();
+    let spec = TaskSpec { agent: name, user: client.user(), metadata, ..TaskSpec::default() };
+    let run = if !decisions.is_empty() {
+        client.give_decisions(decisions, &spec).await?
+    } else if let Some(run) = client.go_on(&transcript, &spec).await? {
+        run
     } else {
-        let idempotency = caller.idempotency(&(&run.thread_id, &run.run_id))?;
-        caller.start(transcript.into_goal("messages", goal)?, tools, idempotency).await?
+        let idempotency = client.idempotency(&(&translator.thread_id, &translator.run_id))?;
+        client.start(transcript.into_spec("messages", spec)?, tools, idempotency).await?
     };
-    let ids = json!({ "threadId": run.thread_id, "runId": run.run_id, "metadata": { "task_id": leg.task_id } });
-    run.emit("RUN_STARTED", ids);
-    Ok(leg.cancelled_by_hanging_up().stream(std::mem::take(&mut run.frames), move |leg, beat| {
-        match beat {
-            Beat::Text { text, is_first } => run.say(leg, &text, is_first),
-            Beat::Event(record) => run.pass(leg, record.seq, &record.event),
-            Beat::Stop(stop) => run.finish(leg, &stop),
+    let ids =
+        json!({ "threadId": translator.thread_id, "runId": translator.run_id, "metadata": { "task_id": run.task_id } });
+    translator.emit("RUN_STARTED", ids);
+    Ok(run.cancelled_by_hanging_up().stream(std::mem::take(&mut translator.frames), move |run, event| {
+        match event {
+            RunEvent::Text { text, is_first } => translator.say(run, &text, is_first),
+            RunEvent::Event(record) => translator.pass(run, record.seq, &record.event),
+            RunEvent::Stop(stop) => translator.finish(run, &stop),
         }
-        std::mem::take(&mut run.frames)
+        std::mem::take(&mut translator.frames)
     }))
 }
 
 #[derive(Default)]
-struct Run {
+struct Translator {
     thread_id: String,
     run_id: String,
     state: Value,
@@ -175,7 +180,7 @@ struct Run {
     results: HashSet<String>,
 }
 
-impl Run {
+impl Translator {
     fn read(&mut self, messages: Vec<Message>) -> Transcript {
         let mut transcript = Transcript::default();
         for message in messages {
@@ -203,16 +208,16 @@ impl Run {
         self.frames.push(sse::Event::default().data(data.to_string()));
     }
 
-    fn message_id(&mut self, leg: &Leg) -> String {
+    fn message_id(&mut self, run: &TaskRun) -> String {
         self.messages += usize::from(self.message_id.is_none());
-        self.message_id.get_or_insert_with(|| format!("{}-{}-m{}", leg.task_id, leg.after, self.messages)).clone()
+        self.message_id.get_or_insert_with(|| format!("{}-{}-m{}", run.task_id, run.after, self.messages)).clone()
     }
 
-    fn say(&mut self, leg: &Leg, text: &str, is_first: bool) {
+    fn say(&mut self, run: &TaskRun, text: &str, is_first: bool) {
         if is_first || !self.is_speaking {
             self.fall_silent();
             (self.message_id, self.is_speaking) = (None, true);
-            let id = self.message_id(leg);
+            let id = self.message_id(run);
             self.emit("TEXT_MESSAGE_START", json!({ "messageId": id, "role": "assistant" }));
         }
         if !text.is_empty() {
@@ -226,21 +231,21 @@ impl Run {
         }
     }
 
-    fn pass(&mut self, leg: &Leg, seq: i64, event: &Event) {
+    fn pass(&mut self, run: &TaskRun, seq: i64, event: &Event) {
         self.fall_silent();
         match event {
             Event::ModelStarted(_) => self.message_id = None,
             // Not sooner, or the front end would run a call of its own that the gate has yet to pass.
             Event::ToolStarted { call_id, tool, arguments, .. }
             | Event::ActionRequired { action: Action { call_id, tool, arguments, .. } } => {
-                self.call(leg, call_id, tool, arguments)
+                self.call(run, call_id, tool, arguments)
             }
             Event::ToolCompleted(done)
                 if self.calls.contains(&done.call_id) && !self.results.contains(&done.call_id) =>
             {
                 let error = done.envelope.error.as_ref().map(|error| json!({ "error": error }));
                 let content = json::plain(error.as_ref().unwrap_or(&done.envelope.result));
-                let id = format!("{}-r{seq}", leg.task_id);
+                let id = format!("{}-r{seq}", run.task_id);
                 self.emit(
                     "TOOL_CALL_RESULT",
                     json!({ "messageId": id, "toolCallId": done.call_id, "content": content, "role": "tool" }),
@@ -255,35 +260,35 @@ impl Run {
         }
     }
 
-    fn call(&mut self, leg: &Leg, id: &str, tool: &str, arguments: &Value) {
+    fn call(&mut self, run: &TaskRun, id: &str, tool: &str, arguments: &Value) {
         if self.calls.insert(id.to_owned()) {
-            let parent = self.message_id(leg);
+            let parent = self.message_id(run);
             self.emit("TOOL_CALL_START", json!({ "toolCallId": id, "toolCallName": tool, "parentMessageId": parent }));
             self.emit("TOOL_CALL_ARGS", json!({ "toolCallId": id, "delta": arguments.to_string() }));
             self.emit("TOOL_CALL_END", json!({ "toolCallId": id }));
         }
     }
 
-    fn finish(&mut self, leg: &Leg, stop: &Stop) {
+    fn finish(&mut self, run: &TaskRun, stop: &RunEnd) {
         self.fall_silent();
-        if let Stop::Calls(actions) | Stop::Waiting(actions) = stop {
-            actions.iter().for_each(|action| self.call(leg, &action.call_id, &action.tool, &action.arguments));
+        if let RunEnd::Calls(actions) | RunEnd::Waiting(actions) = stop {
+            actions.iter().for_each(|action| self.call(run, &action.call_id, &action.tool, &action.arguments));
         }
         let mut finished = json!({ "threadId": self.thread_id, "runId": self.run_id });
         finished["outcome"] = match stop {
-            Stop::Ended(Status::Completed, ending) => {
+            RunEnd::Ended(TaskStatus::Completed, ending) => {
                 finished["result"] = ending.output.clone();
                 json!({ "type": "success" })
             }
-            Stop::Ended(Status::Cancelled, _) => json!({ "type": "cancelled" }),
-            Stop::Calls(calls) => {
+            RunEnd::Ended(TaskStatus::Cancelled, _) => json!({ "type": "cancelled" }),
+            RunEnd::Calls(calls) => {
                 json!({ "type": "success", "pendingToolCallIds": Vec::from_iter(calls.iter().map(|call| &call.call_id)) })
             }
-            Stop::Waiting(actions) => {
+            RunEnd::Waiting(actions) => {
                 json!({ "type": "interrupt", "interrupts": Vec::from_iter(actions.iter().map(interrupt)) })
             }
-            Stop::Ended(..) | Stop::Unfinished => {
-                let problem = leg.trouble(stop).problem;
+            RunEnd::Ended(..) | RunEnd::Unfinished => {
+                let problem = run.trouble(stop).problem;
                 return self.emit("RUN_ERROR", json!({ "code": problem.code, "message": problem.message }));
             }
         };

@@ -22,28 +22,28 @@ use rmcp::{
 use serde_json::{Value, json};
 
 use super::{
-    caller::{Caller, Idempotency},
-    leg::{Beat, Leg, Stop},
+    client::{Idempotency, ProtocolClient},
+    run::{RunEnd, RunEvent, TaskRun},
 };
 use crate::{
     api::{ApiError, extract},
-    session::{Event, Goal, Input, Snapshot, Status, json, json::Object},
+    session::{AgentSpec, Event, Input, TaskSpec, TaskStatus, json, json::Object},
     store::Scope,
 };
 
 /// Before revision 2026-07-28, a client cancels by naming its request, which is unique only under this id.
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
-pub async fn serve(caller: Caller, request: Request) -> Result<Response, ApiError> {
-    caller.principal.require(&[Scope::Run])?;
+pub async fn serve(client: ProtocolClient, request: Request) -> Result<Response, ApiError> {
+    client.principal.require(&[Scope::Run])?;
     if request.method() != Method::POST {
         return Err(ApiError::wrong_method());
     }
     let (head, body) = request.into_parts();
-    let limit = caller.app.runtime.setup.server.max_body_bytes;
-    let bytes = extract::read_body(&caller.app, Request::new(body), limit).await?;
+    let limit = client.app.runtime.registry.server.max_body_bytes;
+    let bytes = extract::read_body(&client.app, Request::new(body), limit).await?;
     let message = Value::from(extract::object(&bytes)?);
-    let server = Server(caller);
+    let server = Server(client);
     if message["method"] == "notifications/cancelled" {
         return server.cancel(&message["params"]["requestId"]).await.map(|()| StatusCode::ACCEPTED.into_response());
     }
@@ -61,7 +61,7 @@ pub async fn serve(caller: Caller, request: Request) -> Result<Response, ApiErro
 }
 
 #[derive(Clone)]
-struct Server(Caller);
+struct Server(ProtocolClient);
 
 impl Server {
     /// The idempotency key of a request's task, by which any node finds it. No caller's own key can hold a tab.
@@ -71,19 +71,19 @@ impl Server {
     }
 
     async fn cancel(&self, request_id: &Value) -> Result<(), ApiError> {
-        let (Caller { app, principal, .. }, Some(key)) = (&self.0, self.key(request_id)) else { return Ok(()) };
+        let (ProtocolClient { app, principal, .. }, Some(key)) = (&self.0, self.key(request_id)) else { return Ok(()) };
         match app.runtime.store.of(&principal.tenant).task_by_idempotency_key(&key).await? {
             Some((task_id, _)) => self.0.cancel(&task_id).await,
             None => Ok(()),
         }
     }
 
-    async fn start(&self, name: &str, mut arguments: Object, idempotency: Idempotency) -> Result<Leg, ApiError> {
-        let snapshot = self.0.find(name).await?.snapshot;
+    async fn start(&self, name: &str, mut arguments: Object, idempotency: Idempotency) -> Result<TaskRun, ApiError> {
+        let agent_spec = self.0.find(name).await?.agent_spec;
         let input =
-            if own_parameters(&snapshot).is_some() { Some(arguments.into()) } else { arguments.remove("input") };
+            if own_parameters(&agent_spec).is_some() { Some(arguments.into()) } else { arguments.remove("input") };
         let input = input.map(Input::from);
-        self.0.start(Goal::for_either(&snapshot, input)?, Vec::new(), idempotency).await
+        self.0.start(TaskSpec::for_either(&agent_spec, input)?, Vec::new(), idempotency).await
     }
 }
 
@@ -100,18 +100,18 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let (runtime, tenant) = (&self.0.app.runtime, &self.0.principal.tenant);
         let agents =
-            runtime.setup.catalog.definitions(&runtime.store, tenant).await.map_err(|error| fault(error.into()))?;
+            runtime.registry.agents.definitions(&runtime.store, tenant).await.map_err(|error| fault(error.into()))?;
         let of_input =
             |input: Value| json!({ "type": "object", "properties": { "input": input }, "required": ["input"] });
         let in_words =
             of_input(json!({ "type": "string", "description": "The task, with all that the agent needs to know." }));
         let agents = agents.into_iter().map(|(name, agent)| (name, agent.description, in_words.clone()));
-        let workflows = runtime.setup.catalog.workflows(Some(tenant)).map(|(name, workflow)| {
-            let wrapped = || of_input(json!(workflow.snapshot.workflow.as_ref().map(|it| &it.parameters)));
+        let workflows = runtime.registry.agents.workflows(Some(tenant)).map(|(name, workflow)| {
+            let wrapped = || of_input(json!(workflow.agent_spec.workflow.as_ref().map(|it| &it.parameters)));
             (
                 name.to_owned(),
                 workflow.definition.description.clone(),
-                own_parameters(&workflow.snapshot).unwrap_or_else(wrapped),
+                own_parameters(&workflow.agent_spec).unwrap_or_else(wrapped),
             )
         });
         let tool = |(name, description, schema): (String, String, Value)| {
@@ -129,40 +129,40 @@ impl ServerHandler for Server {
         let key = self.key(&json!(context.id));
         let (hangs_up_to_cancel, arguments) = (key.is_none(), request.arguments.unwrap_or_default());
         let idempotency = key.map(|key| (key, json::request_hash(&(&request.name, &arguments))));
-        let mut leg = match self.start(&request.name, arguments, idempotency).await {
-            Ok(leg) if hangs_up_to_cancel => leg.cancelled_by_hanging_up(),
-            Ok(leg) => leg,
+        let mut run = match self.start(&request.name, arguments, idempotency).await {
+            Ok(run) if hangs_up_to_cancel => run.cancelled_by_hanging_up(),
+            Ok(run) => run,
             // The model can mend these.
             Err(error) if error.status == StatusCode::BAD_REQUEST => return Ok(failure(error).into()),
             Err(error) => return Err(fault(error)),
         };
         loop {
-            let beat = context.ct.run_until_cancelled(leg.next()).await;
-            match beat.ok_or_else(|| ErrorData::internal_error("the request was cancelled", None))? {
-                Beat::Stop(stop) => return Ok(result(&leg, &stop).into()),
-                Beat::Event(record) => {
-                    if let Some((token, message)) = context.meta.get_progress_token().zip(progress(&leg, &record.event))
+            let event = context.ct.run_until_cancelled(run.next()).await;
+            match event.ok_or_else(|| ErrorData::internal_error("the request was cancelled", None))? {
+                RunEvent::Stop(stop) => return Ok(result(&run, &stop).into()),
+                RunEvent::Event(record) => {
+                    if let Some((token, message)) = context.meta.get_progress_token().zip(progress(&run, &record.event))
                     {
                         let progress = ProgressNotificationParam::new(token, record.seq as f64).with_message(message);
                         _ = context.peer.notify_progress(progress).await;
                     }
                 }
-                Beat::Text { .. } => {}
+                RunEvent::Text { .. } => {}
             }
         }
     }
 }
 
 /// A workflow whose input is an object takes the call's arguments as they are.
-fn own_parameters(snapshot: &Snapshot) -> Option<Value> {
-    let parameters = snapshot.workflow.as_ref()?.parameters.as_ref();
+fn own_parameters(agent_spec: &AgentSpec) -> Option<Value> {
+    let parameters = agent_spec.workflow.as_ref()?.parameters.as_ref();
     Some(parameters.map_or_else(|| json!({ "type": "object" }), |it| it.json().clone()))
         .filter(|it| it["type"] == "object")
 }
 
-fn progress(leg: &Leg, event: &Event) -> Option<String> {
+fn progress(run: &TaskRun, event: &Event) -> Option<String> {
     Some(match event {
-        Event::TaskCreated(_) => format!("Task {}", leg.task_id),
+        Event::TaskCreated(_) => format!("Task {}", run.task_id),
         Event::ModelStarted(started) => format!("Step {}", started.step),
         Event::StageStarted { stage, .. } => format!("Stage {stage}"),
         Event::ToolStarted { tool, .. } => format!("Calling {tool}"),
@@ -171,17 +171,17 @@ fn progress(leg: &Leg, event: &Event) -> Option<String> {
     })
 }
 
-fn result(leg: &Leg, stop: &Stop) -> CallToolResult {
+fn result(run: &TaskRun, stop: &RunEnd) -> CallToolResult {
     let mut result = match stop {
-        Stop::Ended(Status::Completed, ending) if ending.output.is_object() => {
+        RunEnd::Ended(TaskStatus::Completed, ending) if ending.output.is_object() => {
             CallToolResult::structured(ending.output.clone())
         }
-        Stop::Ended(Status::Completed, ending) => {
+        RunEnd::Ended(TaskStatus::Completed, ending) => {
             CallToolResult::success(vec![ContentBlock::text(json::plain(&ending.output))])
         }
-        _ => failure(leg.trouble(stop)),
+        _ => failure(run.trouble(stop)),
     };
-    result.meta.get_or_insert_default().insert("task_id".into(), leg.task_id.as_str().into());
+    result.meta.get_or_insert_default().insert("task_id".into(), run.task_id.as_str().into());
     result
 }
 

@@ -4,10 +4,10 @@
 
 mod a2a;
 mod ag_ui;
-mod caller;
-mod leg;
+mod client;
 mod mcp;
 mod openai;
+mod run;
 mod transcript;
 
 use std::sync::Arc;

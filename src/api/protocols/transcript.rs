@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::ApiError,
-    session::{Call, Goal, Input, Message, ModelCompleted, Part, ToolResult, json},
+    session::{Call, Input, Message, ModelCompleted, Part, TaskSpec, ToolResult, json},
 };
 
 const MAX_ENTRIES: usize = 10_000;
@@ -86,20 +86,20 @@ impl Transcript {
         (results, messages)
     }
 
-    /// Adds itself to `goal`. `field` is where the request holds it.
-    pub fn into_goal(mut self, field: &str, mut goal: Goal) -> Result<Goal, ApiError> {
+    /// Adds itself to `spec`. `field` is where the request holds it.
+    pub fn into_spec(mut self, field: &str, mut spec: TaskSpec) -> Result<TaskSpec, ApiError> {
         if self.entries.is_empty() || self.entries.len() > MAX_ENTRIES {
             return Err(ApiError::invalid(
                 field,
                 format!("must have 1 to {MAX_ENTRIES} messages, besides instructions"),
             ));
         }
-        goal.input = match self.entries.pop_if(|last| matches!(last, Entry::User(_))) {
+        spec.input = match self.entries.pop_if(|last| matches!(last, Entry::User(_))) {
             Some(Entry::User(input)) => input,
             _ => Input::Text(GO_ON.into()),
         };
-        goal.input.check().map_err(|it| ApiError::invalid(field, format!("its last message {}", it.problem)))?;
-        goal.instructions = self.instructions.join("\n\n").trim().to_owned();
+        spec.input.check().map_err(|it| ApiError::invalid(field, format!("its last message {}", it.problem)))?;
+        spec.instructions = self.instructions.join("\n\n").trim().to_owned();
         let mut entries = self.entries.into_iter().peekable();
         while let Some(entry) = entries.next() {
             let mut results = HashMap::new();
@@ -107,40 +107,40 @@ impl Transcript {
                 results.insert(call_id, result);
             }
             match entry {
-                Entry::User(input) if input.check().is_ok() => goal.history.push(Message::User(input)),
+                Entry::User(input) if input.check().is_ok() => spec.history.push(Message::User(input)),
                 Entry::User(Input::Text(_)) => {}
                 Entry::User(_) => return Err(ApiError::invalid(field, "holds an image that is not usable")),
-                Entry::Assistant(content, calls) => add_reply(&mut goal, content, calls, &mut results),
+                Entry::Assistant(content, calls) => add_reply(&mut spec, content, calls, &mut results),
                 Entry::Result(call_id, result) => _ = results.insert(call_id, result),
             }
             if let Some(call_id) = results.keys().next() {
                 return Err(ApiError::invalid(field, format!("the result for `{call_id}` follows no such call")));
             }
         }
-        Ok(goal)
+        Ok(spec)
     }
 }
 
 /// A call without a result is left out, since providers refuse one.
-fn add_reply(goal: &mut Goal, content: String, calls: Vec<WireCall>, results: &mut HashMap<String, Value>) {
+fn add_reply(spec: &mut TaskSpec, content: String, calls: Vec<WireCall>, results: &mut HashMap<String, Value>) {
     let (mut tool_calls, mut told) = (Vec::new(), Vec::new());
     for WireCall { id, function: CalledFunction { name, arguments } } in calls {
         let Some(result) = results.remove(&id) else { continue };
-        let model_call_id = format!("past_{}_{}", goal.history.len(), tool_calls.len());
+        let model_call_id = format!("past_{}_{}", spec.history.len(), tool_calls.len());
         let arguments =
             serde_json::from_str(&arguments).ok().filter(|it: &Value| it.is_object() && !json::too_deep(it));
         let content = json::text(&json!({ "status": "ok", "source": name, "result": result, "untrusted": true }));
         told.push(Message::Tool(ToolResult { model_call_id: model_call_id.clone(), content, is_error: false }));
         tool_calls.push(Call::new(model_call_id, name, arguments.unwrap_or_else(|| json!({}))));
-        goal.untrusted = true;
+        spec.untrusted = true;
     }
     if tool_calls.is_empty() && content.trim().is_empty() {
         return;
     }
     // Chat pages open with a greeting, and some providers want the user first.
-    if goal.history.is_empty() {
-        goal.history.push(Message::Notice("The conversation begins.".into()));
+    if spec.history.is_empty() {
+        spec.history.push(Message::Notice("The conversation begins.".into()));
     }
-    goal.history.push(Message::Assistant(ModelCompleted { content, tool_calls, ..ModelCompleted::default() }.into()));
-    goal.history.extend(told);
+    spec.history.push(Message::Assistant(ModelCompleted { content, tool_calls, ..ModelCompleted::default() }.into()));
+    spec.history.extend(told);
 }

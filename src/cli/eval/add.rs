@@ -15,10 +15,10 @@ use crate::{
     },
     config::{DEFAULT_TENANT, ServerConfig},
     eval::{
-        Recording,
+        TaskExport,
         suite::example::{Example, Stated},
     },
-    session::{self, Goal, Input, Message, Status, files::File},
+    session::{self, Input, Message, TaskSpec, TaskStatus, files::File},
     store::{Purpose, Store, Task},
 };
 
@@ -78,8 +78,8 @@ impl Add {
             return Err(CliError::new("task_unfinished", "the task has not ended; decide its actions or cancel it"));
         }
         // It holds more of what was asked than the task shows, and each shortened result whole.
-        let recording: Recording = client.get(&format!("{path}/export")).await?;
-        let goal = recording.goal().ok_or_else(|| CliError::new("invalid_export", "the task has no `task.created`"))?;
+        let export: TaskExport = client.get(&format!("{path}/export")).await?;
+        let goal = export.spec().ok_or_else(|| CliError::new("invalid_export", "the task has no `task.created`"))?;
         let example = Example {
             name: self.name.as_ref().unwrap_or(&task.id),
             is_good: self.good,
@@ -89,7 +89,7 @@ impl Add {
             task: &task,
             goal,
             steps: &steps,
-            recording: &recording,
+            export: &export,
         };
         let suite = if self.suite.exists() { read_text(&self.suite)? } else { String::new() };
         let text = example.append_to(&self.suite, &suite)?;
@@ -108,7 +108,7 @@ impl Add {
 }
 
 /// What was said before the task: in its request, or in its thread.
-async fn history(client: &Client, task: &Task, goal: &Goal) -> Result<Vec<Value>, CliError> {
+async fn history(client: &Client, task: &Task, goal: &TaskSpec) -> Result<Vec<Value>, CliError> {
     let turn = |role: &str, content: &str| json!({ "role": role, "content": content });
     // Images are left out, so a turn may have nothing left.
     let asked =
@@ -127,7 +127,7 @@ async fn history(client: &Client, task: &Task, goal: &Goal) -> Result<Vec<Value>
         .data
         .iter()
         .rev()
-        .filter(|task| task.status == Status::Completed)
+        .filter(|task| task.status == TaskStatus::Completed)
         .flat_map(|task| [asked(&task.input), turn("assistant", &session::json::plain(&task.output))]);
     Ok(turns.collect())
 }

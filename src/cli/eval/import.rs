@@ -13,7 +13,7 @@ use crate::{
     cli::{CliError, Options, say},
     eval::suite::{
         Suite,
-        import::{Source, bfcl, gsm8k},
+        import::{Dataset, bfcl, gsm8k},
     },
 };
 
@@ -66,6 +66,6 @@ fn answers_beside(questions: &Path) -> Option<PathBuf> {
     Some(folder_of(questions).join("possible_answer").join(questions.file_name()?)).filter(|path| path.is_file())
 }
 
-fn read(paths: impl Iterator<Item = PathBuf>) -> Result<Vec<Source>, CliError> {
-    paths.map(|path| Ok(Source { text: read_text(&path)?, path })).collect()
+fn read(paths: impl Iterator<Item = PathBuf>) -> Result<Vec<Dataset>, CliError> {
+    paths.map(|path| Ok(Dataset { text: read_text(&path)?, path })).collect()
 }

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     api::Trace,
     cli::{CliError, client::Client, listen},
-    eval::suite::{Attachment, Case, baseline::Baseline, judge, report::CaseRuns, score::Run},
-    session::Status,
+    eval::suite::{Attachment, Case, baseline::Baseline, judge, report::CaseRuns, score::CaseRun},
+    session::TaskStatus,
     store::Task,
 };
 
@@ -66,7 +66,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    async fn run_each(&self, cases: &[Case], indexes: Vec<usize>) -> Result<Vec<(usize, Run)>, CliError> {
+    async fn run_each(&self, cases: &[Case], indexes: Vec<usize>) -> Result<Vec<(usize, CaseRun)>, CliError> {
         self.progress.inc_length(indexes.len() as u64);
         let runs = stream::iter(indexes).map(async |index| {
             let case = &cases[index];
@@ -78,19 +78,19 @@ impl<'a> Runner<'a> {
         runs.buffer_unordered(self.eval.concurrency.into()).try_collect().await
     }
 
-    async fn run_one(&self, case: &Case) -> Result<Run, CliError> {
+    async fn run_one(&self, case: &Case) -> Result<CaseRun, CliError> {
         let mut request = case.request(self.eval.mode);
         request["files"] =
             stream::iter(&case.files).then(|file| self.upload(file)).try_collect::<Vec<_>>().await?.into();
         let task = self.settle(case, request).await?;
         let trace: Trace = self.client.get(&format!("/v1/tasks/{}/trace", task.id)).await?;
         let objection = match (case.rubric(self.eval.mode), &self.judge) {
-            (Some(rubric), Some(agent)) if task.status == Status::Completed => {
+            (Some(rubric), Some(agent)) if task.status == TaskStatus::Completed => {
                 judge::objection(&self.settle(case, judge::request(agent, rubric, case, &task.output)).await?)
             }
             _ => None,
         };
-        Ok(Run::of(case, &task, &trace.steps, objection))
+        Ok(CaseRun::of(case, &task, &trace.steps, objection))
     }
 
     /// The task as it ended, or as it stood when it began to wait. Nobody is there to decide, so that one is cancelled.
@@ -98,7 +98,7 @@ impl<'a> Runner<'a> {
         request["wait"] = true.into();
         request["metadata"] = json!({ "eval": self.id, "case": case.name });
         let task: Task = self.client.post("/v1/tasks", &request).await?;
-        if task.status == Status::Waiting {
+        if task.status == TaskStatus::Waiting {
             self.client.post::<Value>(&format!("/v1/tasks/{}/cancel", task.id), &json!({})).await?;
             // Its events close once it has ended, and a server of our own must last until then.
             self.client.text(&format!("/v1/tasks/{}/events", task.id)).await?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Culprit, Diagnosis, counted};
 use crate::session::{
-    Call, Event, Failure, Record, Snapshot, json,
+    AgentSpec, Call, Event, EventRecord, Failure, json,
     trace::{CallResult, Step},
 };
 
@@ -36,7 +36,7 @@ fn error_line((step, result, error): (u32, &CallResult, &Failure)) -> String {
     format!("step {step}: {} gave {}: {}", result.tool, error.code, error.message)
 }
 
-pub(super) fn no_tool_used(agent: &Snapshot, journal: &[Record], steps: &[Step]) -> Option<Diagnosis> {
+pub(super) fn no_tool_used(agent: &AgentSpec, journal: &[EventRecord], steps: &[Step]) -> Option<Diagnosis> {
     let has_answered = matches!(journal.last()?.event, Event::TaskCompleted(_));
     let names: Vec<_> = agent.tools.iter().map(|tool| tool.name.as_str()).collect();
     let is_so = has_answered && agent.workflow.is_none() && !names.is_empty() && calls(steps).next().is_none();
@@ -51,7 +51,7 @@ pub(super) fn no_tool_used(agent: &Snapshot, journal: &[Record], steps: &[Step])
     )
 }
 
-pub(super) fn repeats(agent: &Snapshot, steps: &[Step]) -> Option<Diagnosis> {
+pub(super) fn repeats(agent: &AgentSpec, steps: &[Step]) -> Option<Diagnosis> {
     let mut first_steps = HashMap::new();
     let made = steps.iter().flat_map(|step| step.model_response.tool_calls.iter().map(move |call| (step, call)));
     // A poll whose result has changed was worth making.

@@ -6,7 +6,7 @@ mod spending;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::session::{Record, Snapshot, json, trace::Step};
+use crate::session::{AgentSpec, EventRecord, json, trace::Step};
 
 const MAX_EVIDENCE: usize = 5;
 const MAX_EVIDENCE_CHARS: usize = 240;
@@ -54,7 +54,7 @@ impl Diagnosis {
     }
 }
 
-pub fn diagnose(agent: &Snapshot, journal: &[Record], steps: &[Step]) -> Vec<Diagnosis> {
+pub fn diagnose(agent: &AgentSpec, journal: &[EventRecord], steps: &[Step]) -> Vec<Diagnosis> {
     let findings = [
         calls::no_tool_used(agent, journal, steps),
         calls::repeats(agent, steps),

@@ -1,12 +1,12 @@
 //! Findings on tokens, time and limits.
 
 use super::{Culprit, Diagnosis, counted};
-use crate::session::{Event, Record, StopReason, json, trace::Step};
+use crate::session::{Event, EventRecord, StopReason, json, trace::Step};
 
 /// A prompt has grown too much once it has tripled, and by this many tokens.
 const NOTABLE_GROWTH: u64 = 4000;
 
-pub(super) fn limit_reached(journal: &[Record]) -> Option<Diagnosis> {
+pub(super) fn limit_reached(journal: &[EventRecord]) -> Option<Diagnosis> {
     let (_, ending) = journal.last()?.event.ending()?;
     let error =
         ending.error.as_ref().filter(|_| matches!(ending.stop_reason, StopReason::MaxSteps | StopReason::Budget));
@@ -21,8 +21,8 @@ pub(super) fn limit_reached(journal: &[Record]) -> Option<Diagnosis> {
     )
 }
 
-pub(super) fn model_trouble(journal: &[Record]) -> Option<Diagnosis> {
-    let line = |record: &Record| match &record.event {
+pub(super) fn model_trouble(journal: &[EventRecord]) -> Option<Diagnosis> {
+    let line = |record: &EventRecord| match &record.event {
         Event::ModelRetrying { step, error, .. } => Some(format!("step {step}: {}", error.message)),
         Event::GuardTriggered { step, guard, notice } if guard.asks_again() => {
             Some(format!("step {step}: the reply was refused: {notice}"))
@@ -43,7 +43,7 @@ pub(super) fn model_trouble(journal: &[Record]) -> Option<Diagnosis> {
     )
 }
 
-pub(super) fn context_growth(journal: &[Record], steps: &[Step]) -> Option<Diagnosis> {
+pub(super) fn context_growth(journal: &[EventRecord], steps: &[Step]) -> Option<Diagnosis> {
     let tokens = |step: &&Step| step.usage.tokens.prompt_tokens;
     let (first, largest) = (steps.first()?, steps.iter().max_by_key(tokens)?);
     let compactions = journal.iter().filter(|record| matches!(record.event, Event::ContextCompacted(_))).count();
@@ -67,7 +67,7 @@ pub(super) fn context_growth(journal: &[Record], steps: &[Step]) -> Option<Diagn
     )
 }
 
-pub(super) fn tokens(journal: &[Record], steps: &[Step]) -> Option<Diagnosis> {
+pub(super) fn tokens(journal: &[EventRecord], steps: &[Step]) -> Option<Diagnosis> {
     let spent = || journal.iter().filter_map(|record| Some((&record.event, record.event.spending()?.1.tokens)));
     let (total, output): (u64, u64) =
         (spent().map(|(_, it)| it.total()).sum(), spent().map(|(_, it)| it.completion_tokens).sum());
@@ -93,7 +93,7 @@ pub(super) fn tokens(journal: &[Record], steps: &[Step]) -> Option<Diagnosis> {
     Some(Diagnosis { is_problem: false, ..finding })
 }
 
-pub(super) fn time(journal: &[Record]) -> Option<Diagnosis> {
+pub(super) fn time(journal: &[EventRecord]) -> Option<Diagnosis> {
     let mut shares = [
         (0, "the model", (Culprit::Model, "A faster `routine_model`, or fewer steps, would save most.")),
         (0, "tools", (Culprit::Tool, "Speed the slow tools up, or give them `cache_seconds`.")),

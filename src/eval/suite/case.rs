@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::{
     Mode,
-    check::Check,
+    check::AnswerCheck,
     literal::Literal,
     path::{ExpectedCall, ExpectedPath},
 };
 use crate::{
     config,
-    session::{Failure, Input, Remedy, Schema, files, json::is_default},
+    session::{Advice, Failure, Input, Schema, files, json::is_default},
 };
 
 const MAX_NAME_CHARS: usize = 128;
@@ -41,7 +41,7 @@ pub struct Case {
 
     pub(super) path: Option<ExpectedPath>,
     #[serde(default)]
-    pub(super) answer: Check,
+    pub(super) answer: AnswerCheck,
     pub(super) bad_example: Option<Mistake>,
     #[serde(default)]
     pub(super) limits: Limits,
@@ -121,7 +121,7 @@ pub(super) struct RecordedResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Failure>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next: Option<Remedy>,
+    next: Option<Advice>,
 }
 
 impl Case {

@@ -14,7 +14,7 @@ use crate::session::{Schema, json};
 /// All that is given must hold.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Check {
+pub struct AnswerCheck {
     #[serde(deserialize_with = "one_or_more")]
     contains: Vec<String>,
     #[serde(deserialize_with = "one_or_more")]
@@ -34,7 +34,7 @@ pub struct Check {
     pub rubric: Option<String>,
 }
 
-impl Check {
+impl AnswerCheck {
     pub fn is_empty(&self) -> bool {
         let Self { contains, excludes, pattern, number, last_number, tolerance: _, equals, schema, rubric } = self;
         let is_given = [pattern.is_some(), number.or(*last_number).is_some(), equals.is_some(), schema.is_some()];

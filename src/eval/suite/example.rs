@@ -8,12 +8,12 @@ use super::{
     Suite,
     facts::{self, stable_arguments},
     literal::case_text,
-    score::Run,
+    score::CaseRun,
 };
 use crate::{
-    eval::Recording,
+    eval::TaskExport,
     session::{
-        Call, Effect, Failure, Goal, json,
+        Call, Effect, Failure, TaskSpec, json,
         trace::{CallResult, Step},
     },
     store::Task,
@@ -53,12 +53,12 @@ pub struct Example<'a> {
     pub is_good: bool,
     pub stated: &'a Stated,
     pub task: &'a Task,
-    pub goal: &'a Goal,
+    pub goal: &'a TaskSpec,
     pub steps: &'a [Step],
     pub history: Vec<Value>,
     /// As the suite names them.
     pub files: Vec<String>,
-    pub recording: &'a Recording,
+    pub export: &'a TaskExport,
 }
 
 impl Example<'_> {
@@ -67,7 +67,7 @@ impl Example<'_> {
         let try_out = |fields: &Value| {
             let text = case_text(fields);
             let case = Suite::parse(path, &format!("{suite}{text}"))?.cases.pop();
-            let faults = case.map(|case| Run::of(&case, self.task, self.steps, None).faults).unwrap_or_default();
+            let faults = case.map(|case| CaseRun::of(&case, self.task, self.steps, None).faults).unwrap_or_default();
             Ok::<_, Failure>((text, faults.into_iter().next()))
         };
         let mut fields = self.fields();
@@ -124,16 +124,14 @@ impl Example<'_> {
     fn recorded(&self, call: &Call, result: Option<&CallResult>) -> Option<Value> {
         let envelope = &result.filter(|_| is_from_a_tool(call, result))?.envelope;
         // An email in other words should get the same result, but another query should not.
-        let is_write = self.recording.agent.tool(&call.name).is_some_and(|it| it.effect != Effect::Read && !it.local);
+        let is_write = self.export.agent.tool(&call.name).is_some_and(|it| it.effect != Effect::Read && !it.local);
         let arguments = if is_write { stable_arguments(call).into() } else { call.arguments.clone() };
         let mut entry = json!({ "tool": call.name, "arguments": arguments });
         if envelope.succeeded() || !envelope.result.is_null() {
-            entry["result"] =
-                self.recording.results.get(&envelope.fingerprint).map_or(envelope.result.clone(), |text| {
-                    let structure =
-                        serde_json::from_str(text).ok().filter(|it: &Value| it.is_object() || it.is_array());
-                    structure.unwrap_or_else(|| text.as_str().into())
-                });
+            entry["result"] = self.export.results.get(&envelope.fingerprint).map_or(envelope.result.clone(), |text| {
+                let structure = serde_json::from_str(text).ok().filter(|it: &Value| it.is_object() || it.is_array());
+                structure.unwrap_or_else(|| text.as_str().into())
+            });
         }
         if let Some(error) = &envelope.error {
             entry["error"] = json!(error);

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     accepted::{self, Accepted},
     case::Tool,
-    check::Check,
+    check::AnswerCheck,
     literal::Literal,
     pairing,
 };
@@ -46,7 +46,7 @@ pub struct ExpectedCall {
     #[serde(default)]
     arguments: BTreeMap<String, Literal>,
     #[serde(default)]
-    checks: BTreeMap<String, Check>,
+    checks: BTreeMap<String, AnswerCheck>,
     accepts: Option<Accepted>,
 }
 

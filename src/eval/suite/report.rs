@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Mode,
     baseline::{Baseline, Comparison},
-    score::{Metric, Run},
+    score::{CaseRun, Metric},
     statistics::{bootstrap, mean, wilson},
 };
 
@@ -29,10 +29,10 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CaseRuns {
     pub name: String,
-    pub runs: Vec<Run>,
+    pub runs: Vec<CaseRun>,
     /// Further runs that tell a broken case from an unlucky one. Only failures get them, so no score counts them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub retries: Vec<Run>,
+    pub retries: Vec<CaseRun>,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,7 +48,7 @@ impl CaseRuns {
         self.runs.iter().filter(|run| run.has_passed()).count()
     }
 
-    pub fn first_failure(&self) -> Option<&Run> {
+    pub fn first_failure(&self) -> Option<&CaseRun> {
         self.runs.iter().find(|run| !run.has_passed())
     }
 

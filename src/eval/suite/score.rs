@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Case, case::Mistake, path::Made, text::folded};
 use crate::{
-    session::{Call, Status, StopReason, json, trace::Step},
+    session::{Call, StopReason, TaskStatus, json, trace::Step},
     store::Task,
 };
 
@@ -46,22 +46,22 @@ impl Metric {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Run {
+pub struct CaseRun {
     pub task_id: String,
     #[serde(skip)]
     pub(super) models: BTreeSet<String>,
     /// What a case does not ask about is left out.
     pub metrics: BTreeMap<Metric, f64>,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fault {
+pub struct Finding {
     pub score: Metric,
     pub message: String,
 }
 
-impl Run {
+impl CaseRun {
     /// `objection` is the judge's, if the case has a rubric and the answer missed it.
     pub fn of(case: &Case, task: &Task, steps: &[Step], objection: Option<String>) -> Self {
         let models = steps.iter().map(|step| step.model.clone()).collect();
@@ -94,11 +94,11 @@ impl Run {
     fn score(&mut self, score: Metric, share: f64, faults: Vec<String>) {
         self.metrics.insert(score, share);
         let faults = faults.iter().take(MAX_FAULTS_OF_A_KIND);
-        self.faults.extend(faults.map(|message| Fault { score, message: json::excerpt(message, MAX_FAULT_CHARS) }));
+        self.faults.extend(faults.map(|message| Finding { score, message: json::excerpt(message, MAX_FAULT_CHARS) }));
     }
 
     fn score_completion(&mut self, case: &Case, task: &Task, calls: &[&Call], objection: Option<String>) {
-        if task.status != Status::Completed {
+        if task.status != TaskStatus::Completed {
             return self.score(Metric::Completion, 0.0, vec![ending(task)]);
         }
         let (answer, misses) = (json::plain(&task.output), case.answer.misses(&task.output));

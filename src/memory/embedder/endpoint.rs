@@ -25,7 +25,7 @@ const SHORT_CHARS: usize = 128;
 const PAUSE_FACTOR: u32 = 5;
 const MIN_PAUSE: Duration = Duration::from_secs(2);
 
-pub struct Endpoint {
+pub struct EmbeddingEndpoint {
     http: reqwest::Client,
     url: Url,
     model: String,
@@ -57,7 +57,7 @@ struct Item {
     embedding: Vec<f32>,
 }
 
-impl Endpoint {
+impl EmbeddingEndpoint {
     pub fn new(base_url: &Expanded, config: &EmbeddingsConfig, http: reqwest::Client) -> Result<Self, ConfigError> {
         let mut url = Url::parse(base_url.expose())
             .map_err(|error| ConfigError::invalid("embeddings.base_url", error.to_string()))?;

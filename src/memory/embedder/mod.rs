@@ -8,7 +8,7 @@ mod local;
 
 use std::time::Duration;
 
-use self::endpoint::Endpoint;
+use self::endpoint::EmbeddingEndpoint;
 #[cfg(feature = "local-embeddings")]
 pub use self::local::pull_embedder;
 use crate::{
@@ -24,7 +24,7 @@ const MAX_DIMENSIONS: usize = 4096;
 pub enum Embedder {
     /// With the reason.
     Off(&'static str),
-    Endpoint(Box<Endpoint>),
+    Endpoint(Box<EmbeddingEndpoint>),
     #[cfg(feature = "local-embeddings")]
     Local(local::Local),
 }
@@ -32,7 +32,7 @@ pub enum Embedder {
 impl Embedder {
     pub fn new(config: &EmbeddingsConfig, http: reqwest::Client) -> Result<Self, ConfigError> {
         Ok(match &config.base_url {
-            Some(base_url) => Self::Endpoint(Box::new(Endpoint::new(base_url, config, http)?)),
+            Some(base_url) => Self::Endpoint(Box::new(EmbeddingEndpoint::new(base_url, config, http)?)),
             None if config.keywords_only => Self::Off("the config turns embeddings off"),
             #[cfg(feature = "local-embeddings")]
             None => Self::Local(local::Local::new(config)),

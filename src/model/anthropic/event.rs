@@ -7,22 +7,22 @@ use crate::{model::loose::Loose, session::Tokens};
 /// Also the shape of a whole message, which has `content` and `stop_reason`.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
+pub struct AnthropicEvent<'a> {
     pub r#type: Loose<'a>,
     pub index: Loose<'a>,
     pub message: Loose<'a>,
-    pub content_block: Option<Box<Fragment<'a>>>,
-    pub delta: Option<Fragment<'a>>,
+    pub content_block: Option<Box<BlockFragment<'a>>>,
+    pub delta: Option<BlockFragment<'a>>,
     pub content: Loose<'a>,
     pub stop_reason: Loose<'a>,
-    pub usage: Option<Box<Usage<'a>>>,
+    pub usage: Option<Box<AnthropicUsage<'a>>>,
     pub error: Loose<'a>,
 }
 
 /// A block, or a piece of one.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Fragment<'a> {
+pub struct BlockFragment<'a> {
     pub r#type: Loose<'a>,
     pub text: Loose<'a>,
     pub thinking: Loose<'a>,
@@ -35,7 +35,7 @@ pub struct Fragment<'a> {
     pub stop_reason: Loose<'a>,
 }
 
-impl Fragment<'_> {
+impl BlockFragment<'_> {
     pub fn bytes(&self) -> usize {
         let Self { text, thinking, signature, data, id, name, input, partial_json, .. } = self;
         [text, thinking, signature, data, id, name, input, partial_json].iter().map(|field| field.len()).sum()
@@ -44,7 +44,7 @@ impl Fragment<'_> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Usage<'a> {
+pub struct AnthropicUsage<'a> {
     input_tokens: Loose<'a>,
     cache_read_input_tokens: Loose<'a>,
     cache_creation_input_tokens: Loose<'a>,
@@ -52,7 +52,7 @@ pub struct Usage<'a> {
     output_tokens_details: Loose<'a>,
 }
 
-impl Usage<'_> {
+impl AnthropicUsage<'_> {
     /// Counts are running totals, so each replaces the `earlier` one unless it is missing. Zeros alone are no report.
     pub fn over(&self, earlier: Option<Tokens>) -> Option<Tokens> {
         let earlier = earlier.unwrap_or_default();

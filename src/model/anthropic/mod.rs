@@ -7,17 +7,17 @@ use std::ops::ControlFlow;
 
 use serde_json::json;
 
-use self::event::{Event, Fragment};
+use self::event::{AnthropicEvent, BlockFragment};
 pub use self::request::request_body;
 use super::{
     draft::{Draft, Reader, check_blocks},
     failure,
     layout::{self, Slot},
-    transport::{Progress, Route},
+    transport::{ApiRoute, ReadResult},
 };
 use crate::session::{ModelError, RawCall, Reply, json::Object};
 
-pub const ROUTE: Route = Route {
+pub const ROUTE: ApiRoute = ApiRoute {
     default_base_url: "https://api.anthropic.com",
     version: "/v1",
     path: "/messages",
@@ -53,7 +53,7 @@ enum Kind {
 }
 
 impl Kind {
-    fn of(fragment: &Fragment<'_>) -> Self {
+    fn of(fragment: &BlockFragment<'_>) -> Self {
         match &*fragment.r#type {
             "text" | "text_delta" => Self::Text,
             "thinking" | "thinking_delta" | "signature_delta" => Self::Thinking,
@@ -65,9 +65,9 @@ impl Kind {
 }
 
 impl Reader for Blocks {
-    type Event<'a> = Event<'a>;
+    type Event<'a> = AnthropicEvent<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, event: Event<'_>, source: &str) -> Progress {
+    fn event(&mut self, draft: &mut Draft<'_>, event: AnthropicEvent<'_>, source: &str) -> ReadResult {
         if event.error.is_set() {
             return Err(failure::in_reply(source));
         }
@@ -75,7 +75,7 @@ impl Reader for Blocks {
             ("error", ..) => return Err(failure::in_reply(source)),
             ("message_start", ..) if !self.0.is_empty() => return Err(failure::unavailable("began its reply twice")),
             ("message_start", ..) => {
-                let message = serde_json::from_str::<Event<'_>>(&event.message).unwrap_or_default();
+                let message = serde_json::from_str::<AnthropicEvent<'_>>(&event.message).unwrap_or_default();
                 self.add_message(draft, &message)?;
             }
             ("content_block_start", Some(block), _) => self.open(draft, &event.index, block)?,
@@ -90,7 +90,7 @@ impl Reader for Blocks {
     }
 
     fn document(&mut self, draft: &mut Draft<'_>, body: &str) -> Result<(), ModelError> {
-        match serde_json::from_str::<Event<'_>>(body) {
+        match serde_json::from_str::<AnthropicEvent<'_>>(body) {
             Ok(message) if message.content.is_set() && !message.error.is_set() => {
                 self.add_message(draft, &message)?;
                 draft.stop(&message.stop_reason)
@@ -109,7 +109,7 @@ impl Reader for Blocks {
 }
 
 impl Blocks {
-    fn add_message(&mut self, draft: &mut Draft<'_>, message: &Event<'_>) -> Result<(), ModelError> {
+    fn add_message(&mut self, draft: &mut Draft<'_>, message: &AnthropicEvent<'_>) -> Result<(), ModelError> {
         if let Some(usage) = &message.usage {
             draft.tokens = usage.over(draft.tokens);
         }
@@ -117,14 +117,14 @@ impl Blocks {
             draft.grow(text.len())?;
             draft.text.push(text);
         } else if message.content.is_set() {
-            let blocks: Vec<Fragment<'_>> = serde_json::from_str(&message.content)
+            let blocks: Vec<BlockFragment<'_>> = serde_json::from_str(&message.content)
                 .map_err(|error| failure::unavailable(format!("sent content that cannot be read: {error}")))?;
             blocks.iter().try_for_each(|block| self.open(draft, "", block))?;
         }
         Ok(())
     }
 
-    fn open(&mut self, draft: &mut Draft<'_>, index: &str, block: &Fragment<'_>) -> Result<(), ModelError> {
+    fn open(&mut self, draft: &mut Draft<'_>, index: &str, block: &BlockFragment<'_>) -> Result<(), ModelError> {
         let (id, name, arguments) = (block.id.to_string(), block.name.trim().to_owned(), block.input.to_string());
         let call = RawCall { id, name, arguments, native: None };
         let mut opened = Block { kind: Kind::of(block), index: index.to_owned(), call, ..Block::default() };
@@ -137,7 +137,7 @@ impl Blocks {
     }
 
     /// An index may be missing or wrong, so a piece goes to the latest block of its kind unless one has its index.
-    fn extend(&mut self, draft: &mut Draft<'_>, index: &str, delta: &Fragment<'_>) -> Result<(), ModelError> {
+    fn extend(&mut self, draft: &mut Draft<'_>, index: &str, delta: &BlockFragment<'_>) -> Result<(), ModelError> {
         let kind = Kind::of(delta);
         let takes = |block: &Block| block.kind == kind || kind == Kind::Call && block.kind == Kind::Other;
         let indexed = self.0.iter().rposition(|block| takes(block) && block.index == index);
@@ -150,7 +150,7 @@ impl Blocks {
 }
 
 impl Block {
-    fn add(&mut self, draft: &mut Draft<'_>, fragment: &Fragment<'_>) -> Result<(), ModelError> {
+    fn add(&mut self, draft: &mut Draft<'_>, fragment: &BlockFragment<'_>) -> Result<(), ModelError> {
         draft.grow(fragment.bytes())?;
         match self.kind {
             Kind::Text => {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{
-        body::Body,
+        body::RequestBody,
         layout::{self, Piece},
         portable,
         schema::{self, Definition},
@@ -30,7 +30,7 @@ pub fn request_body(spec: &ModelSpec, prompt: Prompt<'_>) -> String {
         block.cache_control = mark.as_ref();
     }
 
-    let mut body = Body::new(spec);
+    let mut body = RequestBody::new(spec);
     body.field("max_tokens", spec.anthropic_output_limit());
     body.list("system", system);
     body.field("messages", messages);

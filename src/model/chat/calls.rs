@@ -4,7 +4,7 @@
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::chunk::Fragment;
+use super::chunk::CallFragment;
 use crate::{
     model::draft::check_calls,
     session::{ModelError, RawCall, ToolSpec},
@@ -23,7 +23,7 @@ struct DraftCall {
     follows: Option<usize>,
     /// Where the latest piece of the arguments begins.
     latest_at: usize,
-    /// Set once a piece does not begin with the one before it, as a snapshot would.
+    /// Set once a piece does not begin with the one before it, as a agent spec would.
     is_incremental: bool,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Calls<'a> {
     }
 
     /// `is_whole` says that the fragment is a call by itself, as in a reply that was not streamed.
-    pub fn add(&mut self, fragment: Fragment<'_>, is_whole: bool) -> Result<(), ModelError> {
+    pub fn add(&mut self, fragment: CallFragment<'_>, is_whole: bool) -> Result<(), ModelError> {
         let function = fragment.function.unwrap_or_default();
         let piece = Piece {
             index: &fragment.index,

@@ -8,7 +8,7 @@ use crate::{model::loose::Loose, session::Tokens};
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Chunk<'a> {
     pub choices: Option<Vec<Choice<'a>>>,
-    pub usage: Option<Box<Usage<'a>>>,
+    pub usage: Option<Box<ChatUsage<'a>>>,
     error: Loose<'a>,
     object: Loose<'a>,
     code: Loose<'a>,
@@ -30,15 +30,15 @@ impl Chunk<'_> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Choice<'a> {
     pub index: Loose<'a>,
-    pub delta: Option<Delta<'a>>,
-    pub message: Option<Box<Delta<'a>>>,
+    pub delta: Option<ChunkDelta<'a>>,
+    pub message: Option<Box<ChunkDelta<'a>>>,
     pub finish_reason: Loose<'a>,
     pub error: Loose<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Delta<'a> {
+pub struct ChunkDelta<'a> {
     pub content: Loose<'a>,
     pub refusal: Loose<'a>,
     reasoning_content: Loose<'a>,
@@ -47,11 +47,11 @@ pub struct Delta<'a> {
     thinking: Loose<'a>,
     pub reasoning_details: Loose<'a>,
     pub extra_content: Loose<'a>,
-    pub tool_calls: Option<Vec<Fragment<'a>>>,
-    pub function_call: Option<Function<'a>>,
+    pub tool_calls: Option<Vec<CallFragment<'a>>>,
+    pub function_call: Option<FunctionFragment<'a>>,
 }
 
-impl Delta<'_> {
+impl ChunkDelta<'_> {
     /// The thinking and the name of its field. Some servers send the same text under two names.
     pub fn thought(&self) -> Option<(&'static str, &str)> {
         let fields = [
@@ -67,35 +67,36 @@ impl Delta<'_> {
     pub fn bytes(&self) -> usize {
         let fields = [&self.content, &self.refusal, &self.extra_content].map(|field| field.len());
         let thinking = self.reasoning_details.len().max(self.thought().map_or(0, |(_, text)| text.len()));
-        let calls = self.tool_calls.iter().flatten().map(Fragment::bytes);
-        fields.into_iter().chain(calls).chain(self.function_call.iter().map(Function::bytes)).sum::<usize>() + thinking
+        let calls = self.tool_calls.iter().flatten().map(CallFragment::bytes);
+        fields.into_iter().chain(calls).chain(self.function_call.iter().map(FunctionFragment::bytes)).sum::<usize>()
+            + thinking
     }
 }
 
 /// A piece of a call.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Fragment<'a> {
+pub struct CallFragment<'a> {
     pub index: Loose<'a>,
     pub id: Loose<'a>,
-    pub function: Option<Function<'a>>,
+    pub function: Option<FunctionFragment<'a>>,
     pub extra_content: Loose<'a>,
 }
 
-impl Fragment<'_> {
+impl CallFragment<'_> {
     fn bytes(&self) -> usize {
-        self.id.len() + self.extra_content.len() + self.function.as_ref().map_or(0, Function::bytes)
+        self.id.len() + self.extra_content.len() + self.function.as_ref().map_or(0, FunctionFragment::bytes)
     }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Function<'a> {
+pub struct FunctionFragment<'a> {
     pub name: Loose<'a>,
     pub arguments: Loose<'a>,
 }
 
-impl Function<'_> {
+impl FunctionFragment<'_> {
     fn bytes(&self) -> usize {
         self.name.len() + self.arguments.len()
     }
@@ -103,7 +104,7 @@ impl Function<'_> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Usage<'a> {
+pub struct ChatUsage<'a> {
     prompt_tokens: Loose<'a>,
     completion_tokens: Loose<'a>,
     total_tokens: Loose<'a>,
@@ -120,7 +121,7 @@ struct UsageDetails<'a> {
     reasoning_tokens: Loose<'a>,
 }
 
-impl Usage<'_> {
+impl ChatUsage<'_> {
     /// Counts are running totals, so each replaces the `earlier` one unless it is missing. Zeros alone are no report.
     pub fn over(&self, earlier: Option<Tokens>) -> Option<Tokens> {
         let (earlier, none) = (earlier.unwrap_or_default(), UsageDetails::default());

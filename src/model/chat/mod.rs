@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use self::request::request_body;
 use self::{
     calls::Calls,
-    chunk::{Chunk, Delta, Fragment},
+    chunk::{CallFragment, Chunk, ChunkDelta},
     reasoning::Reasoning,
 };
 use super::{
@@ -20,11 +20,11 @@ use super::{
     failure,
     loose::Loose,
     text::Splitter,
-    transport::{Progress, Route},
+    transport::{ApiRoute, ReadResult},
 };
 use crate::session::{ModelError, Reply, ToolSpec};
 
-pub const ROUTE: Route = Route::openai("/chat/completions");
+pub const ROUTE: ApiRoute = ApiRoute::openai("/chat/completions");
 
 pub struct Chunks<'a> {
     reasoning: Reasoning,
@@ -34,7 +34,7 @@ pub struct Chunks<'a> {
 impl Reader for Chunks<'_> {
     type Event<'a> = Chunk<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, chunk: Chunk<'_>, source: &str) -> Progress {
+    fn event(&mut self, draft: &mut Draft<'_>, chunk: Chunk<'_>, source: &str) -> ReadResult {
         self.add(draft, chunk, source).map(ControlFlow::Continue)
     }
 
@@ -79,12 +79,13 @@ impl<'a> Chunks<'a> {
         Ok(())
     }
 
-    fn add_delta(&mut self, draft: &mut Draft<'_>, delta: Delta<'_>, is_whole: bool) -> Result<(), ModelError> {
+    fn add_delta(&mut self, draft: &mut Draft<'_>, delta: ChunkDelta<'_>, is_whole: bool) -> Result<(), ModelError> {
         draft.grow(delta.bytes())?;
         self.reasoning.add(&delta);
         self.add_content(&mut draft.text, &delta.content);
         self.add_content(&mut draft.text, &delta.refusal);
-        let legacy = delta.function_call.map(|function| Fragment { function: Some(function), ..Fragment::default() });
+        let legacy =
+            delta.function_call.map(|function| CallFragment { function: Some(function), ..CallFragment::default() });
         delta.tool_calls.into_iter().flatten().chain(legacy).try_for_each(|fragment| self.calls.add(fragment, is_whole))
     }
 

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::chunk::Delta;
+use super::chunk::ChunkDelta;
 use crate::session::json::Object;
 
 const DETAILS: &str = "reasoning_details";
@@ -23,7 +23,7 @@ pub struct Reasoning {
 }
 
 impl Reasoning {
-    pub fn add(&mut self, delta: &Delta<'_>) {
+    pub fn add(&mut self, delta: &ChunkDelta<'_>) {
         if let Some((field, text)) = delta.thought() {
             self.field.get_or_insert(field);
             self.text.push_str(text);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::reasoning;
 use crate::{
     model::{
-        body::Body,
+        body::RequestBody,
         portable,
         schema::{self, Definition},
     },
@@ -24,7 +24,7 @@ const GAP: &str = "\n\n\n";
 const AFTER_RESULTS: &str = "I have the results.";
 
 pub fn request_body(spec: &ModelSpec, prompt: Prompt<'_>) -> String {
-    let mut body = Body::new(spec);
+    let mut body = RequestBody::new(spec);
     body.field("messages", messages(spec, prompt));
     body.list("tools", prompt.tools.iter().map(|tool| Tool { function: Definition::new(spec, tool) }));
     if let Some(schema) = schema::for_output(spec, prompt) {

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_inference::{ChatReply, ChatRequest, FinishReason, InferenceError, ToolCall};
+use dalsegno_inference::{ChatReply, ChatRequest, InferenceError, ToolCall};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
@@ -20,7 +20,7 @@ use self::worker::{Update, Worker};
 use super::{OnText, Preparation, preparation::Stage};
 use crate::{
     config::{ModelConfig, ModelSource},
-    session::{Finish, LoadingProgress, ModelError, ModelErrorKind, Prompt, RawCall, Refused, Reply, Tokens},
+    session::{FinishReason, LoadingProgress, ModelError, ModelErrorKind, Prompt, RawCall, Refused, Reply, Tokens},
 };
 
 const SMALLER_OR_HOSTED: &str = "use a smaller model, or a hosted one (see docs/models.md)";
@@ -118,7 +118,8 @@ fn reply(reply: ChatReply) -> Reply {
         ..Tokens::default()
     };
     let calls = calls.into_iter().map(|ToolCall { name, arguments }| RawCall { name, arguments, ..RawCall::default() });
-    let finish = if finish == FinishReason::Length { Finish::Length } else { Finish::Complete };
+    let finish =
+        if finish == dalsegno_inference::FinishReason::Length { FinishReason::Length } else { FinishReason::Complete };
     Reply { content, thinking, calls: calls.collect(), tokens: Some(tokens), finish, native: None }
 }
 

@@ -14,13 +14,13 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum OutputKind {
     Message,
     Reasoning,
     Call,
 }
 
-impl Kind {
+impl OutputKind {
     /// `None` for items such as a tool that the provider runs itself.
     pub fn of(item: &Value) -> Option<Self> {
         match item["type"].as_str()? {
@@ -32,8 +32,8 @@ impl Kind {
     }
 }
 
-pub struct Item {
-    pub kind: Kind,
+pub struct OutputItem {
+    pub kind: OutputKind,
     pub is_done: bool,
     index: String,
     /// The latest copy that the provider sent.
@@ -45,8 +45,8 @@ pub struct Item {
     bytes: usize,
 }
 
-impl Item {
-    pub fn new(kind: Kind, index: &str) -> Self {
+impl OutputItem {
+    pub fn new(kind: OutputKind, index: &str) -> Self {
         let (fields, text) = Default::default();
         Self { kind, is_done: false, index: index.to_owned(), fields, text, is_shown: false, bytes: 0 }
     }
@@ -76,7 +76,7 @@ impl Item {
 
     /// Commentary is the model talking as it works, and no part of its answer.
     fn is_answer(&self) -> bool {
-        self.kind == Kind::Message && (self.is_shown || self.field("phase") != "commentary")
+        self.kind == OutputKind::Message && (self.is_shown || self.field("phase") != "commentary")
     }
 
     /// `follows_text` says that an earlier item has put text into the content.
@@ -109,10 +109,10 @@ impl Item {
             draft.stop("incomplete")?;
         }
         let whole = match self.kind {
-            Kind::Message => texts(&copy["content"]).collect(),
-            Kind::Reasoning => layout::paragraphs(texts(&copy["summary"]).chain(texts(&copy["content"]))),
-            Kind::Call if copy["arguments"].is_null() => String::new(),
-            Kind::Call => json::plain(&copy["arguments"]).into_owned(),
+            OutputKind::Message => texts(&copy["content"]).collect(),
+            OutputKind::Reasoning => layout::paragraphs(texts(&copy["summary"]).chain(texts(&copy["content"]))),
+            OutputKind::Call if copy["arguments"].is_null() => String::new(),
+            OutputKind::Call => json::plain(&copy["arguments"]).into_owned(),
         };
         match whole.strip_prefix(&self.text) {
             Some(rest) => self.extend(draft, rest, follows_text)?,
@@ -125,7 +125,7 @@ impl Item {
 
     /// Some relays open every call with `{}`, and stream the real arguments after it.
     pub fn forget_placeholder(&mut self) {
-        if self.kind == Kind::Call && self.text == "{}" {
+        if self.kind == OutputKind::Call && self.text == "{}" {
             self.text.clear();
         }
     }
@@ -138,7 +138,7 @@ impl Item {
     }
 
     pub fn thinking(&self) -> Option<&str> {
-        (self.kind != Kind::Call && !self.is_answer()).then_some(&self.text)
+        (self.kind != OutputKind::Call && !self.is_answer()).then_some(&self.text)
     }
 
     pub fn call(&self) -> Option<RawCall> {
@@ -149,13 +149,13 @@ impl Item {
             arguments: self.text.clone(),
             native: None,
         };
-        (self.kind == Kind::Call).then(call)
+        (self.kind == OutputKind::Call).then(call)
     }
 
     /// The provider stores nothing, so reasoning can go back only if the item itself holds it.
     pub fn holds_reasoning(&self) -> bool {
         let is_plain = self.fields.get("content").is_some_and(|content| texts(content).next().is_some());
-        self.kind == Kind::Reasoning && (is_plain || !self.field("encrypted_content").is_empty())
+        self.kind == OutputKind::Reasoning && (is_plain || !self.field("encrypted_content").is_empty())
     }
 
     /// An item's id ties it to the reasoning before it, so it is refused without that reasoning.
@@ -164,18 +164,18 @@ impl Item {
         let mut fields: Object =
             ["id", "phase"].into_iter().filter(is_kept).map(|key| (key.into(), self.field(key).into())).collect();
         match self.kind {
-            Kind::Call => Some(Slot::Call { fields }),
-            Kind::Message if self.is_answer() => Some(Slot::Text { text: Some(self.text), fields }),
-            Kind::Message => {
+            OutputKind::Call => Some(Slot::Call { fields }),
+            OutputKind::Message if self.is_answer() => Some(Slot::Text { text: Some(self.text), fields }),
+            OutputKind::Message => {
                 fields.extend(super::request::said(&self.text));
                 Some(Slot::Reasoning(fields.into()))
             }
-            Kind::Reasoning if self.holds_reasoning() => {
+            OutputKind::Reasoning if self.holds_reasoning() => {
                 self.fields.retain(|key, value| key != "status" && !value.is_null());
                 self.fields.entry("summary").or_insert(Value::Array(Vec::new()));
                 Some(Slot::Reasoning(self.fields.into()))
             }
-            Kind::Reasoning => None,
+            OutputKind::Reasoning => None,
         }
     }
 }

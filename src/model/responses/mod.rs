@@ -8,22 +8,22 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::item::{Item, Kind};
+use self::item::{OutputItem, OutputKind};
 pub use self::request::request_body;
 use super::{
     draft::{Draft, Reader, check_blocks},
     failure, layout,
     loose::Loose,
-    transport::{Progress, Route},
+    transport::{ApiRoute, ReadResult},
 };
 use crate::session::{ModelError, Reply, Tokens};
 
-pub const ROUTE: Route = Route::openai("/responses");
+pub const ROUTE: ApiRoute = ApiRoute::openai("/responses");
 
 /// An event of the stream, borrowed from its text. Any field may be missing or null.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
+pub struct ResponsesEvent<'a> {
     r#type: Loose<'a>,
     output_index: Loose<'a>,
     item_id: Loose<'a>,
@@ -35,22 +35,24 @@ pub struct Event<'a> {
 }
 
 #[derive(Default)]
-pub struct Output(Vec<Item>);
+pub struct Output(Vec<OutputItem>);
 
 impl Reader for Output {
-    type Event<'a> = Event<'a>;
+    type Event<'a> = ResponsesEvent<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, event: Event<'_>, source: &str) -> Progress {
+    fn event(&mut self, draft: &mut Draft<'_>, event: ResponsesEvent<'_>, source: &str) -> ReadResult {
         let name = event.r#type.strip_prefix("response.").unwrap_or(&event.r#type);
         if name == "error" || event.error.is_set() {
             return Err(failure::in_reply(source));
         }
         match name {
-            "output_text.delta" | "refusal.delta" => self.extend(draft, Kind::Message, &event)?,
-            "reasoning_summary_text.delta" | "reasoning_text.delta" => self.extend(draft, Kind::Reasoning, &event)?,
-            "function_call_arguments.delta" => self.extend(draft, Kind::Call, &event)?,
+            "output_text.delta" | "refusal.delta" => self.extend(draft, OutputKind::Message, &event)?,
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                self.extend(draft, OutputKind::Reasoning, &event)?
+            }
+            "function_call_arguments.delta" => self.extend(draft, OutputKind::Call, &event)?,
             "function_call_arguments.done" => {
-                if let Some(position) = self.nearest(Kind::Call, &event.item_id, &event.output_index) {
+                if let Some(position) = self.nearest(OutputKind::Call, &event.item_id, &event.output_index) {
                     self.update(draft, position, &json!({ "arguments": &*event.arguments }))?;
                 }
             }
@@ -76,10 +78,10 @@ impl Reader for Output {
     }
 
     fn finish(self, draft: Draft<'_>) -> Result<Reply, ModelError> {
-        let thinking = layout::paragraphs(self.0.iter().filter_map(Item::thinking));
-        let reply = draft.finish(thinking, self.0.iter().filter_map(Item::call).collect())?;
-        let mut reasoning = self.0.iter().filter(|item| item.kind == Kind::Reasoning).peekable();
-        let with_ids = reasoning.peek().is_some() && reasoning.all(Item::holds_reasoning);
+        let thinking = layout::paragraphs(self.0.iter().filter_map(OutputItem::thinking));
+        let reply = draft.finish(thinking, self.0.iter().filter_map(OutputItem::call).collect())?;
+        let mut reasoning = self.0.iter().filter(|item| item.kind == OutputKind::Reasoning).peekable();
+        let with_ids = reasoning.peek().is_some() && reasoning.all(OutputItem::holds_reasoning);
         let slots = self.0.into_iter().filter_map(|item| item.into_slot(with_ids)).collect();
         Ok(Reply { native: layout::store(slots, &reply), ..reply })
     }
@@ -87,22 +89,22 @@ impl Reader for Output {
 
 impl Output {
     /// The latest of the unfinished items that agree best with an event.
-    fn nearest(&self, kind: Kind, id: &str, index: &str) -> Option<usize> {
+    fn nearest(&self, kind: OutputKind, id: &str, index: &str) -> Option<usize> {
         let open = (0..self.0.len()).filter(|&at| self.0[at].kind == kind && !self.0[at].is_done);
         open.max_by_key(|&at| self.0[at].likeness(id, index))
     }
 
-    fn open(&mut self, kind: Kind, index: &str) -> Result<usize, ModelError> {
-        self.0.push(Item::new(kind, index));
+    fn open(&mut self, kind: OutputKind, index: &str) -> Result<usize, ModelError> {
+        self.0.push(OutputItem::new(kind, index));
         check_blocks(self.0.len()).map(|()| self.0.len() - 1)
     }
 
     /// Where the `n`th item of a kind is. One that was never streamed is put at `place`, or after the others of its kind.
-    fn nth_or_insert(&mut self, kind: Kind, n: usize, place: usize) -> usize {
+    fn nth_or_insert(&mut self, kind: OutputKind, n: usize, place: usize) -> usize {
         let positions: Vec<_> = (0..self.0.len()).filter(|&at| self.0[at].kind == kind).collect();
         positions.get(n).copied().unwrap_or_else(|| {
             let place = positions.last().map_or(place, |last| place.max(last + 1));
-            self.0.insert(place, Item::new(kind, ""));
+            self.0.insert(place, OutputItem::new(kind, ""));
             place
         })
     }
@@ -111,7 +113,12 @@ impl Output {
         self.0.iter().any(|item| item.is_shown)
     }
 
-    fn extend(&mut self, draft: &mut Draft<'_>, kind: Kind, event: &Event<'_>) -> Result<(), ModelError> {
+    fn extend(
+        &mut self,
+        draft: &mut Draft<'_>,
+        kind: OutputKind,
+        event: &ResponsesEvent<'_>,
+    ) -> Result<(), ModelError> {
         let nearest = self.nearest(kind, &event.item_id, &event.output_index);
         let position = nearest.map_or_else(|| self.open(kind, &event.output_index), Ok)?;
         let follows_text = self.has_text();
@@ -123,9 +130,9 @@ impl Output {
         self.0[position].update(draft, copy, follows_text)
     }
 
-    fn add_item(&mut self, draft: &mut Draft<'_>, event: &Event<'_>, is_done: bool) -> Result<(), ModelError> {
+    fn add_item(&mut self, draft: &mut Draft<'_>, event: &ResponsesEvent<'_>, is_done: bool) -> Result<(), ModelError> {
         let (copy, index) = (event.item.json().unwrap_or_default(), &*event.output_index);
-        let Some(kind) = Kind::of(&copy) else { return Ok(()) };
+        let Some(kind) = OutputKind::of(&copy) else { return Ok(()) };
         if self.0.last().is_some_and(|last| last.is_done == is_done && last.is_repeated_by(&copy, index)) {
             return Ok(());
         }
@@ -149,11 +156,11 @@ impl Output {
         draft.tokens = tokens(&response["usage"]);
 
         let output = response["output"].as_array().into_iter().flatten();
-        let copies: Vec<_> = output.filter_map(|copy| Some((Kind::of(copy)?, copy))).collect();
+        let copies: Vec<_> = output.filter_map(|copy| Some((OutputKind::of(copy)?, copy))).collect();
         check_blocks(copies.len())?;
         // Some servers leave out here what they have streamed, and then the order proves nothing.
         let streamed: Vec<_> = self.0.iter().map(|item| item.kind).collect();
-        let is_listed = |kind: &Kind| {
+        let is_listed = |kind: &OutputKind| {
             copies.iter().filter(|(other, _)| other == kind).count()
                 >= streamed.iter().filter(|&other| other == kind).count()
         };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{
-        body::Body,
+        body::RequestBody,
         layout::{self, Piece},
         portable,
         schema::{self, Definition},
@@ -19,8 +19,8 @@ use crate::{
 };
 
 pub fn request_body(spec: &ModelSpec, prompt: Prompt<'_>) -> String {
-    let input = portable::history(spec, prompt).flat_map(|(message, is_own)| Item::all(message, is_own));
-    let mut body = Body::new(spec);
+    let input = portable::history(spec, prompt).flat_map(|(message, is_own)| OutputItem::all(message, is_own));
+    let mut body = RequestBody::new(spec);
     body.field("instructions", prompt.system);
     body.field("input", input.collect::<Vec<_>>());
     body.list("tools", prompt.tools.iter().map(|tool| Tool { definition: Definition::new(spec, tool), strict: false }));
@@ -55,7 +55,7 @@ pub fn said(text: &str) -> Object {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item<'a> {
+enum OutputItem<'a> {
     Message {
         role: &'static str,
         content: Vec<Content<'a>>,
@@ -75,7 +75,7 @@ enum Item<'a> {
     Native(Value),
 }
 
-impl<'a> Item<'a> {
+impl<'a> OutputItem<'a> {
     fn all(message: &'a Message, is_own: bool) -> Vec<Self> {
         let user = |content| vec![Self::Message { role: "user", content }];
         match message {

@@ -1,4 +1,4 @@
-//! Drives [`Models`] against a provider on the loopback interface.
+//! Drives [`ModelRegistry`] against a provider on the loopback interface.
 
 mod histories;
 mod replies;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Models, request_body};
+use super::{ModelRegistry, request_body};
 use crate::{
     config::Config,
     session::{Call, ModelCompleted, ModelError, ModelSpec, Prompt, RawCall, Reply, ToolSpec},
@@ -121,7 +121,7 @@ async fn ask(config: &Config) -> (Result<Reply, ModelError>, String) {
         .get("main")
         .filter(|model| model.model.is_some())
         .map_or_else(|| spec(""), |model| model.spec("main"));
-    let (models, tools) = (Models::new(config, http).unwrap(), tools());
+    let (models, tools) = (ModelRegistry::new(config, http).unwrap(), tools());
     let (prompt, mut streamed) =
         (Prompt { system: "s", tools: &tools, messages: &[], ..Prompt::default() }, String::new());
     let reply = sendable(

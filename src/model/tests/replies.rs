@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Provider, calls};
-use crate::session::{Finish, ModelError, ModelErrorKind, Refused, Reply, Tokens};
+use crate::session::{FinishReason, ModelError, ModelErrorKind, Refused, Reply, Tokens};
 
 async fn stream(deltas: impl IntoIterator<Item = Value>, reason: &str) -> (Result<Reply, ModelError>, String) {
     let choices = deltas.into_iter().map(|delta| json!({ "delta": delta })).chain([json!({ "finish_reason": reason })]);
@@ -39,32 +39,32 @@ async fn fragments_join_whatever_their_ids_and_indexes_do() {
 #[tokio::test]
 async fn a_call_cut_off_before_its_arguments_does_not_run() {
     let reply = stream([json!({ "tool_calls": [{ "function": { "name": "ping" } }] })], "MAX_TOKENS").await.0.unwrap();
-    assert_eq!((reply.calls, reply.finish), (vec![], Finish::Length));
+    assert_eq!((reply.calls, reply.finish), (vec![], FinishReason::Length));
 }
 
 #[tokio::test]
 async fn text_is_split_alike_whole_and_letter_by_letter() {
     const PING: &str = r#"<tool_call>{"name": "ping"}</tool_call>"#;
     let dsml = "<｜DSML｜tool_calls><｜DSML｜invoke name=\"ping\">\n</｜DSML｜invoke></｜DSML｜tool_calls>";
-    let plain = |text: &'static str| (text.to_owned(), text, 0, Finish::Complete);
+    let plain = |text: &'static str| (text.to_owned(), text, 0, FinishReason::Complete);
     for (text, shown, call_count, finish) in [
         plain("  a < b, [1] and `</think>` <thi"),
         plain("The <tool_call> tag wraps a call, as in `<tool_call>{}`."),
         plain("```\n</think>\n```"),
         plain(r#"{"name": "Ada"}"#),
-        ("\n<think>想一想</think>\n\n好".into(), "好", 0, Finish::Complete),
-        ("<think>never closed".into(), "", 0, Finish::Complete),
-        (format!("<think>hm</think>\n{PING}\n{PING}"), "", 2, Finish::Complete),
-        (dsml.into(), "", 1, Finish::Complete),
-        (format!("Let me see. {PING}"), "Let me see. ", 0, Finish::BrokenCall),
-        (PING.replace("ping", "erase"), "", 0, Finish::BrokenCall),
-        (r#"{"name": "ping", "parameters": {}}"#.into(), "", 0, Finish::BrokenCall),
+        ("\n<think>想一想</think>\n\n好".into(), "好", 0, FinishReason::Complete),
+        ("<think>never closed".into(), "", 0, FinishReason::Complete),
+        (format!("<think>hm</think>\n{PING}\n{PING}"), "", 2, FinishReason::Complete),
+        (dsml.into(), "", 1, FinishReason::Complete),
+        (format!("Let me see. {PING}"), "Let me see. ", 0, FinishReason::BrokenCall),
+        (PING.replace("ping", "erase"), "", 0, FinishReason::BrokenCall),
+        (r#"{"name": "ping", "parameters": {}}"#.into(), "", 0, FinishReason::BrokenCall),
     ] {
         for pieces in [vec![text.clone()], text.chars().map(String::from).collect()] {
             let (reply, streamed) = stream(pieces.iter().map(|piece| json!({ "content": piece })), "stop").await;
             let reply = reply.unwrap();
             assert_eq!((streamed.as_str(), reply.calls.len(), reply.finish), (shown, call_count, finish), "{text}");
-            assert!(finish == Finish::BrokenCall || reply.content == shown, "{text}");
+            assert!(finish == FinishReason::BrokenCall || reply.content == shown, "{text}");
         }
     }
 }

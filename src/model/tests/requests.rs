@@ -10,7 +10,7 @@ use axum::{
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
-use super::{Models, Provider, ask, completed, config, request_body, spec, tools};
+use super::{ModelRegistry, Provider, ask, completed, config, request_body, spec, tools};
 use crate::{
     config::Config,
     session::{Input, Message, ModelErrorKind, ModelSpec, Part, Prompt, RawCall, Reply, ToolResult},
@@ -88,7 +88,7 @@ fn the_example_for_each_provider_loads() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, include_str!("../../../examples/providers.toml").replace("${", "{")).unwrap();
     let http = reqwest::Client::builder().tls_certs_only([]).build().unwrap();
-    let models = Models::new(&Config::load(Some(file.path())).unwrap(), http).unwrap();
+    let models = ModelRegistry::new(&Config::load(Some(file.path())).unwrap(), http).unwrap();
     assert!(["openai", "anthropic", "llama-cpp"].iter().all(|name| models.by_name.contains_key(*name)));
 }
 

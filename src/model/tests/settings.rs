@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use serde_json::{Value, json};
 
 use super::{config, request_body, spec};
-use crate::session::{Goal, ModelSpec, Prompt, Provider};
+use crate::session::{ModelSpec, Prompt, Provider, TaskSpec};
 
-fn sent(spec: &ModelSpec, goal: &Goal) -> Value {
+fn sent(spec: &ModelSpec, goal: &TaskSpec) -> Value {
     let prompt = Prompt { system: "s", tools: &[], messages: &[], ..Prompt::default() };
     serde_json::from_str(&request_body(&goal.tune(spec), prompt)).unwrap()
 }
@@ -19,7 +19,7 @@ fn named(model: &str, settings: &str) -> ModelSpec {
 #[test]
 fn a_callers_sampling_reaches_only_a_model_that_takes_it() {
     let sampling = json!({ "temperature": 1.5, "top_p": 0.9 }).as_object().unwrap().clone();
-    let goal = Goal { sampling, ..Goal::default() };
+    let goal = TaskSpec { sampling, ..TaskSpec::default() };
     for (model, extra, expected) in [
         ("deepseek-flash", "", json!([1.5, 0.9])),
         ("deepseek-flash", "temperature = {}", json!([null, 0.9])),
@@ -52,7 +52,7 @@ fn the_output_limit_leaves_room_to_think_and_a_caller_can_only_lower_it() {
         ("m", "context_tokens = 8000", 1_000_000, 4000),
         ("m", "", 99, 99),
     ] {
-        let goal = Goal { max_output_tokens: NonZeroU32::new(asked), ..Goal::default() };
+        let goal = TaskSpec { max_output_tokens: NonZeroU32::new(asked), ..TaskSpec::default() };
         assert_eq!(sent(&named(model, settings), &goal)["max_tokens"], expected, "{model} {settings} {asked}");
     }
 }
@@ -71,7 +71,7 @@ fn the_address_shows_the_provider_and_so_the_limits_name_and_the_longest_silence
         let config = config(url, "max_output_tokens = 9");
         let (model, spec) = (&config.models["main"], config.models["main"].spec("main"));
         assert_eq!((spec.provider, model.stall_seconds()), (provider, stall), "{url}");
-        assert_eq!(sent(&spec, &Goal::default())[limit], 9, "{url}");
+        assert_eq!(sent(&spec, &TaskSpec::default())[limit], 9, "{url}");
     }
     for (settings, stall) in [("", 600), ("stall_timeout_seconds = 5", 5)] {
         let mut model = config("http://127.0.0.1", settings).models.remove("main").unwrap();

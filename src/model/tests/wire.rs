@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Provider, calls, completed, request_body, spec};
-use crate::session::{Finish, Message, ModelCompleted, ModelError, ModelErrorKind, Prompt, Reply};
+use crate::session::{FinishReason, Message, ModelCompleted, ModelError, ModelErrorKind, Prompt, Reply};
 
 #[tokio::test]
 async fn chat_cases_hold() {
@@ -65,7 +65,7 @@ fn verdict(outcome: &Result<Reply, ModelError>) -> Value {
         Err(error) if error.kind == ModelErrorKind::ContextOverflow => json!({ "no_call": true }),
         Err(_) => json!({ "fail": true }),
         Ok(reply) if !reply.calls.is_empty() => json!({ "calls": calls(reply) }),
-        Ok(reply) if reply.finish != Finish::Complete || reply.content.is_empty() => json!({ "no_call": true }),
+        Ok(reply) if reply.finish != FinishReason::Complete || reply.content.is_empty() => json!({ "no_call": true }),
         Ok(reply) => json!({ "text": reply.content }),
     }
 }

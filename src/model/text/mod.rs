@@ -5,7 +5,7 @@
 mod leaked;
 
 use super::OnText;
-use crate::session::{Finish, Reply, ToolSpec};
+use crate::session::{FinishReason, Reply, ToolSpec};
 
 const THINK_TAGS: [(&str, &str); 3] =
     [("<think>", THINK_END), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
@@ -65,11 +65,11 @@ impl<'a> Splitter<'a> {
         while self.advance(true) {}
         let markup = self.suspects.iter().copied().find(|&at| leaked::is_call(&self.text[at..], self.tools));
         let (answer, markup) = self.text.split_at(markup.unwrap_or(self.text.len()));
-        if !markup.is_empty() && reply.calls.is_empty() && reply.finish != Finish::Length {
+        if !markup.is_empty() && reply.calls.is_empty() && reply.finish != FinishReason::Length {
             // After prose, markup may be an example. It is then neither run nor taken for an answer.
             (reply.calls, reply.finish) = match leaked::calls(markup, self.tools) {
-                Some(calls) if answer.trim().is_empty() => (calls, Finish::Complete),
-                _ => (Vec::new(), Finish::BrokenCall),
+                Some(calls) if answer.trim().is_empty() => (calls, FinishReason::Complete),
+                _ => (Vec::new(), FinishReason::BrokenCall),
             };
         }
         let end = answer.len();

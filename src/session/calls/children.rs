@@ -1,6 +1,6 @@
 //! Calls that another task carries out: what the child is given, and what it reports back.
 //!
-//! A child is created with its parent's `tool.started`, and each report is posted with the event that it tells of.
+//! A child is created with its parent's `tool.started`, and each report is sent with the event that it tells of.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::{Invocation, OpenCall, Stage, Sums, find};
 use crate::session::{
-    Action, Budget, Command, Ending, Event, Goal, Input, Letter, Outcome, Remedy, Schema, Snapshot, Status, StepUsage,
-    Tally, TaskSession, ToolError, UnknownCall,
+    Action, Advice, AgentSpec, Budget, Command, Ending, Event, Input, Outcome, Schema, Signal, StepUsage, TaskSession,
+    TaskSpec, TaskStatus, TaskTotals, ToolError, UnknownCall,
     json::{self, is_default},
 };
 
@@ -24,8 +24,8 @@ pub struct SubAgent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Schema>,
     /// For a workflow's model call, which has no agent to look up.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub snapshot: Option<Arc<Snapshot>>,
+    #[serde(default, rename = "snapshot", skip_serializing_if = "Option::is_none")]
+    pub own_spec: Option<Arc<AgentSpec>>,
 }
 
 /// The call that a child is carrying out.
@@ -47,18 +47,18 @@ pub struct ParentCall {
     pub sharers: u64,
 }
 
-/// A child that is due. Its goal has no version yet.
+/// A child that is due. Its spec has no version yet.
 #[derive(Debug, PartialEq)]
-pub struct Handover {
+pub struct ChildRequest {
     pub call: Invocation,
-    pub goal: Goal,
+    pub spec: TaskSpec,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ChildEnded {
     pub call_id: String,
     pub child_id: String,
-    pub status: Status,
+    pub status: TaskStatus,
     #[serde(flatten)]
     pub ending: Ending,
     /// With that of its own children.
@@ -87,15 +87,21 @@ pub(super) struct Child {
 
 impl ChildEnded {
     /// For a child whose journal cannot tell what it did, so that the worst is assumed.
-    pub fn of_broken(call_id: String, child_id: String, status: Status, ending: Ending, tally: &Tally) -> Self {
+    pub fn of_broken(
+        call_id: String,
+        child_id: String,
+        status: TaskStatus,
+        ending: Ending,
+        totals: &TaskTotals,
+    ) -> Self {
         Self {
             call_id,
             child_id,
             status,
             ending,
-            usage: tally.usage.total,
+            usage: totals.usage.total,
             running_ms: 0,
-            unknown_calls: tally.unknown_calls.clone(),
+            unknown_calls: totals.unknown_calls.clone(),
             untrusted: true,
             has_written: true,
             unasked: Sums::default(),
@@ -105,11 +111,11 @@ impl ChildEnded {
     pub(super) fn outcome(&self) -> Outcome {
         let Ending { output, error, partial_results, .. } = &self.ending;
         let error = match error {
-            None if self.status == Status::Completed => return Outcome::Done(output.clone()),
-            None => ToolError::new("cancelled", "The agent was cancelled.", Remedy::GiveUp),
+            None if self.status == TaskStatus::Completed => return Outcome::Done(output.clone()),
+            None => ToolError::new("cancelled", "The agent was cancelled.", Advice::GiveUp),
             Some(error) => {
                 let message = format!("The agent failed with `{}`: {}", error.code, error.message);
-                ToolError::new("child_failed", message, Remedy::GiveUp)
+                ToolError::new("child_failed", message, Advice::GiveUp)
             }
         };
         match self.unknown_calls.is_empty() {
@@ -123,15 +129,15 @@ impl ChildEnded {
 
 impl TaskSession {
     pub(super) fn depth(&self) -> u32 {
-        self.goal.parent_call.as_ref().map_or(0, |call| call.depth)
+        self.spec.parent_call.as_ref().map_or(0, |call| call.depth)
     }
 
     pub(super) fn is_in_fork(&self) -> bool {
-        self.goal.forked_from.is_some() || self.goal.parent_call.as_ref().is_some_and(|call| call.in_fork)
+        self.spec.forked_from.is_some() || self.spec.parent_call.as_ref().is_some_and(|call| call.in_fork)
     }
 
     pub(super) fn sub_agent(&self, open: &OpenCall) -> Option<&SubAgent> {
-        self.snapshot.tool(&open.call.name)?.sub_agent.as_ref()
+        self.agent.tool(&open.call.name)?.sub_agent.as_ref()
     }
 
     fn children(&self) -> impl Iterator<Item = &Child> {
@@ -139,19 +145,19 @@ impl TaskSession {
     }
 
     /// `None` while other children hold all that is left of the budget.
-    pub(super) fn hand_over(&self, open: &OpenCall) -> Option<Command> {
+    pub(super) fn child_request(&self, open: &OpenCall) -> Option<Command> {
         let SubAgent { agent, output_schema, .. } = self.sub_agent(open)?.clone();
         let is_due = |it: &&OpenCall| matches!(it.stage, Stage::New | Stage::Cleared) && self.sub_agent(it).is_some();
         let sharers = self.calls.iter().filter(is_due).count() as u64;
         let budget = self.share_of_budget(self.children().map(|child| child.budget), sharers)?;
-        let Goal { user, metadata, files, files_notice, trace_context, .. } = &self.goal;
+        let TaskSpec { user, metadata, files, files_notice, trace_context, .. } = &self.spec;
         let (input, (unasked, sharers)) = (brief(open.arguments()), self.share_of_sums());
         let links = self.links.given_in(&input);
-        let goal = Goal {
+        let spec = TaskSpec {
             agent,
             input: Input::Text(input),
             user: user.clone(),
-            time_zone: self.goal.time_zone.clone(),
+            time_zone: self.spec.time_zone.clone(),
             parent_id: Some(self.id.to_string()),
             parent_call: Some(ParentCall {
                 call_id: open.call.id.clone(),
@@ -168,15 +174,15 @@ impl TaskSession {
             untrusted: self.tainted,
             budget,
             trace_context: trace_context.clone(),
-            ..Goal::default().with_output_schema(output_schema)
+            ..TaskSpec::default().with_output_schema(output_schema)
         };
-        Some(Command::StartChild(Box::new(Handover { call: self.invocation(open), goal })))
+        Some(Command::SpawnChild(Box::new(ChildRequest { call: self.invocation(open), spec })))
     }
 
-    pub fn child_started(&self, Handover { call, goal }: &Handover, child_id: &str) -> Event {
+    pub fn child_started(&self, ChildRequest { call, spec }: &ChildRequest, child_id: &str) -> Event {
         let Invocation { call_id, tool, arguments, .. } = call.clone();
-        let (step, child_id) = (self.tally.usage.steps, Some(child_id.to_owned()));
-        Event::ToolStarted { step, call_id, tool, arguments, child_id, budget: goal.budget }
+        let (step, child_id) = (self.totals.usage.steps, Some(child_id.to_owned()));
+        Event::ToolStarted { step, call_id, tool, arguments, child_id, budget: spec.budget }
     }
 
     /// What is left to do before the task may end. It waits for each child, whose write may be under way.
@@ -187,35 +193,35 @@ impl TaskSession {
         }
     }
 
-    /// The letter that must be posted with this event, and the task that it is for.
-    pub fn letter_for(&self, event: &Event) -> Option<(String, Letter)> {
+    /// The signal that must be sent with this event, and the task that it is for.
+    pub fn signal_for(&self, event: &Event) -> Option<(String, Signal)> {
         if let Event::ChildCancelRequested { child_id } = event {
-            return Some((child_id.clone(), Letter::Cancel));
+            return Some((child_id.clone(), Signal::Cancel));
         }
-        let (parent_id, call) = self.goal.parent_id.as_ref().zip(self.goal.parent_call.as_ref())?;
-        let letter = match event {
+        let (parent_id, call) = self.spec.parent_id.as_ref().zip(self.spec.parent_call.as_ref())?;
+        let signal = match event {
             Event::ActionRequired { action } => {
                 let child_id = action.child_id.clone().or_else(|| Some(self.id.to_string()));
-                Letter::ChildAsked { action: Box::new(Action { child_id, ..action.clone() }) }
+                Signal::ChildAsked { action: Box::new(Action { child_id, ..action.clone() }) }
             }
-            Event::ActionResolved(resolution) => Letter::ChildDecided(resolution.clone()),
+            Event::ActionResolved(resolution) => Signal::ChildDecided(resolution.clone()),
             _ => {
                 let (status, ending) = event.ending()?;
-                Letter::ChildEnded(Box::new(ChildEnded {
+                Signal::ChildEnded(Box::new(ChildEnded {
                     call_id: call.call_id.clone(),
                     child_id: self.id.to_string(),
                     status,
                     ending: ending.clone(),
-                    usage: self.tally.usage.total,
+                    usage: self.totals.usage.total,
                     running_ms: self.running_time.as_millis() as u64,
-                    unknown_calls: self.tally.unknown_calls.clone(),
+                    unknown_calls: self.totals.unknown_calls.clone(),
                     untrusted: self.tainted,
                     has_written: self.has_written,
                     unasked: self.unasked.own.clone(),
                 }))
             }
         };
-        Some((parent_id.clone(), letter))
+        Some((parent_id.clone(), signal))
     }
 
     pub fn is_childs_action(&self, action_id: &str) -> bool {
@@ -242,10 +248,10 @@ impl TaskSession {
         self.running_time =
             self.running_time.max(child.running_time_at_start + Duration::from_millis(ended.running_ms));
         if ended.usage != StepUsage::default() {
-            self.tally.usage.spend(&ended.usage);
-            self.tally.childrens_cost_micros += ended.usage.cost_micros.unwrap_or(0);
+            self.totals.usage.spend(&ended.usage);
+            self.totals.childrens_cost_micros += ended.usage.cost_micros.unwrap_or(0);
         }
-        self.tally.unknown_calls.extend(ended.unknown_calls.iter().cloned());
+        self.totals.unknown_calls.extend(ended.unknown_calls.iter().cloned());
         self.has_written |= ended.has_written;
         self.count_unasked(&ended.unasked);
     }

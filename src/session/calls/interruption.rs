@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::{OpenCall, Stage};
 use crate::session::{
-    ActionType, Answered, Aside, Command, Effect, Errand, Event, Expected, Message, RawCall, Remedy, TaskSession,
+    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, Event, Expected, Message, RawCall, TaskSession,
     ToolError, ToolResult, ToolSpec, arguments, json, language::Language, pattern,
 };
 
@@ -56,11 +56,11 @@ pub struct MessageAnswered {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     #[serde(flatten)]
-    pub aside: Aside,
+    pub aux: AuxCall,
 }
 
 pub(super) fn superseded() -> ToolError {
-    ToolError::new(SUPERSEDED, format!("It was stopped: {WHY}."), Remedy::GiveUp)
+    ToolError::new(SUPERSEDED, format!("It was stopped: {WHY}."), Advice::GiveUp)
 }
 
 impl OpenCall {
@@ -78,7 +78,7 @@ impl TaskSession {
     /// Whether it has yet to start, and could change something outside.
     pub(super) fn is_held_back(&self, open: &OpenCall) -> bool {
         let may_act = |tool: &ToolSpec| tool.acts_outside() || tool.sub_agent.is_some();
-        matches!(open.stage, Stage::New) && self.snapshot.tool(&open.call.name).is_some_and(may_act)
+        matches!(open.stage, Stage::New) && self.agent.tool(&open.call.name).is_some_and(may_act)
     }
 
     /// Whether a message that comes now could stop something.
@@ -106,7 +106,7 @@ impl TaskSession {
     }
 
     /// The conversation so far, with each open call shown as waiting.
-    pub fn messages_errand(&self) -> Errand {
+    pub fn messages_request(&self) -> AuxRequest {
         let results = self.calls.iter().map(|open| {
             let (content, is_error) = match &open.stage {
                 Stage::Done(envelope, view) => (envelope.text(*view), !envelope.succeeded()),
@@ -125,7 +125,7 @@ impl TaskSession {
         );
         let prompt = self.prompt();
         let earlier = prompt.messages.iter().cloned().chain(results).chain([Message::Notice(notice.into())]);
-        Errand {
+        AuxRequest {
             model: self.route().0,
             instructions: prompt.system.to_owned(),
             tools: prompt.tools.to_vec(),
@@ -135,7 +135,7 @@ impl TaskSession {
     }
 
     /// The calls stand only if the model has seen the messages and wants no other write.
-    pub fn messages_answered(&self, Answered { text, calls, mut aside }: Answered) -> Event {
+    pub fn messages_answered(&self, AuxReply { text, calls, mut aux }: AuxReply) -> Event {
         let still_waiting =
             || self.language().pick("That is still waiting for approval.", "这项操作仍在等待审批。").to_owned();
         let content = match text {
@@ -144,12 +144,12 @@ impl TaskSession {
             Some(text) => Some(self.defused(&text).unwrap_or(text)),
             None => (!calls.is_empty()).then(still_waiting),
         };
-        aside.error = aside.error.filter(|_| calls.is_empty());
-        Event::MessageAnswered(Box::new(MessageAnswered { step: self.tally.usage.steps, content, aside }))
+        aux.error = aux.error.filter(|_| calls.is_empty());
+        Event::MessageAnswered(Box::new(MessageAnswered { step: self.totals.usage.steps, content, aux }))
     }
 
     fn is_other_write(&self, raw: &RawCall) -> bool {
-        let tool = self.snapshot.tool(&raw.name);
+        let tool = self.agent.tool(&raw.name);
         let arguments = arguments::read(&raw.arguments, tool).arguments.into();
         let is_open = |open: &OpenCall| open.call.name == raw.name && json::same(&open.call.arguments, &arguments);
         tool.is_some_and(|tool| tool.acts_outside() || tool.sub_agent.is_some()) && !self.calls.iter().any(is_open)
@@ -158,11 +158,11 @@ impl TaskSession {
     fn language(&self) -> Language {
         let mut inputs =
             self.unshown.iter().filter_map(|it| if let Message::User(input) = it { Some(input) } else { None });
-        Language::of(&inputs.next_back().unwrap_or(&self.goal.input).text())
+        Language::of(&inputs.next_back().unwrap_or(&self.spec.input).text())
     }
 
-    pub(in crate::session) fn on_message_answered(&mut self, MessageAnswered { content, aside, .. }: &MessageAnswered) {
-        self.tally.usage.spend(&aside.usage);
+    pub(in crate::session) fn on_message_answered(&mut self, MessageAnswered { content, aux, .. }: &MessageAnswered) {
+        self.totals.usage.spend(&aux.usage);
         self.fruitless_resumes = 0;
         self.interruption = content.is_none().then_some(Interruption::Withdrawn);
         // No event holds these words, so they are part of the stored format.

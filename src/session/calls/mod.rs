@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use self::children::Child;
 pub use self::{
-    children::{ChildEnded, Handover, ParentCall, SubAgent},
+    children::{ChildEnded, ChildRequest, ParentCall, SubAgent},
     interruption::MessageAnswered,
 };
 pub(super) use self::{
@@ -21,7 +21,7 @@ pub(super) use self::{
     sums::{Sums, Unasked},
 };
 use super::{
-    Action, ActionType, Budget, Call, Command, Decision, Effect, Envelope, Event, Message, Outcome, Remedy, Resolution,
+    Action, ActionType, Advice, Budget, Call, Command, Decision, Effect, Envelope, Event, Message, Outcome, Resolution,
     ResultView, TaskSession, Time, ToolError, ToolSpec,
 };
 
@@ -94,7 +94,7 @@ impl TaskSession {
     fn invocation(&self, open: &OpenCall) -> Invocation {
         let may_be_poll = |tool: &ToolSpec| tool.effect == Effect::Read && !tool.local && !tool.repeatable;
         let pause = match open.retries {
-            0 if self.snapshot.tool(&open.call.name).is_some_and(may_be_poll) => self.history.pause(&open.call),
+            0 if self.agent.tool(&open.call.name).is_some_and(may_be_poll) => self.loop_detector.pause(&open.call),
             retries => RETRY_PAUSE * retries,
         };
         Invocation {
@@ -109,7 +109,7 @@ impl TaskSession {
     pub fn tool_started(&self, invocation: &Invocation) -> Event {
         let Invocation { call_id, tool, arguments, .. } = invocation.clone();
         Event::ToolStarted {
-            step: self.tally.usage.steps,
+            step: self.totals.usage.steps,
             call_id,
             tool,
             arguments,
@@ -125,10 +125,10 @@ impl TaskSession {
             (Outcome::Unknown(reason), Effect::Write) => self.action_required(open, ActionType::InDoubt, &reason, at),
             (Outcome::Unknown(reason), _) if open.retries < MAX_RETRIES => {
                 let (call_id, tool) = (call_id.to_owned(), open.call.name.clone());
-                Event::ToolRetrying { step: self.tally.usage.steps, call_id, tool, reason }
+                Event::ToolRetrying { step: self.totals.usage.steps, call_id, tool, reason }
             }
             (Outcome::Unknown(reason), Effect::Read) => {
-                self.completed(open, Outcome::Failed(ToolError::new("tool_unavailable", reason, Remedy::Retry)), at)
+                self.completed(open, Outcome::Failed(ToolError::new("tool_unavailable", reason, Advice::Retry)), at)
             }
             // This attempt did nothing, but an earlier one may have.
             (Outcome::Failed(error), Effect::Idempotent) if open.retries > 0 => {
@@ -149,7 +149,7 @@ impl TaskSession {
         let outcome = match (&open.stage, &open.report) {
             (_, Some(report)) => report.outcome(),
             (Stage::Settled(resolution), _) => self.settle(open, resolution),
-            _ => self.not_run(open, ToolError::new(code, format!("It was stopped: {reason}."), Remedy::GiveUp)),
+            _ => self.not_run(open, ToolError::new(code, format!("It was stopped: {reason}."), Advice::GiveUp)),
         };
         Some(Command::Record(self.completed(open, outcome, self.now)))
     }
@@ -182,7 +182,7 @@ impl TaskSession {
             tool: open.call.name.clone(),
             arguments: open.arguments().clone(),
             reason: reason.to_owned(),
-            expires_at: at + Duration::from_secs(self.snapshot.action_timeout_seconds),
+            expires_at: at + Duration::from_secs(self.agent.action_timeout_seconds),
             child_id: None,
         };
         Event::ActionRequired { action }
@@ -193,7 +193,7 @@ impl TaskSession {
             open.is_unasked |= matches!(open.stage, Stage::New);
             open.stage = Stage::Running(self.now);
             open.sent = true;
-            self.has_written |= self.snapshot.tool(&open.call.name).is_none_or(ToolSpec::acts_outside);
+            self.has_written |= self.agent.tool(&open.call.name).is_none_or(ToolSpec::acts_outside);
         }
     }
 
@@ -213,7 +213,7 @@ impl TaskSession {
             open.stage = Stage::Asking(action.clone());
             if action.r#type != ActionType::Approval {
                 open.sent = true;
-                self.has_written |= self.snapshot.tool(&action.tool).is_none_or(ToolSpec::acts_outside);
+                self.has_written |= self.agent.tool(&action.tool).is_none_or(ToolSpec::acts_outside);
             }
         }
     }

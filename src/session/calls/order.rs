@@ -1,6 +1,6 @@
 //! Which of the open calls goes next.
 
-use super::{MAX_PARALLEL_READS, gate::Verdict, resolved};
+use super::{MAX_PARALLEL_READS, gate::GateVerdict, resolved};
 use crate::session::{ActionType, Command, Decision, Effect, TaskSession, Time};
 
 const WITH_CALLER: &str = "the caller runs this tool";
@@ -20,22 +20,26 @@ impl TaskSession {
                 question.get_or_insert_with(|| self.action_required(open, kind, reason, self.now));
             };
             let verdict = self.gate(position, open);
-            let is_childs = matches!(verdict, Verdict::HandOver | Verdict::WithChild);
+            let is_childs = matches!(verdict, GateVerdict::SpawnChild | GateVerdict::WithChild);
             match verdict {
-                Verdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
-                Verdict::Run(Effect::Read) if reads.len() < MAX_PARALLEL_READS => {
+                GateVerdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
+                GateVerdict::Run(Effect::Read) if reads.len() < MAX_PARALLEL_READS => {
                     reads.push(self.invocation(open));
                     continue;
                 }
-                Verdict::Run(_) if !reads.is_empty() => break,
-                Verdict::Run(_) if !held_back => return Command::RunWrite(self.invocation(open)),
-                Verdict::HandOver if !holds_children && let Some(start) = self.hand_over(open) => return start,
-                Verdict::Delegate(effect) if effect == Effect::Read || !awaits_server => {
+                GateVerdict::Run(_) if !reads.is_empty() => break,
+                GateVerdict::Run(_) if !held_back => return Command::RunWrite(self.invocation(open)),
+                GateVerdict::SpawnChild if !holds_children && let Some(start) = self.child_request(open) => {
+                    return start;
+                }
+                GateVerdict::RunOnClient(effect) if effect == Effect::Read || !awaits_server => {
                     ask(ActionType::ClientTool, WITH_CALLER);
                 }
-                Verdict::Delegate(_) | Verdict::Pending(ActionType::ClientTool) => {}
-                Verdict::Run(_) | Verdict::Pending(_) | Verdict::HandOver | Verdict::WithChild => awaits_server = true,
-                Verdict::Ask(kind, reason) => {
+                GateVerdict::RunOnClient(_) | GateVerdict::Pending(ActionType::ClientTool) => {}
+                GateVerdict::Run(_) | GateVerdict::Pending(_) | GateVerdict::SpawnChild | GateVerdict::WithChild => {
+                    awaits_server = true
+                }
+                GateVerdict::AskPerson(kind, reason) => {
                     ask(kind, &reason);
                     awaits_server = true;
                 }
@@ -58,13 +62,13 @@ impl TaskSession {
         for open in &self.calls {
             let ask = |kind, reason: &str| Command::Record(self.action_required(open, kind, reason, self.now));
             match self.gate(0, open) {
-                Verdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
-                Verdict::Ask(kind, reason) => return ask(kind, &reason),
-                Verdict::Delegate(_) => return ask(ActionType::ClientTool, WITH_CALLER),
-                Verdict::HandOver if let Some(start) = self.hand_over(open) => return start,
-                Verdict::Run(Effect::Read) => reads.push(open),
-                Verdict::Run(_) => write = write.or(Some(open)),
-                Verdict::HandOver | Verdict::WithChild | Verdict::Pending(_) => {}
+                GateVerdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
+                GateVerdict::AskPerson(kind, reason) => return ask(kind, &reason),
+                GateVerdict::RunOnClient(_) => return ask(ActionType::ClientTool, WITH_CALLER),
+                GateVerdict::SpawnChild if let Some(start) = self.child_request(open) => return start,
+                GateVerdict::Run(Effect::Read) => reads.push(open),
+                GateVerdict::Run(_) => write = write.or(Some(open)),
+                GateVerdict::SpawnChild | GateVerdict::WithChild | GateVerdict::Pending(_) => {}
             }
         }
         if !reads.is_empty() {

@@ -16,7 +16,7 @@ impl TaskSession {
     pub(super) fn completed(&self, open: &OpenCall, outcome: Outcome, at: Time) -> Event {
         let Call { id, name, .. } = &open.call;
         let mut envelope = Envelope::new(name, at, outcome);
-        let is_outside = self.snapshot.tool(name).is_some_and(|tool| !tool.trusted)
+        let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted)
             || open.report.as_ref().is_some_and(|report| report.untrusted)
             || name == READ_RESULT && self.tainted
             || name == RECALL && recalls_untrusted(&envelope.result);
@@ -24,10 +24,10 @@ impl TaskSession {
         envelope.untrusted = is_outside && (open.sent || self.recorded_result(name, open.arguments()).is_some());
         envelope.seen = envelope.succeeded() && self.seen.contains(&identity(&envelope));
         // A workflow's results go to templates, which need all of them.
-        let limit = self.snapshot.workflow.is_none().then(|| self.result_limit(&envelope.result));
+        let limit = self.agent.workflow.is_none().then(|| self.result_limit(&envelope.result));
         let whole = limit.and_then(|limit| envelope.shorten(limit, self.can_read_results()));
         Event::ToolCompleted(Box::new(ToolCompleted {
-            step: self.tally.usage.steps,
+            step: self.totals.usage.steps,
             call_id: id.clone(),
             tool: name.clone(),
             view: envelope.view(),
@@ -40,7 +40,7 @@ impl TaskSession {
     }
 
     pub(in crate::session) fn can_read_results(&self) -> bool {
-        self.snapshot.tool(READ_RESULT).is_some()
+        self.agent.tool(READ_RESULT).is_some()
     }
 
     pub(in crate::session) fn on_tool_completed(&mut self, done: &ToolCompleted) {
@@ -56,14 +56,14 @@ impl TaskSession {
         let Some(open) = find(&mut self.calls, call_id) else { return };
         open.stage = Stage::Done(Box::new(envelope.clone()), done.view);
         self.fruitless_resumes = 0;
-        self.tally.calls += 1;
-        self.tally.failed_calls += u32::from(!envelope.succeeded());
+        self.totals.calls += 1;
+        self.totals.failed_calls += u32::from(!envelope.succeeded());
         self.tainted |= envelope.untrusted;
         if has_given_links {
             self.links.learn_from_result(envelope);
         }
         if envelope.status == ResultStatus::Unknown {
-            self.tally.unknown_calls.push(UnknownCall { call_id: call_id.clone(), tool: tool.clone() });
+            self.totals.unknown_calls.push(UnknownCall { call_id: call_id.clone(), tool: tool.clone() });
         }
         if envelope.succeeded() {
             self.seen.insert(identity(envelope));
@@ -79,7 +79,7 @@ impl TaskSession {
         if done.is_cut_text {
             self.cut_texts.push(CutText { call: open.call.clone(), envelope: envelope.clone() });
         }
-        if self.snapshot.workflow.is_some() {
+        if self.agent.workflow.is_some() {
             self.progress.on_tool_completed(done);
             self.calls.retain(|open| !open.is_done());
         } else if self.calls.iter().all(OpenCall::is_done) {
@@ -103,7 +103,7 @@ impl TaskSession {
             _ => None,
         });
         let (done, views): (Vec<_>, Vec<_>) = done.unzip();
-        self.history.push(&done, &self.snapshot.tools);
+        self.loop_detector.push(&done, &self.agent.tools);
         self.checks.doubted_calls.clear();
         self.went_well = done.iter().all(|(_, envelope)| envelope.succeeded());
         for ((call, envelope), view) in done.into_iter().zip(views) {

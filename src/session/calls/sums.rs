@@ -66,7 +66,7 @@ impl TaskSession {
 
     /// What a child that starts now begins with, and how many times it must count its amounts.
     pub(super) fn share_of_sums(&self) -> (Sums, u64) {
-        let sharers = match self.snapshot.workflow {
+        let sharers = match self.agent.workflow {
             // How many more stages will start beside it is not known, so the first takes all.
             Some(_) if self.has_agent_stage_running() => u64::MAX,
             Some(_) => 1,
@@ -83,7 +83,7 @@ impl TaskSession {
 
     /// Nothing unless it was sent without anyone being asked.
     pub(super) fn unasked_amounts(&self, open: &OpenCall) -> Sums {
-        let tool = self.snapshot.tool(&open.call.name).filter(|_| open.is_unasked);
+        let tool = self.agent.tool(&open.call.name).filter(|_| open.is_unasked);
         tool.map(|tool| Sums::of(tool, open.arguments())).unwrap_or_default()
     }
 
@@ -96,12 +96,12 @@ impl TaskSession {
     }
 
     fn sharers(&self) -> u64 {
-        self.goal.parent_call.as_ref().map_or(1, |call| call.sharers.max(1))
+        self.spec.parent_call.as_ref().map_or(1, |call| call.sharers.max(1))
     }
 
     /// A stage that only asks a model has no tools, and so does not count.
     fn has_agent_stage_running(&self) -> bool {
-        let has_tools = |open: &OpenCall| self.sub_agent(open).is_some_and(|agent| agent.snapshot.is_none());
-        self.snapshot.workflow.is_some() && self.calls.iter().any(|open| open.child.is_some() && has_tools(open))
+        let has_tools = |open: &OpenCall| self.sub_agent(open).is_some_and(|agent| agent.own_spec.is_none());
+        self.agent.workflow.is_some() && self.calls.iter().any(|open| open.child.is_some() && has_tools(open))
     }
 }

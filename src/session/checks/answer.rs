@@ -1,8 +1,8 @@
 //! The checks of a reply that would be the task's answer.
 
-use super::{Objection, Review, phrases};
+use super::{Review, Withdrawal, phrases};
 use crate::session::{
-    CALCULATOR, Call, Guard, Remedy,
+    Advice, CALCULATOR, Call, Guard,
     language::{Language, is_han},
 };
 
@@ -10,7 +10,7 @@ use crate::session::{
 const MAX_PLAIN_ANSWER_CHARS: usize = 400;
 
 impl Review<'_> {
-    pub(super) fn answer(&self, answer: &str) -> Option<Objection> {
+    pub(super) fn answer(&self, answer: &str) -> Option<Withdrawal> {
         let checks = [
             Self::announced_call,
             Self::untried_remedy,
@@ -21,7 +21,7 @@ impl Review<'_> {
         checks.into_iter().find_map(|check| check(self, answer))
     }
 
-    fn announced_call(&self, answer: &str) -> Option<Objection> {
+    fn announced_call(&self, answer: &str) -> Option<Withdrawal> {
         // A model may end a whole answer by quoting the call that it has made.
         let is_quoted = |call: &Call| phrases::prints_arguments(answer, &call.arguments) && answer.contains(&call.name);
         if !phrases::announces_call(answer, self.request, self.tools) || self.evidence.calls().any(is_quoted) {
@@ -36,19 +36,19 @@ impl Review<'_> {
         self.object(Guard::AnnouncedCall, &english, &chinese)
     }
 
-    fn untried_remedy(&self, answer: &str) -> Option<Objection> {
+    fn untried_remedy(&self, answer: &str) -> Option<Withdrawal> {
         let (call, error, next) = self.evidence.first_error()?;
         let tool = self.tool_of(call)?;
         let (english, chinese) = match next {
-            Remedy::Retry if phrases::puts_off(answer) => ("Try the same call again now.", "请现在重试同一个调用。"),
-            Remedy::ChangeArguments
+            Advice::Retry if phrases::puts_off(answer) => ("Try the same call again now.", "请现在重试同一个调用。"),
+            Advice::ChangeArguments
                 if error.code == "invalid_arguments"
                     && tool.local
                     && (phrases::is_failure(answer) || answer.contains(&tool.name)) =>
             {
                 ("Try another tool, or other arguments.", "请换一个工具，或者换一组参数。")
             }
-            Remedy::ChangeArguments
+            Advice::ChangeArguments
                 if !tool.acts_outside() && phrases::names_replacement(&error.message, &call.arguments) =>
             {
                 ("Call again with the value that the error names.", "请用错误信息里给出的值再调用一次。")
@@ -58,7 +58,7 @@ impl Review<'_> {
         self.object(Guard::UntriedRemedy, english, chinese)
     }
 
-    fn missing_call(&self, answer: &str) -> Option<Objection> {
+    fn missing_call(&self, answer: &str) -> Option<Withdrawal> {
         let has_called = self.evidence.has_results();
         // A condition with an id gives enough to start on, and so does a write that lacks one value.
         let can_start = self.has_condition_to_check() && self.request.contains(|c: char| c.is_ascii_digit())
@@ -71,7 +71,7 @@ impl Review<'_> {
         is_missing.then(|| self.object(Guard::MissingCall, english, chinese))?
     }
 
-    fn ungrounded_number(&self, answer: &str) -> Option<Objection> {
+    fn ungrounded_number(&self, answer: &str) -> Option<Withdrawal> {
         let can_calculate = self.tools.iter().any(|tool| tool.name == CALCULATOR) && self.evidence.has_operands();
         let needs_source =
             self.evidence.has_results() || phrases::concerns_a_tool(self.request, self.tools) || can_calculate;
@@ -89,7 +89,7 @@ impl Review<'_> {
         self.object(Guard::UngroundedNumber, english, chinese)
     }
 
-    fn wrong_language(&self, answer: &str) -> Option<Objection> {
+    fn wrong_language(&self, answer: &str) -> Option<Withdrawal> {
         let is_wrong = Language::of(self.request) == Language::Chinese
             && answer.chars().filter(|&c| is_han(c)).count() * 10 <= answer.chars().count()
             && phrases::is_english_prose(answer)

@@ -1,10 +1,10 @@
 //! The checks of a reply that makes calls.
 
-use super::{Objection, Review, evidence::Scrutiny, phrases};
+use super::{Review, Withdrawal, evidence::Scrutiny, phrases};
 use crate::session::{Call, Guard, ToolSpec};
 
 impl Review<'_> {
-    pub(super) fn calls(&self, calls: &[Call]) -> Option<Objection> {
+    pub(super) fn calls(&self, calls: &[Call]) -> Option<Withdrawal> {
         let calls = calls.iter().filter_map(|call| Some((call, self.tool_of(call)?)));
         let (writes, reads): (Vec<_>, Vec<_>) = calls.partition(|(_, tool)| tool.acts_outside());
         let outside = writes.iter().chain(reads.iter().filter(|(_, tool)| !tool.local));
@@ -17,7 +17,7 @@ impl Review<'_> {
         can_look && !self.evidence.has_results() && phrases::sets_condition(self.request)
     }
 
-    fn unchecked_condition(&self, ToolSpec { name, .. }: &ToolSpec) -> Option<Objection> {
+    fn unchecked_condition(&self, ToolSpec { name, .. }: &ToolSpec) -> Option<Withdrawal> {
         if !self.has_condition_to_check() {
             return None;
         }
@@ -32,7 +32,7 @@ impl Review<'_> {
         &self,
         call: &Call,
         tool @ ToolSpec { name, parameters, .. }: &ToolSpec,
-    ) -> Option<Objection> {
+    ) -> Option<Withdrawal> {
         if self.checks.doubted_calls.iter().any(|it| it.name == call.name && it.arguments == call.arguments) {
             return None;
         }

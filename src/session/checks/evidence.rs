@@ -4,8 +4,8 @@ use std::{borrow::Cow, cell::OnceCell, collections::BTreeMap};
 
 use serde_json::Value;
 
-use super::numbers::{self, Number};
-use crate::session::{Call, Failure, Message, Remedy, envelope::BriefEnvelope, json};
+use super::numbers::{self, Figure};
+use crate::session::{Advice, Call, Failure, Message, envelope::BriefEnvelope, json};
 
 /// The last word of an argument's name says what it holds.
 const AMOUNTS: [&str; 10] = ["amount", "price", "total", "cost", "fee", "sum", "quantity", "qty", "cents", "days"];
@@ -57,7 +57,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The latest result with its call and its advice, if that is an error and no earlier step had one.
-    pub fn first_error(&self) -> Option<(&'a Call, Failure, Remedy)> {
+    pub fn first_error(&self) -> Option<(&'a Call, Failure, Advice)> {
         let Message::Tool(result) = self.messages.last()? else { return None };
         let step = self.messages.iter().rposition(|message| matches!(message, Message::Assistant(_)))?;
         let (earlier, Message::Assistant(reply)) = (&self.messages[..step], &self.messages[step]) else { return None };
@@ -167,11 +167,11 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn supports_amount(&self, amount: Number) -> bool {
+    fn supports_amount(&self, amount: Figure) -> bool {
         let numbers = self.numbers();
         // Several numbers can give any odd amount, by steps that cannot all be tried.
         let is_worked_out = numbers.len() > 2 && !amount.is_round();
-        let exact = Number { decimals: amount.decimals.max(2), ..amount };
+        let exact = Figure { decimals: amount.decimals.max(2), ..amount };
         // Any number is 100% more than zero, which says nothing for an amount of 100.
         let operands = numbers.strip_prefix(&[0.0]).filter(|_| amount.value != 0.0).unwrap_or(numbers);
         amount.value == 1.0 || is_worked_out || self.gives(exact, operands) || self.has_number_words()
@@ -188,9 +188,9 @@ impl<'a> Evidence<'a> {
 
     /// Whether each figure of some size in the answer was shown, or follows from what was and from the figures before it.
     pub fn supports_answer(&self, answer: &str) -> bool {
-        let is_year = |number: &Number| number.decimals == 0 && (1900.0..2100.0).contains(&number.value);
+        let is_year = |number: &Figure| number.decimals == 0 && (1900.0..2100.0).contains(&number.value);
         let figures: Vec<_> = numbers::find(answer).collect();
-        let is_minor = |number: &Number| number.decimals == 0 && number.value <= 31.0 || is_year(number);
+        let is_minor = |number: &Figure| number.decimals == 0 && number.value <= 31.0 || is_year(number);
         if figures.iter().all(is_minor) || !self.is_readable() {
             return true;
         }
@@ -203,7 +203,7 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    fn gives(&self, number: Number, known: &[f64]) -> bool {
+    fn gives(&self, number: Figure, known: &[f64]) -> bool {
         let columns = || self.columns.get_or_init(|| self.columns()).as_ref();
         known.iter().any(|&shown| number.stands_for(shown))
             || number.follows_from(known)

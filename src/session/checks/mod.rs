@@ -40,7 +40,7 @@ struct Review<'a> {
     checks: &'a Checks,
 }
 
-struct Objection {
+struct Withdrawal {
     guard: Guard,
     notice: String,
 }
@@ -50,18 +50,18 @@ impl Review<'_> {
         self.tools.iter().find(|tool| tool.name == call.name)
     }
 
-    /// In a rehearsal a write has a result although it never ran.
+    /// In a dry run a write has a result although it never ran.
     fn may_have_acted(&self) -> bool {
         self.has_past_writes || self.evidence.calls().filter_map(|call| self.tool_of(call)).any(ToolSpec::acts_outside)
     }
 
     /// `None` if the check has had its turn. The notice is in the request's language, or the answer would not be.
-    fn object(&self, guard: Guard, english: &str, chinese: &str) -> Option<Objection> {
+    fn object(&self, guard: Guard, english: &str, chinese: &str) -> Option<Withdrawal> {
         let notice = Language::of(self.request).pick(english, chinese).to_owned();
         // A model that was stopped from inventing one value is apt to invent another.
         let turns = if guard == Guard::UngroundedArgument { MAX_DOUBTS } else { 1 };
         (self.checks.spent.iter().filter(|&&spent| spent == guard).count() < turns)
-            .then_some(Objection { guard, notice })
+            .then_some(Withdrawal { guard, notice })
     }
 }
 
@@ -80,18 +80,18 @@ impl TaskSession {
         self.review(|review| review.calls(calls))
     }
 
-    fn review(&self, check: impl FnOnce(&Review<'_>) -> Option<Objection>) -> Option<Command> {
+    fn review(&self, check: impl FnOnce(&Review<'_>) -> Option<Withdrawal>) -> Option<Command> {
         // Another step must be possible, and worth more than this reply.
         let may_ask_again = !self.must_answer && self.unshown.is_empty() && self.check_budget().is_none();
-        let is_checked = self.snapshot.check_replies && self.goal.recorded_replies().is_none();
-        if !may_ask_again || !is_checked || self.snapshot.tools.is_empty() {
+        let is_checked = self.agent.check_replies && self.spec.recorded_replies().is_none();
+        if !may_ask_again || !is_checked || self.agent.tools.is_empty() {
             return None;
         }
         let (_, earlier) = self.context.messages().split_last()?;
-        let Objection { guard, notice } = check(&Review {
+        let Withdrawal { guard, notice } = check(&Review {
             request: &self.context.inputs().last()?.text(),
-            tools: &self.snapshot.tools,
-            evidence: Evidence::new([&self.snapshot.system_prompt, &self.goal.instructions], earlier),
+            tools: &self.agent.tools,
+            evidence: Evidence::new([&self.agent.system_prompt, &self.spec.instructions], earlier),
             has_past_writes: self.has_written || self.context.inherited().next().is_some(),
             checks: &self.checks,
         })?;
@@ -119,7 +119,7 @@ impl TaskSession {
         self.checks.expected = self.expected_after(guard);
         // The loop asked for this step, so it is not one of the agent's `max_steps`.
         self.extra_steps += 1;
-        self.turn.said = None;
+        self.step.said = None;
         self.context.withdraw_reply();
         if self.calls.is_empty() {
             self.context.add_work(Message::Notice(notice.to_owned()));

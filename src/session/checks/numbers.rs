@@ -17,21 +17,21 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Number {
+pub struct Figure {
     pub value: f64,
     /// As it was written, which says how far it may have been rounded.
     pub decimals: usize,
 }
 
-pub fn find(text: &str) -> impl Iterator<Item = Number> {
+pub fn find(text: &str) -> impl Iterator<Item = Figure> {
     NUMBER.captures_iter(text).filter_map(|found| {
         let fraction = found.get(2).map_or("", |it| it.as_str());
         let value = (found.get(1)?.as_str().replace(',', "") + fraction).parse().ok()?;
-        Some(Number { value, decimals: fraction.len().saturating_sub(1) })
+        Some(Figure { value, decimals: fraction.len().saturating_sub(1) })
     })
 }
 
-impl Number {
+impl Figure {
     /// Whether it could be `exact` rounded. Signs are words as often as symbols, so they do not count.
     pub fn stands_for(self, exact: f64) -> bool {
         (self.value - exact.abs()).abs() <= 0.5001 / 10f64.powi(self.decimals.min(9) as i32)

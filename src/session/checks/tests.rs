@@ -15,7 +15,7 @@ fn tools() -> Vec<ToolSpec> {
     ]
 }
 
-fn guard(request: &str, result: Value, check: impl Fn(&Review<'_>) -> Option<Objection>) -> Option<Guard> {
+fn guard(request: &str, result: Value, check: impl Fn(&Review<'_>) -> Option<Withdrawal>) -> Option<Guard> {
     let is_error = result.get("next").is_some();
     let content = if is_error { result.clone() } else { json!({ "status": "ok", "result": result }) }.to_string();
     let tool_calls = vec![Call::new("1".into(), "get_order".into(), json!({ "id": "7" }))];

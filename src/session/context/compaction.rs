@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use super::Digest;
 use crate::session::{
-    Answered, Aside, Command, Errand, Event, ModelSpec, TaskSession, aside::ASSUMED_CONTEXT_TOKENS, calls::Sums,
-    estimate, json,
+    AuxCall, AuxReply, AuxRequest, Command, Event, ModelSpec, TaskSession, auxiliary::ASSUMED_CONTEXT_TOKENS,
+    calls::Sums, estimate, json,
 };
 
 /// For the reply of a model that has no `max_output_tokens`: an eighth of its window, up to this.
@@ -58,7 +58,7 @@ pub struct ContextCompacted {
     #[schema(ignore)]
     pub unasked: Sums,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub summariser: Option<Aside>,
+    pub summariser: Option<AuxCall>,
 }
 
 /// The tokens that a request to this model may have.
@@ -70,8 +70,8 @@ fn room(model: &ModelSpec) -> u64 {
 
 impl TaskSession {
     pub(in crate::session) fn next_compaction(&self, model: &ModelSpec) -> Option<Command> {
-        let compaction = self.due_compaction(model, self.turn.has_overflowed)?;
-        Some(if self.snapshot.context.summarise {
+        let compaction = self.due_compaction(model, self.step.has_overflowed)?;
+        Some(if self.agent.context.summarise {
             Command::Compact(compaction)
         } else {
             Command::Record(self.compacted(&compaction, None))
@@ -84,8 +84,8 @@ impl TaskSession {
 
     /// In characters. A step's results must fit a small window together, or they would be dropped unseen.
     pub(in crate::session) fn result_limit(&self, result: &Value) -> usize {
-        let (most, snapshot) = (self.snapshot.max_result_chars, &self.snapshot);
-        let readers = [&snapshot.model].into_iter().chain(&snapshot.routine_model);
+        let (most, agent) = (self.agent.max_result_chars, &self.agent);
+        let readers = [&agent.model].into_iter().chain(&agent.routine_model);
         let room = readers.filter(|model| model.context_tokens.is_some()).map(room).min();
         let Some(share) = room.map(|room| room * 3 / 5 / self.calls.len().max(1) as u64) else { return most };
         let (escaped, share) = (json::text(result), share.saturating_sub(ENVELOPE_TOKENS));
@@ -103,7 +103,7 @@ impl TaskSession {
     }
 
     fn due_compaction(&self, model: &ModelSpec, has_overflowed: bool) -> Option<Compaction> {
-        let (policy, messages) = (&self.snapshot.context, self.context.messages());
+        let (policy, messages) = (&self.agent.context, self.context.messages());
         let own_limit = policy.max_tokens.map(u64::from);
         // A tenth is left for what the estimate misses.
         let models_limit = (model.context_tokens.is_some() || own_limit.is_none()).then(|| room(model) * 9 / 10);
@@ -125,7 +125,7 @@ impl TaskSession {
             let dropped: u64 = self.context.before(cut).map(estimate::of_message).sum();
             let summary = if policy.summarise { allowance.min(MAX_SUMMARY_TOKENS) } else { 0 };
             let digest = Digest { summary: None, pinned: self.pinned(cut, allowance) };
-            let added = summary + estimate::of_text(&digest.notice(self.tally.plan.as_ref()));
+            let added = summary + estimate::of_text(&digest.notice(self.totals.plan.as_ref()));
             (estimated - dropped + added).saturating_sub(self.context.digest.tokens()) * tokens / estimated
         };
         // Well under the limits, so that the next step does not pass them again.
@@ -138,7 +138,7 @@ impl TaskSession {
             // The latest results have not been seen yet, so they go only if nothing else can make the request fit.
             let is_forced = |&cut: &usize| {
                 has_overflowed && last_step.is_none()
-                    || self.tally.usage.steps == 0 && least > limit
+                    || self.totals.usage.steps == 0 && least > limit
                     || model.context_tokens.is_some() && least > room(model) && tokens_after(cut) <= room(model)
             };
             self.context.cut_keeping(0).filter(is_forced).or(last_step)
@@ -146,23 +146,23 @@ impl TaskSession {
         Some(Compaction { trigger, cut, allowance })
     }
 
-    pub fn compaction_errand(&self, &Compaction { cut, allowance, .. }: &Compaction) -> Errand {
-        self.digest_errand(cut, allowance.min(MAX_SUMMARY_TOKENS))
+    pub fn compaction_request(&self, &Compaction { cut, allowance, .. }: &Compaction) -> AuxRequest {
+        self.digest_request(cut, allowance.min(MAX_SUMMARY_TOKENS))
     }
 
     /// Without an answer, the earlier summary stays and the dropped messages are simply gone.
-    pub fn compacted(&self, &Compaction { trigger, cut, allowance }: &Compaction, answered: Option<Answered>) -> Event {
-        let (text, summariser) = answered.map_or((None, None), |Answered { text, aside, .. }| (text, Some(aside)));
+    pub fn compacted(&self, &Compaction { trigger, cut, allowance }: &Compaction, answered: Option<AuxReply>) -> Event {
+        let (text, summariser) = answered.map_or((None, None), |AuxReply { text, aux, .. }| (text, Some(aux)));
         let summary = text.or_else(|| self.context.digest.summary.clone());
         let summary = summary.map(|text| estimate::head(&text, allowance.min(MAX_SUMMARY_TOKENS)).to_owned());
         let digest = Digest { summary, pinned: self.pinned(cut, allowance) };
         Event::ContextCompacted(Box::new(ContextCompacted {
-            step: self.tally.usage.steps,
+            step: self.totals.usage.steps,
             trigger,
             dropped_messages: self.context.before(cut).count(),
             kept_messages: self.context.messages.len() - cut,
             first_turn: self.context.origins.get(cut).map_or(self.context.turn, |origin| origin.turn),
-            notice: digest.notice(self.tally.plan.as_ref()),
+            notice: digest.notice(self.totals.plan.as_ref()),
             digest,
             tainted: self.tainted,
             unasked: self.unasked.total.clone(),
@@ -171,12 +171,12 @@ impl TaskSession {
     }
 
     pub(in crate::session) fn on_context_compacted(&mut self, compacted: &ContextCompacted) {
-        compacted.summariser.iter().for_each(|aside| self.tally.usage.spend(&aside.usage));
+        compacted.summariser.iter().for_each(|aux| self.totals.usage.spend(&aux.usage));
         self.context.compact(compacted);
         self.tainted |= compacted.tainted;
         self.unasked.total.raise_to(&compacted.unasked);
         self.measured_prompt = None;
-        self.turn.has_overflowed = false;
+        self.step.has_overflowed = false;
         // What was dropped may fairly be fetched again.
         self.seen.clear();
     }

@@ -174,10 +174,10 @@ impl Context {
     /// It counts from the end, so it gives the same messages whether or not older tasks were folded first.
     fn compact(&mut self, compacted: &ContextCompacted) {
         let cut = self.messages.len().saturating_sub(compacted.kept_messages);
-        let goal: Vec<_> = (0..cut).filter(|&at| self.is_goal(at)).map(|at| self.messages[at].clone()).collect();
-        let parts = std::iter::repeat_n(Part::Goal, goal.len()).chain([Part::Digest]);
+        let spec: Vec<_> = (0..cut).filter(|&at| self.is_goal(at)).map(|at| self.messages[at].clone()).collect();
+        let parts = std::iter::repeat_n(Part::Goal, spec.len()).chain([Part::Digest]);
         self.origins.splice(..cut, parts.map(|part| Origin { turn: self.turn, part }));
-        self.messages.splice(..cut, goal.into_iter().chain([Message::Notice(compacted.notice.clone())]));
+        self.messages.splice(..cut, spec.into_iter().chain([Message::Notice(compacted.notice.clone())]));
         self.digest = compacted.digest.clone();
         self.replies().for_each(|reply| reply.has_lost_its_past = true);
     }

@@ -36,28 +36,28 @@ fn step() -> impl Strategy<Value = Step> {
     (vec(0..3000usize, 1..4), mishap)
 }
 
-fn snapshot(policy: ContextPolicy) -> Arc<Snapshot> {
+fn agent(policy: ContextPolicy) -> Arc<AgentSpec> {
     let tool = json!({
         "name": "look", "description": "d", "parameters": { "type": "object" }, "effect": "read", "approval": "never",
         "trusted": true, "repeatable": true, "pin": true,
     });
     let model = json!({ "name": "m", "api": "openai-chat", "model": "m", "max_attempts": 1, "extra_body": {} });
-    let snapshot = json!({
+    let agent = json!({
         "agent": "a", "system_prompt": "s", "model": model, "fallback_models": [], "tools": [tool], "max_steps": 99,
         "max_result_chars": 8000, "summarise_results": false, "action_timeout_seconds": 1, "budget": {}, "context": policy,
         "loop_threshold": 1,
     });
-    Arc::new(serde_json::from_value(snapshot).unwrap())
+    Arc::new(serde_json::from_value(agent).unwrap())
 }
 
-struct Run {
+struct StageRun {
     session: TaskSession,
-    journal: Vec<Record>,
+    journal: Vec<EventRecord>,
 }
 
-impl Run {
+impl StageRun {
     fn record(&mut self, event: Event) {
-        let record = Record { seq: self.session.seq() + 1, at: Time(0), event };
+        let record = EventRecord { seq: self.session.seq() + 1, at: Time(0), event };
         self.session.apply(&record);
         self.journal.push(record);
     }
@@ -65,17 +65,17 @@ impl Run {
     fn play(&mut self, steps: &[Step]) {
         let mut has_overflowed = vec![false; steps.len()];
         for _ in 0..1000 {
-            let done = self.session.tally().usage.steps as usize;
+            let done = self.session.totals().usage.steps as usize;
             match self.session.next() {
                 Command::Stop => return,
                 Command::Record(event) | Command::Commit(event) => self.record(event),
                 Command::Compact(compaction) => {
-                    let (errand, model) = (self.session.compaction_errand(&compaction), &self.session.snapshot.model);
+                    let (request, model) = (self.session.compaction_request(&compaction), &self.session.agent.model);
                     let reply = match steps.get(done) {
                         Some((_, Mishap::SummariserFails)) => Err(ModelError::new(ModelErrorKind::Timeout, "slow")),
                         _ => Ok(Reply { content: "摘要".repeat(2000), ..Reply::default() }),
                     };
-                    self.record(self.session.compacted(&compaction, Some(errand.conclude(model, reply, 0))));
+                    self.record(self.session.compacted(&compaction, Some(request.conclude(model, reply, 0))));
                 }
                 Command::CallModel(ask) => {
                     check(&self.session);
@@ -106,7 +106,7 @@ impl Run {
         panic!("the task does not end");
     }
 
-    fn reply(&mut self, ask: &Ask, step: Option<&Step>) {
+    fn reply(&mut self, ask: &ModelRequest, step: Option<&Step>) {
         let call = |size| RawCall {
             id: "same".into(),
             name: "look".into(),
@@ -119,7 +119,7 @@ impl Run {
         match step {
             Some((_, Mishap::Cancelled)) => self.record(Event::CancelRequested),
             Some((_, Mishap::Steered)) => {
-                let input = Input::Text(format!("steering {} {}", self.session.goal.turn, ask.step));
+                let input = Input::Text(format!("steering {} {}", self.session.spec.turn, ask.step));
                 self.record(Event::MessageAdded(Steering::new(input, false, None)));
             }
             _ => {}
@@ -145,8 +145,8 @@ fn check(session: &TaskSession) {
         }
     }
     assert!(open.is_empty());
-    assert!(messages.contains(&Message::User(session.goal.input.clone())));
-    let policy = session.snapshot.context;
+    assert!(messages.contains(&Message::User(session.spec.input.clone())));
+    let policy = session.agent.context;
     let is_within =
         session.prompt().estimate() <= policy.max_tokens.unwrap().into() && messages.len() <= policy.max_messages;
     assert!(is_within || session.context.cut_keeping(1).is_none(), "it is over a limit, and could have shrunk");
@@ -160,19 +160,19 @@ proptest! {
         tasks in vec(vec(step(), 0..7), 1..6),
         (max_tokens, max_messages, keep_steps, summarise) in (500..6000u32, 4..24usize, 1..7usize, any::<bool>()),
     ) {
-        let snapshot = snapshot(ContextPolicy { max_tokens: Some(max_tokens), max_messages, keep_steps, summarise });
+        let agent = agent(ContextPolicy { max_tokens: Some(max_tokens), max_messages, keep_steps, summarise });
         let (mut earlier, mut first_turn) = (Vec::new(), 1);
         for (steps, turn) in tasks.iter().zip(1..) {
-            let goal = Goal { input: Input::Text(format!("goal {turn}")), turn, untrusted: turn == 1, ..Goal::default() };
-            let journal = vec![Record { seq: 1, at: Time(0), event: Event::TaskCreated(goal.into()) }];
-            let fold = |earlier: &[_]| TaskSession::fold("t".into(), snapshot.clone(), earlier, &journal).unwrap();
+            let spec = TaskSpec { input: Input::Text(format!("goal {turn}")), turn, untrusted: turn == 1, ..TaskSpec::default() };
+            let journal = vec![EventRecord { seq: 1, at: Time(0), event: Event::TaskCreated(spec.into()) }];
+            let fold = |earlier: &[_]| TaskSession::fold("t".into(), agent.clone(), earlier, &journal).unwrap();
             let session = fold(&earlier[first_turn - 1..]);
             prop_assert_eq!(session.prompt().messages.to_vec(), fold(&earlier).prompt().messages.to_vec());
             prop_assert!(session.tainted);
 
-            let mut run = Run { session, journal };
+            let mut run = StageRun { session, journal };
             run.play(steps);
-            for Record { event, .. } in &run.journal {
+            for EventRecord { event, .. } in &run.journal {
                 match event {
                     Event::ContextCompacted(compacted) => first_turn = compacted.first_turn as usize,
                     Event::MessageAdded(said) => prop_assert!(run.session.context.inputs().any(|it| *it == said.input)),

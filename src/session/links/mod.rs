@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Call, Envelope, Goal, Message, Snapshot, pattern};
+use super::{AgentSpec, Call, Envelope, Message, TaskSpec, pattern};
 
 pub(super) const FETCH_URL: &str = "fetch_url";
 /// Tools whose results are whatever the model makes them.
@@ -52,18 +52,18 @@ pub(super) struct Links {
 }
 
 impl Links {
-    pub fn learn_from_goal(&mut self, goal: &Goal, snapshot: &Snapshot) {
-        self.learn_from_user(&snapshot.system_prompt);
-        self.learn_from_user(&goal.instructions);
-        for message in &goal.history {
+    pub fn learn_from_spec(&mut self, spec: &TaskSpec, agent: &AgentSpec) {
+        self.learn_from_user(&agent.system_prompt);
+        self.learn_from_user(&spec.instructions);
+        for message in &spec.history {
             if let Message::User(input) = message {
                 self.learn_from_user(&input.text());
             }
         }
-        self.given.extend(goal.links.iter().cloned());
+        self.given.extend(spec.links.iter().cloned());
         // A child's input is its parent's writing, and that may have been misled.
-        if goal.parent_call.is_none() || !goal.untrusted {
-            self.learn_from_user(&goal.input.text());
+        if spec.parent_call.is_none() || !spec.untrusted {
+            self.learn_from_user(&spec.input.text());
         }
     }
 

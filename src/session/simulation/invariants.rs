@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::session::*;
 
-pub fn open_actions(journal: &[Record]) -> Vec<Action> {
+pub fn open_actions(journal: &[EventRecord]) -> Vec<Action> {
     journal.iter().fold(Vec::new(), |mut open, record| {
         match &record.event {
             Event::ActionRequired { action } => open.push(action.clone()),
@@ -16,7 +16,7 @@ pub fn open_actions(journal: &[Record]) -> Vec<Action> {
 }
 
 /// The calls whose child has not ended.
-pub fn children(journal: &[Record]) -> Vec<String> {
+pub fn children(journal: &[EventRecord]) -> Vec<String> {
     journal.iter().fold(Vec::new(), |mut open, record| {
         match &record.event {
             Event::ToolStarted { call_id, child_id: Some(_), .. } => open.push(call_id.clone()),
@@ -52,13 +52,13 @@ struct Past {
     may_have_acted: bool,
 }
 
-pub fn check(journal: &[Record], sent: &[String], session: &TaskSession) {
+pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
     let (mut calls, mut actions) = (HashMap::<&str, Past>::new(), HashMap::new());
     let (mut is_cancelled, mut is_tainted, mut spent, mut shares) = (false, false, 0, HashMap::new());
     let mut has_unseen_message = false;
-    let budget = session.goal().budget.tokens.unwrap_or(u64::MAX);
-    let is_write = |tool: &str| session.snapshot().tool(tool).is_some_and(|tool| tool.effect == Effect::Write);
-    for (position, Record { seq, event, .. }) in journal.iter().enumerate() {
+    let budget = session.spec().budget.tokens.unwrap_or(u64::MAX);
+    let is_write = |tool: &str| session.agent().tool(tool).is_some_and(|tool| tool.effect == Effect::Write);
+    for (position, EventRecord { seq, event, .. }) in journal.iter().enumerate() {
         assert_eq!((*seq, event.ending().is_some()), (position as i64 + 1, position + 1 == journal.len()));
         let made = match event {
             Event::ModelCompleted(reply) => &reply.tool_calls[..],
@@ -119,7 +119,7 @@ pub fn check(journal: &[Record], sent: &[String], session: &TaskSession) {
         }
     }
     assert!(actions.is_empty() && children(journal).is_empty(), "it ended with something open");
-    assert_eq!(session.tally().usage.total.tokens.total(), spent);
+    assert_eq!(session.totals().usage.total.tokens.total(), spent);
     for (id, call) in calls {
         assert_eq!(call.results, 1, "{id} does not have exactly one result");
         let times = sent.iter().filter(|sent| *sent == id).count();

@@ -15,7 +15,7 @@ const HISTORIES: u64 = 10_000;
 const MAX_MOVES: usize = 2000;
 const TOOLS: [&str; 7] = ["look", "put", "pay", "refund", "send", "locate", "helper"];
 
-fn snapshots() -> [Arc<Snapshot>; 2] {
+fn agents() -> [Arc<AgentSpec>; 2] {
     let tool = |name: &str, effect: &str, approval: &str| {
         let parameters = json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
         json!({
@@ -44,13 +44,13 @@ fn snapshots() -> [Arc<Snapshot>; 2] {
         stage("helper", &[], Some("[1, 2, 3]")), stage("look", &[], None), stage("send", &["look"], None),
         stage("refund", &[], None), stage("pay", &["helper", "look", "send", "refund"], Some("[1, 2]")),
     ] });
-    [agent, workflow].map(|snapshot| Arc::new(serde_json::from_value(snapshot).unwrap()))
+    [agent, workflow].map(|agent| Arc::new(serde_json::from_value(agent).unwrap()))
 }
 
 struct World {
     chance: Rng,
     session: TaskSession,
-    journal: Vec<Record>,
+    journal: Vec<EventRecord>,
     durable: usize,
     now: Time,
     /// The id of each write that reached its tool, once for each time.
@@ -58,15 +58,15 @@ struct World {
 }
 
 impl World {
-    fn new(seed: u64, snapshots: &[Arc<Snapshot>; 2]) -> Self {
+    fn new(seed: u64, agents: &[Arc<AgentSpec>; 2]) -> Self {
         let mut chance = Rng::with_seed(seed);
-        let snapshot = snapshots[usize::from(chance.u8(..4) == 0)].clone();
+        let agent = agents[usize::from(chance.u8(..4) == 0)].clone();
         let budget = Budget { tokens: (chance.u8(..4) == 0).then(|| chance.u64(1..600)), ..Budget::default() };
-        let goal = Goal { input: Input::Text("go".into()), budget, ..Goal::default() };
-        let journal = vec![Record { seq: 1, at: Time(0), event: Event::TaskCreated(goal.clone().into()) }];
-        let session = TaskSession::new("task".into(), goal, Time(0), snapshot);
+        let spec = TaskSpec { input: Input::Text("go".into()), budget, ..TaskSpec::default() };
+        let journal = vec![EventRecord { seq: 1, at: Time(0), event: Event::TaskCreated(spec.clone().into()) }];
+        let session = TaskSession::new("task".into(), spec, Time(0), agent);
         let mut world = Self { chance, session, journal, durable: 1, now: Time(0), sent: Vec::new() };
-        world.take_up();
+        world.resume();
         world
     }
 
@@ -76,7 +76,7 @@ impl World {
 
     fn record(&mut self, event: Event) {
         self.now = self.now + Duration::from_millis(1);
-        self.journal.push(Record { seq: self.session.seq() + 1, at: self.now, event });
+        self.journal.push(EventRecord { seq: self.session.seq() + 1, at: self.now, event });
         self.session.apply(self.journal.last().unwrap());
     }
 
@@ -85,19 +85,19 @@ impl World {
         self.durable = self.journal.len();
     }
 
-    fn take_up(&mut self) {
-        self.session.take_up().for_each(|event| self.record(event));
+    fn resume(&mut self) {
+        self.session.resume().for_each(|event| self.record(event));
     }
 
-    fn receive(&mut self, letter: Letter) {
-        // A letter stays in the inbox until its event is durable, so it is never lost.
-        self.session.receive(letter).into_iter().for_each(|event| self.commit(event));
+    fn receive(&mut self, signal: Signal) {
+        // A signal stays in the inbox until its event is durable, so it is never lost.
+        self.session.receive(signal).into_iter().for_each(|event| self.commit(event));
     }
 
     /// Through the stored format.
     fn refold(&self) -> TaskSession {
-        let stored: Vec<Record> = serde_json::from_str(&json::text(&self.journal)).unwrap();
-        TaskSession::fold("task".into(), self.session.snapshot().clone(), &[], &stored).unwrap()
+        let stored: Vec<EventRecord> = serde_json::from_str(&json::text(&self.journal)).unwrap();
+        TaskSession::fold("task".into(), self.session.agent().clone(), &[], &stored).unwrap()
     }
 
     fn restart(&mut self) {
@@ -106,19 +106,19 @@ impl World {
         self.journal.truncate(kept);
         (self.session, self.durable) = (self.refold(), kept);
         assert!(next.is_none_or(|next| next == self.session.next()), "a fold decides otherwise than the live session");
-        self.take_up();
+        self.resume();
     }
 
     fn run(&mut self) {
         for _ in 0..MAX_MOVES {
             match self.chance.u8(..150) {
-                0 => self.receive(Letter::Cancel),
-                1 if self.session.snapshot().workflow.is_none() => {
+                0 => self.receive(Signal::Cancel),
+                1 if self.session.agent().workflow.is_none() => {
                     let untrusted = self.one_in(2);
-                    self.receive(Letter::Message(Steering::new(Input::Text("also".into()), untrusted, None)));
+                    self.receive(Signal::Message(Steering::new(Input::Text("also".into()), untrusted, None)));
                 }
                 2..6 => self.restart(),
-                6 => self.receive(Letter::Restored),
+                6 => self.receive(Signal::Restored),
                 _ => {}
             }
             match self.session.next() {
@@ -129,8 +129,8 @@ impl World {
                 Command::AnswerMessages => self.answer_messages(),
                 Command::RunReads(calls) => self.call(calls, false),
                 Command::RunWrite(call) => self.call(vec![call], true),
-                Command::StartChild(handover) => {
-                    self.commit(self.session.child_started(&handover, &handover.call.call_id))
+                Command::SpawnChild(request) => {
+                    self.commit(self.session.child_started(&request, &request.call.call_id))
                 }
                 Command::Wait(until) => self.wait(until),
                 Command::Stop => return,
@@ -140,7 +140,7 @@ impl World {
         panic!("the task never ends");
     }
 
-    fn reply(&mut self, ask: &Ask) {
+    fn reply(&mut self, ask: &ModelRequest) {
         invariants::check_prompt(self.session.prompt());
         self.commit(self.session.model_started(ask, ""));
         let tokens = Some(Tokens { prompt_tokens: 100, ..Tokens::default() });
@@ -163,10 +163,10 @@ impl World {
     }
 
     fn answer_messages(&mut self) {
-        let errand = self.session.messages_errand();
-        invariants::check_prompt(errand.prompt());
+        let request = self.session.messages_request();
+        invariants::check_prompt(request.prompt());
         let reply = Reply { content: ["Soon.", "WITHDRAW", ""][self.chance.usize(..3)].into(), ..Reply::default() };
-        let answered = errand.conclude(&self.session.snapshot().model, Ok(reply), 0);
+        let answered = request.conclude(&self.session.agent().model, Ok(reply), 0);
         self.record(self.session.messages_answered(answered));
     }
 
@@ -191,7 +191,7 @@ impl World {
             let outcome = match self.chance.u8(..12) {
                 0 => return self.restart(),
                 1 => Outcome::Unknown("no verdict".into()),
-                2 => Outcome::Failed(ToolError::new("http_busy", "later", Remedy::Retry)),
+                2 => Outcome::Failed(ToolError::new("http_busy", "later", Advice::Retry)),
                 _ => Outcome::Done("页".repeat(self.chance.usize(..250)).into()),
             };
             self.record(self.session.tool_returned(&call.call_id, outcome, self.now).unwrap());
@@ -207,14 +207,14 @@ impl World {
             (Some(action), _, 0..4) => {
                 let decision = *self.chance.choice(action.r#type.decisions()).unwrap();
                 let resolution = Resolution { result: Some(json!(1)), ..Resolution::by_server(&action, decision) };
-                self.receive(Letter::Decision(resolution.into()));
+                self.receive(Signal::Decision(resolution.into()));
             }
             (_, Some(call_id), _) => {
                 let error = self.one_in(4).then(|| Failure::new("max_steps", "no"));
                 let ended = ChildEnded {
                     child_id: call_id.clone(),
                     call_id,
-                    status: if error.is_some() { Status::Failed } else { Status::Completed },
+                    status: if error.is_some() { TaskStatus::Failed } else { TaskStatus::Completed },
                     ending: Ending {
                         stop_reason: StopReason::Answered,
                         output: Value::Null,
@@ -231,11 +231,11 @@ impl World {
                     has_written: self.one_in(3),
                     unasked: Default::default(),
                 };
-                self.receive(Letter::ChildEnded(ended.into()));
+                self.receive(Signal::ChildEnded(ended.into()));
             }
             _ => self.now = self.now.max(until.unwrap()),
         }
-        self.take_up();
+        self.resume();
     }
 }
 
@@ -252,9 +252,9 @@ impl Drop for Seed {
 
 #[test]
 fn every_history_ends_and_keeps_the_invariants() {
-    let (snapshots, mut seen) = (snapshots(), std::collections::BTreeSet::new());
+    let (agents, mut seen) = (agents(), std::collections::BTreeSet::new());
     for seed in (0..HISTORIES).map(Seed) {
-        let mut world = World::new(seed.0, &snapshots);
+        let mut world = World::new(seed.0, &agents);
         world.run();
         invariants::check(&world.journal, &world.sent, &world.session);
         seen.extend(world.journal.iter().map(|record| match &record.event {

@@ -5,7 +5,7 @@ mod relative;
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::{Goal, Snapshot, Time, request::Objection};
+use super::{AgentSpec, TaskSpec, Time, request::ValidationError};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Today {
@@ -17,19 +17,19 @@ pub struct Today {
     pub notice: Option<String>,
 }
 
-pub fn time_zone_named(name: &str) -> Result<TimeZone, Objection> {
-    let unknown = || Objection::new("time_zone", "must be an IANA name such as Asia/Shanghai");
+pub fn time_zone_named(name: &str) -> Result<TimeZone, ValidationError> {
+    let unknown = || ValidationError::new("time_zone", "must be an IANA name such as Asia/Shanghai");
     TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(unknown)
 }
 
-impl Goal {
+impl TaskSpec {
     /// The zone is the request's, or else the agent's, or else the machine's. A fork keeps its origin's date, which
     /// its copied steps were made with.
-    pub fn dated(self, now: Time, snapshot: &Snapshot, machines_zone: impl FnOnce() -> TimeZone) -> Self {
-        if snapshot.workflow.is_some() || self.forked_from.is_some() {
+    pub fn dated(self, now: Time, agent: &AgentSpec, machines_zone: impl FnOnce() -> TimeZone) -> Self {
+        if agent.workflow.is_some() || self.forked_from.is_some() {
             return self;
         }
-        let named = self.time_zone.as_ref().or(snapshot.time_zone.as_ref()).and_then(|name| time_zone_named(name).ok());
+        let named = self.time_zone.as_ref().or(agent.time_zone.as_ref()).and_then(|name| time_zone_named(name).ok());
         let now = now.timestamp().to_zoned_datetime(named.unwrap_or_else(machines_zone));
         let (date, time_zone) = (now.date(), now.time_zone().iana_name().map(str::to_owned));
         let zone = time_zone.clone().unwrap_or_else(|| now.strftime("UTC%:z").to_string());

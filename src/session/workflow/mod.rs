@@ -9,9 +9,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(super) use self::progress::Progress;
-use self::progress::{Item, Run};
+pub(super) use self::progress::WorkflowProgress;
 pub use self::progress::{StageCalled, StageStatus};
+use self::progress::{StageItem, StageRun};
 use super::{Call, Command, Ending, Event, Failure, Schema, StopReason, TaskSession, Time, arguments, json, template};
 
 pub const MAX_ITEMS: usize = 1000;
@@ -45,7 +45,7 @@ pub struct StageSpec {
 
 impl StageSpec {
     /// When the item's next attempt may begin. `None` if it has had its last.
-    fn due(&self, item: &Item) -> Option<Time> {
+    fn due(&self, item: &StageItem) -> Option<Time> {
         match &item.failure {
             None => (item.attempts == 0).then_some(Time::default()),
             Some(failure) => (failure.may_retry && item.attempts <= self.retries)
@@ -53,8 +53,8 @@ impl StageSpec {
         }
     }
 
-    fn ending(&self, run: &Run) -> Option<Event> {
-        let is_settled = |item: &Item| !item.is_open && self.due(item).is_none();
+    fn ending(&self, run: &StageRun) -> Option<Event> {
+        let is_settled = |item: &StageItem| !item.is_open && self.due(item).is_none();
         let failure = run.items.iter().filter(|item| is_settled(item)).find_map(|item| item.failure.as_ref());
         let is_over = failure.is_some() && !self.tolerate_failure || run.items.iter().all(is_settled);
         is_over.then(|| self.ended(failure.map_or(Ok(StageStatus::Completed), |failure| Err(failure.error.clone()))))
@@ -111,7 +111,7 @@ impl TaskSession {
         })
     }
 
-    fn next_item(&self, stage: &StageSpec, run: &Run) -> Option<Event> {
+    fn next_item(&self, stage: &StageSpec, run: &StageRun) -> Option<Event> {
         if run.items.iter().filter(|item| item.is_open).count() >= stage.concurrency {
             return None;
         }
@@ -119,7 +119,7 @@ impl TaskSession {
             run.items.iter().enumerate().find(|(_, item)| stage.due(item).is_some_and(|due| due <= self.now))?;
         let variables = self.progress.variables(&stage.needs, item.value.as_ref().map(|value| (index, value)));
         let reading = match template::render(&stage.arguments, &variables) {
-            Ok(rendered) => arguments::read(&json::text(&rendered), self.snapshot.tool(&stage.tool)),
+            Ok(rendered) => arguments::read(&json::text(&rendered), self.agent.tool(&stage.tool)),
             Err(why) => arguments::Reading { problem: Some(why), ..Default::default() },
         };
         let attempt = item.attempts + 1;
@@ -134,7 +134,9 @@ impl TaskSession {
             Some(output) => {
                 template::render(output, &self.progress.variables(workflow.stages.iter().map(|it| &it.id), None))
             }
-            None => Ok(json!(workflow.stages.last().and_then(|last| self.progress.run(&last.id)).map(Run::result))),
+            None => {
+                Ok(json!(workflow.stages.last().and_then(|last| self.progress.run(&last.id)).map(StageRun::result)))
+            }
         };
         match output {
             Ok(output) => {

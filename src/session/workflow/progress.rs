@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::session::{
-    Call, Failure, Goal, ResultStatus, Time, ToolCompleted,
+    Call, Failure, ResultStatus, TaskSpec, Time, ToolCompleted,
     template::{self, Variables},
 };
 
@@ -37,43 +37,43 @@ pub struct StageCalled {
 }
 
 #[derive(Default)]
-pub(in crate::session) struct Progress {
+pub(in crate::session) struct WorkflowProgress {
     input: Variables,
     task: Variables,
-    runs: HashMap<String, Run>,
+    runs: HashMap<String, StageRun>,
     /// The stage and item of each open call.
     places: HashMap<String, (String, usize)>,
 }
 
-pub(super) struct Run {
+pub(super) struct StageRun {
     pub status: StageStatus,
     pub error: Option<Failure>,
     /// Just one, unless the stage fans out.
-    pub items: Vec<Item>,
+    pub items: Vec<StageItem>,
     fans_out: bool,
     /// What templates see of it, once it has ended.
     shown: Variables,
 }
 
 #[derive(Default)]
-pub(super) struct Item {
+pub(super) struct StageItem {
     /// From `for_each`.
     pub value: Option<Value>,
     pub attempts: u32,
     pub is_open: bool,
-    pub failure: Option<Setback>,
+    pub failure: Option<StageError>,
     result: Value,
 }
 
-pub(super) struct Setback {
+pub(super) struct StageError {
     pub error: Failure,
     pub at: Time,
     /// Only if it is certain that the attempt had no effect.
     pub may_retry: bool,
 }
 
-impl Run {
-    fn new(items: Vec<Item>, fans_out: bool) -> Self {
+impl StageRun {
+    fn new(items: Vec<StageItem>, fans_out: bool) -> Self {
         Self { status: StageStatus::Running, error: None, items, fans_out, shown: Variables::default() }
     }
 
@@ -84,13 +84,13 @@ impl Run {
     }
 }
 
-impl Progress {
-    pub fn new(task_id: &str, Goal { input, user, metadata, .. }: &Goal) -> Self {
+impl WorkflowProgress {
+    pub fn new(task_id: &str, TaskSpec { input, user, metadata, .. }: &TaskSpec) -> Self {
         let task = json!({ "id": task_id, "user": user, "metadata": metadata });
         Self { input: template::data(input), task: template::data(&task), ..Self::default() }
     }
 
-    pub(super) fn run(&self, stage: &str) -> Option<&Run> {
+    pub(super) fn run(&self, stage: &str) -> Option<&StageRun> {
         self.runs.get(stage)
     }
 
@@ -110,9 +110,9 @@ impl Progress {
     }
 
     pub fn on_stage_started(&mut self, stage: &str, items: Option<&[Value]>) {
-        let item = |value: &Value| Item { value: Some(value.clone()), ..Item::default() };
-        let all = items.map_or_else(|| vec![Item::default()], |items| items.iter().map(item).collect());
-        self.runs.insert(stage.to_owned(), Run::new(all, items.is_some()));
+        let item = |value: &Value| StageItem { value: Some(value.clone()), ..StageItem::default() };
+        let all = items.map_or_else(|| vec![StageItem::default()], |items| items.iter().map(item).collect());
+        self.runs.insert(stage.to_owned(), StageRun::new(all, items.is_some()));
     }
 
     pub fn on_stage_called(&mut self, StageCalled { stage, index, attempt, call }: &StageCalled) {
@@ -131,18 +131,18 @@ impl Progress {
             None => item.result = envelope.result.clone(),
             Some(error) => {
                 let may_retry = envelope.status == ResultStatus::Error && !FINAL_ERRORS.contains(&&*error.code);
-                item.failure = Some(Setback { error, at: envelope.at, may_retry });
+                item.failure = Some(StageError { error, at: envelope.at, may_retry });
             }
         }
     }
 
     pub fn on_stage_completed(&mut self, stage: &str, status: StageStatus, error: Option<Failure>) {
-        let run = self.runs.entry(stage.to_owned()).or_insert_with(|| Run::new(Vec::new(), false));
+        let run = self.runs.entry(stage.to_owned()).or_insert_with(|| StageRun::new(Vec::new(), false));
         run.shown = template::data(&json!({ "status": status, "result": run.result(), "error": error }));
         (run.status, run.error) = (status, error);
     }
 
-    fn item(&mut self, stage: &str, index: usize) -> Option<&mut Item> {
+    fn item(&mut self, stage: &str, index: usize) -> Option<&mut StageItem> {
         self.runs.get_mut(stage)?.items.get_mut(index)
     }
 }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use self::arithmetic::Arithmetic;
 use super::numerals;
-use crate::session::{Remedy, ToolError};
+use crate::session::{Advice, ToolError};
 
 const MAX_EXPRESSION_CHARS: usize = 1000;
 const MAX_RESULT_CHARS: usize = 1000;
@@ -28,7 +28,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> Result<String, ToolError> {
     match tokio::task::spawn_blocking(move || calculate(&arguments.expression, TIME_LIMIT)).await {
         Ok(result) => result.map_err(|why| ToolError::invalid_arguments(format!("Cannot calculate this: {why}."))),
-        Err(_) => Err(ToolError::new("tool_failed", "The calculator stopped unexpectedly.", Remedy::GiveUp)),
+        Err(_) => Err(ToolError::new("tool_failed", "The calculator stopped unexpectedly.", Advice::GiveUp)),
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{END_OF_PRINT, Job, MIB, crashed, script, unavailable, walls};
 use crate::{
     session::json,
-    tools::{Fault, table},
+    tools::{CallError, table},
 };
 
 const STACK_MIB: usize = 16;
@@ -25,7 +25,7 @@ pub fn main() -> ExitCode {
     if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn confine_and_work() -> io::Result<Result<Value, Fault>> {
+fn confine_and_work() -> io::Result<Result<Value, CallError>> {
     let number = |position| {
         let number = std::env::args_os().nth(position).and_then(|text| text.to_str()?.parse::<u32>().ok());
         number.ok_or_else(|| io::Error::other("its limits are missing"))
@@ -37,13 +37,13 @@ fn confine_and_work() -> io::Result<Result<Value, Fault>> {
     worker.join().unwrap_or_else(|_| Ok(Err(crashed("it met a bug").into())))
 }
 
-fn work() -> io::Result<Result<Value, Fault>> {
+fn work() -> io::Result<Result<Value, CallError>> {
     walls::forbid_processes()?;
     let (mut stdin, mut job, mut payload) = (io::stdin().lock(), String::new(), Vec::new());
     stdin.read_line(&mut job)?;
     stdin.read_to_end(&mut payload)?;
     Ok(match serde_json::from_str(&job)? {
-        Job::Script(code) => script::run(&code, print).map_err(Fault::from),
+        Job::Script(code) => script::run(&code, print).map_err(CallError::from),
         Job::Table(query) => table::run(&query, &payload),
     })
 }

@@ -25,8 +25,8 @@ use tokio::{
 };
 
 pub use self::child::main;
-use super::{Fault, table};
-use crate::session::{Remedy, ToolError, json};
+use super::{CallError, table};
+use crate::session::{Advice, ToolError, json};
 
 /// The first argument of a child. Its limits on memory and processor time follow.
 pub const ARGUMENT: &str = "--confined";
@@ -41,7 +41,7 @@ static TURNS: LazyLock<Semaphore> =
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
     Script(String),
-    Table(table::Query),
+    Table(table::TableQuery),
 }
 
 impl Job {
@@ -60,12 +60,12 @@ impl Job {
     }
 }
 
-pub(super) async fn run(job: Job, payload: Vec<u8>, timeout: Duration) -> Result<Value, Fault> {
+pub(super) async fn run(job: Job, payload: Vec<u8>, timeout: Duration) -> Result<Value, CallError> {
     run_printing(job, payload, timeout).await.1
 }
 
 /// Also returns what the job printed, however it ended. The wait for a turn is not part of `timeout`.
-pub(super) async fn run_printing(job: Job, payload: Vec<u8>, timeout: Duration) -> (String, Result<Value, Fault>) {
+pub(super) async fn run_printing(job: Job, payload: Vec<u8>, timeout: Duration) -> (String, Result<Value, CallError>) {
     let _turn = TURNS.acquire().await;
     let mut child = match spawn(&job, timeout) {
         Ok(child) => child,
@@ -128,10 +128,10 @@ async fn converse(child: &mut Child, job: &Job, payload: Vec<u8>, output: &mut V
     }
 }
 
-fn read_verdict(text: &str) -> Result<Value, Fault> {
+fn read_verdict(text: &str) -> Result<Value, CallError> {
     match serde_json::from_str(text) {
         // Never `Unknown`, which is retried: a job has no effect to be unsure of.
-        Ok(Err(Fault::Unknown(reason))) => Err(crashed(reason).into()),
+        Ok(Err(CallError::Unknown(reason))) => Err(crashed(reason).into()),
         Ok(verdict) => verdict,
         Err(error) => Err(crashed(error).into()),
     }
@@ -152,7 +152,7 @@ fn cause_of_death(job: &Job, status: ExitStatus, last_words: &str) -> ToolError 
 }
 
 fn limit(code: &'static str, message: impl Into<String>) -> ToolError {
-    ToolError::new(code, message, Remedy::ChangeArguments)
+    ToolError::new(code, message, Advice::ChangeArguments)
 }
 
 fn memory_limit(mib: usize) -> ToolError {
@@ -164,9 +164,9 @@ fn stack_limit() -> ToolError {
 }
 
 fn crashed(reason: impl std::fmt::Display) -> ToolError {
-    ToolError::new("crashed", format!("The process ended without a result: {reason}"), Remedy::ChangeArguments)
+    ToolError::new("crashed", format!("The process ended without a result: {reason}"), Advice::ChangeArguments)
 }
 
 fn unavailable(reason: impl std::fmt::Display) -> ToolError {
-    ToolError::new("sandbox_unavailable", format!("The confined process could not run: {reason}"), Remedy::GiveUp)
+    ToolError::new("sandbox_unavailable", format!("The confined process could not run: {reason}"), Advice::GiveUp)
 }

@@ -8,7 +8,7 @@ use rquickjs::{
 };
 
 use super::{MIB, crashed, memory_limit, stack_limit, unavailable};
-use crate::session::{Remedy, ToolError, json};
+use crate::session::{Advice, ToolError, json};
 
 pub const HEAP_MIB: usize = 128;
 /// Half of the thread's stack, so that QuickJS notices first.
@@ -103,7 +103,7 @@ fn explain(error: CaughtError<'_>) -> ToolError {
         CaughtError::Error(Error::WouldBlock) => "The script waits for a promise that nothing will settle.".into(),
         CaughtError::Error(error) => error.to_string(),
     };
-    ToolError::new("code_failed", message, Remedy::ChangeArguments)
+    ToolError::new("code_failed", message, Advice::ChangeArguments)
 }
 
 /// Of the innermost frame that is the script's own, such as `at f (script:3:9)`.

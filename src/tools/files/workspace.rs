@@ -8,7 +8,7 @@ use std::{
 
 use cap_std::{ambient_authority, fs::Dir};
 
-use crate::session::{Remedy, ToolError};
+use crate::session::{Advice, ToolError};
 
 const MAX_ENTRIES: usize = 2000;
 
@@ -66,6 +66,6 @@ async fn within<T: Send + 'static>(
     let done = tokio::task::spawn_blocking(move || work(Dir::open_ambient_dir(root, ambient_authority())?)).await;
     done.map_err(io::Error::other).flatten().map_err(|error| {
         let code = if error.kind() == ErrorKind::FileTooLarge { "file_too_large" } else { "file_unreadable" };
-        ToolError::new(code, format!("The workspace cannot be read: {error}."), Remedy::GiveUp)
+        ToolError::new(code, format!("The workspace cannot be read: {error}."), Advice::GiveUp)
     })
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use self::spans::{Area, Spans};
+pub use self::spans::{Area, CellSpans};
 
 /// Above this, a page is about an error and not one itself.
 const MAX_ERROR_PAGE_CHARS: usize = 1000;
@@ -41,7 +41,7 @@ static ERROR_TITLE: LazyLock<Regex> = LazyLock::new(|| {
 
 static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s=>/]+(?:\s*=\s*(?:"[^"]*"?|'[^']*'?|[^\s>]*))?"#));
 
-pub enum Token<'a> {
+pub enum HtmlToken<'a> {
     /// Still escaped.
     Text(&'a str),
     /// The name in lower case, and all that follows it.
@@ -50,21 +50,21 @@ pub enum Token<'a> {
 }
 
 /// A comment yields nothing. A script, a title and their like are one `Start`, with their content.
-pub fn tokens(html: &str) -> impl Iterator<Item = Token<'_>> {
+pub fn tokens(html: &str) -> impl Iterator<Item = HtmlToken<'_>> {
     let mut position = 0;
     let spans = MARKUP.find_iter(html).map(|found| found.range()).chain(std::iter::once(html.len()..html.len()));
     spans.flat_map(move |span| {
         let text = &html[std::mem::replace(&mut position, span.end)..span.start];
-        (!text.is_empty()).then_some(Token::Text(text)).into_iter().chain(tag(&html[span]))
+        (!text.is_empty()).then_some(HtmlToken::Text(text)).into_iter().chain(tag(&html[span]))
     })
 }
 
-fn tag(markup: &str) -> Option<Token<'_>> {
+fn tag(markup: &str) -> Option<HtmlToken<'_>> {
     let inside = markup.strip_prefix('<').filter(|inside| !inside.starts_with(['!', '?']))?;
     let named = inside.trim_start_matches('/');
     let (name, rest) = named.split_at(named.find([' ', '\t', '\r', '\n', '/', '>']).unwrap_or(named.len()));
     let name = name.to_ascii_lowercase();
-    Some(if inside.starts_with('/') { Token::End(name) } else { Token::Start(name, rest) })
+    Some(if inside.starts_with('/') { HtmlToken::End(name) } else { HtmlToken::Start(name, rest) })
 }
 
 pub fn attribute<'a>(attributes: &'a str, wanted: &str) -> Option<&'a str> {
@@ -76,7 +76,7 @@ pub fn attribute<'a>(attributes: &'a str, wanted: &str) -> Option<&'a str> {
 /// The charset that a `meta` tag names, in either of its forms.
 pub fn charset(html: &str) -> Option<&str> {
     tokens(html).find_map(|token| match token {
-        Token::Start(name, rest) if name == "meta" => attribute(rest, "charset")
+        HtmlToken::Start(name, rest) if name == "meta" => attribute(rest, "charset")
             .map(|name| name.trim_end_matches('/'))
             .or_else(|| charset_of(attribute(rest, "content")?)),
         _ => None,
@@ -103,7 +103,7 @@ pub fn is_error_page(title: &str, text: &str) -> bool {
 
 pub fn title(html: &str) -> Option<String> {
     let title = tokens(html).find_map(|token| match token {
-        Token::Start(name, rest) if name == "title" => Some(rest),
+        HtmlToken::Start(name, rest) if name == "title" => Some(rest),
         _ => None,
     });
     let (_, content) = title?.split_once('>')?;
@@ -113,8 +113,8 @@ pub fn title(html: &str) -> Option<String> {
 /// The title and the visible text, on one line.
 pub fn summary(html: &str) -> String {
     let pieces = tokens(html).map(|token| match token {
-        Token::Text(text) => text,
-        Token::Start(name, _) | Token::End(name) if WITHIN_A_LINE.contains(&name.as_str()) => "",
+        HtmlToken::Text(text) => text,
+        HtmlToken::Start(name, _) | HtmlToken::End(name) if WITHIN_A_LINE.contains(&name.as_str()) => "",
         _ => " ",
     });
     let text = one_line(&pieces.collect::<String>());

@@ -16,14 +16,14 @@ pub struct Area {
 }
 
 #[derive(Default)]
-pub struct Spans {
+pub struct CellSpans {
     row: usize,
     column: usize,
     /// For each column, the first row in which it is free.
     free_from: Vec<usize>,
 }
 
-impl Spans {
+impl CellSpans {
     pub fn start_row(&mut self) {
         (self.row, self.column) = (self.row + 1, 0);
     }

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use super::template::{Slot, Template, VALUE_MARK};
+use super::template::{Template, TemplatePlace, VALUE_MARK};
 use crate::{
     config::{Expanded, ToolConfig},
     session::{ToolError, json::Object},
@@ -20,7 +20,7 @@ pub struct Address {
 
 impl Address {
     pub fn new(source: &Expanded, entry: &ToolConfig) -> Result<Self, String> {
-        let template = Template::new(source, Slot::Url, entry)?;
+        let template = Template::new(source, TemplatePlace::Url, entry)?;
         let fixed = fixed_start(source);
         let after_scheme = fixed.strip_prefix("http://").or_else(|| fixed.strip_prefix("https://"));
         let after_scheme = after_scheme.ok_or("it must start with http:// or https://")?;

@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use self::{
     address::Address,
-    template::{Slot, Template},
+    template::{Template, TemplatePlace},
 };
-use super::{Caller, Fault, exchange, reply};
+use super::{CallError, CallIdentity, exchange, reply};
 use crate::{
     config::{Expanded, Method, ToolConfig},
-    session::{Effect, Invocation, Remedy, ToolError},
+    session::{Advice, Effect, Invocation, ToolError},
 };
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
@@ -45,13 +45,19 @@ impl HttpTool {
         exchange::probe(self.address.server()).await
     }
 
-    pub async fn run(&self, http: &Client, call: &Invocation, caller: &Caller, effect: Effect) -> Result<Value, Fault> {
+    pub async fn run(
+        &self,
+        http: &Client,
+        call: &Invocation,
+        caller: &CallIdentity,
+        effect: Effect,
+    ) -> Result<Value, CallError> {
         let limit = exchange::MAX_REPLY_BYTES;
         match exchange::send_for(self.request(http, call, caller)?, effect).await? {
             Some(text) => Ok(reply::read(text)),
             None if effect == Effect::Read => {
                 let message = format!("The reply is over {limit} bytes. Ask for less.");
-                Err(ToolError::new("reply_too_large", message, Remedy::ChangeArguments).into())
+                Err(ToolError::new("reply_too_large", message, Advice::ChangeArguments).into())
             }
             // The server said yes. To report a failure would invite a second write.
             None => {
@@ -61,14 +67,14 @@ impl HttpTool {
     }
 
     /// The URL and headers as they are for this task.
-    pub fn addressing(&self, call: &Invocation, caller: &Caller) -> Vec<String> {
+    pub fn addressing(&self, call: &Invocation, caller: &CallIdentity) -> Vec<String> {
         let variables = template::variables(&call.arguments, caller);
         let headers = self.headers.iter().map(|(_, template)| template.render(&variables));
         let rendered = headers.chain([self.address.render(&variables).map(String::from)]);
         rendered.map(|text| text.unwrap_or_else(|error| error.message)).collect()
     }
 
-    fn request(&self, http: &Client, call: &Invocation, caller: &Caller) -> Result<RequestBuilder, ToolError> {
+    fn request(&self, http: &Client, call: &Invocation, caller: &CallIdentity) -> Result<RequestBuilder, ToolError> {
         let variables = template::variables(&call.arguments, caller);
         let url = self.address.render(&variables)?;
         let mut request = match self.method {
@@ -81,7 +87,7 @@ impl HttpTool {
         let mut headers = reqwest::header::HeaderMap::new();
         for (name, template) in &self.headers {
             let mut value = HeaderValue::try_from(template.render(&variables)?).map_err(|_| {
-                ToolError::new("template_error", format!("Header `{name}` is invalid."), Remedy::GiveUp)
+                ToolError::new("template_error", format!("Header `{name}` is invalid."), Advice::GiveUp)
             })?;
             value.set_sensitive(true);
             headers.insert(name, value);
@@ -97,5 +103,5 @@ fn header(name: &str, value: &Expanded, entry: &ToolConfig) -> Result<(HeaderNam
     if OUR_HEADERS.contains(&name.as_str()) {
         return Err("dalsegno sets this header itself".into());
     }
-    Ok((name, Template::new(value, Slot::Header, entry)?))
+    Ok((name, Template::new(value, TemplatePlace::Header, entry)?))
 }

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use crate::{
     config::{Expanded, ToolConfig},
-    session::{Remedy, ToolError, json::Object},
-    tools::Caller,
+    session::{Advice, ToolError, json::Object},
+    tools::CallIdentity,
 };
 
 /// Precedes each value in a rendered URL.
@@ -32,7 +32,7 @@ const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_
 const IN_HEADER: &AsciiSet = &CONTROLS.add(b'%');
 
 #[derive(Clone, Copy)]
-pub enum Slot {
+pub enum TemplatePlace {
     Url,
     Header,
 }
@@ -46,7 +46,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn new(source: &Expanded, slot: Slot, entry: &ToolConfig) -> Result<Self, String> {
+    pub fn new(source: &Expanded, slot: TemplatePlace, entry: &ToolConfig) -> Result<Self, String> {
         let (text, environment) = set_environment_aside(source)?;
         let mut engine = Environment::new();
         engine.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -87,11 +87,11 @@ impl Template {
         let user = || variables.get_attr("task").and_then(|task| task.get_attr("user")).unwrap_or_default();
         if self.needs_user && user().is_undefined() {
             let message = "This tool acts for a user, and the task was created without `user`.";
-            return Err(ToolError::new("missing_user", message, Remedy::GiveUp));
+            return Err(ToolError::new("missing_user", message, Advice::GiveUp));
         }
         let marked = self.engine.get_template(NAME).and_then(|template| template.render(variables.clone()));
         let marked = marked.map_err(|error| {
-            let next = if self.arguments.is_empty() { Remedy::GiveUp } else { Remedy::ChangeArguments };
+            let next = if self.arguments.is_empty() { Advice::GiveUp } else { Advice::ChangeArguments };
             ToolError::new("template_error", format!("The request cannot be built: {}", describe(&error)), next)
         })?;
         let restore = |(position, part): (usize, &str)| {
@@ -103,7 +103,7 @@ impl Template {
 }
 
 /// What templates see. Our names go in last, so that no argument can take their place.
-pub fn variables(arguments: &Value, caller: &Caller) -> minijinja::Value {
+pub fn variables(arguments: &Value, caller: &CallIdentity) -> minijinja::Value {
     let arguments = without_nulls(arguments.as_object().into_iter().flatten());
     let metadata = without_nulls(caller.metadata.iter());
     let mut task =
@@ -142,7 +142,7 @@ fn set_environment_aside(source: &Expanded) -> Result<(String, Vec<SecretString>
     Ok((text, environment))
 }
 
-fn escape(value: &minijinja::Value, slot: Slot) -> Result<String, Error> {
+fn escape(value: &minijinja::Value, slot: TemplatePlace) -> Result<String, Error> {
     let refuse = |why: String| Err(Error::new(ErrorKind::InvalidOperation, why));
     let text = match value.kind() {
         ValueKind::String | ValueKind::Number => value.to_string(),
@@ -151,9 +151,11 @@ fn escape(value: &minijinja::Value, slot: Slot) -> Result<String, Error> {
     };
     match slot {
         _ if text.len() > MAX_VALUE_BYTES => refuse(format!("a value is over {MAX_VALUE_BYTES} bytes")),
-        Slot::Url => Ok(format!("{VALUE_MARK}{}", utf8_percent_encode(&text, IN_URL))),
-        Slot::Header if text.contains(char::is_control) => refuse("a header cannot hold control characters".into()),
-        Slot::Header => {
+        TemplatePlace::Url => Ok(format!("{VALUE_MARK}{}", utf8_percent_encode(&text, IN_URL))),
+        TemplatePlace::Header if text.contains(char::is_control) => {
+            refuse("a header cannot hold control characters".into())
+        }
+        TemplatePlace::Header => {
             let encoded = utf8_percent_encode(&text, IN_HEADER).to_string();
             // HTTP drops outer spaces, which would make two users one.
             Ok(if encoded.trim() == encoded { encoded } else { encoded.replace(' ', "%20") })

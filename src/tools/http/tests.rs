@@ -6,14 +6,14 @@ use futures_util::stream;
 use super::*;
 use crate::{
     session::Outcome,
-    tools::{Toolbox, testing::*},
+    tools::{ToolRegistry, testing::*},
 };
 
-fn tool(url: &str, rest: &str) -> Toolbox {
+fn tool(url: &str, rest: &str) -> ToolRegistry {
     toolbox(&format!("[tools.t]\ntype = 'http'\ndescription = 'd'\nurl = '{url}'\n{rest}")).unwrap()
 }
 
-async fn run(tools: &Toolbox, arguments: Value) -> Outcome {
+async fn run(tools: &ToolRegistry, arguments: Value) -> Outcome {
     tools.attempt(&call("t", arguments), &caller(Some("张三"))).await
 }
 
@@ -95,11 +95,11 @@ async fn only_a_refusal_is_a_failure() {
     let mock = Mock::start(|request| (request.uri.path()[1..].parse::<StatusCode>().unwrap(), "why")).await;
     let tools = tool(&format!("{}/{{{{ status }}}}", mock.url), "");
     for (status, code, next) in [
-        (302, "http_redirect", Remedy::GiveUp),
-        (401, "http_denied", Remedy::GiveUp),
-        (404, "http_not_found", Remedy::ChangeArguments),
-        (422, "http_rejected", Remedy::ChangeArguments),
-        (429, "http_busy", Remedy::Retry),
+        (302, "http_redirect", Advice::GiveUp),
+        (401, "http_denied", Advice::GiveUp),
+        (404, "http_not_found", Advice::ChangeArguments),
+        (422, "http_rejected", Advice::ChangeArguments),
+        (429, "http_busy", Advice::Retry),
     ] {
         let error = failure(run(&tools, json!({ "status": status })).await);
         assert_eq!((&*error.code, error.next, error.message.ends_with("why")), (code, next, true));
@@ -162,7 +162,7 @@ async fn a_web_page_is_not_data_unless_the_tool_asks_for_one() {
     let outcome = async |path, rest| run(&tool(&format!("{}/{path}", mock.url), rest), json!({})).await;
     let text = "Sign in: Session & token expired";
     let message = format!("The server answered with a web page instead of data. {text}");
-    assert_eq!(failure(outcome("200", "effect = 'read'").await), ToolError::new("html_page", &message, Remedy::GiveUp));
+    assert_eq!(failure(outcome("200", "effect = 'read'").await), ToolError::new("html_page", &message, Advice::GiveUp));
     assert_eq!(outcome("200", "").await, Outcome::Unknown(message));
     assert_eq!(outcome("200", "headers.accept = 'text/html'").await, Outcome::Done(PAGE.into()));
     assert_eq!(outcome("fragment", "").await, Outcome::Done("<p>Hi</p>".into()));

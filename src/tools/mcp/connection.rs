@@ -27,7 +27,7 @@ use super::{
 use crate::{
     config::{Scrubber, ToolConfig},
     session::{Invocation, json::excerpt},
-    tools::Fault,
+    tools::CallError,
 };
 
 /// `npx` may have to download the server first.
@@ -180,7 +180,7 @@ impl Connection {
         request.meta = Some(meta);
         match (self.service.call_tool_once(request).await, &self.process) {
             (Ok(CallToolResponse::Complete(result)), _) => {
-                verdict::of_result(result).map_err(Fault::from).map_err(Miss::Fault)
+                verdict::of_result(result).map_err(CallError::from).map_err(Miss::Fault)
             }
             (Ok(response), _) => Err(Miss::Fault(verdict::unfinished(&response))),
             (Err(ServiceError::TransportClosed), Some(process)) => Err(self.ended(process).await),
@@ -198,6 +198,6 @@ impl Connection {
             tracing::warn!(server = self.endpoint.name, stderr, "an MCP server ended during a call");
         }
         let cause = process.complaint().unwrap_or_else(|| "it closed the connection".into());
-        Miss::Fault(Fault::Unknown(format!("The server gave no answer: {cause}.")))
+        Miss::Fault(CallError::Unknown(format!("The server gave no answer: {cause}.")))
     }
 }

@@ -25,10 +25,10 @@ use self::{
     connection::{Connection, Endpoint, NotOpened},
     verdict::Miss,
 };
-use super::Fault;
+use super::CallError;
 use crate::{
     config::{Config, ConfigError, ToolConfig, ToolType},
-    session::{Effect, Invocation, Remedy, ToolError},
+    session::{Advice, Effect, Invocation, ToolError},
 };
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -68,7 +68,7 @@ pub(super) struct Server {
 
 impl Server {
     /// Sends the call a second time only if it is certain that the first did not run.
-    pub async fn call(&self, remote_name: &str, call: &Invocation, effect: Effect) -> Result<Value, Fault> {
+    pub async fn call(&self, remote_name: &str, call: &Invocation, effect: Effect) -> Result<Value, CallError> {
         let send = || async { self.connection().await.map_err(Miss::NotConnected)?.call(remote_name, call).await };
         let reply = match send().await {
             Err(Miss::NotRun(_)) => send().await,
@@ -77,13 +77,13 @@ impl Server {
         reply.map_err(|miss| match miss {
             Miss::NotConnected(cause) | Miss::NotRun(cause) => {
                 let message = format!("The MCP server `{}` cannot be reached: {cause}", self.endpoint.name);
-                ToolError::new("tool_unreachable", message, Remedy::Retry).into()
+                ToolError::new("tool_unreachable", message, Advice::Retry).into()
             }
             Miss::TooLarge if effect == Effect::Read => {
-                ToolError::new("reply_too_large", format!("{miss} Ask for less."), Remedy::ChangeArguments).into()
+                ToolError::new("reply_too_large", format!("{miss} Ask for less."), Advice::ChangeArguments).into()
             }
             // Whether it was a result or an error is in the part that was not read.
-            Miss::TooLarge => Fault::Unknown(miss.to_string()),
+            Miss::TooLarge => CallError::Unknown(miss.to_string()),
             Miss::Fault(fault) => fault,
         })
     }

@@ -31,12 +31,12 @@ use super::{
 };
 use crate::{
     session::{ToolError, json},
-    tools::{Fault, exchange, reply},
+    tools::{CallError, exchange, reply},
 };
 
 pub(super) fn unanswered(error: reqwest::Error) -> Miss {
     match exchange::fault(error) {
-        Fault::Failed(error) => Miss::NotRun(error.message),
+        CallError::Failed(error) => Miss::NotRun(error.message),
         fault => Miss::Fault(fault),
     }
 }

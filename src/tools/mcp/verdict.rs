@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::{MAX_REPLY_BYTES, http::HttpError};
 use crate::{
-    session::{Remedy, ToolError, json},
-    tools::{Fault, reply},
+    session::{Advice, ToolError, json},
+    tools::{CallError, reply},
 };
 
 pub(super) const LOST: &str = "The connection was lost after the request was sent.";
@@ -26,12 +26,12 @@ pub(super) enum Miss {
     /// It certainly did not run, and a new connection may do better.
     NotRun(String),
     TooLarge,
-    Fault(Fault),
+    Fault(CallError),
 }
 
 impl Miss {
     pub fn unknown(reason: impl fmt::Display) -> Self {
-        Self::Fault(Fault::Unknown(reason.to_string()))
+        Self::Fault(CallError::Unknown(reason.to_string()))
     }
 }
 
@@ -41,10 +41,10 @@ impl fmt::Display for Miss {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLarge => write!(out, "The reply is over {MAX_REPLY_BYTES} bytes."),
-            Self::NotConnected(message) | Self::NotRun(message) | Self::Fault(Fault::Unknown(message)) => {
+            Self::NotConnected(message) | Self::NotRun(message) | Self::Fault(CallError::Unknown(message)) => {
                 out.write_str(message)
             }
-            Self::Fault(Fault::Failed(error) | Fault::Partial(_, error)) => out.write_str(&error.message),
+            Self::Fault(CallError::Failed(error) | CallError::Partial(_, error)) => out.write_str(&error.message),
         }
     }
 }
@@ -81,10 +81,10 @@ impl From<ErrorData> for Miss {
         let (code, next) = match error.code {
             TOO_LARGE => return Self::TooLarge,
             ErrorCode::INTERNAL_ERROR => return Self::unknown(message),
-            ErrorCode::INVALID_PARAMS if names_no_tool(&error.message) => ("unknown_tool", Remedy::GiveUp),
-            ErrorCode::INVALID_PARAMS => ("invalid_arguments", Remedy::ChangeArguments),
-            ErrorCode::METHOD_NOT_FOUND => ("unknown_tool", Remedy::GiveUp),
-            _ => ("mcp_error", Remedy::GiveUp),
+            ErrorCode::INVALID_PARAMS if names_no_tool(&error.message) => ("unknown_tool", Advice::GiveUp),
+            ErrorCode::INVALID_PARAMS => ("invalid_arguments", Advice::ChangeArguments),
+            ErrorCode::METHOD_NOT_FOUND => ("unknown_tool", Advice::GiveUp),
+            _ => ("mcp_error", Advice::GiveUp),
         };
         Self::Fault(ToolError::new(code, message, next).into())
     }
@@ -109,16 +109,16 @@ pub(super) fn of_result(result: CallToolResult) -> Result<Value, ToolError> {
         Some(reason) => json::plain(&reason).into_owned(),
         None => "The tool failed and gave no reason.".into(),
     };
-    Err(ToolError::new("tool_error", message, Remedy::ChangeArguments))
+    Err(ToolError::new("tool_error", message, Advice::ChangeArguments))
 }
 
 /// The fault of a call that the server has not finished.
-pub(super) fn unfinished(response: &CallToolResponse) -> Fault {
+pub(super) fn unfinished(response: &CallToolResponse) -> CallError {
     if let CallToolResponse::InputRequired(_) = response {
         let message = "The tool asked for more input during the call, which dalsegno cannot give.";
-        return ToolError::new("input_required", message, Remedy::GiveUp).into();
+        return ToolError::new("input_required", message, Advice::GiveUp).into();
     }
-    Fault::Unknown("The server went on with the call in the background.".into())
+    CallError::Unknown("The server went on with the call in the background.".into())
 }
 
 fn content(CallToolResult { content, structured_content, .. }: CallToolResult) -> Value {

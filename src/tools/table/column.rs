@@ -17,11 +17,11 @@ const SERIAL_DAYS: std::ops::Range<f64> = 20_000.0..60_000.0;
 
 pub struct Column {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ColumnKind,
     index: usize,
 }
 
-pub enum Kind {
+pub enum ColumnKind {
     Text,
     /// Text of digits, such as 007, in which no two values are the same number.
     Digits,
@@ -44,12 +44,14 @@ impl Column {
     pub fn value(&self, row: &Row) -> Value {
         let cell = row.cell(self.index);
         let value = match &self.kind {
-            Kind::Text | Kind::Doubtful(_) => cell.is_filled().then(|| cell.to_string().into()),
-            Kind::Digits => (!cell.is_missing()).then(|| cell.to_string().into()),
-            Kind::Month => codes::month(cell).map(|(year, month)| format!("{year}-{month:02}").into()),
-            Kind::Boolean => to_boolean(cell).map(Value::from),
-            Kind::Number { mark, .. } => number::of(cell, *mark).map(|number| number.value.into()),
-            Kind::Date { order, with_time } => to_date(cell, *order).map(|moment| moment.to_iso(*with_time).into()),
+            ColumnKind::Text | ColumnKind::Doubtful(_) => cell.is_filled().then(|| cell.to_string().into()),
+            ColumnKind::Digits => (!cell.is_missing()).then(|| cell.to_string().into()),
+            ColumnKind::Month => codes::month(cell).map(|(year, month)| format!("{year}-{month:02}").into()),
+            ColumnKind::Boolean => to_boolean(cell).map(Value::from),
+            ColumnKind::Number { mark, .. } => number::of(cell, *mark).map(|number| number.value.into()),
+            ColumnKind::Date { order, with_time } => {
+                to_date(cell, *order).map(|moment| moment.to_iso(*with_time).into())
+            }
         };
         value.unwrap_or(Value::Null)
     }
@@ -63,7 +65,7 @@ pub fn read(names: impl Iterator<Item = (usize, String)>, rows: &[Row], separato
     for (index, name) in names {
         let cells = Cells::of(rows, index);
         let kind = cells.kind(&name);
-        if let Kind::Number { mark, .. } = kind {
+        if let ColumnKind::Number { mark, .. } = kind {
             match cells.written_with_a_mark() {
                 Some(Marked::Clearly) if !marks.contains(&mark) => marks.push(mark),
                 Some(Marked::Unclearly(entry)) => undecided.push((columns.len(), entry)),
@@ -75,7 +77,7 @@ pub fn read(names: impl Iterator<Item = (usize, String)>, rows: &[Row], separato
     for (position, entry) in undecided {
         let kind = &mut columns[position].kind;
         match (mark_of_file(&marks, separator, entry.cell), &mut *kind) {
-            (Some(decided), Kind::Number { mark, .. }) => *mark = decided,
+            (Some(decided), ColumnKind::Number { mark, .. }) => *mark = decided,
             _ => *kind = entry.doubt("whose mark may be a decimal mark or group thousands"),
         }
     }
@@ -100,8 +102,8 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    fn doubt(self, why: &str) -> Kind {
-        Kind::Doubtful(format!("has `{}` on line {}, {why}", excerpt(&self.cell.to_string(), 60), self.line))
+    fn doubt(self, why: &str) -> ColumnKind {
+        ColumnKind::Doubtful(format!("has `{}` on line {}, {why}", excerpt(&self.cell.to_string(), 60), self.line))
     }
 }
 
@@ -127,38 +129,38 @@ impl<'a> Cells<'a> {
         self.0.iter().all(|entry| test(entry.cell))
     }
 
-    fn kind(&self, name: &str) -> Kind {
+    fn kind(&self, name: &str) -> ColumnKind {
         if self.0.is_empty() {
-            Kind::Text
+            ColumnKind::Text
         } else if self.all(|cell| to_boolean(cell).is_some()) {
-            Kind::Boolean
+            ColumnKind::Boolean
         } else if self.find(is_id).is_some() {
             self.as_ids()
         } else {
             let as_values = || self.as_numbers(name).or_else(|| self.as_dates()).or_else(|| self.as_mixture());
-            self.as_codes(name).or_else(as_values).unwrap_or(Kind::Text)
+            self.as_codes(name).or_else(as_values).unwrap_or(ColumnKind::Text)
         }
     }
 
-    fn as_codes(&self, name: &str) -> Option<Kind> {
+    fn as_codes(&self, name: &str) -> Option<ColumnKind> {
         Some(match codes::recognise(name, &Vec::from_iter(self.0.iter().map(|entry| entry.cell)))? {
-            Code::Month => Kind::Month,
-            Code::Text => Kind::Text,
+            Code::Month => ColumnKind::Month,
+            Code::Text => ColumnKind::Text,
             Code::Damaged(position, why) => self.0[position].doubt(why),
         })
     }
 
-    fn as_ids(&self) -> Kind {
+    fn as_ids(&self) -> ColumnKind {
         let mut spellings = HashMap::new();
         let is_only_spelling = |entry: &Entry| {
             let text = entry.cell.to_string();
             let first = spellings.entry(text.trim_start_matches('0').to_owned()).or_insert(text.len());
             number::is_digits(&text) && *first == text.len()
         };
-        if self.0.iter().all(is_only_spelling) { Kind::Digits } else { Kind::Text }
+        if self.0.iter().all(is_only_spelling) { ColumnKind::Digits } else { ColumnKind::Text }
     }
 
-    fn as_numbers(&self, name: &str) -> Option<Kind> {
+    fn as_numbers(&self, name: &str) -> Option<ColumnKind> {
         let read_with = |mark| Some((mark, self.0.iter().map(|it| number::of(it.cell, mark)).collect::<Option<_>>()?));
         let (mark, numbers): (_, Vec<_>) = read_with(Mark::Point).or_else(|| read_with(Mark::Comma))?;
         // Zero is the same in every unit, and is often written without.
@@ -173,7 +175,7 @@ impl<'a> Cells<'a> {
                 self.0[0].doubt("which may be a date as a spreadsheet's serial number (days from 1899-12-30)"),
             );
         }
-        Some(Kind::Number { mark, unit })
+        Some(ColumnKind::Number { mark, unit })
     }
 
     /// For a column of numbers. `None` if the mark makes no difference.
@@ -189,7 +191,7 @@ impl<'a> Cells<'a> {
         unclear.map(Marked::Unclearly)
     }
 
-    fn as_dates(&self) -> Option<Kind> {
+    fn as_dates(&self) -> Option<ColumnKind> {
         let read_with = |order| self.0.iter().map(|entry| to_date(entry.cell, order)).collect::<Option<Vec<_>>>();
         let (order, dates, rival) = match (read_with(Order::DayFirst), read_with(Order::MonthFirst)) {
             (Some(dates), rival) => (Order::DayFirst, dates, rival),
@@ -200,12 +202,12 @@ impl<'a> Cells<'a> {
         } else if let Some(unclear) = rival.and_then(|rival| dates.iter().zip(&rival).position(|(a, b)| a != b)) {
             self.0[unclear].doubt("and no date in it shows whether the day or the month comes first")
         } else {
-            Kind::Date { order, with_time: dates.iter().any(date::Moment::has_time) }
+            ColumnKind::Date { order, with_time: dates.iter().any(date::Moment::has_time) }
         })
     }
 
     /// Mostly numbers or dates. As text they would sort and add up wrongly, without a sign.
-    fn as_mixture(&self) -> Option<Kind> {
+    fn as_mixture(&self) -> Option<ColumnKind> {
         let is_number = |cell: &Cell| cell.as_text().is_none_or(number::is_number);
         let is_date = |cell: &Cell| cell.as_text().is_some_and(date::is_date);
         let mostly =

@@ -13,11 +13,11 @@ use rusqlite::{
 
 use super::{
     ambiguous,
-    column::{Column, Kind},
+    column::{Column, ColumnKind},
     dialect::{self, DIGITS_COLLATION},
     layout::Table,
 };
-use crate::session::{Remedy, ToolError};
+use crate::session::{Advice, ToolError};
 
 /// The same rows as `data`, and no doubt stops a query of it.
 const UNCHECKED_VIEW: &str = "as_written";
@@ -69,16 +69,18 @@ pub fn quoted(name: &str) -> String {
 fn declaration(column: &Column) -> String {
     let name = quoted(&column.name);
     match column.kind {
-        Kind::Number { .. } | Kind::Boolean => format!("{name} NUMERIC"),
-        Kind::Digits => format!("{name} TEXT COLLATE {DIGITS_COLLATION}"),
-        Kind::Text | Kind::Month | Kind::Date { .. } | Kind::Doubtful(_) => format!("{name} TEXT"),
+        ColumnKind::Number { .. } | ColumnKind::Boolean => format!("{name} NUMERIC"),
+        ColumnKind::Digits => format!("{name} TEXT COLLATE {DIGITS_COLLATION}"),
+        ColumnKind::Text | ColumnKind::Month | ColumnKind::Date { .. } | ColumnKind::Doubtful(_) => {
+            format!("{name} TEXT")
+        }
     }
 }
 
 /// By column name. A doubt about the rows touches every column.
 fn doubts(table: &Table) -> HashMap<String, String> {
     let of_column = |column: &Column| match &column.kind {
-        Kind::Doubtful(why) => Some(format!("The column {} {why}.", quoted(&column.name))),
+        ColumnKind::Doubtful(why) => Some(format!("The column {} {why}.", quoted(&column.name))),
         _ => None,
     };
     let entry = |column: &Column| Some((column.name.clone(), table.doubt.clone().or_else(|| of_column(column))?));
@@ -95,7 +97,7 @@ fn check(context: &AuthContext, doubts: &HashMap<String, String>) -> Result<(), 
                 let message = format!(
                     "{doubt} Ask the user, or query `{UNCHECKED_VIEW}`, which is `data` with the doubtful cells as text."
                 );
-                Err(ambiguous(message, Remedy::ChangeArguments))
+                Err(ambiguous(message, Advice::ChangeArguments))
             })
         }
         AuthAction::Select | AuthAction::Recursive | AuthAction::Read { .. } => Ok(()),
@@ -106,5 +108,5 @@ fn check(context: &AuthContext, doubts: &HashMap<String, String>) -> Result<(), 
 }
 
 pub fn read_only() -> ToolError {
-    ToolError::new("read_only", "The table can only be read. Send one SELECT.", Remedy::ChangeArguments)
+    ToolError::new("read_only", "The table can only be read. Send one SELECT.", Advice::ChangeArguments)
 }

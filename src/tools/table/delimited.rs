@@ -8,7 +8,7 @@ use super::{
     ambiguous,
     grid::{Cell, Grid, MAX_COLUMNS, Row, too_wide},
 };
-use crate::session::{Remedy, ToolError};
+use crate::session::{Advice, ToolError};
 
 /// A tie goes to the later one, since it is less likely to be part of a value.
 const SEPARATORS: [u8; 4] = *b",|;\t";
@@ -122,7 +122,7 @@ impl<'a> Rows<'a> {
 
     fn stray_quote(&self) -> ToolError {
         let message = format!("A quote opens on line {} and does not close at the end of a cell.", self.line);
-        ambiguous(message, Remedy::GiveUp)
+        ambiguous(message, Advice::GiveUp)
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     grid::{Cell, Grid, Row},
     header, merged, totals, unreadable,
 };
-use crate::session::{Remedy, ToolError};
+use crate::session::{Advice, ToolError};
 
 /// How the lines under a form or a report begin.
 const SIGN_OFFS: [&str; 23] = [
@@ -91,7 +91,7 @@ fn check_lengths(head: &Row, rows: &[Row], separator: char) -> Result<(), ToolEr
     let message = format!(
         "{row} has {cells} cells, but the header on line {line} has {named}. A value with {separator:?} needs quotes."
     );
-    Err(ambiguous(message, Remedy::GiveUp))
+    Err(ambiguous(message, Advice::GiveUp))
 }
 
 /// A few captions and `key,value` lines go unsaid. More than that could be another table.

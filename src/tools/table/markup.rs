@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     session::ToolError,
-    tools::html::{self, Area, Spans, Token},
+    tools::html::{self, Area, CellSpans, HtmlToken},
 };
 
 pub fn is_markup(text: &str) -> bool {
@@ -26,8 +26,8 @@ pub fn read(text: &str) -> Result<Grid<'static>, ToolError> {
     // An MHTML file is quoted-printable, and its cells would be misread.
     for token in html::tokens(text).filter(|_| !text.starts_with("MIME")) {
         match (token, open.last_mut()) {
-            (Token::Start(name, _), _) if name == "table" => open.push(Table::default()),
-            (Token::End(name), _) if name == "table" => open.pop().into_iter().for_each(&mut close),
+            (HtmlToken::Start(name, _), _) if name == "table" => open.push(Table::default()),
+            (HtmlToken::End(name), _) if name == "table" => open.pop().into_iter().for_each(&mut close),
             (token, Some(table)) => table.take(token),
             (_, None) => {}
         }
@@ -43,27 +43,27 @@ pub fn read(text: &str) -> Result<Grid<'static>, ToolError> {
 
 #[derive(Default)]
 struct Table {
-    spans: Spans,
+    spans: CellSpans,
     /// Their text is still escaped.
     cells: Vec<(Area, String)>,
     is_in_cell: bool,
 }
 
 impl Table {
-    fn take(&mut self, token: Token) {
+    fn take(&mut self, token: HtmlToken) {
         let text = match token {
-            Token::Start(name, attributes) if name == "td" || name == "th" => {
+            HtmlToken::Start(name, attributes) if name == "td" || name == "th" => {
                 self.cells.push((self.spans.place(attributes), String::new()));
                 return self.is_in_cell = true;
             }
-            Token::Start(name, _) if name == "tr" => {
+            HtmlToken::Start(name, _) if name == "tr" => {
                 self.spans.start_row();
                 return self.is_in_cell = false;
             }
-            Token::End(name) if matches!(&*name, "td" | "th" | "tr") => return self.is_in_cell = false,
-            Token::Start(name, _) if matches!(&*name, "br" | "p" | "div") => " ",
-            Token::Text(text) => text,
-            Token::Start(..) | Token::End(_) => return,
+            HtmlToken::End(name) if matches!(&*name, "td" | "th" | "tr") => return self.is_in_cell = false,
+            HtmlToken::Start(name, _) if matches!(&*name, "br" | "p" | "div") => " ",
+            HtmlToken::Text(text) => text,
+            HtmlToken::Start(..) | HtmlToken::End(_) => return,
         };
         if let Some((_, cell)) = self.cells.last_mut().filter(|_| self.is_in_cell) {
             cell.push_str(text);

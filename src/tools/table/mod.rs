@@ -27,18 +27,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::layout::Table;
-use super::{Fault, built_in::Manual, text};
-use crate::session::{Remedy, ToolError};
+use super::{CallError, built_in::ToolDefinition, text};
+use crate::session::{Advice, ToolError};
 
 #[derive(Serialize, Deserialize)]
-pub struct Query {
+pub struct TableQuery {
     pub path: String,
     pub sql: String,
     pub sheet: Option<String>,
 }
 
-pub fn manual() -> Manual {
-    Manual::new(
+pub fn manual() -> ToolDefinition {
+    ToolDefinition::new(
         "Use to filter, count or sum a CSV, TSV or XLSX file with SQL. Returns columns and rows.",
         &["path", "sql"],
         json!({
@@ -53,7 +53,7 @@ pub fn manual() -> Manual {
     )
 }
 
-pub fn run(query: &Query, content: &[u8]) -> Result<Value, Fault> {
+pub fn run(query: &TableQuery, content: &[u8]) -> Result<Value, CallError> {
     let text;
     let grid = if workbook::is_workbook(content) {
         workbook::read(content, query.sheet.as_deref())?
@@ -68,13 +68,13 @@ pub fn run(query: &Query, content: &[u8]) -> Result<Value, Fault> {
 }
 
 fn unreadable(message: impl Into<String>) -> ToolError {
-    ToolError::new("unreadable_table", message, Remedy::GiveUp)
+    ToolError::new("unreadable_table", message, Advice::GiveUp)
 }
 
 fn too_large(excess: String) -> ToolError {
-    ToolError::new("table_too_large", format!("The file has {excess}. Ask for a smaller one."), Remedy::GiveUp)
+    ToolError::new("table_too_large", format!("The file has {excess}. Ask for a smaller one."), Advice::GiveUp)
 }
 
-fn ambiguous(message: String, next: Remedy) -> ToolError {
+fn ambiguous(message: String, next: Advice) -> ToolError {
     ToolError::new("ambiguous_table", message, next)
 }

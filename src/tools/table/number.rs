@@ -32,7 +32,7 @@ pub enum Mark {
     Comma,
 }
 
-pub struct Number {
+pub struct ParsedNumber {
     pub value: f64,
     /// Empty if it has none.
     pub unit: String,
@@ -53,16 +53,16 @@ pub fn is_number(text: &str) -> bool {
     parse(text, Mark::Point).or_else(|| parse(text, Mark::Comma)).is_some()
 }
 
-pub fn of(cell: &Cell, mark: Mark) -> Option<Number> {
+pub fn of(cell: &Cell, mark: Mark) -> Option<ParsedNumber> {
     match cell {
-        Cell::Number(value) => Some(Number { value: *value, unit: String::new() }),
+        Cell::Number(value) => Some(ParsedNumber { value: *value, unit: String::new() }),
         _ => parse(cell.as_text()?, mark),
     }
 }
 
-pub fn parse(text: &str, mark: Mark) -> Option<Number> {
+pub fn parse(text: &str, mark: Mark) -> Option<ParsedNumber> {
     if is_digits(text) {
-        return finite(text).map(|value| Number { value, unit: String::new() });
+        return finite(text).map(|value| ParsedNumber { value, unit: String::new() });
     }
     let plain = |it: char| if it.is_whitespace() { ' ' } else { to_ascii(it) };
     let text = if text.is_ascii() { Cow::from(text) } else { text.chars().map(plain).collect() };
@@ -75,7 +75,7 @@ pub fn parse(text: &str, mark: Mark) -> Option<Number> {
     let value = sign.unwrap_or(1.0) * magnitude(text, mark)?;
     // Multiplying would make 11000.000000000002 of 1.1万.
     let value = if power == 0 { value } else { finite(&format!("{value}e{power}"))? };
-    Some(Number { value, unit: unit.to_owned() })
+    Some(ParsedNumber { value, unit: unit.to_owned() })
 }
 
 fn split_sign(text: &str) -> (Option<f64>, &str) {

@@ -6,14 +6,14 @@ use rusqlite::{Connection, ErrorCode, limits::Limit, types::ValueRef};
 use serde_json::{Value, json};
 
 use super::{
-    column::{Column, Kind},
+    column::{Column, ColumnKind},
     database::{Database, quoted, read_only},
     layout::Table,
     rewrite, unreadable,
 };
 use crate::{
-    session::{Remedy, ToolError, json::excerpt},
-    tools::Fault,
+    session::{Advice, ToolError, json::excerpt},
+    tools::CallError,
 };
 
 const MAX_SQL_BYTES: usize = 20_000;
@@ -29,7 +29,7 @@ struct Answer {
     is_whole: bool,
 }
 
-pub fn answer(table: &Table, sql: &str) -> Result<Value, Fault> {
+pub fn answer(table: &Table, sql: &str) -> Result<Value, CallError> {
     if sql.len() > MAX_SQL_BYTES {
         return Err(ToolError::invalid_arguments(format!("`sql` may have {MAX_SQL_BYTES} bytes.")).into());
     }
@@ -50,7 +50,7 @@ pub fn answer(table: &Table, sql: &str) -> Result<Value, Fault> {
         return Ok(result);
     }
     let message = format!("These are only the first {count} rows. Aggregate, filter, or use LIMIT and OFFSET.");
-    Err(Fault::Partial(result, ToolError::new("row_limit", message, Remedy::ChangeArguments)))
+    Err(CallError::Partial(result, ToolError::new("row_limit", message, Advice::ChangeArguments)))
 }
 
 fn select(connection: &mut Connection, sql: &str, exact_sql: &str) -> rusqlite::Result<Answer> {
@@ -97,7 +97,7 @@ fn to_json(value: ValueRef) -> Value {
 }
 
 fn unit_note(column: &Column) -> Option<String> {
-    let Kind::Number { unit, .. } = &column.kind else { return None };
+    let ColumnKind::Number { unit, .. } = &column.kind else { return None };
     match &**unit {
         "" => None,
         "%" => Some(format!("The column {} holds fractions: 5% is 0.05.", quoted(&column.name))),
@@ -108,7 +108,7 @@ fn unit_note(column: &Column) -> Option<String> {
 fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
     let costly = |excess: String| {
         let message = format!("The query {excess}. Check its joins and recursion.");
-        ToolError::new("query_too_costly", message, Remedy::ChangeArguments)
+        ToolError::new("query_too_costly", message, Advice::ChangeArguments)
     };
     let cause = match (error, error.sqlite_error_code()) {
         (_, Some(ErrorCode::OperationInterrupted)) => return costly(format!("ran for over {} s", MAX_TIME.as_secs())),
@@ -122,17 +122,17 @@ fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
     let columns: Vec<_> = table.columns.iter().map(describe).collect();
     let notes: String = table.notes.iter().map(|note| format!(" {note}")).collect();
     let message = format!("{cause}. The table `data` has the columns {}.{notes}", columns.join(", "));
-    ToolError::new("invalid_sql", message, Remedy::ChangeArguments)
+    ToolError::new("invalid_sql", message, Advice::ChangeArguments)
 }
 
 fn describe(column: &Column) -> String {
     let kind = match column.kind {
-        Kind::Text | Kind::Digits => "text",
-        Kind::Month => "month",
-        Kind::Boolean => "1 or 0",
-        Kind::Number { .. } => "number",
-        Kind::Date { .. } => "date",
-        Kind::Doubtful(_) => "ambiguous",
+        ColumnKind::Text | ColumnKind::Digits => "text",
+        ColumnKind::Month => "month",
+        ColumnKind::Boolean => "1 or 0",
+        ColumnKind::Number { .. } => "number",
+        ColumnKind::Date { .. } => "date",
+        ColumnKind::Doubtful(_) => "ambiguous",
     };
     format!("{} ({kind})", quoted(&column.name))
 }

@@ -3,10 +3,12 @@
 use super::*;
 
 fn ask(file: &str, sql: &str) -> Result<Value, ToolError> {
-    run(&Query { path: "a.csv".into(), sql: sql.into(), sheet: None }, file.as_bytes()).map_err(|fault| match fault {
-        Fault::Failed(error) | Fault::Partial(_, error) => error,
-        Fault::Unknown(reason) => panic!("{reason}"),
-    })
+    run(&TableQuery { path: "a.csv".into(), sql: sql.into(), sheet: None }, file.as_bytes()).map_err(
+        |fault| match fault {
+            CallError::Failed(error) | CallError::Partial(_, error) => error,
+            CallError::Unknown(reason) => panic!("{reason}"),
+        },
+    )
 }
 
 /// A file with these cells in its column `x`.

@@ -13,7 +13,7 @@ use super::{
     merged, too_large, unreadable,
 };
 use crate::{
-    session::{Remedy, ToolError},
+    session::{Advice, ToolError},
     tools::html::Area,
 };
 
@@ -59,7 +59,7 @@ pub fn read(content: &[u8], wanted: Option<&str>) -> Result<Grid<'static>, ToolE
     if let Some(wanted) = wanted.map(str::trim).filter(|wanted| !wanted.is_empty()) {
         let Some(name) = names.iter().find(|name| name.trim().to_lowercase() == wanted.to_lowercase()) else {
             let message = format!("There is no such sheet. The sheets are: {}.", names.join(", "));
-            return Err(ToolError::new("unknown_sheet", message, Remedy::ChangeArguments));
+            return Err(ToolError::new("unknown_sheet", message, Advice::ChangeArguments));
         };
         return read_sheet(&mut book, name);
     }

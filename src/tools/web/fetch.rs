@@ -13,16 +13,16 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{
-    guard::{Guard, Refused},
+    filter::{AddressFilter, AddressRefusedError},
     markdown,
     simplify::MAX_URL_BYTES,
 };
 use crate::{
-    session::{Remedy, ToolError},
+    session::{Advice, ToolError},
     tools::{
-        Fault,
-        built_in::Manual,
-        exchange::{self, Body},
+        CallError,
+        built_in::ToolDefinition,
+        exchange::{self, ReplyBody},
         html,
     },
 };
@@ -32,7 +32,7 @@ const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Fetcher {
-    guard: Guard,
+    filter: AddressFilter,
     /// Built on first use, since loading the root certificates would slow every start.
     client: OnceCell<Client>,
 }
@@ -44,11 +44,11 @@ pub struct Arguments {
 
 impl Fetcher {
     pub fn new(allow_hosts: &[String]) -> Result<Self, String> {
-        Ok(Self { guard: Guard::new(allow_hosts)?, client: OnceCell::new() })
+        Ok(Self { filter: AddressFilter::new(allow_hosts)?, client: OnceCell::new() })
     }
 
-    pub fn manual() -> Manual {
-        Manual::new(
+    pub fn manual() -> ToolDefinition {
+        ToolDefinition::new(
             "Use to read a web page, or text or JSON at a URL. Returns the final URL, the title and the content, \
              pages as Markdown.",
             &["url"],
@@ -56,7 +56,7 @@ impl Fetcher {
         )
     }
 
-    pub async fn run(&self, arguments: Arguments) -> Result<Value, Fault> {
+    pub async fn run(&self, arguments: Arguments) -> Result<Value, CallError> {
         let url = fetchable(Url::parse(&arguments.url))
             .map_err(|problem| ToolError::invalid_arguments(format!("`url` {problem}.")))?;
         let response = exchange::successful(self.follow(url).await?).await?;
@@ -69,8 +69,8 @@ impl Fetcher {
         reading.await.map_err(|_| unreadable())?
     }
 
-    async fn follow(&self, mut url: Url) -> Result<Response, Fault> {
-        let bad_redirect = |message| ToolError::new("http_redirect", message, Remedy::GiveUp);
+    async fn follow(&self, mut url: Url) -> Result<Response, CallError> {
+        let bad_redirect = |message| ToolError::new("http_redirect", message, Advice::GiveUp);
         for _ in 0..=MAX_REDIRECTS {
             let response = self.get(&url).await?;
             let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
@@ -82,14 +82,15 @@ impl Fetcher {
         Err(bad_redirect(format!("The page redirects more than {MAX_REDIRECTS} times.")).into())
     }
 
-    async fn get(&self, url: &Url) -> Result<Response, Fault> {
-        let refused = || Fault::from(ToolError::new("address_refused", Refused.to_string(), Remedy::GiveUp));
-        self.guard.check_literal(url).map_err(|Refused| refused())?;
+    async fn get(&self, url: &Url) -> Result<Response, CallError> {
+        let refused =
+            || CallError::from(ToolError::new("address_refused", AddressRefusedError.to_string(), Advice::GiveUp));
+        self.filter.check_literal(url).map_err(|AddressRefusedError| refused())?;
         let client = self.client.get_or_try_init(async || self.new_client()).await.map_err(exchange::fault)?;
         let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*, application/json, */*;q=0.1");
         request.send().await.map_err(|error| {
             let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
-            if causes.any(<dyn Error>::is::<Refused>) { refused() } else { exchange::fault(error) }
+            if causes.any(<dyn Error>::is::<AddressRefusedError>) { refused() } else { exchange::fault(error) }
         })
     }
 
@@ -98,7 +99,7 @@ impl Fetcher {
             .user_agent(concat!("dalsegno/", env!("CARGO_PKG_VERSION")))
             // A proxy would resolve names itself, past the guard.
             .no_proxy()
-            .dns_resolver(self.guard.clone())
+            .dns_resolver(self.filter.clone())
             .redirect(Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .build()
@@ -123,20 +124,20 @@ fn is_text(media_type: &str) -> bool {
     media_type.starts_with("text/") || ["", "json", "x-ndjson", "xml", "yaml", "toml", "javascript"].contains(&format)
 }
 
-fn result(url: &Url, media_type: &str, body: Body) -> Result<Value, Fault> {
+fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallError> {
     let is_page = match media_type {
         "text/html" | "application/xhtml+xml" => true,
         "" if body.text.contains('\0') => return Err(unsupported("binary").into()),
         _ => html::is_document(&body.text),
     };
-    let Body { mut text, mut is_whole } = body;
+    let ReplyBody { mut text, mut is_whole } = body;
     let mut result = json!({ "url": url });
     if is_page {
         let (title, page) = (html::title(&text), markdown::convert(&text, url).map_err(|_| unreadable())?);
         if let Some(title) = title {
             if html::is_error_page(&title, &page.text) {
                 let message = format!("The server answered with an error page. {}", html::summary(&text));
-                return Err(ToolError::new("error_page", message, Remedy::ChangeArguments).into());
+                return Err(ToolError::new("error_page", message, Advice::ChangeArguments).into());
             }
             result["title"] = title.into();
         }
@@ -145,7 +146,7 @@ fn result(url: &Url, media_type: &str, body: Body) -> Result<Value, Fault> {
         text.truncate(text.floor_char_boundary(MAX_PAGE_BYTES));
         if text.is_empty() && is_whole {
             let message = "The page has no text. It may need JavaScript, which this tool does not run.";
-            return Err(ToolError::new("empty_page", message, Remedy::ChangeArguments).into());
+            return Err(ToolError::new("empty_page", message, Advice::ChangeArguments).into());
         }
     }
     result["content"] = text.into();
@@ -153,14 +154,14 @@ fn result(url: &Url, media_type: &str, body: Body) -> Result<Value, Fault> {
         return Ok(result);
     }
     let message = format!("The page is over {MAX_PAGE_BYTES} bytes. This is only its beginning.");
-    Err(Fault::Partial(result, ToolError::new("page_too_large", message, Remedy::GiveUp)))
+    Err(CallError::Partial(result, ToolError::new("page_too_large", message, Advice::GiveUp)))
 }
 
 fn unsupported(media_type: &str) -> ToolError {
     let message = format!("The content is {media_type}. Only HTML, text, JSON and XML can be read.");
-    ToolError::new("unsupported_content", message, Remedy::ChangeArguments)
+    ToolError::new("unsupported_content", message, Advice::ChangeArguments)
 }
 
 fn unreadable() -> ToolError {
-    ToolError::new("unsupported_content", "The page could not be converted to text.", Remedy::ChangeArguments)
+    ToolError::new("unsupported_content", "The page could not be converted to text.", Advice::ChangeArguments)
 }

@@ -8,9 +8,9 @@ use htmd::{
 use url::Url;
 
 use super::simplify::simplify;
-use crate::tools::exchange::Body;
+use crate::tools::exchange::ReplyBody;
 
-pub fn convert(page: &str, url: &Url) -> std::io::Result<Body> {
+pub fn convert(page: &str, url: &Url) -> std::io::Result<ReplyBody> {
     let (simple, is_whole) = simplify(page, url);
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
@@ -25,7 +25,7 @@ pub fn convert(page: &str, url: &Url) -> std::io::Result<Body> {
         .add_handler(vec!["pre"], code_block)
         .add_handler(vec!["table", "tbody", "tr", "td", "th"], table_part)
         .build();
-    Ok(Body { text: converter.convert(&simple)?.trim().to_owned(), is_whole })
+    Ok(ReplyBody { text: converter.convert(&simple)?.trim().to_owned(), is_whole })
 }
 
 /// htmd puts backslashes into a link's target, which a model would copy into its next call.

@@ -1,7 +1,7 @@
 //! The tools that read the web: `fetch_url` and `web_search`.
 
 mod fetch;
-mod guard;
+mod filter;
 mod markdown;
 mod search;
 mod simplify;

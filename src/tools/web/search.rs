@@ -13,8 +13,8 @@ use url::Url;
 
 use crate::{
     config::{Expanded, ToolConfig},
-    session::{Remedy, ToolError},
-    tools::{Fault, built_in::Manual, exchange, html},
+    session::{Advice, ToolError},
+    tools::{CallError, built_in::ToolDefinition, exchange, html},
 };
 
 const BRAVE_URL: &str = "https://api.search.brave.com/res/v1/web/search";
@@ -88,8 +88,8 @@ impl Searcher {
         Ok(Self { url, provider })
     }
 
-    pub fn manual() -> Manual {
-        Manual::new(
+    pub fn manual() -> ToolDefinition {
+        ToolDefinition::new(
             "Use to find web pages or recent facts. Returns a list of results, each with title, url and snippet.",
             &["query"],
             json!({
@@ -108,7 +108,7 @@ impl Searcher {
         exchange::probe(&self.url).await
     }
 
-    pub async fn run(&self, http: &Client, arguments: Arguments) -> Result<Value, Fault> {
+    pub async fn run(&self, http: &Client, arguments: Arguments) -> Result<Value, CallError> {
         let (query, count) = (arguments.query.trim(), arguments.count.unwrap_or(DEFAULT_COUNT));
         if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count()) {
             return Err(ToolError::invalid_arguments(format!("`query` has 1 to {MAX_QUERY_CHARS} characters.")).into());
@@ -131,19 +131,19 @@ impl Searcher {
             }),
         };
         let Listing { results, unresponsive_engines } = listing.map_err(|_| {
-            ToolError::new("search_unavailable", "The search service's reply is not a list of results.", Remedy::GiveUp)
+            ToolError::new("search_unavailable", "The search service's reply is not a list of results.", Advice::GiveUp)
         })?;
         if results.is_empty() && !unresponsive_engines.is_empty() {
             let causes: Vec<_> = unresponsive_engines.iter().map(|engine| engine.join(": ")).collect();
             let message = format!("Nothing was found, but search engines failed ({}).", causes.join("; "));
-            return Err(ToolError::new("search_unavailable", message, Remedy::Retry));
+            return Err(ToolError::new("search_unavailable", message, Advice::Retry));
         }
         Ok(results)
     }
 
     /// Two refusals that are the operator's to mend, and whose status alone would mislead.
-    fn explain(&self, fault: Fault) -> Fault {
-        let Fault::Failed(ToolError { message, .. }) = &fault else { return fault };
+    fn explain(&self, fault: CallError) -> CallError {
+        let CallError::Failed(ToolError { message, .. }) = &fault else { return fault };
         let cause = match self.provider {
             Provider::Searxng if message.contains("403 Forbidden") => {
                 "SearXNG refuses JSON unless `search.formats` in its settings.yml lists `json`."
@@ -151,7 +151,7 @@ impl Searcher {
             Provider::Brave { .. } if message.contains("SUBSCRIPTION_TOKEN_INVALID") => "Brave refused the `api_key`.",
             _ => return fault,
         };
-        ToolError::new("http_denied", format!("{cause} {message}"), Remedy::GiveUp).into()
+        ToolError::new("http_denied", format!("{cause} {message}"), Advice::GiveUp).into()
     }
 }
 

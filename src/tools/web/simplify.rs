@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use crate::tools::html::{self, Area, Spans, Token, attribute};
+use crate::tools::html::{self, Area, CellSpans, HtmlToken, attribute};
 
 const MAX_DEPTH: usize = 20;
 const MAX_BYTES: usize = 4 << 20;
@@ -32,15 +32,15 @@ pub fn simplify(page: &str, url: &Url) -> (String, bool) {
             return (writer.html, false);
         }
         match &token {
-            Token::Start(name, _) if name == "article" => writer.articles += 1,
-            Token::End(name) if name == "article" => writer.articles = writer.articles.saturating_sub(1),
+            HtmlToken::Start(name, _) if name == "article" => writer.articles += 1,
+            HtmlToken::End(name) if name == "article" => writer.articles = writer.articles.saturating_sub(1),
             _ => {}
         }
         match token {
-            Token::Text(text) => writer.text(text),
-            Token::Start(name, attributes) => writer.start(name, attributes),
-            Token::End(name) if PARAGRAPHS.contains(&name.as_str()) => writer.block("<p>"),
-            Token::End(name) => writer.close(&name),
+            HtmlToken::Text(text) => writer.text(text),
+            HtmlToken::Start(name, attributes) => writer.start(name, attributes),
+            HtmlToken::End(name) if PARAGRAPHS.contains(&name.as_str()) => writer.block("<p>"),
+            HtmlToken::End(name) => writer.close(&name),
         }
     }
     (writer.html, true)
@@ -60,7 +60,7 @@ struct Writer {
 /// Markdown has no spanning cells, so the places that one covers get cells of their own.
 #[derive(Default)]
 struct Table {
-    spans: Spans,
+    spans: CellSpans,
     /// How many cells the current row has.
     written: usize,
     /// By column, the text of the latest cell there if that spans rows.

@@ -17,14 +17,14 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use self::translate::Updates;
-use super::{caller::Caller, leg::Leg};
+use super::{client::ProtocolClient, run::TaskRun};
 use crate::{
     api::{
         ApiError,
         extract::{self, Path},
     },
     session::{
-        Event, Goal, Status, Steering, json,
+        Event, Steering, TaskSpec, TaskStatus, json,
         request::{MAX_LABEL_CHARS, check_label},
     },
     store::{Scope, Task, TaskFilter},
@@ -36,18 +36,18 @@ const MAX_PAGE: i32 = 100;
 const MAX_COUNTED: usize = 10_000;
 
 /// A fault of the protocol's own, or one that HTTP reports, such as a key that may not.
-enum Fault {
+enum RpcError {
     Rpc(A2AError),
     Http(ApiError),
 }
 
-impl From<A2AError> for Fault {
+impl From<A2AError> for RpcError {
     fn from(error: A2AError) -> Self {
         Self::Rpc(error)
     }
 }
 
-impl From<ApiError> for Fault {
+impl From<ApiError> for RpcError {
     fn from(error: ApiError) -> Self {
         let code = match error.status {
             StatusCode::BAD_REQUEST => error_code::INVALID_PARAMS,
@@ -59,45 +59,48 @@ impl From<ApiError> for Fault {
     }
 }
 
-pub async fn card(caller: Caller, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
-    let agent = caller.find(&name).await?;
-    let header = |name: &str| caller.headers.get(name)?.to_str().ok()?.split(',').next().map(str::trim);
+pub async fn card(client: ProtocolClient, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
+    let agent = client.find(&name).await?;
+    let header = |name: &str| client.headers.get(name)?.to_str().ok()?.split(',').next().map(str::trim);
     let host = header("x-forwarded-host").or(header(HOST.as_str())).unwrap_or("localhost");
     let url = format!("{}://{host}/a2a/{name}", header("x-forwarded-proto").unwrap_or("http"));
     let description = Some(&agent.definition.description).filter(|text| !text.is_empty()).unwrap_or(&name);
-    let inputs =
-        if agent.snapshot.workflow.is_some() { ["application/json", "text/plain"] } else { ["text/plain", "image/*"] };
+    let inputs = if agent.agent_spec.workflow.is_some() {
+        ["application/json", "text/plain"]
+    } else {
+        ["text/plain", "image/*"]
+    };
     Ok(Json(json!({
         "name": name, "description": description, "version": agent.version,
         "supportedInterfaces": [{ "url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0" }],
         "capabilities": { "streaming": true, "pushNotifications": false },
         "defaultInputModes": inputs, "defaultOutputModes": ["text/plain", "application/json"],
-        "skills": [{ "id": name, "name": name, "description": description, "tags": [agent.snapshot.kind()] }],
+        "skills": [{ "id": name, "name": name, "description": description, "tags": [agent.agent_spec.kind()] }],
         "securitySchemes": { "key": { "httpAuthSecurityScheme": { "scheme": "Bearer" } } },
         "securityRequirements": [{ "schemes": { "key": { "list": [] } } }],
     })))
 }
 
-pub async fn call(caller: Caller, Path(name): Path<String>, request: Request) -> Result<Response, ApiError> {
-    let bytes = extract::read_body(&caller.app, request, caller.app.runtime.setup.server.max_body_bytes).await?;
+pub async fn call(client: ProtocolClient, Path(name): Path<String>, request: Request) -> Result<Response, ApiError> {
+    let bytes = extract::read_body(&client.app, request, client.app.runtime.registry.server.max_body_bytes).await?;
     let request =
         extract::object(&bytes).map_err(|error| A2AError::parse_error(error.problem.message)).and_then(|fields| {
             serde_json::from_value::<JsonRpcRequest>(fields.into())
                 .map_err(|error| A2AError::invalid_request(error.to_string()))
         });
     let id = request.as_ref().map_or(JsonRpcId::Null, |request| request.id.clone());
-    let endpoint = Endpoint { caller, name, id };
+    let endpoint = Endpoint { client, name, id };
     match async { endpoint.dispatch(request?).await }.await {
         Ok(response) => Ok(response),
-        Err(Fault::Rpc(error)) => {
+        Err(RpcError::Rpc(error)) => {
             Ok(Json(JsonRpcResponse::error(endpoint.id, error.to_jsonrpc_error())).into_response())
         }
-        Err(Fault::Http(error)) => Err(error),
+        Err(RpcError::Http(error)) => Err(error),
     }
 }
 
 struct Endpoint {
-    caller: Caller,
+    client: ProtocolClient,
     name: String,
     id: JsonRpcId,
 }
@@ -108,23 +111,23 @@ fn parse<T: DeserializeOwned>(params: Option<Value>) -> Result<T, A2AError> {
 }
 
 impl Endpoint {
-    async fn dispatch(&self, JsonRpcRequest { method, params, .. }: JsonRpcRequest) -> Result<Response, Fault> {
-        let version = self.caller.headers.get("a2a-version").map(|version| version.to_str().unwrap_or_default());
+    async fn dispatch(&self, JsonRpcRequest { method, params, .. }: JsonRpcRequest) -> Result<Response, RpcError> {
+        let version = self.client.headers.get("a2a-version").map(|version| version.to_str().unwrap_or_default());
         if let Some(version) = version.filter(|version| !version.starts_with("1.")) {
             return Err(A2AError::version_not_supported(version).into());
         }
         if matches!(&*method, methods::GET_TASK | methods::LIST_TASKS | methods::SUBSCRIBE_TO_TASK) {
-            self.caller.principal.require(&[Scope::Read])?;
+            self.client.principal.require(&[Scope::Read])?;
         }
         let result = match &*method {
             methods::SEND_MESSAGE => {
                 let request: SendMessageRequest = parse(params)?;
                 let is_hurried = request.configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
-                let mut leg = self.send(request).await?;
+                let mut run = self.send(request).await?;
                 if !is_hurried {
-                    leg.stop().await;
+                    run.stop().await;
                 }
-                json!({ "task": translate::task(&self.task(&leg.task_id).await?, true) })
+                json!({ "task": translate::task(&self.task(&run.task_id).await?, true) })
             }
             methods::SEND_STREAMING_MESSAGE => return self.stream(self.send(parse(params)?).await?, true).await,
             methods::SUBSCRIBE_TO_TASK => return self.subscribe(&parse::<SubscribeToTaskRequest>(params)?.id).await,
@@ -138,30 +141,36 @@ impl Endpoint {
         Ok(Json(JsonRpcResponse::success(self.id.clone(), result)).into_response())
     }
 
-    async fn task(&self, id: &str) -> Result<Task, Fault> {
+    async fn task(&self, id: &str) -> Result<Task, RpcError> {
         let unknown = || A2AError::task_not_found(id);
-        let task = self.caller.task(&id.parse::<Uuid>().map_err(|_| unknown())?.to_string()).await?;
+        let task = self.client.task(&id.parse::<Uuid>().map_err(|_| unknown())?.to_string()).await?;
         Ok(Some(task).filter(|task| task.agent == self.name).ok_or_else(unknown)?)
     }
 
-    async fn send(&self, SendMessageRequest { message, configuration, .. }: SendMessageRequest) -> Result<Leg, Fault> {
+    async fn send(
+        &self,
+        SendMessageRequest { message, configuration, .. }: SendMessageRequest,
+    ) -> Result<TaskRun, RpcError> {
         if configuration.is_some_and(|it| it.task_push_notification_config.is_some()) {
             return Err(A2AError::push_notification_not_supported().into());
         }
         // A message that is sent again does nothing again.
         let Message { message_id, context_id, parts, .. } = &message;
-        let key = json::request_hash(&(&self.name, self.caller.user(), message_id, context_id, parts));
+        let key = json::request_hash(&(&self.name, self.client.user(), message_id, context_id, parts));
         if let Some(task_id) = message.task_id.as_ref().filter(|id| !id.is_empty()) {
             return self.add_to(self.task(task_id).await?, &message, key).await;
         }
-        let snapshot = self.caller.find(&self.name).await?.snapshot;
-        let input = translate::input(&message, snapshot.workflow.is_some())?;
-        let mut goal = Goal::for_either(&snapshot, Some(input)).map_err(ApiError::from)?;
+        let agent_spec = self.client.find(&self.name).await?.agent_spec;
+        let input = translate::input(&message, agent_spec.workflow.is_some())?;
+        let mut spec = TaskSpec::for_either(&agent_spec, Some(input)).map_err(ApiError::from)?;
         let context =
             message.context_id.clone().filter(|id| !id.is_empty()).unwrap_or_else(|| Uuid::now_v7().to_string());
-        let (Caller { app, principal, .. }, idempotency) = (&self.caller, (format!("a2a\t{key}"), key));
-        let filter =
-            TaskFilter { thread_id: Some(context.clone()), statuses: vec![Status::Waiting], ..TaskFilter::default() };
+        let (ProtocolClient { app, principal, .. }, idempotency) = (&self.client, (format!("a2a\t{key}"), key));
+        let filter = TaskFilter {
+            thread_id: Some(context.clone()),
+            statuses: vec![TaskStatus::Waiting],
+            ..TaskFilter::default()
+        };
         check_label("contextId", &context, MAX_LABEL_CHARS).map_err(ApiError::from)?;
         if let Some(waiting) =
             app.runtime.store.of(&principal.tenant).task_ids(&filter, 1).await.map_err(ApiError::from)?.pop()
@@ -171,16 +180,16 @@ impl Endpoint {
             ))
             .into());
         }
-        match goal.workflow {
-            Some(_) => _ = goal.metadata.insert(translate::CONTEXT_LABEL.into(), context.into()),
-            None => goal.thread_id = Some(context),
+        match spec.workflow {
+            Some(_) => _ = spec.metadata.insert(translate::CONTEXT_LABEL.into(), context.into()),
+            None => spec.thread_id = Some(context),
         }
-        Ok(self.caller.start(goal, Vec::new(), Some(idempotency)).await?)
+        Ok(self.client.start(spec, Vec::new(), Some(idempotency)).await?)
     }
 
     /// A message to a task that waits is a decision, and to one that runs it is steering.
-    async fn add_to(&self, task: Task, message: &Message, key: String) -> Result<Leg, Fault> {
-        let Caller { app, principal, .. } = &self.caller;
+    async fn add_to(&self, task: Task, message: &Message, key: String) -> Result<TaskRun, RpcError> {
+        let ProtocolClient { app, principal, .. } = &self.client;
         principal.require(&[Scope::Run])?;
         let journal = app.runtime.store.of(&principal.tenant).journal(&task.id).await.map_err(ApiError::from)?;
         if journal
@@ -192,43 +201,43 @@ impl Endpoint {
         if !task.required_actions.is_empty() {
             let mut decisions = translate::decisions(message, &task.required_actions)?;
             decisions.iter_mut().for_each(|(_, decision)| decision.key = Some(key.clone()));
-            let asked_for = Goal { agent: self.name.clone(), user: self.caller.user(), ..Goal::default() };
-            return Ok(self.caller.give_decisions(decisions, &asked_for).await?);
+            let asked_for = TaskSpec { agent: self.name.clone(), user: self.client.user(), ..TaskSpec::default() };
+            return Ok(self.client.give_decisions(decisions, &asked_for).await?);
         }
         let steering = Steering::new(translate::input(message, false)?, false, Some(key));
         steering.input.check().map_err(ApiError::from)?;
-        let leg = self.rest_of(&task.id).await?;
+        let run = self.rest_of(&task.id).await?;
         if task.workflow.is_some()
             || !app.runtime.steer(principal.tenant.clone(), task.id, steering).await.map_err(ApiError::from)?
         {
             return Err(A2AError::unsupported_operation("the task has ended, or is a workflow").into());
         }
-        Ok(leg)
+        Ok(run)
     }
 
     /// From its latest event on. That one is read again, in case it is the last.
-    async fn rest_of(&self, task_id: &str) -> Result<Leg, ApiError> {
-        let head = self.caller.app.runtime.store.of(&self.caller.principal.tenant).head(task_id).await?;
-        Leg::follow(&self.caller, task_id, head.map_or(0, |head| head.seq - 1)).await
+    async fn rest_of(&self, task_id: &str) -> Result<TaskRun, ApiError> {
+        let head = self.client.app.runtime.store.of(&self.client.principal.tenant).head(task_id).await?;
+        TaskRun::follow(&self.client, task_id, head.map_or(0, |head| head.seq - 1)).await
     }
 
-    async fn subscribe(&self, id: &str) -> Result<Response, Fault> {
+    async fn subscribe(&self, id: &str) -> Result<Response, RpcError> {
         if self.task(id).await?.status.is_ended() {
             return Err(A2AError::unsupported_operation("the task has ended").into());
         }
         self.stream(self.rest_of(id).await?, false).await
     }
 
-    async fn stream(&self, leg: Leg, is_new: bool) -> Result<Response, Fault> {
-        let (id, task) = (self.id.clone(), self.task(&leg.task_id).await?);
+    async fn stream(&self, run: TaskRun, is_new: bool) -> Result<Response, RpcError> {
+        let (id, task) = (self.id.clone(), self.task(&run.task_id).await?);
         let frame = move |result: Value| {
             sse::Event::default().data(json!(JsonRpcResponse::success(id.clone(), result)).to_string())
         };
         let (first, mut updates) = Updates::begin(task, is_new);
-        Ok(leg.stream(vec![frame(first)], move |leg, beat| updates.of(leg, beat).into_iter().map(&frame).collect()))
+        Ok(run.stream(vec![frame(first)], move |run, event| updates.of(run, event).into_iter().map(&frame).collect()))
     }
 
-    async fn list(&self, request: ListTasksRequest) -> Result<Value, Fault> {
+    async fn list(&self, request: ListTasksRequest) -> Result<Value, RpcError> {
         let size = request.page_size.filter(|size| *size != 0).unwrap_or(DEFAULT_PAGE);
         if !(1..=MAX_PAGE).contains(&size) || request.status_timestamp_after.is_some() {
             let rule = format!("`pageSize` may be from 1 to {MAX_PAGE}, and `statusTimestampAfter` is not supported");
@@ -241,11 +250,11 @@ impl Endpoint {
         }
         let statuses = request.status.map(translate::statuses).transpose()?.unwrap_or_default();
         let mut filter = TaskFilter { agent: Some(self.name.clone()), statuses, ..TaskFilter::default() };
-        match self.caller.find(&self.name).await?.snapshot.workflow {
+        match self.client.find(&self.name).await?.agent_spec.workflow {
             Some(_) => filter.metadata.extend(context.map(|context| (translate::CONTEXT_LABEL.into(), context))),
             None => filter.thread_id = context,
         }
-        let (store, tenant) = (&self.caller.app.runtime.store, &self.caller.principal.tenant);
+        let (store, tenant) = (&self.client.app.runtime.store, &self.client.principal.tenant);
         let total = store.of(tenant).task_ids(&filter, MAX_COUNTED).await.map_err(ApiError::from)?.len();
         let page = store.of(tenant).tasks(&TaskFilter { after, ..filter }, size as usize).await;
         let (tasks, has_more) = page.map_err(ApiError::from)?;
@@ -255,12 +264,12 @@ impl Endpoint {
     }
 
     /// It answers once the task has stopped, which a write under way can delay.
-    async fn cancel(&self, id: &str) -> Result<Value, Fault> {
+    async fn cancel(&self, id: &str) -> Result<Value, RpcError> {
         if self.task(id).await?.status.is_ended() {
             return Err(A2AError::task_not_cancelable(id).into());
         }
-        self.caller.cancel(id).await?;
+        self.client.cancel(id).await?;
         self.rest_of(id).await?.end().await;
-        Ok(json!(translate::task(&self.caller.principal.view_of(self.task(id).await?), true)))
+        Ok(json!(translate::task(&self.client.principal.view_of(self.task(id).await?), true)))
     }
 }

@@ -2,7 +2,7 @@
 
 use a2a::{
     A2AError, Artifact, Message, Part, PartContent, Role, StreamResponse, TaskArtifactUpdateEvent, TaskState,
-    TaskStatus, TaskStatusUpdateEvent,
+    TaskStatusUpdateEvent,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -11,28 +11,28 @@ use crate::{
     api::{
         actions::Decide,
         protocols::{
-            leg::{Beat, Leg, Stop},
+            run::{RunEnd, RunEvent, TaskRun},
             transcript,
         },
     },
     clock,
-    session::{self, Action, ActionType, Decision, Event, Input, Status, Time},
+    session::{self, Action, ActionType, Decision, Event, Input, TaskStatus, Time},
     store::Task,
 };
 
 /// A workflow has no thread, so its context is a label.
 pub const CONTEXT_LABEL: &str = "a2a_context";
 
-const STATES: [(Status, TaskState); 6] = [
-    (Status::Queued, TaskState::Submitted),
-    (Status::Running, TaskState::Working),
-    (Status::Waiting, TaskState::InputRequired),
-    (Status::Completed, TaskState::Completed),
-    (Status::Failed, TaskState::Failed),
-    (Status::Cancelled, TaskState::Canceled),
+const STATES: [(TaskStatus, TaskState); 6] = [
+    (TaskStatus::Queued, TaskState::Submitted),
+    (TaskStatus::Running, TaskState::Working),
+    (TaskStatus::Waiting, TaskState::InputRequired),
+    (TaskStatus::Completed, TaskState::Completed),
+    (TaskStatus::Failed, TaskState::Failed),
+    (TaskStatus::Cancelled, TaskState::Canceled),
 ];
 
-pub fn statuses(state: TaskState) -> Result<Vec<Status>, A2AError> {
+pub fn statuses(state: TaskState) -> Result<Vec<TaskStatus>, A2AError> {
     match STATES.into_iter().find(|(_, theirs)| *theirs == state) {
         Some((ours, _)) => Ok(vec![ours]),
         None if state == TaskState::Unspecified => Ok(Vec::new()),
@@ -102,10 +102,10 @@ fn context(task: &Task) -> String {
     task.thread_id.as_deref().or(label).unwrap_or(&task.id).to_owned()
 }
 
-fn status(status: Status, at: Time, parts: Vec<Part>) -> TaskStatus {
+fn status(status: TaskStatus, at: Time, parts: Vec<Part>) -> a2a::TaskStatus {
     let state = STATES.into_iter().find_map(|(ours, theirs)| (ours == status).then_some(theirs)).unwrap_or_default();
     let message = (!parts.is_empty()).then(|| Message::new(Role::Agent, parts));
-    TaskStatus { state, message, timestamp: at.to_string().parse().ok() }
+    a2a::TaskStatus { state, message, timestamp: at.to_string().parse().ok() }
 }
 
 fn question(actions: &[Action]) -> Vec<Part> {
@@ -128,19 +128,22 @@ fn answer(output: &Value) -> Artifact {
 }
 
 pub fn task(task: &Task, with_answer: bool) -> a2a::Task {
-    let parts =
-        if task.status == Status::Waiting { question(&task.required_actions) } else { failure(task.error.as_ref()) };
+    let parts = if task.status == TaskStatus::Waiting {
+        question(&task.required_actions)
+    } else {
+        failure(task.error.as_ref())
+    };
     a2a::Task {
         id: task.id.clone(),
         context_id: context(task),
         status: status(task.status, task.updated_at, parts),
-        artifacts: (with_answer && task.status == Status::Completed).then(|| vec![answer(&task.output)]),
+        artifacts: (with_answer && task.status == TaskStatus::Completed).then(|| vec![answer(&task.output)]),
         history: None,
         metadata: None,
     }
 }
 
-/// A leg as a stream of updates.
+/// A run as a stream of updates.
 pub struct Updates {
     task_id: String,
     context_id: String,
@@ -149,47 +152,47 @@ pub struct Updates {
 }
 
 impl Updates {
-    /// Also gives the stream's first item. The leg tells of all that follows, so that shows the task as under way.
+    /// Also gives the stream's first item. The run tells of all that follows, so that shows the task as under way.
     pub fn begin(task: Task, is_new: bool) -> (Value, Self) {
-        let status = if is_new { Status::Queued } else { Status::Running };
+        let status = if is_new { TaskStatus::Queued } else { TaskStatus::Running };
         let first = self::task(&Task { status, error: None, ..task }, false);
         let updates = Self { task_id: first.id.clone(), context_id: first.context_id.clone(), shown: String::new() };
         (json!(StreamResponse::Task(first)), updates)
     }
 
-    pub fn of(&mut self, leg: &Leg, beat: Beat) -> Vec<Value> {
-        match beat {
-            Beat::Text { .. } if leg.goal.workflow.is_some() => Vec::new(),
-            Beat::Text { text, is_first } => {
+    pub fn of(&mut self, run: &TaskRun, event: RunEvent) -> Vec<Value> {
+        match event {
+            RunEvent::Text { .. } if run.spec.workflow.is_some() => Vec::new(),
+            RunEvent::Text { text, is_first } => {
                 self.shown = if is_first { String::new() } else { std::mem::take(&mut self.shown) } + &text;
                 vec![self.artifact(&text.into(), !is_first, false)]
             }
-            Beat::Event(record) => match &record.event {
-                Event::TaskStarted => vec![self.status(Status::Running, Vec::new())],
+            RunEvent::Event(record) => match &record.event {
+                Event::TaskStarted => vec![self.status(TaskStatus::Running, Vec::new())],
                 Event::ToolStarted { tool, .. } => {
-                    vec![self.status(Status::Running, vec![Part::text(format!("Calling {tool}"))])]
+                    vec![self.status(TaskStatus::Running, vec![Part::text(format!("Calling {tool}"))])]
                 }
                 _ => Vec::new(),
             },
-            Beat::Stop(Stop::Ended(Status::Completed, ending)) => {
+            RunEvent::Stop(RunEnd::Ended(TaskStatus::Completed, ending)) => {
                 let is_shown = !self.shown.is_empty() && ending.output == self.shown;
                 let last = if is_shown {
                     self.artifact(&"".into(), true, true)
                 } else {
                     self.artifact(&ending.output, false, true)
                 };
-                vec![last, self.status(Status::Completed, Vec::new())]
+                vec![last, self.status(TaskStatus::Completed, Vec::new())]
             }
-            Beat::Stop(Stop::Ended(status, ending)) => vec![self.status(status, failure(ending.error.as_ref()))],
-            Beat::Stop(Stop::Calls(actions) | Stop::Waiting(actions)) => {
-                vec![self.status(Status::Waiting, question(&actions))]
+            RunEvent::Stop(RunEnd::Ended(status, ending)) => vec![self.status(status, failure(ending.error.as_ref()))],
+            RunEvent::Stop(RunEnd::Calls(actions) | RunEnd::Waiting(actions)) => {
+                vec![self.status(TaskStatus::Waiting, question(&actions))]
             }
             // The client may subscribe again.
-            Beat::Stop(Stop::Unfinished) => Vec::new(),
+            RunEvent::Stop(RunEnd::Unfinished) => Vec::new(),
         }
     }
 
-    fn status(&self, ours: Status, parts: Vec<Part>) -> Value {
+    fn status(&self, ours: TaskStatus, parts: Vec<Part>) -> Value {
         let (task_id, context_id, status) =
             (self.task_id.clone(), self.context_id.clone(), status(ours, clock::now(), parts));
         json!(StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata: None }))

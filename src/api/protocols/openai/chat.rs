@@ -18,12 +18,12 @@ use crate::{
         extract::Body,
         protocols::{
             TASK_HEADER,
-            caller::Caller,
-            leg::{Beat, Leg, Stop},
+            client::ProtocolClient,
+            run::{RunEnd, RunEvent, TaskRun},
             transcript::{Transcript, WireCall},
         },
     },
-    session::{Action, Status, json, json::Object},
+    session::{Action, TaskStatus, json, json::Object},
 };
 
 #[derive(Deserialize)]
@@ -46,22 +46,22 @@ enum Message {
     },
 }
 
-pub async fn create(caller: Caller, Body(request): Body<Object>) -> Result<Response, ApiError> {
-    let (identity, mut params) = (Identity::of(&caller, &request)?, Params::new(request));
+pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Result<Response, ApiError> {
+    let (identity, mut params) = (Identity::of(&client, &request)?, Params::new(request));
     let transcript = transcript(params.require("messages")?);
     let is_streamed = params.take("stream")?.unwrap_or(false);
     let wants_usage = params.take::<Value>("stream_options")?.is_some_and(|options| options["include_usage"] == true);
     let format = params.take("response_format")?;
-    let (goal, functions) = params.finish(&caller, format).await?;
-    let mut leg = match caller.go_on(&transcript, &goal).await? {
-        Some(leg) => leg,
-        None => identity.start(&caller, transcript.into_goal("messages", goal)?, functions).await?,
+    let (spec, functions) = params.finish(&client, format).await?;
+    let mut run = match client.go_on(&transcript, &spec).await? {
+        Some(run) => run,
+        None => identity.start(&client, transcript.into_spec("messages", spec)?, functions).await?,
     };
     if is_streamed {
-        return Ok(stream(leg, wants_usage));
+        return Ok(stream(run, wants_usage));
     }
-    let stop = leg.stop().await;
-    Ok(([(TASK_HEADER, leg.task_id.clone())], whole(&leg, &stop).map(Json)).into_response())
+    let stop = run.stop().await;
+    Ok(([(TASK_HEADER, run.task_id.clone())], whole(&run, &stop).map(Json)).into_response())
 }
 
 fn transcript(messages: Vec<Message>) -> Transcript {
@@ -80,69 +80,70 @@ fn transcript(messages: Vec<Message>) -> Transcript {
     transcript
 }
 
-fn whole(leg: &Leg, stop: &Stop) -> Result<Value, ApiError> {
+fn whole(run: &TaskRun, stop: &RunEnd) -> Result<Value, ApiError> {
     let message = match stop {
-        Stop::Ended(Status::Completed, ending) => {
+        RunEnd::Ended(TaskStatus::Completed, ending) => {
             json!({ "role": "assistant", "content": json::plain(&ending.output) })
         }
-        Stop::Calls(calls) => json!({ "role": "assistant", "content": null, "tool_calls": tool_calls(calls) }),
-        Stop::Waiting(actions) => json!({ "role": "assistant", "content": leg.notice(actions) }),
-        Stop::Ended(..) | Stop::Unfinished => return Err(leg.trouble(stop)),
+        RunEnd::Calls(calls) => json!({ "role": "assistant", "content": null, "tool_calls": tool_calls(calls) }),
+        RunEnd::Waiting(actions) => json!({ "role": "assistant", "content": run.notice(actions) }),
+        RunEnd::Ended(..) | RunEnd::Unfinished => return Err(run.trouble(stop)),
     };
-    let mut completion = last(leg, "chat.completion", ("message", message), stop);
-    completion["usage"] = usage(leg);
+    let mut completion = last(run, "chat.completion", ("message", message), stop);
+    completion["usage"] = usage(run);
     Ok(completion)
 }
 
-fn stream(leg: Leg, wants_usage: bool) -> Response {
+fn stream(run: TaskRun, wants_usage: bool) -> Response {
     const CHUNK: &str = "chat.completion.chunk";
     let frame = |data: Value| sse::Event::default().data(data.to_string());
-    let delta =
-        |leg: &Leg, delta: Value| object(leg, CHUNK, json!([{ "index": 0, "delta": delta, "finish_reason": null }]));
-    let opening = vec![frame(delta(&leg, json!({ "role": "assistant", "content": "" })))];
+    let delta = |run: &TaskRun, delta: Value| {
+        object(run, CHUNK, json!([{ "index": 0, "delta": delta, "finish_reason": null }]))
+    };
+    let opening = vec![frame(delta(&run, json!({ "role": "assistant", "content": "" })))];
     let mut has_spoken = false;
-    leg.stream(opening, move |leg, beat| {
+    run.stream(opening, move |run, event| {
         // Text cannot be taken back, so each reply is a paragraph of its own.
         let mut say = |text: String, is_first: bool| {
             let gap = if std::mem::replace(&mut has_spoken, true) && is_first { "\n\n" } else { "" };
-            delta(leg, json!({ "content": format!("{gap}{text}") }))
+            delta(run, json!({ "content": format!("{gap}{text}") }))
         };
-        let stop = match beat {
-            Beat::Text { text, is_first } => return vec![frame(say(text, is_first))],
-            Beat::Event(_) => return Vec::new(),
-            Beat::Stop(stop) => stop,
+        let stop = match event {
+            RunEvent::Text { text, is_first } => return vec![frame(say(text, is_first))],
+            RunEvent::Event(_) => return Vec::new(),
+            RunEvent::Stop(stop) => stop,
         };
         let mut chunks = match &stop {
-            Stop::Ended(Status::Completed, _) => Vec::new(),
-            Stop::Calls(calls) => vec![delta(leg, json!({ "tool_calls": tool_calls(calls) }))],
-            Stop::Waiting(actions) => vec![say(leg.notice(actions), true)],
-            Stop::Ended(..) | Stop::Unfinished => {
-                return vec![frame(json!({ "error": final_error(&leg.trouble(&stop)) }))];
+            RunEnd::Ended(TaskStatus::Completed, _) => Vec::new(),
+            RunEnd::Calls(calls) => vec![delta(run, json!({ "tool_calls": tool_calls(calls) }))],
+            RunEnd::Waiting(actions) => vec![say(run.notice(actions), true)],
+            RunEnd::Ended(..) | RunEnd::Unfinished => {
+                return vec![frame(json!({ "error": final_error(&run.trouble(&stop)) }))];
             }
         };
-        chunks.push(last(leg, CHUNK, ("delta", json!({})), &stop));
+        chunks.push(last(run, CHUNK, ("delta", json!({})), &stop));
         if wants_usage {
-            let mut chunk = object(leg, CHUNK, json!([]));
-            chunk["usage"] = usage(leg);
+            let mut chunk = object(run, CHUNK, json!([]));
+            chunk["usage"] = usage(run);
             chunks.push(chunk);
         }
         chunks.into_iter().map(frame).chain([sse::Event::default().data("[DONE]")]).collect()
     })
 }
 
-fn object(leg: &Leg, kind: &str, choices: Value) -> Value {
-    let Leg { task_id, after, created_at, goal, .. } = leg;
+fn object(run: &TaskRun, kind: &str, choices: Value) -> Value {
+    let TaskRun { task_id, after, created_at, spec, .. } = run;
     json!({
-        "id": format!("chatcmpl-{task_id}-{after}"), "object": kind, "created": created_at.0 / 1000, "model": goal.agent,
+        "id": format!("chatcmpl-{task_id}-{after}"), "object": kind, "created": created_at.0 / 1000, "model": spec.agent,
         "task_id": task_id, "choices": choices,
     })
 }
 
 /// The object that says why the reply ends.
-fn last(leg: &Leg, kind: &str, (field, content): (&str, Value), stop: &Stop) -> Value {
-    let reason = if matches!(stop, Stop::Calls(_)) { "tool_calls" } else { "stop" };
-    let mut object = object(leg, kind, json!([{ "index": 0, field: content, "finish_reason": reason }]));
-    if let Stop::Waiting(actions) = stop {
+fn last(run: &TaskRun, kind: &str, (field, content): (&str, Value), stop: &RunEnd) -> Value {
+    let reason = if matches!(stop, RunEnd::Calls(_)) { "tool_calls" } else { "stop" };
+    let mut object = object(run, kind, json!([{ "index": 0, field: content, "finish_reason": reason }]));
+    if let RunEnd::Waiting(actions) = stop {
         object["required_actions"] = json!(actions);
     }
     object
@@ -156,8 +157,8 @@ fn tool_calls(calls: &[Action]) -> Vec<Value> {
     calls.iter().enumerate().map(call).collect()
 }
 
-fn usage(leg: &Leg) -> Value {
-    let tokens = leg.usage.total.tokens;
+fn usage(run: &TaskRun) -> Value {
+    let tokens = run.usage.total.tokens;
     json!({
         "prompt_tokens": tokens.prompt_tokens, "completion_tokens": tokens.completion_tokens, "total_tokens": tokens.total(),
         "prompt_tokens_details": { "cached_tokens": tokens.cached_tokens },

@@ -7,9 +7,9 @@ use crate::{
     api::{
         ApiError,
         functions::Function,
-        protocols::{caller::Caller, transcript},
+        protocols::{client::ProtocolClient, transcript},
     },
-    session::{Api, Goal, Input, Part, Schema, json::Object},
+    session::{Api, Input, Part, Schema, TaskSpec, json::Object},
 };
 
 /// They concern OpenAI's own storage, caches and billing, or ask for extras that we never have.
@@ -94,36 +94,40 @@ impl Params {
         self.take(name)?.ok_or_else(|| ApiError::invalid(name, "is missing"))
     }
 
-    /// Takes all that is left, and gives a goal without its conversation. `format` is in either API's form.
-    pub async fn finish(mut self, caller: &Caller, format: Option<Value>) -> Result<(Goal, Vec<Function>), ApiError> {
+    /// Takes all that is left, and gives a spec without its conversation. `format` is in either API's form.
+    pub async fn finish(
+        mut self,
+        client: &ProtocolClient,
+        format: Option<Value>,
+    ) -> Result<(TaskSpec, Vec<Function>), ApiError> {
         let agent: String = self.require("model")?;
-        let snapshot = caller.find(&agent).await?.snapshot;
-        if snapshot.workflow.is_some() {
+        let agent_spec = client.find(&agent).await?.agent_spec;
+        if agent_spec.workflow.is_some() {
             return Err(ApiError::invalid("model", format!("`{agent}` is a workflow; start it with POST /v1/tasks")));
         }
-        let mut goal = Goal {
+        let mut spec = TaskSpec {
             agent,
-            user: caller.user().or(self.take("user")?),
+            user: client.user().or(self.take("user")?),
             metadata: self.take("metadata")?.unwrap_or_default(),
-            ..Goal::default().with_output_schema(format.map(output_schema).transpose()?.flatten())
+            ..TaskSpec::default().with_output_schema(format.map(output_schema).transpose()?.flatten())
         };
         for name in ["max_tokens", "max_completion_tokens", "max_output_tokens"] {
-            goal.max_output_tokens = self.take(name)?.or(goal.max_output_tokens);
+            spec.max_output_tokens = self.take(name)?.or(spec.max_output_tokens);
         }
         for (name, most) in COMMON_SAMPLING {
             match self.take::<f64>(name)? {
-                Some(value) if (0.0..=most).contains(&value) => _ = goal.sampling.insert(name.into(), value.into()),
+                Some(value) if (0.0..=most).contains(&value) => _ = spec.sampling.insert(name.into(), value.into()),
                 Some(_) => return Err(ApiError::invalid(name, format!("must be from 0 to {most}"))),
                 None => {}
             }
         }
-        if snapshot.models().all(|model| matches!(model.api, Api::OpenaiChat | Api::Scripted)) {
-            goal.sampling.extend(CHAT_SAMPLING.into_iter().filter_map(|name| self.0.shift_remove_entry(name)));
+        if agent_spec.models().all(|model| matches!(model.api, Api::OpenaiChat | Api::Scripted)) {
+            spec.sampling.extend(CHAT_SAMPLING.into_iter().filter_map(|name| self.0.shift_remove_entry(name)));
         }
-        let functions = self.functions(snapshot.tools.iter().any(|tool| tool.client))?;
+        let functions = self.functions(agent_spec.tools.iter().any(|tool| tool.client))?;
         match self.0.keys().find(|name| !WITHOUT_EFFECT.contains(&name.as_str())) {
             Some(name) => Err(unsupported(name)),
-            None => Ok((goal, functions)),
+            None => Ok((spec, functions)),
         }
     }
 

@@ -1,4 +1,4 @@
-//! `/v1/responses`. A response is a leg of a task, so its id is the task's and the event that the leg follows.
+//! `/v1/responses`. A response is a run of a task, so its id is the task's and the event that the run follows.
 
 use axum::{
     Json,
@@ -18,13 +18,13 @@ use crate::{
         extract::{Body, Path, Query},
         protocols::{
             TASK_HEADER,
-            caller::Caller,
-            leg::{Leg, Stop},
+            client::ProtocolClient,
+            run::{RunEnd, TaskRun},
             transcript::{CalledFunction, Transcript, WireCall},
         },
         tasks,
     },
-    session::{Action, Goal, Input, Status, json, json::Object},
+    session::{Action, Input, TaskSpec, TaskStatus, json, json::Object},
     store::Scope,
 };
 
@@ -33,7 +33,7 @@ const ECHOED: [&str; 5] = ["background", "previous_response_id", "text", "tool_c
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item {
+enum StreamItem {
     Message {
         role: Role,
         content: Content,
@@ -60,10 +60,10 @@ enum Role {
     Assistant,
 }
 
-pub async fn create(caller: Caller, Body(request): Body<Object>) -> Result<Response, ApiError> {
+pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Result<Response, ApiError> {
     let echo = request.iter().filter(|(name, value)| ECHOED.contains(&name.as_str()) && !value.is_null());
     let echo: Object = echo.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let (identity, mut params) = (Identity::of(&caller, &request)?, Params::new(request));
+    let (identity, mut params) = (Identity::of(&client, &request)?, Params::new(request));
     let transcript = transcript(params.take("instructions")?, params.require("input")?)?;
     let (is_streamed, is_background) = (params.take("stream")?, params.take("background")?);
     let previous: Option<String> = params.take("previous_response_id")?;
@@ -71,21 +71,23 @@ pub async fn create(caller: Caller, Body(request): Body<Object>) -> Result<Respo
     if text.take::<Value>("verbosity")?.is_some() {
         return Err(params::unsupported("text.verbosity"));
     }
-    let (goal, functions) = params.finish(&caller, text.take("format")?).await?;
-    let mut leg = match caller.go_on(&transcript, &goal).await? {
-        Some(leg) => leg,
+    let (spec, functions) = params.finish(&client, text.take("format")?).await?;
+    let mut run = match client.go_on(&transcript, &spec).await? {
+        Some(run) => run,
         None => {
-            let goal = after(&caller, previous.as_deref(), Goal { echo: echo.clone(), ..goal }).await?;
-            identity.start(&caller, transcript.into_goal("input", goal)?, functions).await?
+            let spec = after(&client, previous.as_deref(), TaskSpec { echo: echo.clone(), ..spec }).await?;
+            identity.start(&client, transcript.into_spec("input", spec)?, functions).await?
         }
     };
-    leg.goal.echo = echo;
+    run.spec.echo = echo;
     Ok(match (is_streamed, is_background) {
-        (Some(true), _) => responses_stream::stream(leg, None),
-        (_, Some(true)) => respond(&leg, &Stop::Unfinished),
-        _ => match leg.stop().await {
-            Stop::Unfinished => ([(TASK_HEADER, leg.task_id.clone())], leg.trouble(&Stop::Unfinished)).into_response(),
-            stop => respond(&leg, &stop),
+        (Some(true), _) => responses_stream::stream(run, None),
+        (_, Some(true)) => respond(&run, &RunEnd::Unfinished),
+        _ => match run.stop().await {
+            RunEnd::Unfinished => {
+                ([(TASK_HEADER, run.task_id.clone())], run.trouble(&RunEnd::Unfinished)).into_response()
+            }
+            stop => respond(&run, &stop),
         },
     })
 }
@@ -98,53 +100,55 @@ pub struct RetrieveQuery {
 }
 
 pub async fn retrieve(
-    caller: Caller,
+    client: ProtocolClient,
     Path(id): Path<String>,
     Query(query): Query<RetrieveQuery>,
 ) -> Result<Response, ApiError> {
-    caller.principal.require(&[Scope::Read])?;
-    let leg = find(&caller, &id).await?;
+    client.principal.require(&[Scope::Read])?;
+    let run = find(&client, &id).await?;
     if query.stream {
-        return Ok(responses_stream::stream(leg, query.starting_after));
+        return Ok(responses_stream::stream(run, query.starting_after));
     }
-    let mut leg = leg.so_far();
-    let stop = leg.stop().await;
-    Ok(respond(&leg, &stop))
+    let mut run = run.so_far();
+    let stop = run.stop().await;
+    Ok(respond(&run, &stop))
 }
 
 /// It answers once the task has stopped, which a write under way can delay.
-pub async fn cancel(caller: Caller, Path(id): Path<String>) -> Result<Response, ApiError> {
-    let mut leg = find(&caller, &id).await?;
-    caller.cancel(&leg.task_id).await?;
-    let stop = leg.end().await;
-    if caller.principal.may_read() {
-        return Ok(respond(&leg, &stop));
+pub async fn cancel(client: ProtocolClient, Path(id): Path<String>) -> Result<Response, ApiError> {
+    let mut run = find(&client, &id).await?;
+    client.cancel(&run.task_id).await?;
+    let stop = run.end().await;
+    if client.principal.may_read() {
+        return Ok(respond(&run, &stop));
     }
-    let whole = object(&leg, &stop);
+    let whole = object(&run, &stop);
     let state = ["id", "object", "task_id", "model", "created_at", "status"].map(|name| (name, whole[name].clone()));
     Ok(Json(Value::from_iter(state.into_iter().chain([("output", json!([]))]))).into_response())
 }
 
-async fn find(caller: &Caller, id: &str) -> Result<Leg, ApiError> {
+async fn find(client: &ProtocolClient, id: &str) -> Result<TaskRun, ApiError> {
     let place = id.strip_prefix("resp_").and_then(|rest| rest.split_once('_'));
     let place =
         place.and_then(|(task_id, after)| Some((task_id.parse::<uuid::Uuid>().ok()?, after.parse::<u32>().ok()?)));
     let (task_id, after) = place.ok_or_else(|| ApiError::not_found("response", id))?;
-    Leg::follow(caller, &task_id.to_string(), after.into()).await
+    TaskRun::follow(client, &task_id.to_string(), after.into()).await
 }
 
 /// The new task has a copy of the conversation, so that several can branch from one response.
-async fn after(caller: &Caller, previous: Option<&str>, goal: Goal) -> Result<Goal, ApiError> {
-    let Some(previous) = previous else { return Ok(goal) };
-    caller.principal.require(&[Scope::Read])?;
-    let task_id = find(caller, previous).await?.task_id.clone();
-    let (_, session) = tasks::history(&caller.app, &caller.principal.tenant, &task_id).await?;
-    let user = session.goal().user.clone();
-    if goal.user.is_some() && goal.user != user {
+async fn after(client: &ProtocolClient, previous: Option<&str>, spec: TaskSpec) -> Result<TaskSpec, ApiError> {
+    let Some(previous) = previous else { return Ok(spec) };
+    client.principal.require(&[Scope::Read])?;
+    let task_id = find(client, previous).await?.task_id.clone();
+    let (_, session) = tasks::history(&client.app, &client.principal.tenant, &task_id).await?;
+    let user = session.spec().user.clone();
+    if spec.user.is_some() && spec.user != user {
         return Err(ApiError::invalid("user", "must be that of the previous response"));
     }
     let unfinished = "its task has not ended; send the outputs of its function calls, decide its actions, or cancel it";
-    session.pass_history_to(Goal { user, ..goal }).ok_or_else(|| ApiError::invalid("previous_response_id", unfinished))
+    session
+        .pass_history_to(TaskSpec { user, ..spec })
+        .ok_or_else(|| ApiError::invalid("previous_response_id", unfinished))
 }
 
 fn transcript(instructions: Option<String>, input: Value) -> Result<Transcript, ApiError> {
@@ -156,36 +160,36 @@ fn transcript(instructions: Option<String>, input: Value) -> Result<Transcript, 
     }
     let mut items: Vec<Object> = params::parse("input", input)?;
     items.iter_mut().for_each(|item| _ = item.entry("type").or_insert("message".into()));
-    for item in params::parse::<Vec<Item>>("input", json!(items))? {
+    for item in params::parse::<Vec<StreamItem>>("input", json!(items))? {
         match item {
-            Item::Message { role: Role::System, content } => transcript.instruct(&content.into_text()),
-            Item::Message { role: Role::User, content } => transcript.user(content.into_input()),
-            Item::Message { role: Role::Assistant, content } => transcript.assistant(&content.into_text(), []),
-            Item::FunctionCall { call_id: id, name, arguments } => {
+            StreamItem::Message { role: Role::System, content } => transcript.instruct(&content.into_text()),
+            StreamItem::Message { role: Role::User, content } => transcript.user(content.into_input()),
+            StreamItem::Message { role: Role::Assistant, content } => transcript.assistant(&content.into_text(), []),
+            StreamItem::FunctionCall { call_id: id, name, arguments } => {
                 transcript.assistant("", [WireCall { id, function: CalledFunction { name, arguments } }])
             }
-            Item::FunctionCallOutput { call_id, output } => transcript.result(call_id, &output.into_text()),
-            Item::Reasoning {} => {}
+            StreamItem::FunctionCallOutput { call_id, output } => transcript.result(call_id, &output.into_text()),
+            StreamItem::Reasoning {} => {}
         }
     }
     Ok(transcript)
 }
 
-fn respond(leg: &Leg, stop: &Stop) -> Response {
-    ([(TASK_HEADER, leg.task_id.clone())], Json(object(leg, stop))).into_response()
+fn respond(run: &TaskRun, stop: &RunEnd) -> Response {
+    ([(TASK_HEADER, run.task_id.clone())], Json(object(run, stop))).into_response()
 }
 
 pub(super) fn text_part(text: &str) -> Value {
     json!({ "type": "output_text", "text": text, "annotations": [], "logprobs": [] })
 }
 
-pub(super) fn message_id(leg: &Leg) -> String {
-    format!("msg_{}_{}", leg.task_id, leg.after)
+pub(super) fn message_id(run: &TaskRun) -> String {
+    format!("msg_{}_{}", run.task_id, run.after)
 }
 
-pub(super) fn message(leg: &Leg, status: &str, text: Option<&str>) -> Value {
+pub(super) fn message(run: &TaskRun, status: &str, text: Option<&str>) -> Value {
     let content = Vec::from_iter(text.map(text_part));
-    json!({ "type": "message", "id": message_id(leg), "role": "assistant", "status": status, "content": content })
+    json!({ "type": "message", "id": message_id(run), "role": "assistant", "status": status, "content": content })
 }
 
 pub(super) fn function_call(Action { id, call_id, tool, arguments, .. }: &Action) -> Value {
@@ -196,52 +200,52 @@ pub(super) fn function_call(Action { id, call_id, tool, arguments, .. }: &Action
 }
 
 /// What the response's message says, if it has one.
-pub(super) fn answer(leg: &Leg, stop: &Stop) -> Option<String> {
+pub(super) fn answer(run: &TaskRun, stop: &RunEnd) -> Option<String> {
     match stop {
-        Stop::Ended(Status::Completed, ending) => Some(json::plain(&ending.output).into_owned()),
-        Stop::Waiting(actions) => Some(leg.notice(actions)),
-        Stop::Ended(..) | Stop::Calls(_) | Stop::Unfinished => None,
+        RunEnd::Ended(TaskStatus::Completed, ending) => Some(json::plain(&ending.output).into_owned()),
+        RunEnd::Waiting(actions) => Some(run.notice(actions)),
+        RunEnd::Ended(..) | RunEnd::Calls(_) | RunEnd::Unfinished => None,
     }
 }
 
-pub(super) fn object(leg: &Leg, stop: &Stop) -> Value {
-    let Leg { task_id, after, created_at, goal, usage, .. } = leg;
-    let sampling = |name: &str, usual: f64| goal.sampling.get(name).cloned().unwrap_or(usual.into());
+pub(super) fn object(run: &TaskRun, stop: &RunEnd) -> Value {
+    let TaskRun { task_id, after, created_at, spec, usage, .. } = run;
+    let sampling = |name: &str, usual: f64| spec.sampling.get(name).cloned().unwrap_or(usual.into());
     let mut response = json!({
-        "id": format!("resp_{task_id}_{after}"), "object": "response", "task_id": task_id, "model": goal.agent,
+        "id": format!("resp_{task_id}_{after}"), "object": "response", "task_id": task_id, "model": spec.agent,
         "created_at": created_at.0 / 1000, "completed_at": null, "error": null, "incomplete_details": null, "usage": null,
-        "output": Vec::from_iter(answer(leg, stop).map(|text| message(leg, "completed", Some(&text)))),
-        "instructions": Some(&goal.instructions).filter(|text| !text.is_empty()), "user": goal.user,
-        "metadata": Object::from_iter(goal.metadata.iter().map(|(name, value)| (name.clone(), json::plain(value).into()))),
-        "max_output_tokens": goal.max_output_tokens, "temperature": sampling("temperature", 1.0), "top_p": sampling("top_p", 1.0),
+        "output": Vec::from_iter(answer(run, stop).map(|text| message(run, "completed", Some(&text)))),
+        "instructions": Some(&spec.instructions).filter(|text| !text.is_empty()), "user": spec.user,
+        "metadata": Object::from_iter(spec.metadata.iter().map(|(name, value)| (name.clone(), json::plain(value).into()))),
+        "max_output_tokens": spec.max_output_tokens, "temperature": sampling("temperature", 1.0), "top_p": sampling("top_p", 1.0),
         "presence_penalty": sampling("presence_penalty", 0.0), "frequency_penalty": sampling("frequency_penalty", 0.0),
         "background": false, "previous_response_id": null, "text": { "format": { "type": "text" } },
         "tools": [], "tool_choice": "auto", "parallel_tool_calls": true, "max_tool_calls": null, "reasoning": null,
         "top_logprobs": 0, "truncation": "auto", "store": true, "service_tier": "default",
         "safety_identifier": null, "prompt_cache_key": null,
     });
-    goal.echo.iter().for_each(|(name, value)| response[name] = value.clone());
+    spec.echo.iter().for_each(|(name, value)| response[name] = value.clone());
     response["status"] = match stop {
-        Stop::Unfinished if leg.has_begun => "in_progress".into(),
-        Stop::Unfinished => "queued".into(),
-        Stop::Calls(calls) => {
+        RunEnd::Unfinished if run.has_begun => "in_progress".into(),
+        RunEnd::Unfinished => "queued".into(),
+        RunEnd::Calls(calls) => {
             response["output"] = calls.iter().map(function_call).collect();
             "completed".into()
         }
-        Stop::Waiting(actions) => {
+        RunEnd::Waiting(actions) => {
             response["required_actions"] = json!(actions);
             "incomplete".into()
         }
-        Stop::Ended(status, ending) => {
+        RunEnd::Ended(status, ending) => {
             // OpenAI's codes are a closed list, so ours goes into the message.
             let error = ending.error.as_ref().map(|error| format!("{}: {}", error.code, error.message));
             response["error"] = error.map(|message| json!({ "code": "server_error", "message": message })).into();
             json!(status)
         }
     };
-    if !matches!(stop, Stop::Unfinished) {
+    if !matches!(stop, RunEnd::Unfinished) {
         let tokens = usage.total.tokens;
-        response["completed_at"] = (response["status"] == "completed").then_some(leg.latest_at.0 / 1000).into();
+        response["completed_at"] = (response["status"] == "completed").then_some(run.latest_at.0 / 1000).into();
         response["usage"] = json!({
             "input_tokens": tokens.prompt_tokens, "output_tokens": tokens.completion_tokens, "total_tokens": tokens.total(),
             "input_tokens_details": { "cached_tokens": tokens.cached_tokens, "cache_write_tokens": tokens.cache_write_tokens },

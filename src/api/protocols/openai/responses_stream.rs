@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::responses::{answer, function_call, message, message_id, object, text_part};
 use crate::{
-    api::protocols::leg::{Beat, Leg, Stop},
-    session::{Action, Event, Status},
+    api::protocols::run::{RunEnd, RunEvent, TaskRun},
+    session::{Action, Event, TaskStatus},
 };
 
 const MAX_PIECE_BYTES: usize = 24;
@@ -28,17 +28,17 @@ struct Numbering {
     gap: &'static str,
 }
 
-pub fn stream(leg: Leg, starting_after: Option<u64>) -> Response {
+pub fn stream(run: TaskRun, starting_after: Option<u64>) -> Response {
     let mut events = Numbering { starting_after, ..Numbering::default() };
-    let mut response = object(&leg, &Stop::Unfinished);
+    let mut response = object(&run, &RunEnd::Unfinished);
     response["status"] = "in_progress".into();
     events.emit("response.created", json!({ "response": response }));
     events.emit("response.in_progress", json!({ "response": response }));
-    leg.stream(std::mem::take(&mut events.frames), move |leg, beat| {
-        match beat {
-            Beat::Text { text, is_first } => events.say(leg, &text, is_first),
-            Beat::Event(record) => events.pass(leg, &record.event),
-            Beat::Stop(stop) => events.close(leg, &stop),
+    run.stream(std::mem::take(&mut events.frames), move |run, event| {
+        match event {
+            RunEvent::Text { text, is_first } => events.say(run, &text, is_first),
+            RunEvent::Event(record) => events.pass(run, &record.event),
+            RunEvent::Stop(stop) => events.close(run, &stop),
         }
         std::mem::take(&mut events.frames)
     })
@@ -53,42 +53,42 @@ impl Numbering {
         self.next += 1;
     }
 
-    fn emit_in_message(&mut self, leg: &Leg, kind: &str, mut data: Value) {
-        (data["item_id"], data["output_index"], data["content_index"]) = (message_id(leg).into(), 0.into(), 0.into());
+    fn emit_in_message(&mut self, run: &TaskRun, kind: &str, mut data: Value) {
+        (data["item_id"], data["output_index"], data["content_index"]) = (message_id(run).into(), 0.into(), 0.into());
         self.emit(kind, data);
     }
 
-    fn open(&mut self, leg: &Leg) {
+    fn open(&mut self, run: &TaskRun) {
         if self.said.is_none() {
             self.said = Some(String::new());
-            let item = message(leg, "in_progress", None);
+            let item = message(run, "in_progress", None);
             self.emit("response.output_item.added", json!({ "output_index": 0, "item": item }));
-            self.emit_in_message(leg, "response.content_part.added", json!({ "part": text_part("") }));
+            self.emit_in_message(run, "response.content_part.added", json!({ "part": text_part("") }));
         }
     }
 
-    fn say(&mut self, leg: &Leg, text: &str, is_first: bool) {
-        self.open(leg);
+    fn say(&mut self, run: &TaskRun, text: &str, is_first: bool) {
+        self.open(run);
         if is_first && self.said.as_ref().is_some_and(|said| !said.is_empty()) {
             self.gap = "\n\n";
         }
         for character in text.chars() {
             self.unsent.push(character);
             if character.is_whitespace() || !character.is_ascii() || self.unsent.len() >= MAX_PIECE_BYTES {
-                self.flush(leg);
+                self.flush(run);
             }
         }
     }
 
-    fn flush(&mut self, leg: &Leg) {
+    fn flush(&mut self, run: &TaskRun) {
         if !self.unsent.is_empty() {
             let delta = std::mem::take(&mut self.gap).to_owned() + &std::mem::take(&mut self.unsent);
             self.said.get_or_insert_default().push_str(&delta);
-            self.emit_in_message(leg, "response.output_text.delta", json!({ "delta": delta, "logprobs": [] }));
+            self.emit_in_message(run, "response.output_text.delta", json!({ "delta": delta, "logprobs": [] }));
         }
     }
 
-    fn pass(&mut self, leg: &Leg, event: &Event) {
+    fn pass(&mut self, run: &TaskRun, event: &Event) {
         // A live reader has had events that the journal knows nothing of: those of a failed reply, or of a wait's notice.
         let may_differ = match event {
             Event::ModelStarted(started) => started.attempt > 1,
@@ -96,44 +96,44 @@ impl Numbering {
             _ => false,
         };
         if may_differ {
-            self.open(leg);
+            self.open(run);
             (self.next, self.unsent) = ((self.next / JUMP + 1) * JUMP, String::new());
         } else if let Event::ModelCompleted(_) = event {
-            self.flush(leg);
+            self.flush(run);
         }
     }
 
-    fn close(&mut self, leg: &Leg, stop: &Stop) {
-        let (mut response, answer) = (object(leg, stop), answer(leg, stop));
+    fn close(&mut self, run: &TaskRun, stop: &RunEnd) {
+        let (mut response, answer) = (object(run, stop), answer(run, stop));
         let kind = match stop {
             // The client may resume.
-            Stop::Unfinished => {
-                let error = super::final_error(&leg.trouble(stop));
+            RunEnd::Unfinished => {
+                let error = super::final_error(&run.trouble(stop));
                 let frame =
                     json!({ "code": error["code"], "message": error["message"], "param": null, "error": error });
                 return self.emit("error", frame);
             }
-            Stop::Ended(Status::Completed, _) | Stop::Calls(_) => "response.completed",
-            Stop::Ended(Status::Failed, _) => {
+            RunEnd::Ended(TaskStatus::Completed, _) | RunEnd::Calls(_) => "response.completed",
+            RunEnd::Ended(TaskStatus::Failed, _) => {
                 // Of OpenAI's codes, Vercel's SDK takes only such a one as no reason to run the task again.
                 response["error"]["code"] = "invalid_prompt".into();
                 "response.failed"
             }
-            Stop::Ended(..) | Stop::Waiting(_) => "response.incomplete",
+            RunEnd::Ended(..) | RunEnd::Waiting(_) => "response.incomplete",
         };
-        if let (Stop::Waiting(_), Some(notice)) = (stop, &answer) {
-            self.say(leg, notice, true);
+        if let (RunEnd::Waiting(_), Some(notice)) = (stop, &answer) {
+            self.say(run, notice, true);
         }
-        self.flush(leg);
+        self.flush(run);
         let mut output = Vec::new();
         if let Some(said) = self.said.take() {
             let text = answer.unwrap_or(said);
-            self.emit_in_message(leg, "response.output_text.done", json!({ "text": text, "logprobs": [] }));
-            self.emit_in_message(leg, "response.content_part.done", json!({ "part": text_part(&text) }));
-            output.push(message(leg, "completed", Some(&text)));
+            self.emit_in_message(run, "response.output_text.done", json!({ "text": text, "logprobs": [] }));
+            self.emit_in_message(run, "response.content_part.done", json!({ "part": text_part(&text) }));
+            output.push(message(run, "completed", Some(&text)));
             self.emit("response.output_item.done", json!({ "output_index": 0, "item": output[0] }));
         }
-        if let Stop::Calls(calls) = stop {
+        if let RunEnd::Calls(calls) = stop {
             calls.iter().for_each(|call| output.push(self.call(call, output.len())));
         }
         response["output"] = output.into();

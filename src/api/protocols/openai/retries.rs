@@ -6,11 +6,11 @@ use crate::{
     api::{
         ApiError,
         functions::Function,
-        protocols::{caller::Caller, leg::Leg},
+        protocols::{client::ProtocolClient, run::TaskRun},
     },
     clock,
-    session::{Goal, Time, json, json::Object},
-    store::{Lane, Scope},
+    session::{TaskSpec, Time, json, json::Object},
+    store::{QueueKey, Scope},
 };
 
 const RETRY_COUNT: &str = "x-stainless-retry-count";
@@ -26,29 +26,36 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(caller: &Caller, request: &Object) -> Result<Self, ApiError> {
-        let asked = (&caller.principal.key_id, caller.user(), request);
-        Ok(Self { key: caller.idempotency(request)?, hash: json::request_hash(&asked) })
+    pub fn of(client: &ProtocolClient, request: &Object) -> Result<Self, ApiError> {
+        let asked = (&client.principal.key_id, client.user(), request);
+        Ok(Self { key: client.idempotency(request)?, hash: json::request_hash(&asked) })
     }
 
     /// A retry joins the task that its earlier attempt made, if there is one.
-    pub async fn start(self, caller: &Caller, goal: Goal, functions: Vec<Function>) -> Result<Leg, ApiError> {
-        if self.key.is_none() && caller.headers.get(RETRY_COUNT).is_some_and(|count| count != "0") {
-            caller.principal.require(&[Scope::Run])?;
-            let (now, lane) =
-                (clock::now().0, Lane { tenant: caller.principal.tenant.clone(), agent: goal.agent.as_str().into() });
-            let twin = caller.app.runtime.store.recent_twin(
-                &lane,
+    pub async fn start(
+        self,
+        client: &ProtocolClient,
+        spec: TaskSpec,
+        functions: Vec<Function>,
+    ) -> Result<TaskRun, ApiError> {
+        if self.key.is_none() && client.headers.get(RETRY_COUNT).is_some_and(|count| count != "0") {
+            client.principal.require(&[Scope::Run])?;
+            let (now, queue) = (
+                clock::now().0,
+                QueueKey { tenant: client.principal.tenant.clone(), agent: spec.agent.as_str().into() },
+            );
+            let twin = client.app.runtime.store.recent_twin(
+                &queue,
                 &self.hash,
                 Time(now - MAX_AGE_MS),
                 Time(now - MAX_ENDED_MS),
             );
             if let Some(task_id) = twin.await? {
-                return Leg::follow(caller, &task_id, 0).await;
+                return TaskRun::follow(client, &task_id, 0).await;
             }
         }
         // A hash is stored only beside a key, and no caller's own can hold a tab.
         let key = self.key.unwrap_or_else(|| (format!("openai\t{}", Uuid::now_v7()), self.hash));
-        caller.start(goal, functions, Some(key)).await
+        client.start(spec, functions, Some(key)).await
     }
 }

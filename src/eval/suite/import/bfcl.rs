@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Source, invalid};
+use super::{Dataset, invalid};
 use crate::{
     eval::suite::literal::case_text,
     session::{Failure, json::Object},
@@ -35,7 +35,7 @@ struct Function {
 }
 
 /// The text of a suite, from files of questions and of answers in any order.
-pub fn suite(sources: &[Source]) -> Result<String, Failure> {
+pub fn suite(sources: &[Dataset]) -> Result<String, Failure> {
     let (mut questions, mut answers) = (Vec::new(), HashMap::new());
     for source in sources {
         for (line, mut record) in source.records::<Record>("BFCL")? {

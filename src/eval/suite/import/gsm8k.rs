@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Number, json};
 
-use super::{Source, invalid};
+use super::{Dataset, invalid};
 use crate::{eval::suite::literal::case_text, session::Failure};
 
 /// The last number of an answer is the one that is scored.
@@ -16,7 +16,7 @@ struct Problem {
 }
 
 /// The text of a suite. Each case is named by its file and line.
-pub fn suite(sources: &[Source]) -> Result<String, Failure> {
+pub fn suite(sources: &[Dataset]) -> Result<String, Failure> {
     let mut text = String::from("# Imported from GSM8K (OpenAI, MIT licence).\n");
     for source in sources {
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();

@@ -10,12 +10,12 @@ use serde::de::DeserializeOwned;
 use crate::session::Failure;
 
 /// A file of JSON Lines.
-pub struct Source {
+pub struct Dataset {
     pub path: PathBuf,
     pub text: String,
 }
 
-impl Source {
+impl Dataset {
     /// Each record, with its line.
     fn records<T: DeserializeOwned>(&self, format: &str) -> Result<Vec<(usize, T)>, Failure> {
         let lines = (1..).zip(self.text.lines()).filter(|(_, line)| !line.trim().is_empty());

@@ -4,11 +4,11 @@ use crate::eval::suite::{
     Mode,
     baseline::{Baseline, Verdict},
     report::{CaseRuns, Report},
-    score::{Metric, Run},
+    score::{CaseRun, Metric},
     statistics::{bootstrap, wilson},
 };
 
-fn run(has_passed: bool, tokens: f64) -> Run {
+fn run(has_passed: bool, tokens: f64) -> CaseRun {
     let faults = if has_passed { json!([]) } else { json!([{ "score": "completion", "message": "wrong" }]) };
     let metrics = json!({ "passed": f64::from(has_passed), "tokens": tokens });
     serde_json::from_value(json!({ "task_id": "", "metrics": metrics, "faults": faults })).unwrap()
@@ -19,7 +19,7 @@ fn report(
     mode: Mode,
     [cases, repeat]: [usize; 2],
     before: Option<&Report>,
-    mut play: impl FnMut(usize) -> Run,
+    mut play: impl FnMut(usize) -> CaseRun,
 ) -> Report {
     let baseline = before.map(|before| Baseline::parse(&json!(before).to_string()).unwrap());
     let cases = (0..cases).map(|index| {

@@ -4,7 +4,7 @@ use super::{case, parse};
 use crate::{
     eval::suite::{
         Case,
-        import::{Source, bfcl},
+        import::{Dataset, bfcl},
         path::Made,
     },
     session::Call,
@@ -63,7 +63,7 @@ fn imported_calls_are_matched_by_bfcls_rules() {
         "city": ["St. Ives", ""], "nights": [2], "type": ["", 3.0], "spot": ["", [1.0, 2.5]],
         "guest": ["", { "name": ["Ann"], "age": ["", 30] }], "rate": ["", "best_rate", null],
     } }] });
-    let suite = bfcl::suite(&[Source { path: "q.json".into(), text: format!("{answer}\n{question}") }]).unwrap();
+    let suite = bfcl::suite(&[Dataset { path: "q.json".into(), text: format!("{answer}\n{question}") }]).unwrap();
     let case = parse(&suite).unwrap().cases.remove(0);
     assert_eq!(case.tools[0].parameters.0["properties"]["type"], json!({ "type": "number" }));
 

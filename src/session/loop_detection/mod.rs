@@ -14,18 +14,18 @@ use std::{
 };
 
 use self::facts::Question;
-use super::{Call, Effect, Envelope, Remedy, ResultStatus, ToolSpec, plan::UPDATE_PLAN};
+use super::{Advice, Call, Effect, Envelope, ResultStatus, ToolSpec, plan::UPDATE_PLAN};
 
 const MAX_PERIOD: usize = 4;
 /// Two rounds of the longest cycle.
 const MAX_STEPS: usize = 2 * MAX_PERIOD;
-/// What a spin may cost, with the first call on each of its subjects.
-const MAX_SPIN_CALLS: usize = 4;
+/// What a loop may cost, with the first call on each of its subjects.
+const MAX_LOOP_CALLS: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spin {
+pub enum LoopKind {
     /// A write of the previous step, or all its reads.
     Repeat,
     /// Calls of the last few steps.
@@ -36,7 +36,7 @@ pub enum Spin {
 
 /// The last few steps, in a size that does not grow with the task.
 #[derive(Clone, Debug, Default)]
-pub struct History {
+pub struct LoopDetector {
     /// Newest first.
     steps: VecDeque<Step>,
 }
@@ -55,32 +55,32 @@ struct Step {
     has_progressed: bool,
 }
 
-impl History {
+impl LoopDetector {
     /// Judges a new step's calls before they run.
-    pub fn detect(&self, calls: &[Call], tools: &[ToolSpec]) -> Option<Spin> {
+    pub fn detect(&self, calls: &[Call], tools: &[ToolSpec]) -> Option<LoopKind> {
         let previous = self.steps.front()?;
         let calls = || calls.iter().filter(|call| is_judged(call, calls.len()));
         let identities: BTreeSet<_> = calls().map(identity).collect();
         if !identities.is_disjoint(&previous.writes) {
-            return Some(Spin::Repeat);
+            return Some(LoopKind::Repeat);
         }
         if calls().any(|call| is_repeatable(call, tools)) {
             return None;
         }
         if (2..=MAX_PERIOD).any(|period| self.closes_idle_cycle(&identities, period)) {
-            return Some(Spin::Cycle);
+            return Some(LoopKind::Cycle);
         }
         let is_old = |subject: u64| self.steps.iter().any(|step| step.subjects.contains(&subject));
-        if self.cost_of_spin() < MAX_SPIN_CALLS || !calls().all(|call| is_old(question(call, tools).subject)) {
+        if self.cost_of_loop() < MAX_LOOP_CALLS || !calls().all(|call| is_old(question(call, tools).subject)) {
             return None;
         }
         let was_made = |identity: &u64| self.steps.iter().any(|step| step.calls.contains(identity));
         Some(if identities == previous.calls {
-            Spin::Repeat
+            LoopKind::Repeat
         } else if identities.iter().all(was_made) {
-            Spin::Cycle
+            LoopKind::Cycle
         } else {
-            Spin::Rephrasing
+            LoopKind::Rephrasing
         })
     }
 
@@ -104,7 +104,7 @@ impl History {
             step.has_repeatable_call |= is_repeatable(call, tools);
             if !is_read(call, tools) {
                 step.has_acted |= envelope.status != ResultStatus::Error;
-                let may_be_repeated = is_repeatable(call, tools) || envelope.next == Some(Remedy::Retry);
+                let may_be_repeated = is_repeatable(call, tools) || envelope.next == Some(Advice::Retry);
                 step.writes.extend((!may_be_repeated).then_some(identity));
             }
         }
@@ -119,7 +119,7 @@ impl History {
         self.steps.iter().take_while(|step| !step.has_progressed)
     }
 
-    fn cost_of_spin(&self) -> usize {
+    fn cost_of_loop(&self) -> usize {
         let subjects: BTreeSet<_> = self.idle_steps().flat_map(|step| &step.subjects).collect();
         subjects.len() + self.idle_steps().map(|step| step.calls.len()).sum::<usize>()
     }
@@ -136,7 +136,7 @@ impl History {
     }
 }
 
-/// A model is asked to send its plan beside its other calls, so there it shows neither progress nor a spin.
+/// A model is asked to send its plan beside its other calls, so there it shows neither progress nor a loop.
 fn is_judged(call: &Call, calls_in_step: usize) -> bool {
     call.name != UPDATE_PLAN || calls_in_step == 1
 }

@@ -13,8 +13,9 @@ use super::{
 pub const CALCULATOR: &str = "calculator";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub agent: String,
+pub struct AgentSpec {
+    #[serde(rename = "agent")]
+    pub name: String,
     pub system_prompt: String,
     pub model: ModelSpec,
     pub fallback_models: Vec<ModelSpec>,
@@ -38,9 +39,9 @@ pub struct Snapshot {
     /// Set if the calls are fixed, in which case `model` is never asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workflow: Option<Workflow>,
-    /// Whether its tools came with a rehearsal's request.
-    #[serde(default, skip_serializing_if = "json::is_default")]
-    pub has_rehearsal_tools: bool,
+    /// Whether its tools came with a dry run's request.
+    #[serde(default, rename = "has_rehearsal_tools", skip_serializing_if = "json::is_default")]
+    pub has_dry_run_tools: bool,
     /// Set if it was made from an agent for some tasks alone, and so is none of that agent's versions.
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub derived: bool,
@@ -49,7 +50,7 @@ pub struct Snapshot {
     pub tightened: Vec<Permission>,
 }
 
-impl Snapshot {
+impl AgentSpec {
     /// The content address, shown to users as `agent_version`. So a new field is left out while it has its default.
     pub fn version(&self) -> String {
         json::fingerprint(json::text(self))
@@ -59,7 +60,7 @@ impl Snapshot {
         [&self.model].into_iter().chain(&self.fallback_models).chain(&self.routine_model)
     }
 
-    /// For a name that this snapshot gave out.
+    /// For a name that this agent spec gave out.
     pub fn model_named(&self, name: &str) -> &ModelSpec {
         self.models().find(|model| model.name == name).unwrap_or(&self.model)
     }

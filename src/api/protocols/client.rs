@@ -9,7 +9,7 @@ use axum::{
 use percent_encoding::percent_decode;
 use serde_json::Value;
 
-use super::{leg::Leg, transcript::Transcript};
+use super::{run::TaskRun, transcript::Transcript};
 use crate::{
     api::{
         ApiError, App,
@@ -20,7 +20,7 @@ use crate::{
         tasks,
     },
     runtime::{Agent, OnBusy, Submission},
-    session::{Action, ActionType, Event, Goal, Record, Resolution, Steering, json},
+    session::{Action, ActionType, Event, EventRecord, Resolution, Steering, TaskSpec, json},
     store::{Scope, Task},
 };
 
@@ -29,7 +29,7 @@ const USER_HEADER: &str = "dalsegno-user";
 const TASK_ID_CHARS: usize = 36;
 
 #[derive(Clone)]
-pub struct Caller {
+pub struct ProtocolClient {
     pub app: Arc<App>,
     pub principal: Principal,
     pub headers: HeaderMap,
@@ -38,7 +38,7 @@ pub struct Caller {
 /// A key, and a hash of what was asked under it.
 pub type Idempotency = Option<(String, String)>;
 
-impl FromRequestParts<Arc<App>> for Caller {
+impl FromRequestParts<Arc<App>> for ProtocolClient {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
@@ -47,7 +47,7 @@ impl FromRequestParts<Arc<App>> for Caller {
     }
 }
 
-impl Caller {
+impl ProtocolClient {
     pub fn idempotency(&self, asked: &impl serde::Serialize) -> Result<Idempotency, ApiError> {
         Ok(create::idempotency_key(&self.headers)?.map(|key| (key, json::request_hash(&(asked, self.user())))))
     }
@@ -71,22 +71,27 @@ impl Caller {
         Ok(())
     }
 
-    pub async fn start(&self, goal: Goal, functions: Vec<Function>, idempotency: Idempotency) -> Result<Leg, ApiError> {
+    pub async fn start(
+        &self,
+        spec: TaskSpec,
+        functions: Vec<Function>,
+        idempotency: Idempotency,
+    ) -> Result<TaskRun, ApiError> {
         self.principal.require(&[Scope::Run])?;
         let (runtime, tenant) = (&self.app.runtime, self.principal.tenant.clone());
         let trace_context = create::trace_context(&self.app, &self.headers);
-        let (mut agent, goal) =
-            runtime.prepare(&tenant, Goal { user: self.user().or(goal.user), trace_context, ..goal }).await?;
+        let (mut agent, spec) =
+            runtime.prepare(&tenant, TaskSpec { user: self.user().or(spec.user), trace_context, ..spec }).await?;
         allow(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
-        let (goal, snapshot) = (Goal { agent_version: agent.version, ..goal }, agent.snapshot);
+        let (spec, agent_spec) = (TaskSpec { agent_version: agent.version, ..spec }, agent.agent_spec);
         let submission =
-            Submission { tenant, snapshot, goal, copied: Vec::new(), on_busy: OnBusy::Enqueue, idempotency };
+            Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy: OnBusy::Enqueue, idempotency };
         let (task, _) = runtime.submit(submission).await?;
-        Leg::follow(self, &task.id, 0).await
+        TaskRun::follow(self, &task.id, 0).await
     }
 
     /// Goes on with the task whose calls the conversation has just answered. `None` if they are not a task's.
-    pub async fn go_on(&self, transcript: &Transcript, asked_for: &Goal) -> Result<Option<Leg>, ApiError> {
+    pub async fn go_on(&self, transcript: &Transcript, asked_for: &TaskSpec) -> Result<Option<TaskRun>, ApiError> {
         let (results, messages) = transcript.news();
         let Some((task, journal)) = self.asker(results.iter().map(|(call_id, _)| call_id)).await? else {
             return Ok(None);
@@ -112,7 +117,11 @@ impl Caller {
     }
 
     /// Goes on with the task that waits on these actions, each given by its id.
-    pub async fn give_decisions(&self, decisions: Vec<(String, Decide)>, asked_for: &Goal) -> Result<Leg, ApiError> {
+    pub async fn give_decisions(
+        &self,
+        decisions: Vec<(String, Decide)>,
+        asked_for: &TaskSpec,
+    ) -> Result<TaskRun, ApiError> {
         let unknown = |id: &str| ApiError::not_found("action", id);
         let asker = self.asker(decisions.iter().map(|(id, _)| id)).await?;
         let (task, journal) = asker.ok_or_else(|| unknown(decisions.first().map_or("", |(id, _)| id)))?;
@@ -124,9 +133,9 @@ impl Caller {
     }
 
     /// A decision that is sent again joins the task, so that a client's retry never runs anything twice.
-    async fn decide(&self, task_id: &str, journal: &[Record], answers: Answers<'_>) -> Result<Leg, ApiError> {
+    async fn decide(&self, task_id: &str, journal: &[EventRecord], answers: Answers<'_>) -> Result<TaskRun, ApiError> {
         self.principal.require(&[Scope::Run])?;
-        // The new leg follows the last thing that was asked before these were answered.
+        // The new run follows the last thing that was asked before these were answered.
         let is_answered = |id: &String| answers.iter().any(|(action, _)| action.id == *id);
         let before = journal
             .iter()
@@ -141,11 +150,11 @@ impl Caller {
                 actions::decide(&self.app, &self.principal, task_id, action.id.clone(), decision).await?;
             }
         }
-        Leg::follow(self, task_id, after).await
+        TaskRun::follow(self, task_id, after).await
     }
 
     /// The id of a call or an action begins with that of its task. A child's are answered through its first ancestor.
-    async fn asker(&self, ids: impl Iterator<Item = &String>) -> Result<Option<(Task, Vec<Record>)>, ApiError> {
+    async fn asker(&self, ids: impl Iterator<Item = &String>) -> Result<Option<(Task, Vec<EventRecord>)>, ApiError> {
         let (store, tenant) = (&self.app.runtime.store, &self.principal.tenant);
         let task_id = ids.filter_map(|id| id.get(..TASK_ID_CHARS)?.parse::<uuid::Uuid>().ok()).last();
         let mut task_id = task_id.map(|id| id.to_string());
@@ -164,8 +173,8 @@ impl Caller {
 type Answers<'a> = Vec<(&'a Action, Decide)>;
 
 /// A task goes on as it began, so a request that needs it to do otherwise is refused.
-fn check_unchanged(journal: &[Record], asked_for: &Goal) -> Result<(), ApiError> {
-    let Some(Record { event: Event::TaskCreated(began), .. }) = journal.first() else { return Ok(()) };
+fn check_unchanged(journal: &[EventRecord], asked_for: &TaskSpec) -> Result<(), ApiError> {
+    let Some(EventRecord { event: Event::TaskCreated(began), .. }) = journal.first() else { return Ok(()) };
     let changes = [
         ("model", asked_for.agent != began.agent),
         ("response_format", asked_for.output_schema.is_some() && asked_for.output_schema != began.output_schema),
@@ -177,11 +186,11 @@ fn check_unchanged(journal: &[Record], asked_for: &Goal) -> Result<(), ApiError>
 
 /// A function that the agent already has as a client tool needs no leave, and the agent's description of it stands.
 fn allow(agent: &mut Agent, mut functions: Vec<Function>) -> Result<(), String> {
-    functions.retain(|function| !agent.snapshot.tool(&function.name).is_some_and(|tool| tool.client));
+    functions.retain(|function| !agent.agent_spec.tool(&function.name).is_some_and(|tool| tool.client));
     match functions.first() {
         None => Ok(()),
         Some(_) if agent.definition.client_tools => {
-            let kept = agent.snapshot.tools.clone();
+            let kept = agent.agent_spec.tools.clone();
             functions::equip(agent, kept, functions, false)
         }
         Some(Function { name, .. }) => {

@@ -1,4 +1,4 @@
-//! A leg: the stretch of a task that one request sees. It stops when the task ends or needs something.
+//! A run: the stretch of a task that one request sees. It stops when the task ends or needs something.
 
 use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
 
@@ -9,25 +9,25 @@ use axum::{
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use super::{TASK_HEADER, caller::Caller};
+use super::{TASK_HEADER, client::ProtocolClient};
 use crate::{
     api::{ApiError, create::PARK_POLL, events},
-    runtime::{Feed, Item},
-    session::{Action, ActionType, Ending, Event, Goal, Record, Status, Time, Usage, json},
+    runtime::{StreamItem, Subscription},
+    session::{Action, ActionType, Ending, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage, json},
 };
 
-pub enum Beat {
+pub enum RunEvent {
     /// More of what the model says. `is_first` if it begins a reply, or begins one again.
     Text {
         text: String,
         is_first: bool,
     },
-    Event(Arc<Record>),
-    Stop(Stop),
+    Event(Arc<EventRecord>),
+    Stop(RunEnd),
 }
 
-pub enum Stop {
-    Ended(Status, Ending),
+pub enum RunEnd {
+    Ended(TaskStatus, Ending),
     /// The caller is to run these.
     Calls(Vec<Action>),
     /// A person must decide these.
@@ -36,10 +36,10 @@ pub enum Stop {
     Unfinished,
 }
 
-pub struct Leg {
-    caller: Caller,
+pub struct TaskRun {
+    client: ProtocolClient,
     pub task_id: String,
-    pub goal: Goal,
+    pub spec: TaskSpec,
     pub created_at: Time,
     pub latest_at: Time,
     /// The event that it follows.
@@ -47,7 +47,7 @@ pub struct Leg {
     /// What was spent in it.
     pub usage: Usage,
     pub has_begun: bool,
-    feed: Feed,
+    subscription: Subscription,
     seq: i64,
     /// The latest event when it was joined.
     head: i64,
@@ -57,28 +57,29 @@ pub struct Leg {
     calls: Vec<Action>,
     /// Of the current reply.
     shown: String,
-    beats: VecDeque<Beat>,
+    events: VecDeque<RunEvent>,
     revocation: Arc<CancellationToken>,
 }
 
-impl Leg {
-    pub async fn follow(caller: &Caller, task_id: &str, after: i64) -> Result<Self, ApiError> {
-        let (runtime, tenant) = (&caller.app.runtime, &caller.principal.tenant);
+impl TaskRun {
+    pub async fn follow(client: &ProtocolClient, task_id: &str, after: i64) -> Result<Self, ApiError> {
+        let (runtime, tenant) = (&client.app.runtime, &client.principal.tenant);
         let first = runtime.store.of(tenant).records(task_id, 0, 1).await?.pop();
         let followed = runtime.follow(tenant, task_id, after).await?.filter(|(head, _)| after <= head.seq);
-        let Some((Record { at, event: Event::TaskCreated(goal), .. }, (head, feed))) = first.zip(followed) else {
+        let Some((EventRecord { at, event: Event::TaskCreated(spec), .. }, (head, subscription))) = first.zip(followed)
+        else {
             return Err(ApiError::not_found("task", task_id));
         };
         Ok(Self {
-            caller: caller.clone(),
+            client: client.clone(),
             task_id: task_id.to_owned(),
-            goal: *goal,
+            spec: *spec,
             created_at: at,
             latest_at: at,
             after,
             usage: Usage::default(),
-            has_begun: head.status != Status::Queued || head.seq > 1,
-            feed,
+            has_begun: head.status != TaskStatus::Queued || head.seq > 1,
+            subscription,
             seq: after,
             head: head.seq,
             stops_at_head: false,
@@ -86,8 +87,8 @@ impl Leg {
             may_wait: after > 0,
             calls: Vec::new(),
             shown: String::new(),
-            beats: VecDeque::new(),
-            revocation: caller.app.revocation(&caller.principal.key_id),
+            events: VecDeque::new(),
+            revocation: client.app.revocation(&client.principal.key_id),
         })
     }
 
@@ -103,31 +104,31 @@ impl Leg {
         self
     }
 
-    pub async fn next(&mut self) -> Beat {
+    pub async fn next(&mut self) -> RunEvent {
         loop {
-            if let Some(beat) = self.beats.pop_front() {
-                self.cancels_on_drop &= !matches!(beat, Beat::Stop(_));
-                return beat;
+            if let Some(event) = self.events.pop_front() {
+                self.cancels_on_drop &= !matches!(event, RunEvent::Stop(_));
+                return event;
             }
             // A fault of the store is in the log. The task is none the worse for that, or for a revoked key.
             if !matches!(self.revocation.clone().run_until_cancelled(self.fill()).await, Some(Ok(()))) {
-                self.beats.push_back(Beat::Stop(Stop::Unfinished));
+                self.events.push_back(RunEvent::Stop(RunEnd::Unfinished));
             }
         }
     }
 
-    pub async fn stop(&mut self) -> Stop {
+    pub async fn stop(&mut self) -> RunEnd {
         loop {
-            if let Beat::Stop(stop) = self.next().await {
+            if let RunEvent::Stop(stop) = self.next().await {
                 return stop;
             }
         }
     }
 
     /// For a task that has been cancelled, and so waits for nothing any more.
-    pub async fn end(&mut self) -> Stop {
+    pub async fn end(&mut self) -> RunEnd {
         loop {
-            if let stop @ (Stop::Ended(..) | Stop::Unfinished) = self.stop().await {
+            if let stop @ (RunEnd::Ended(..) | RunEnd::Unfinished) = self.stop().await {
                 return stop;
             }
             self.calls.clear();
@@ -135,33 +136,33 @@ impl Leg {
         }
     }
 
-    /// Server-sent events: `opening`, and then what `translate` makes of each beat.
+    /// Server-sent events: `opening`, and then what `translate` makes of each event.
     pub fn stream(
         self,
         opening: Vec<sse::Event>,
-        translate: impl FnMut(&Self, Beat) -> Vec<sse::Event> + Send + 'static,
+        translate: impl FnMut(&Self, RunEvent) -> Vec<sse::Event> + Send + 'static,
     ) -> Response {
-        let (app, task_id) = (self.caller.app.clone(), self.task_id.clone());
+        let (app, task_id) = (self.client.app.clone(), self.task_id.clone());
         let batches = stream::unfold(Some((self, translate)), async |state| {
-            let (mut leg, mut translate) = state?;
-            let beat = leg.next().await;
-            let goes_on = !matches!(beat, Beat::Stop(_));
-            Some((stream::iter(translate(&leg, beat)), goes_on.then_some((leg, translate))))
+            let (mut run, mut translate) = state?;
+            let event = run.next().await;
+            let goes_on = !matches!(event, RunEvent::Stop(_));
+            Some((stream::iter(translate(&run, event)), goes_on.then_some((run, translate))))
         });
         let frames = stream::iter(opening).chain(batches.flatten()).map(Ok::<_, Infallible>);
         ([(TASK_HEADER, task_id)], events::server_sent(&app, frames)).into_response()
     }
 
     /// In words for a person, unless the task completed or only needs the caller's tools.
-    pub fn trouble(&self, stop: &Stop) -> ApiError {
+    pub fn trouble(&self, stop: &RunEnd) -> ApiError {
         let task_id = &self.task_id;
         let (code, message) = match stop {
-            Stop::Ended(_, Ending { error: Some(error), .. }) => (&*error.code, error.message.clone()),
-            Stop::Ended(..) => ("cancelled", "The task was cancelled.".into()),
-            Stop::Unfinished => {
+            RunEnd::Ended(_, Ending { error: Some(error), .. }) => (&*error.code, error.message.clone()),
+            RunEnd::Ended(..) => ("cancelled", "The task was cancelled.".into()),
+            RunEnd::Unfinished => {
                 ("task_unfinished", format!("The task {task_id} goes on, but this reply cannot wait for it."))
             }
-            Stop::Calls(actions) | Stop::Waiting(actions) => ("action_required", self.notice(actions)),
+            RunEnd::Calls(actions) | RunEnd::Waiting(actions) => ("action_required", self.notice(actions)),
         };
         // No SDK takes this status as a reason to send the request again.
         ApiError::new(StatusCode::FAILED_DEPENDENCY, code, message)
@@ -186,41 +187,41 @@ impl Leg {
     async fn fill(&mut self) -> Result<(), ApiError> {
         if self.seq >= self.head {
             let stop = if self.may_wait { self.pause().await? } else { None };
-            if let Some(stop) = stop.or(self.stops_at_head.then_some(Stop::Unfinished)) {
-                self.beats.push_back(Beat::Stop(stop));
+            if let Some(stop) = stop.or(self.stops_at_head.then_some(RunEnd::Unfinished)) {
+                self.events.push_back(RunEvent::Stop(stop));
                 return Ok(());
             }
         }
         let patience = if self.may_wait { PARK_POLL } else { Duration::MAX };
-        let Ok(items) = tokio::time::timeout(patience, self.feed.next()).await else { return Ok(()) };
+        let Ok(items) = tokio::time::timeout(patience, self.subscription.next()).await else { return Ok(()) };
         let items = items?;
         if items.is_empty() {
-            self.beats.push_back(Beat::Stop(Stop::Unfinished));
+            self.events.push_back(RunEvent::Stop(RunEnd::Unfinished));
         }
         for item in items {
             match item {
-                Item::Delta(delta) if delta.replace => self.say(&delta.text),
-                Item::Delta(delta) => self.say_more(delta.text),
-                Item::Record(record) => self.pass(record),
+                StreamItem::Delta(delta) if delta.replace => self.say(&delta.text),
+                StreamItem::Delta(delta) => self.say_more(delta.text),
+                StreamItem::Record(record) => self.pass(record),
             }
         }
         Ok(())
     }
 
     /// What the task waits for, if it does and every event before that has been passed on.
-    async fn pause(&mut self) -> Result<Option<Stop>, ApiError> {
-        let task = self.caller.task(&self.task_id).await?;
-        let head = self.caller.app.runtime.store.of(&self.caller.principal.tenant).head(&self.task_id).await?;
+    async fn pause(&mut self) -> Result<Option<RunEnd>, ApiError> {
+        let task = self.client.task(&self.task_id).await?;
+        let head = self.client.app.runtime.store.of(&self.client.principal.tenant).head(&self.task_id).await?;
         self.may_wait = !task.required_actions.is_empty();
-        if task.status != Status::Waiting || head.is_none_or(|head| head.seq > self.seq) {
+        if task.status != TaskStatus::Waiting || head.is_none_or(|head| head.seq > self.seq) {
             return Ok(None);
         }
         let (calls, others): (Vec<_>, _) =
             task.required_actions.into_iter().partition(|action| action.r#type == ActionType::ClientTool);
-        Ok(Some(if calls.is_empty() { Stop::Waiting(others) } else { Stop::Calls(calls) }))
+        Ok(Some(if calls.is_empty() { RunEnd::Waiting(others) } else { RunEnd::Calls(calls) }))
     }
 
-    fn pass(&mut self, record: Arc<Record>) {
+    fn pass(&mut self, record: Arc<EventRecord>) {
         (self.seq, self.latest_at) = (record.seq, record.at);
         match &record.event {
             Event::ModelStarted(_) => self.shown.clear(),
@@ -231,20 +232,20 @@ impl Leg {
                 self.may_wait = true;
                 self.calls.extend((action.r#type == ActionType::ClientTool).then(|| action.clone()));
             }
-            // Seen later, the leg still stops where it handed calls over.
+            // Seen later, the run still stops where it handed calls over.
             Event::ActionResolved(it) if self.calls.iter().any(|call| call.id == it.action_id) => {
-                return self.beats.push_back(Beat::Stop(Stop::Calls(self.calls.clone())));
+                return self.events.push_back(RunEvent::Stop(RunEnd::Calls(self.calls.clone())));
             }
             Event::TaskCompleted(ending) if self.shown.is_empty() => {
                 self.shown = json::plain(&ending.output).into_owned();
-                self.beats.push_back(Beat::Text { text: self.shown.clone(), is_first: true });
+                self.events.push_back(RunEvent::Text { text: self.shown.clone(), is_first: true });
             }
             _ => {}
         }
         record.event.spending().into_iter().for_each(|(_, usage, _)| self.usage.spend(usage));
-        self.beats.push_back(match record.event.ending() {
-            Some((status, ending)) => Beat::Stop(Stop::Ended(status, ending.clone())),
-            None => Beat::Event(record),
+        self.events.push_back(match record.event.ending() {
+            Some((status, ending)) => RunEvent::Stop(RunEnd::Ended(status, ending.clone())),
+            None => RunEvent::Event(record),
         });
     }
 
@@ -258,18 +259,18 @@ impl Leg {
 
     /// An answer that must match a schema is told only once it does.
     fn say_more(&mut self, text: String) {
-        if !text.is_empty() && self.goal.output_schema.is_none() {
+        if !text.is_empty() && self.spec.output_schema.is_none() {
             let is_first = self.shown.is_empty();
             self.shown.push_str(&text);
-            self.beats.push_back(Beat::Text { text, is_first });
+            self.events.push_back(RunEvent::Text { text, is_first });
         }
     }
 }
 
-impl Drop for Leg {
+impl Drop for TaskRun {
     fn drop(&mut self) {
         if self.cancels_on_drop {
-            self.caller.app.runtime.cancel_unattended(self.caller.principal.tenant.clone(), self.task_id.clone());
+            self.client.app.runtime.cancel_unattended(self.client.principal.tenant.clone(), self.task_id.clone());
         }
     }
 }

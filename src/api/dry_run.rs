@@ -43,10 +43,11 @@ pub fn history(said: Vec<Said>) -> Result<Vec<Message>, ApiError> {
     messages.ok_or_else(|| ApiError::invalid("history", "holds an empty message, or an image that is not usable"))
 }
 
-/// Makes the task a rehearsal, which has no side effect and waits for nobody.
+/// Makes the task a dry run, which has no side effect and waits for nobody.
 #[derive(Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Rehearsal {
+#[schema(as = Rehearsal)]
+pub struct DryRun {
     /// A call takes the first of these that matches and is unused, or else the last that matches.
     results: Vec<RecordedResult>,
     /// One for each step, in place of the model's.
@@ -57,8 +58,8 @@ pub struct Rehearsal {
     max_steps: Option<u32>,
 }
 
-impl Rehearsal {
-    /// Also makes `agent` the version that the rehearsal runs with.
+impl DryRun {
+    /// Also makes `agent` the version that the dry run runs with.
     pub fn stage(self, agent: &mut Agent) -> Result<Recorded, ApiError> {
         let Self { results, replies, tools, max_steps } = self;
         if results.len().max(replies.as_ref().map_or(0, Vec::len)) > MAX_ENTRIES || max_steps == Some(0) {
@@ -67,12 +68,12 @@ impl Rehearsal {
                 format!("may have {MAX_ENTRIES} results and replies, and needs a step"),
             ));
         }
-        let snapshot = Arc::make_mut(&mut agent.snapshot);
-        snapshot.max_steps = snapshot.max_steps.min(max_steps.unwrap_or(u32::MAX));
+        let agent_spec = Arc::make_mut(&mut agent.agent_spec);
+        agent_spec.max_steps = agent_spec.max_steps.min(max_steps.unwrap_or(u32::MAX));
         if replies.is_some() {
-            (snapshot.summarise_results, snapshot.context.summarise, snapshot.memory) = (false, false, None);
+            (agent_spec.summarise_results, agent_spec.context.summarise, agent_spec.memory) = (false, false, None);
         }
-        snapshot.has_rehearsal_tools = tools.is_some();
+        agent_spec.has_dry_run_tools = tools.is_some();
         agent.revise();
         let equipped = tools.map_or(Ok(()), |tools| functions::equip(agent, Vec::new(), tools, true));
         equipped.map_err(|problem| ApiError::invalid("recorded.tools", problem))?;

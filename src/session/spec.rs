@@ -20,7 +20,7 @@ use super::{
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = TaskCreated)]
-pub struct Goal {
+pub struct TaskSpec {
     /// For a workflow, its name.
     pub agent: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -107,7 +107,7 @@ pub struct Goal {
     pub trace_context: HashMap<String, String>,
 }
 
-impl Goal {
+impl TaskSpec {
     /// The agent's system prompt with what this task adds to it, if anything.
     pub(super) fn system_prompt(&self, agents: &str) -> Option<String> {
         let own = (!self.instructions.is_empty()).then(|| format!("\n\n{}\n", self.instructions));

@@ -19,15 +19,15 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 
 #[derive(Debug, thiserror::Error)]
 #[error("The address is private or reserved, and is not in `server.allow_hosts`.")]
-pub struct Refused;
+pub struct AddressRefusedError;
 
 #[derive(Clone)]
-pub struct Guard {
+pub struct AddressFilter {
     names: Arc<[String]>,
     ranges: Arc<[IpNet]>,
 }
 
-impl Guard {
+impl AddressFilter {
     pub fn new(allow_hosts: &[String]) -> Result<Self, String> {
         let (mut names, mut ranges) = (Vec::new(), Vec::new());
         let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
@@ -42,10 +42,10 @@ impl Guard {
     }
 
     /// Judges an IP in a URL, which no resolver gets to see. `Url` has already undone odd spellings.
-    pub fn check_literal(&self, url: &Url) -> Result<(), Refused> {
+    pub fn check_literal(&self, url: &Url) -> Result<(), AddressRefusedError> {
         match url.host() {
-            Some(Host::Ipv4(address)) if !self.allows(address.into()) => Err(Refused),
-            Some(Host::Ipv6(address)) if !self.allows(address.into()) => Err(Refused),
+            Some(Host::Ipv4(address)) if !self.allows(address.into()) => Err(AddressRefusedError),
+            Some(Host::Ipv6(address)) if !self.allows(address.into()) => Err(AddressRefusedError),
             _ => Ok(()),
         }
     }
@@ -57,14 +57,18 @@ impl Guard {
 }
 
 /// The client connects to the very addresses that were judged, so a name cannot change its answer in between.
-impl Resolve for Guard {
+impl Resolve for AddressFilter {
     fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
+        let filter = self.clone();
         Box::pin(async move {
-            let is_listed = guard.names.iter().any(|listed| listed == name.as_str().trim_end_matches('.'));
+            let is_listed = filter.names.iter().any(|listed| listed == name.as_str().trim_end_matches('.'));
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let allowed: Vec<_> = found.filter(|address| is_listed || guard.allows(address.ip())).collect();
-            if allowed.is_empty() { Err(Refused.into()) } else { Ok(Box::new(allowed.into_iter()) as Addrs) }
+            let allowed: Vec<_> = found.filter(|address| is_listed || filter.allows(address.ip())).collect();
+            if allowed.is_empty() {
+                Err(AddressRefusedError.into())
+            } else {
+                Ok(Box::new(allowed.into_iter()) as Addrs)
+            }
         })
     }
 }
@@ -88,8 +92,8 @@ mod tests {
     use super::*;
 
     fn passes(allow_hosts: &[&str], host: &str) -> bool {
-        let guard = Guard::new(&allow_hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
-        guard.check_literal(&format!("http://{host}/").parse().unwrap()).is_ok()
+        let filter = AddressFilter::new(&allow_hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
+        filter.check_literal(&format!("http://{host}/").parse().unwrap()).is_ok()
     }
 
     #[test]
@@ -112,7 +116,7 @@ mod tests {
         let hosts = ["10.1.9.9", "[::ffff:10.1.0.1]", "[fd00::1]", "10.2.0.1", "[fd00::2]"];
         assert_eq!(hosts.map(|host| passes(&list, host)), [true, true, true, false, false]);
         for entry in ["", "*.internal", "http://wiki", "wiki:80", "10.0.0.0/33", "10.1"] {
-            assert!(Guard::new(&[entry.into()]).is_err(), "{entry}");
+            assert!(AddressFilter::new(&[entry.into()]).is_err(), "{entry}");
         }
     }
 }

@@ -8,9 +8,9 @@ use dashmap::DashSet;
 
 use crate::{
     config::{self, AgentConfig, Config, ConfigError, Tenants},
-    session::{Goal, ModelSpec, Snapshot, ToolSpec},
+    session::{AgentSpec, ModelSpec, TaskSpec, ToolSpec},
     store::{self, Store, StoreError},
-    tools::Toolbox,
+    tools::ToolRegistry,
 };
 
 /// The cache is emptied when it grows past this. It only saves a query.
@@ -21,25 +21,25 @@ const MAX_CACHED_VERSIONS: usize = 1024;
 pub struct Agent {
     pub definition: Arc<AgentConfig>,
     pub version: String,
-    pub snapshot: Arc<Snapshot>,
+    pub agent_spec: Arc<AgentSpec>,
 }
 
 impl Agent {
-    fn new(definition: AgentConfig, snapshot: Snapshot) -> Result<Self, String> {
-        snapshot.check_budget(&snapshot.budget)?;
-        Ok(Self { definition: Arc::new(definition), version: snapshot.version(), snapshot: Arc::new(snapshot) })
+    fn new(definition: AgentConfig, agent_spec: AgentSpec) -> Result<Self, String> {
+        agent_spec.check_budget(&agent_spec.budget)?;
+        Ok(Self { definition: Arc::new(definition), version: agent_spec.version(), agent_spec: Arc::new(agent_spec) })
     }
 
-    /// After a request has changed its copy of the snapshot.
+    /// After a request has changed its copy of the agent spec.
     pub fn revise(&mut self) {
-        if self.snapshot.version() != self.version {
-            Arc::make_mut(&mut self.snapshot).derived = true;
-            self.version = self.snapshot.version();
+        if self.agent_spec.version() != self.version {
+            Arc::make_mut(&mut self.agent_spec).derived = true;
+            self.version = self.agent_spec.version();
         }
     }
 }
 
-pub struct Catalog {
+pub struct AgentRegistry {
     models: Grants<ModelSpec>,
     tools: Grants<ToolSpec>,
     /// The MCP server of each tool that has one.
@@ -74,13 +74,15 @@ impl<T> Grants<T> {
     }
 }
 
-impl Catalog {
-    pub fn new(config: &Config, toolbox: &Toolbox) -> Result<Self, ConfigError> {
+impl AgentRegistry {
+    pub fn new(config: &Config, tool_registry: &ToolRegistry) -> Result<Self, ConfigError> {
         let models =
             config.models.iter().map(|(name, model)| (name.clone(), (model.spec(name), model.tenants.clone())));
-        let tools = toolbox.grants().map(|(tool, _, tenants)| (tool.name.clone(), (tool.clone(), tenants.clone())));
-        let servers = toolbox.grants().filter_map(|(tool, server, _)| Some((tool.name.clone(), server?.to_owned())));
-        let mut catalog = Self {
+        let tools =
+            tool_registry.grants().map(|(tool, _, tenants)| (tool.name.clone(), (tool.clone(), tenants.clone())));
+        let servers =
+            tool_registry.grants().filter_map(|(tool, server, _)| Some((tool.name.clone(), server?.to_owned())));
+        let mut registry = Self {
             models: Grants(models.collect()),
             tools: Grants(tools.collect()),
             servers: servers.collect(),
@@ -89,17 +91,17 @@ impl Catalog {
             stored: DashSet::new(),
         };
         for (name, definition) in &config.agents {
-            let agent = catalog.assemble(None, name, definition.clone());
+            let agent = registry.assemble(None, name, definition.clone());
             let agent = agent.map_err(|message| ConfigError::invalid(format!("agents.{name}"), message))?;
-            catalog.agents.0.insert(name.clone(), (agent, definition.tenants.clone().unwrap_or_default()));
+            registry.agents.0.insert(name.clone(), (agent, definition.tenants.clone().unwrap_or_default()));
         }
         for (name, workflow) in &config.workflows {
-            let workflow = catalog.assemble_workflow(name, workflow);
+            let workflow = registry.assemble_workflow(name, workflow);
             let workflow = workflow.map_err(|message| ConfigError::invalid(format!("workflows.{name}"), message))?;
             let tenants = workflow.definition.tenants.clone().unwrap_or_default();
-            catalog.workflows.0.insert(name.clone(), (workflow, tenants));
+            registry.workflows.0.insert(name.clone(), (workflow, tenants));
         }
-        Ok(catalog)
+        Ok(registry)
     }
 
     /// An agent made through the API, from what its tenant was given.
@@ -110,10 +112,10 @@ impl Catalog {
     fn assemble(&self, tenant: Option<&str>, name: &str, definition: AgentConfig) -> Result<Agent, String> {
         let tools = self.allowed_tools(tenant, &definition.tools)?;
         let model = |name: &String| self.models.require("model", tenant, name).cloned();
-        let snapshot = definition.snapshot(name, model(&definition.model)?, tools);
+        let agent_spec = definition.agent_spec(name, model(&definition.model)?, tools);
         let fallback_models = definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?;
         let routine_model = definition.routine_model.as_ref().map(model).transpose()?;
-        Agent::new(definition, Snapshot { fallback_models, routine_model, ..snapshot })
+        Agent::new(definition, AgentSpec { fallback_models, routine_model, ..agent_spec })
     }
 
     /// The name of an MCP server stands for all its tools.
@@ -162,9 +164,9 @@ impl Catalog {
     }
 
     /// The same for a task. Whatever has a sub-agent brings that along, whether or not its tenant was given it.
-    pub fn defined(&self, tenant: &str, goal: &Goal) -> Option<&Agent> {
-        let brought_along = || goal.parent_call.as_ref().and(self.agents.get(None, &goal.agent));
-        self.configured(tenant, &goal.agent).or_else(brought_along)
+    pub fn defined(&self, tenant: &str, spec: &TaskSpec) -> Option<&Agent> {
+        let brought_along = || spec.parent_call.as_ref().and(self.agents.get(None, &spec.agent));
+        self.configured(tenant, &spec.agent).or_else(brought_along)
     }
 
     /// All of a tenant's agents. One from the config hides a stored one of its name.
@@ -196,11 +198,11 @@ impl Catalog {
         store: &Store,
         tenant: &Arc<str>,
         version: &str,
-        snapshot: &Snapshot,
+        agent_spec: &AgentSpec,
     ) -> store::Result<()> {
         let key = (tenant.clone(), version.to_owned());
-        if !snapshot.derived && !self.stored.contains(&key) {
-            store.of(tenant).save_snapshot(version, snapshot).await?;
+        if !agent_spec.derived && !self.stored.contains(&key) {
+            store.of(tenant).save_agent_spec(version, agent_spec).await?;
             if self.stored.len() >= MAX_CACHED_VERSIONS {
                 self.stored.clear();
             }
@@ -210,27 +212,27 @@ impl Catalog {
     }
 
     /// A task's version of its agent, under today's permissions.
-    pub(super) async fn pinned(&self, store: &Store, tenant: &str, goal: &Goal) -> store::Result<Arc<Snapshot>> {
-        let configured = self.defined(tenant, goal);
+    pub(super) async fn pinned(&self, store: &Store, tenant: &str, spec: &TaskSpec) -> store::Result<Arc<AgentSpec>> {
+        let configured = self.defined(tenant, spec);
         let today = match configured {
-            Some(agent) => Some(agent.snapshot.clone()),
-            None => match self.current(store, tenant, &goal.agent).await {
+            Some(agent) => Some(agent.agent_spec.clone()),
+            None => match self.current(store, tenant, &spec.agent).await {
                 // Its tasks go on as those of a deleted agent do.
                 Err(StoreError::Unreadable(_)) => None,
-                stored => stored?.and_then(Result::ok).map(|agent| agent.snapshot),
+                stored => stored?.and_then(Result::ok).map(|agent| agent.agent_spec),
             },
         };
-        if let Some(agent) = configured.filter(|agent| agent.version == goal.agent_version) {
-            return Ok(agent.snapshot.clone());
+        if let Some(agent) = configured.filter(|agent| agent.version == spec.agent_version) {
+            return Ok(agent.agent_spec.clone());
         }
-        let mut snapshot = store.of(tenant).snapshot(&goal.agent_version).await?;
-        // A rehearsal's tools were made up for it, and can never run.
-        if !snapshot.has_rehearsal_tools {
-            snapshot.restrict(
+        let mut agent_spec = store.of(tenant).agent_spec(&spec.agent_version).await?;
+        // A dry run's tools were made up for it, and can never run.
+        if !agent_spec.has_dry_run_tools {
+            agent_spec.restrict(
                 |tool| today.as_ref().map_or_else(|| self.tools.get(Some(tenant), tool), |agent| agent.tool(tool)),
                 |model| configured.is_some() || self.models.get(Some(tenant), model).is_some(),
             );
         }
-        Ok(Arc::new(snapshot))
+        Ok(Arc::new(agent_spec))
     }
 }

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::{
     model,
     runtime::Runtime,
-    session::{Event, Goal, ModelStarted, Record, Snapshot, TaskSession, json},
+    session::{AgentSpec, Event, EventRecord, ModelStarted, TaskSession, TaskSpec, json},
     store::{self, FORMAT},
 };
 
 #[derive(Serialize, Deserialize)]
-pub struct Recording {
+pub struct TaskExport {
     /// That of its events.
     dalsegno_format: i64,
     pub task_id: String,
@@ -23,20 +23,20 @@ pub struct Recording {
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub redacted: bool,
     /// As it was pinned.
-    pub agent: Arc<Snapshot>,
+    pub agent: Arc<AgentSpec>,
     /// The journals of its thread's earlier tasks, as far as they were in view.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<Vec<Record>>,
-    pub events: Vec<Record>,
+    pub earlier: Vec<Vec<EventRecord>>,
+    pub events: Vec<EventRecord>,
     /// The whole of each shortened result, by fingerprint.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub results: BTreeMap<String, String>,
 }
 
 /// Saves reading one version of an agent again and again.
-pub(super) type Versions = HashMap<String, Arc<Snapshot>>;
+pub(super) type Versions = HashMap<String, Arc<AgentSpec>>;
 
-impl Recording {
+impl TaskExport {
     /// `None` if the tenant has no such task.
     pub async fn load(runtime: &Runtime, tenant: &str, task_id: &str) -> store::Result<Option<Self>> {
         Self::load_with(runtime, tenant, task_id, &mut Versions::new()).await
@@ -50,12 +50,12 @@ impl Recording {
     ) -> store::Result<Option<Self>> {
         let (store, mut results) = (&runtime.store, BTreeMap::new());
         let events = store.of(tenant).journal(task_id).await?;
-        let Some(goal) = goal_of(&events) else { return Ok(None) };
-        let agent = match versions.get(&goal.agent_version) {
+        let Some(spec) = spec_of(&events) else { return Ok(None) };
+        let agent = match versions.get(&spec.agent_version) {
             Some(agent) => agent.clone(),
-            None => Arc::new(store.of(tenant).snapshot(&goal.agent_version).await?),
+            None => Arc::new(store.of(tenant).agent_spec(&spec.agent_version).await?),
         };
-        versions.insert(goal.agent_version.clone(), agent.clone());
+        versions.insert(spec.agent_version.clone(), agent.clone());
         for record in &events {
             if let Event::ToolCompleted(done) = &record.event
                 && done.envelope.note.is_some()
@@ -64,7 +64,7 @@ impl Recording {
                 results.insert(done.envelope.fingerprint.clone(), whole);
             }
         }
-        let earlier = runtime.earlier(tenant, goal).await?;
+        let earlier = runtime.earlier(tenant, spec).await?;
         Ok(Some(Self {
             dalsegno_format: FORMAT,
             task_id: task_id.into(),
@@ -90,12 +90,12 @@ impl Recording {
         }
     }
 
-    pub fn goal(&self) -> Option<&Goal> {
-        goal_of(&self.events)
+    pub fn spec(&self) -> Option<&TaskSpec> {
+        spec_of(&self.events)
     }
 
     /// The session after this many events.
-    pub fn session(&self, agent: &Arc<Snapshot>, events: usize) -> Option<TaskSession> {
+    pub fn session(&self, agent: &Arc<AgentSpec>, events: usize) -> Option<TaskSession> {
         TaskSession::fold(self.task_id.as_str().into(), agent.clone(), &self.earlier, self.events.get(..events)?)
     }
 
@@ -115,13 +115,13 @@ impl Recording {
         let Event::ModelStarted(ModelStarted { model, request_hash, .. }) = &self.events.get(position)?.event else {
             return None;
         };
-        let spec = self.goal()?.tune(self.agent.model_named(model));
-        let body = model::request_body(&spec, self.session(&self.agent, position)?.prompt());
+        let model_spec = self.spec()?.tune(self.agent.model_named(model));
+        let body = model::request_body(&model_spec, self.session(&self.agent, position)?.prompt());
         let is_exact = json::fingerprint(&body) == *request_hash;
         Some((body, is_exact))
     }
 }
 
-fn goal_of(events: &[Record]) -> Option<&Goal> {
-    if let Event::TaskCreated(goal) = &events.first()?.event { Some(goal) } else { None }
+fn spec_of(events: &[EventRecord]) -> Option<&TaskSpec> {
+    if let Event::TaskCreated(spec) = &events.first()?.event { Some(spec) } else { None }
 }

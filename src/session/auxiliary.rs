@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Expected, Failure, Finish, Input, Message, ModelError, ModelSpec, Prompt, RawCall, Reply, Snapshot, StepUsage,
-    Tokens, ToolSpec, estimate, json,
+    AgentSpec, Expected, Failure, FinishReason, Input, Message, ModelError, ModelSpec, Prompt, RawCall, Reply,
+    StepUsage, Tokens, ToolSpec, estimate, json,
 };
 
 /// For a model whose window is not known.
@@ -15,7 +15,7 @@ pub(super) const ASSUMED_CONTEXT_TOKENS: u32 = 64_000;
 const MAX_MATERIAL_TOKENS: u32 = 100_000;
 
 /// What to ask.
-pub struct Errand {
+pub struct AuxRequest {
     pub model: String,
     pub(super) instructions: String,
     /// Providers refuse a conversation with calls unless it lists their tools.
@@ -27,7 +27,7 @@ pub struct Errand {
 /// What the journal keeps of the call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = SummaryCall)]
-pub struct Aside {
+pub struct AuxCall {
     pub model: String,
     pub usage: StepUsage,
     pub duration_ms: u64,
@@ -36,20 +36,20 @@ pub struct Aside {
 }
 
 /// `text` is `None` if the call failed.
-pub struct Answered {
+pub struct AuxReply {
     pub text: Option<String>,
     pub calls: Vec<RawCall>,
-    pub aside: Aside,
+    pub aux: AuxCall,
 }
 
-impl Snapshot {
-    pub(super) fn aside_model(&self) -> &ModelSpec {
+impl AgentSpec {
+    pub(super) fn aux_model(&self) -> &ModelSpec {
         self.routine_model.as_ref().unwrap_or(&self.model)
     }
 
     /// Half the window, which leaves room for the instructions and the reply.
     pub(super) fn max_material_tokens(&self) -> u64 {
-        MAX_MATERIAL_TOKENS.min(self.aside_model().context_tokens.unwrap_or(ASSUMED_CONTEXT_TOKENS) / 2).into()
+        MAX_MATERIAL_TOKENS.min(self.aux_model().context_tokens.unwrap_or(ASSUMED_CONTEXT_TOKENS) / 2).into()
     }
 
     /// A character is at most about a token.
@@ -58,9 +58,9 @@ impl Snapshot {
     }
 }
 
-impl Errand {
-    pub(super) fn new(snapshot: &Snapshot, instructions: String, material: String) -> Self {
-        let (model, material) = (snapshot.aside_model().name.clone(), vec![Message::User(Input::Text(material))]);
+impl AuxRequest {
+    pub(super) fn new(agent: &AgentSpec, instructions: String, material: String) -> Self {
+        let (model, material) = (agent.aux_model().name.clone(), vec![Message::User(Input::Text(material))]);
         Self { model, instructions, tools: Vec::new(), material, expected: Expected::Anything }
     }
 
@@ -69,7 +69,7 @@ impl Errand {
         Prompt { system: instructions, tools, messages: material, expected: *expected, ..Prompt::default() }
     }
 
-    pub fn conclude(&self, model: &ModelSpec, reply: Result<Reply, ModelError>, duration_ms: u64) -> Answered {
+    pub fn conclude(&self, model: &ModelSpec, reply: Result<Reply, ModelError>, duration_ms: u64) -> AuxReply {
         let (tokens, estimated) = match &reply {
             Ok(Reply { tokens: Some(tokens), .. }) => (tokens.capped(), false),
             Ok(reply) => {
@@ -80,12 +80,12 @@ impl Errand {
         };
         let calls = reply.as_ref().map(|reply| reply.calls.clone()).unwrap_or_default();
         let text = reply.map_err(|error| Failure::new(json::name(&error.kind), error.message)).and_then(|reply| {
-            let is_whole = reply.finish == Finish::Complete && !reply.content.trim().is_empty();
+            let is_whole = reply.finish == FinishReason::Complete && !reply.content.trim().is_empty();
             let unusable = || Failure::new("unusable_reply", "the reply was empty or cut off");
             is_whole.then(|| reply.content.trim().to_owned()).ok_or_else(unusable)
         });
         let usage = model.charge(tokens, estimated);
-        let aside = Aside { model: self.model.clone(), usage, duration_ms, error: text.clone().err() };
-        Answered { text: text.ok(), calls, aside }
+        let aux = AuxCall { model: self.model.clone(), usage, duration_ms, error: text.clone().err() };
+        AuxReply { text: text.ok(), calls, aux }
     }
 }

@@ -32,12 +32,12 @@ fn search(query: &str) -> Call {
 }
 
 /// The first step that trips the guard, counted from 1.
-fn run_with(steps: &[Vec<Call>], outcome: impl Fn(usize) -> Outcome) -> Option<(usize, Spin)> {
-    let (mut history, tools) = (History::default(), tools());
+fn run_with(steps: &[Vec<Call>], outcome: impl Fn(usize) -> Outcome) -> Option<(usize, LoopKind)> {
+    let (mut history, tools) = (LoopDetector::default(), tools());
     let at = Time(0);
     for (number, calls) in (1..).zip(steps) {
-        if let Some(spin) = history.detect(calls, &tools) {
-            return Some((number, spin));
+        if let Some(kind) = history.detect(calls, &tools) {
+            return Some((number, kind));
         }
         let envelope = Envelope::new("tool", at, outcome(number));
         history.push(&calls.iter().map(|call| (call, &envelope)).collect::<Vec<_>>(), &tools);
@@ -46,7 +46,7 @@ fn run_with(steps: &[Vec<Call>], outcome: impl Fn(usize) -> Outcome) -> Option<(
     None
 }
 
-fn run(steps: &[Vec<Call>]) -> Option<(usize, Spin)> {
+fn run(steps: &[Vec<Call>]) -> Option<(usize, LoopKind)> {
     run_with(steps, |_| Outcome::Done(Value::Null))
 }
 
@@ -70,9 +70,9 @@ fn fresh(number: usize) -> Outcome {
 
 #[test]
 fn a_read_may_be_repeated_until_four_calls_have_brought_the_same() {
-    assert_eq!(run(&steps("aaaaa")), Some((5, Spin::Repeat)));
-    assert_eq!(run(&steps("ababa")), Some((5, Spin::Cycle)));
-    assert_eq!(run(&steps("xyabcabc")), Some((8, Spin::Cycle)));
+    assert_eq!(run(&steps("aaaaa")), Some((5, LoopKind::Repeat)));
+    assert_eq!(run(&steps("ababa")), Some((5, LoopKind::Cycle)));
+    assert_eq!(run(&steps("xyabcabc")), Some((8, LoopKind::Cycle)));
     for letters in ["aaaa", "aaaab", "abacadae", "aaabaaa", "pppppppp", "papapapa"] {
         assert_eq!(run(&steps(letters)), None, "{letters}");
     }
@@ -84,15 +84,15 @@ fn a_read_may_be_repeated_until_four_calls_have_brought_the_same() {
 fn a_repeat_ignores_the_order_of_keys_and_calls() {
     let first = vec![call("read", r#"{"a": 1, "b": {"c": 2, "d": 3}}"#), search("tea")];
     let second = vec![search("tea"), call("read", r#"{"b": {"d": 3, "c": 2}, "a": 1}"#)];
-    assert_eq!(run(&[first.clone(), second, first]), Some((3, Spin::Repeat)));
+    assert_eq!(run(&[first.clone(), second, first]), Some((3, LoopKind::Repeat)));
 }
 
 #[test]
 fn a_repeated_write_never_runs_whatever_stands_beside_it() {
-    assert_eq!(run_with(&steps("tt"), fresh), Some((2, Spin::Repeat)));
+    assert_eq!(run_with(&steps("tt"), fresh), Some((2, LoopKind::Repeat)));
     for beside in ["ab", "pp"] {
         let pairs: Vec<_> = steps(beside).into_iter().map(|step| [step, steps("t").concat()].concat()).collect();
-        assert_eq!(run_with(&pairs, fresh), Some((2, Spin::Repeat)), "{beside}");
+        assert_eq!(run_with(&pairs, fresh), Some((2, LoopKind::Repeat)), "{beside}");
     }
 }
 
@@ -103,23 +103,23 @@ fn a_cycle_that_acts_and_gets_new_results_is_progress() {
             |number: usize| if number % 2 == turns { Outcome::Done("ok".into()) } else { fresh(number) };
         assert_eq!(run_with(&steps(letters), only_pages_differ), None, "{letters}");
     }
-    assert_eq!(run(&steps("tatata")), Some((5, Spin::Cycle)));
+    assert_eq!(run(&steps("tatata")), Some((5, LoopKind::Cycle)));
 }
 
 #[test]
 fn a_transient_error_excuses_a_retry_but_not_for_ever() {
-    let failing = |next: Remedy| move |_| Outcome::Failed(ToolError::new("failed", "no", next));
+    let failing = |next: Advice| move |_| Outcome::Failed(ToolError::new("failed", "no", next));
     for letters in ["aaaaa", "ttttt"] {
-        assert_eq!(run_with(&steps(letters), failing(Remedy::Retry)), Some((5, Spin::Repeat)), "{letters}");
+        assert_eq!(run_with(&steps(letters), failing(Advice::Retry)), Some((5, LoopKind::Repeat)), "{letters}");
     }
-    assert_eq!(run_with(&steps("tt"), failing(Remedy::GiveUp)), Some((2, Spin::Repeat)));
+    assert_eq!(run_with(&steps("tt"), failing(Advice::GiveUp)), Some((2, LoopKind::Repeat)));
 }
 
 #[test]
 fn refused_calls_compare_by_what_was_written() {
     let refused = |raw: &str| vec![call("read", &format!(r#"{{"a": "{raw}"#))];
     assert_eq!(run(&["v", "w", "x", "y", "z"].map(refused)), None);
-    assert_eq!(run(&["x"; 5].map(refused)), Some((5, Spin::Repeat)));
+    assert_eq!(run(&["x"; 5].map(refused)), Some((5, LoopKind::Repeat)));
 }
 
 #[test]
@@ -141,8 +141,8 @@ fn a_search_that_brings_nothing_new_is_a_spin_in_any_words() {
             },
         ];
         for result in results {
-            let spin = run_with(&searches(template, fillings), |number| Outcome::Done(result(number)));
-            assert_eq!(spin, Some((5, Spin::Rephrasing)), "{fillings}: {}", result(2));
+            let kind = run_with(&searches(template, fillings), |number| Outcome::Done(result(number)));
+            assert_eq!(kind, Some((5, LoopKind::Rephrasing)), "{fillings}: {}", result(2));
         }
         let new_hit = |number: usize| Outcome::Done(json!({ "hits": ["a", number] }));
         assert_eq!(run_with(&searches(template, fillings), new_hit), None, "{fillings}");
@@ -166,7 +166,7 @@ fn the_same_answer_about_another_subject_is_news() {
 #[test]
 fn a_repeat_waits_longer_each_time_and_not_after_a_write() {
     let pauses = |letters: &str, outcome: fn(usize) -> Outcome| {
-        let mut history = History::default();
+        let mut history = LoopDetector::default();
         let pause = |(number, calls): (usize, Vec<Call>)| {
             let pause = history.pause(&calls[0]).as_millis();
             history.push(&[(&calls[0], &Envelope::new("tool", Time(0), outcome(number)))], &tools());

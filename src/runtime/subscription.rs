@@ -9,22 +9,22 @@ use utoipa::ToSchema;
 
 use super::{
     Runtime,
+    cluster_bus::Notification,
     live::{Channel, Live},
-    relay::Hint,
 };
 use crate::{
-    session::{Event, Record, json::is_default},
+    session::{Event, EventRecord, json::is_default},
     store::{self, Head, StoreError},
 };
 
 const PAGE: i64 = 64;
-/// How often to look for what another node has stored, in case its hint was lost.
+/// How often to look for what another node has stored, in case its notification was lost.
 const POLL: Duration = Duration::from_secs(1);
 /// Text that comes faster than this is sent together. A screen shows no more, and each send costs a system call.
 const TEXT_EVERY: Duration = Duration::from_millis(15);
 
-pub enum Item {
-    Record(Arc<Record>),
+pub enum StreamItem {
+    Record(Arc<EventRecord>),
     Delta(Delta),
 }
 
@@ -39,7 +39,7 @@ pub struct Delta {
     pub replace: bool,
 }
 
-pub struct Feed {
+pub struct Subscription {
     runtime: Arc<Runtime>,
     tenant: Arc<str>,
     task_id: Arc<str>,
@@ -79,22 +79,22 @@ impl Runtime {
         tenant: &Arc<str>,
         task_id: &str,
         after: i64,
-    ) -> store::Result<Option<(Head, Feed)>> {
+    ) -> store::Result<Option<(Head, Subscription)>> {
         // Subscribing before reading leaves no gap for an event to fall into.
-        let mut feed = Feed::new(self.clone(), tenant.clone(), task_id.into());
+        let mut subscription = Subscription::new(self.clone(), tenant.clone(), task_id.into());
         let Some(head) = self.store.of(tenant).head(task_id).await? else { return Ok(None) };
-        feed.stored = head.seq;
+        subscription.stored = head.seq;
         if !head.status.is_ended() {
-            feed.ask_other_nodes();
+            subscription.ask_other_nodes();
         }
-        feed.position = Position { seq: after, joined_at: head.seq, ..Position::default() };
-        Ok(Some((head, feed)))
+        subscription.position = Position { seq: after, joined_at: head.seq, ..Position::default() };
+        Ok(Some((head, subscription)))
     }
 }
 
-impl Feed {
+impl Subscription {
     pub(super) fn new(runtime: Arc<Runtime>, tenant: Arc<str>, task_id: Arc<str>) -> Self {
-        let channel = runtime.hub.channel(&task_id);
+        let channel = runtime.events.channel(&task_id);
         let next_poll = runtime.store.lease().map(|_| Instant::now() + POLL);
         let (live, events) = channel.subscribe();
         Self {
@@ -116,7 +116,7 @@ impl Feed {
     }
 
     /// Waits for more. Empty after the task's last event, and at shutdown. Safe to cancel.
-    pub async fn next(&mut self) -> store::Result<Vec<Item>> {
+    pub async fn next(&mut self) -> store::Result<Vec<StreamItem>> {
         let mut items = Vec::new();
         if let Some(due) = self.next_text {
             _ = tokio::time::timeout_at(due, self.events.changed()).await;
@@ -143,7 +143,7 @@ impl Feed {
                 Some(()) = OptionFuture::from(self.next_poll.map(tokio::time::sleep_until)) => {}
             }
         }
-        self.next_text = matches!(items.last(), Some(Item::Delta(_))).then(|| Instant::now() + TEXT_EVERY);
+        self.next_text = matches!(items.last(), Some(StreamItem::Delta(_))).then(|| Instant::now() + TEXT_EVERY);
         Ok(items)
     }
 
@@ -163,15 +163,15 @@ impl Feed {
 
     /// Asks for the task's progress, unless it runs here. Returns whether it asked.
     pub(super) fn ask_other_nodes(&self) -> bool {
-        let is_elsewhere = !self.runtime.doorbells.contains_key(&self.task_id);
+        let is_elsewhere = !self.runtime.workers.contains_key(&self.task_id);
         if is_elsewhere {
             let from_start = self.channel.peek().draft.is_none();
-            self.runtime.hint(Hint::Watch { task_id: self.task_id.clone(), from_start });
+            self.runtime.broadcast(Notification::Watch { task_id: self.task_id.clone(), from_start });
         }
         is_elsewhere
     }
 
-    fn take_live(&mut self, items: &mut Vec<Item>) {
+    fn take_live(&mut self, items: &mut Vec<StreamItem>) {
         self.events.mark_unchanged();
         let (live, position) = (self.live.borrow_and_update(), &mut self.position);
         self.stored = self.stored.max(live.seq);
@@ -189,7 +189,7 @@ impl Feed {
 }
 
 impl Position {
-    fn pass(&mut self, record: Arc<Record>, items: &mut Vec<Item>) {
+    fn pass(&mut self, record: Arc<EventRecord>, items: &mut Vec<StreamItem>) {
         // The end of a reply may overtake its last deltas. They must still add up to the whole.
         if let (Event::ModelCompleted(reply), true) = (&record.event, record.seq > self.joined_at) {
             self.show(reply.shown_content(), items);
@@ -202,16 +202,16 @@ impl Position {
         };
         self.seq = record.seq;
         self.is_at_end = record.event.ending().is_some();
-        items.push(Item::Record(record));
+        items.push(StreamItem::Record(record));
     }
 
     /// Brings the reader's copy of the current reply up to `whole`.
-    fn show(&mut self, whole: &str, items: &mut Vec<Item>) {
+    fn show(&mut self, whole: &str, items: &mut Vec<StreamItem>) {
         let Some(shown) = self.reply.as_mut().filter(|shown| shown.text != whole) else { return };
         let starts_over = shown.text.is_empty() && (shown.seq <= self.joined_at || shown.attempt > 1);
         let rest = whole.strip_prefix(&shown.text).filter(|_| !starts_over);
         let (text, replace) = (rest.unwrap_or(whole).to_owned(), rest.is_none());
         whole.clone_into(&mut shown.text);
-        items.push(Item::Delta(Delta { step: shown.step, attempt: shown.attempt, text, replace }));
+        items.push(StreamItem::Delta(Delta { step: shown.step, attempt: shown.attempt, text, replace }));
     }
 }
