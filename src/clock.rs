@@ -1,6 +1,6 @@
 //! The one place that reads the time of day.
 
-use crate::session::Time;
+use dalsegno_core::Time;
 
 pub fn now() -> Time {
     Time(jiff::Timestamp::now().as_millisecond())

@@ -2,12 +2,8 @@
 
 use std::sync::LazyLock;
 
+use dalsegno_core::{Schema, ToolSpec, arguments, json};
 use serde_json::{Value, json};
-
-use crate::{
-    model,
-    session::{Schema, ToolSpec, arguments, json},
-};
 
 static TOOL: LazyLock<ToolSpec> = LazyLock::new(|| {
     let properties = json!({
@@ -21,7 +17,7 @@ static TOOL: LazyLock<ToolSpec> = LazyLock::new(|| {
 
 /// No API's reader panics, and a reply that it accepts can be stored.
 pub fn replies(body: &str) {
-    for reply in model::read_as_each_api(body, std::slice::from_ref(&TOOL)).into_iter().flatten() {
+    for reply in dalsegno_llm::read_as_each_api(body, std::slice::from_ref(&TOOL)).into_iter().flatten() {
         let native = reply.native.filter(|native| !json::too_deep(native));
         assert!(serde_json::from_str::<Value>(&json::text(&native)).is_ok());
         reply.calls.iter().for_each(|call| arguments(&call.arguments));

@@ -18,7 +18,6 @@ mod hub;
 mod memory;
 mod model;
 mod runtime;
-mod session;
 mod store;
 mod telemetry;
 mod tools;

@@ -9,11 +9,11 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use dalsegno_core::json;
 use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 
-use super::{ApiError, App, Shared, extract::Path};
-use crate::session::json;
+use super::{ApiError, App, Shared, http::extract::Path};
 
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/console/assets");
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
+use dalsegno_core::request::{MAX_LABEL_CHARS, check_label};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -10,13 +11,14 @@ use uuid::Uuid;
 
 use super::{
     ApiError, App, Page, Shared,
-    auth::{Auth, Read, Run},
-    extract::{Body, Path, Query},
-    page,
+    http::{
+        auth::{Auth, Read, Run},
+        extract::{Body, Path, Query},
+        page,
+    },
 };
 use crate::{
     memory::{Found, MemoryError},
-    session::request::{MAX_LABEL_CHARS, check_label},
     store::{Memory, MemoryEdit, NewMemory},
 };
 

@@ -5,24 +5,23 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
 };
+use dalsegno_core::{
+    Input, Steering, json,
+    trace::{self, TraceMessage},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
     ApiError, App, Shared,
-    auth::{Admin, Auth, Read, Run},
-    create::idempotency_key,
-    extract::{Body, Path, Query},
-    page::{self, Page},
-    tasks,
-};
-use crate::{
-    session::{
-        Input, Steering, json,
-        trace::{self, TraceMessage},
+    http::{
+        auth::{Admin, Auth, Read, Run},
+        extract::{Body, Path, Query},
+        page::{self, Page},
     },
-    store::{Task, Thread},
+    tasks::{self, create::idempotency_key},
 };
+use crate::store::{Task, Thread};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

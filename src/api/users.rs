@@ -3,23 +3,22 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{extract::State, http::StatusCode};
+use dalsegno_core::{
+    TaskStatus,
+    request::{MAX_LABEL_CHARS, check_label},
+};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
     ApiError, App, Shared,
-    auth::{Admin, Auth},
-    extract::{Path, Query},
+    http::{
+        auth::{Admin, Auth},
+        extract::{Path, Query},
+    },
     tasks,
 };
-use crate::{
-    config::Source,
-    session::{
-        TaskStatus,
-        request::{MAX_LABEL_CHARS, check_label},
-    },
-    store::TaskFilter,
-};
+use crate::{config::Source, store::TaskFilter};
 
 /// A cancelled task ends once the write that it is making has.
 const MAX_WAIT: Duration = Duration::from_secs(60);

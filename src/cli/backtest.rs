@@ -3,13 +3,11 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
+use dalsegno_core::{Time, json};
 use serde_json::json;
 
 use super::{CliError, Options, client::Client, render, say};
-use crate::{
-    eval::{Backtest, BacktestOutcome},
-    session::{Time, json},
-};
+use crate::eval::{Backtest, BacktestOutcome};
 
 #[derive(Args)]
 pub struct BacktestTasks {

@@ -3,15 +3,14 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
+use dalsegno_core::{Input, Message, ModelSpec, Prompt, json};
 use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::{CliError, Options, say};
 use crate::{
     config::{Config, DEFAULT_TENANT},
-    model,
     runtime::{Agent, Registry},
-    session::{Input, Message, ModelSpec, Prompt, json},
     tools::lint,
 };
 
@@ -121,8 +120,10 @@ async fn try_model(registry: &Registry, spec: &ModelSpec) -> Finding {
     let messages = [Message::User(Input::Text("Reply with the word OK.".into()))];
     for (which, tools) in offers.into_values().chain(without_tools) {
         let prompt = Prompt { system: "This is a connection test.", tools, messages: &messages, ..Prompt::default() };
-        if let Err(error) =
-            registry.models.ask(DEFAULT_TENANT, spec, prompt, model::request_body(spec, prompt), &mut |_| {}).await
+        if let Err(error) = registry
+            .models
+            .generate(DEFAULT_TENANT, spec, prompt, dalsegno_llm::request_body(spec, prompt), &mut |_| {})
+            .await
         {
             return Finding::new(subject, Err(format!("{}: {}{which}", json::name(&error.kind), error.message)));
         }

@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU32, path::Path};
 
+use dalsegno_core::files::File;
 use futures_util::{StreamExt, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -15,10 +16,8 @@ use super::{
 };
 use crate::{
     api::{self, Authenticator, ErrorBody, TENANT_HEADER},
-    cause,
     config::{Config, ServerConfig},
     runtime::{Registry, Runtime},
-    session::files::File,
     store::{Purpose, Store, StoreError},
 };
 
@@ -163,7 +162,7 @@ impl Client {
     }
 
     fn broken(&self, error: &dyn std::error::Error) -> CliError {
-        CliError::new("server_unreachable", format!("cannot talk to {}: {}", self.url, cause::innermost(error)))
+        CliError::new("server_unreachable", format!("cannot talk to {}: {}", self.url, dalsegno_core::innermost(error)))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
-use crate::{config::ConfigError, session::Failure, store::StoreError};
+use dalsegno_core::Failure;
+
+use crate::{config::ConfigError, store::StoreError};
 
 #[derive(Debug)]
 pub struct CliError(pub Failure);

@@ -6,6 +6,7 @@ use std::{
     process::ExitCode,
 };
 
+use dalsegno_core::{Event, TaskStatus, workflow::StageStatus};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -14,11 +15,7 @@ use super::{
     client::{Client, Events},
     decide, listen, render, say,
 };
-use crate::{
-    runtime::Delta,
-    session::{self, Event, TaskStatus, workflow::StageStatus},
-    store::Task,
-};
+use crate::{runtime::Delta, store::Task};
 
 /// The task is not done, and has not failed either.
 const EXIT_WAITING: u8 = 3;
@@ -75,9 +72,9 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
     // At a terminal the answer has just streamed past.
     let was_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
     if as_json {
-        say!("{}", session::json::text(&task))?;
+        say!("{}", dalsegno_core::json::text(&task))?;
     } else if task.status == TaskStatus::Completed && !was_seen {
-        say!("{}", session::json::plain(&task.output))?;
+        say!("{}", dalsegno_core::json::plain(&task.output))?;
     }
     for action in &task.required_actions {
         screen.line(&format!("To decide it, POST to /v1/tasks/{}/actions/{} on a running server.", task.id, action.id));

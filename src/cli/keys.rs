@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
+use dalsegno_core::json;
 use reqwest::Method;
 use serde_json::json;
 
@@ -13,7 +14,6 @@ use super::{
 };
 use crate::{
     api::{NewKey, Page},
-    session::json,
     store::{Key, Purpose},
 };
 

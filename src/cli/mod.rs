@@ -26,13 +26,10 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
+use dalsegno_sandbox::process;
 
 use self::error::CliError;
-use crate::{
-    config::{self, Config},
-    runtime::Registry,
-    tools::confined,
-};
+use crate::{config::Config, runtime::Registry};
 
 /// Runs tool-using LLM agents durably behind an HTTP API.
 #[derive(Parser)]
@@ -79,7 +76,7 @@ impl Options {
 }
 
 fn tenant_name(name: &str) -> Result<String, String> {
-    config::check_name(name).map(|()| name.to_owned())
+    dalsegno_core::check_name(name).map(|()| name.to_owned())
 }
 
 #[derive(Subcommand)]
@@ -121,8 +118,8 @@ enum Command {
 
 pub fn main() -> ExitCode {
     // A confined child must start no thread before it has shut itself in.
-    if std::env::args_os().nth(1).is_some_and(|first| first == confined::ARGUMENT) {
-        return confined::main();
+    if std::env::args_os().nth(1).is_some_and(|first| first == process::ARGUMENT) {
+        return process::main();
     }
     let Cli { options, command } = Cli::parse();
     let outcome = tokio::runtime::Runtime::new().map_err(CliError::from).and_then(|tokio| {

@@ -3,6 +3,7 @@
 use std::{io::IsTerminal, path::Path, process::ExitCode};
 
 use clap::Subcommand;
+use dalsegno_core::{Api, LoadingProgress, json};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
@@ -10,7 +11,6 @@ use super::{CliError, Options, say};
 use crate::{
     config::{BUILT_IN_MODEL, Config, ModelSource},
     model,
-    session::{Api, LoadingProgress, json},
 };
 
 #[derive(Subcommand)]

@@ -1,11 +1,9 @@
 //! Tasks, steps and calls as lines for a terminal.
 
+use dalsegno_core::{Envelope, Plan, StepUsage, json, trace};
 use serde_json::Value;
 
-use crate::{
-    session::{Envelope, Plan, StepUsage, json, trace},
-    store::Task,
-};
+use crate::store::Task;
 
 const MAX_ARGUMENT_CHARS: usize = 300;
 

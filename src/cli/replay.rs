@@ -3,6 +3,7 @@
 use std::{path::Path, process::ExitCode};
 
 use clap::Args;
+use dalsegno_core::json;
 use serde_json::{Value, json};
 
 use super::{
@@ -12,7 +13,6 @@ use super::{
 };
 use crate::{
     eval::{Divergence, Replay, TaskExport},
-    session::json,
     store::Purpose,
 };
 

@@ -3,21 +3,17 @@
 use std::process::ExitCode;
 
 use clap::Args;
+use dalsegno_core::{
+    json,
+    trace::{CallResult, Stage, Step},
+};
 
 use super::{
     CliError, Options,
     client::{Client, segment},
     render, say,
 };
-use crate::{
-    api::Trace,
-    eval::Diagnosis,
-    session::{
-        json,
-        trace::{CallResult, Stage, Step},
-    },
-    store::Purpose,
-};
+use crate::{api::Trace, eval::Diagnosis, store::Purpose};
 
 #[derive(Args)]
 pub struct ShowTrace {

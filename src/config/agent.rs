@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use dalsegno_core::{
+    AgentSpec, Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, ToolSpec, prompt, time_zone_named,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Tenants, check_range};
-use crate::session::{
-    AgentSpec, Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, ToolSpec, prompt, time_zone_named,
-};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

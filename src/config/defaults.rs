@@ -3,11 +3,11 @@
 
 use std::path::Path;
 
+use dalsegno_core::Provider;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Config, ConfigError, ModelSource, model::provider_at};
-use crate::session::Provider;
 
 pub const DEMO: &str = "demo";
 pub const ASSISTANT: &str = "assistant";

@@ -45,6 +45,8 @@ pub use self::{
     workflow::{StageConfig, WorkflowConfig},
 };
 
+use dalsegno_core::check_name;
+
 pub const DEFAULT_FILE: &str = "dalsegno.toml";
 
 #[derive(Debug, thiserror::Error)]
@@ -145,16 +147,6 @@ impl Config {
         let models = self.models.values().flat_map(ModelConfig::secrets).chain(self.embeddings.secrets());
         let tools = self.tools.values().flat_map(ToolConfig::secrets);
         Scrubber::new(models.chain(tools).chain(self.webhooks.values().flat_map(WebhookConfig::secrets)))
-    }
-}
-
-/// The names that every provider accepts for a tool. Models, agents and tenants keep to them too.
-pub fn check_name(name: &str) -> Result<(), String> {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    if is_plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-        Ok(())
-    } else {
-        Err("a name has 1 to 64 ASCII letters, digits, `_` or `-`, and starts with a letter or `_`".into())
     }
 }
 

@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{Api, ModelSpec, Price, Provider, json::Object, micros};
 use serde::Deserialize;
 use url::Url;
 
 use super::{BUILT_IN_MODEL, Expanded, ModelSource, Tenants, check_range, check_url, secrets};
-use crate::session::{Api, ModelSpec, Price, Provider, json::Object, micros};
 
 const STALL_SECONDS: u64 = 120;
 /// For a model that sends nothing while it thinks or loads.

@@ -6,12 +6,11 @@ use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule},
 };
+use dalsegno_core::{Budget, Input, Schema, TaskSpec, Time, request::ValidationError};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
-
-use crate::session::{Budget, Input, Schema, TaskSpec, Time, request::ValidationError};
 
 const MAX_CRON_BYTES: usize = 512;
 /// For `missed = "all"`.

@@ -1,9 +1,10 @@
 //! A `[[spend_limits]]` table.
 
+use dalsegno_core::check_name;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Tenants, check_name, check_range};
+use super::{Tenants, check_range};
 
 /// What each of `tenants` may spend in a period, in all or on one agent.
 #[derive(Clone, Debug, Deserialize)]

@@ -1,8 +1,7 @@
 //! The `tenants` key: who is given a model, tool or agent.
 
+use dalsegno_core::check_name;
 use serde::Deserialize;
-
-use super::check_name;
 
 pub const DEFAULT_TENANT: &str = "default";
 const EVERY_TENANT: &str = "*";

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use dalsegno_core::{Approval, Effect, Rule, Schema};
 use serde::Deserialize;
 
 use super::{Expanded, Tenants, check_range, check_url, secrets};
-use crate::session::{Approval, Effect, Rule, Schema};
 
 /// Built-in tools that reach the network or the machine, and so are not every tenant's by default.
 const REACH_OUTSIDE: [&str; 3] = ["fetch_url", "run_command", "web_search"];

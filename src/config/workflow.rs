@@ -2,16 +2,15 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
+use dalsegno_core::{
+    Budget, Schema, StageSpec, Workflow, check_name,
+    json::{self, Object},
+    template,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{AgentConfig, Tenants, check_name, check_range};
-use crate::session::{
-    Budget, Schema,
-    json::{self, Object},
-    template,
-    workflow::{StageSpec, Workflow},
-};
+use super::{AgentConfig, Tenants, check_range};
 
 const MAX_STAGES: usize = 128;
 const DEFAULT_CONCURRENCY: usize = 8;

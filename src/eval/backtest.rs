@@ -2,11 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use dalsegno_core::AgentSpec;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Divergence, TaskExport, divergence::DivergenceKind, export::Versions};
-use crate::{runtime::Runtime, session::AgentSpec, store};
+use crate::{runtime::Runtime, store};
 
 /// Which version each task is replayed under.
 pub enum Against {

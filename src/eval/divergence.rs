@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use dalsegno_core::{Event, EventRecord, json, trace};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::TextDiff;
 use utoipa::ToSchema;
 
 use super::TaskExport;
-use crate::session::{Event, EventRecord, json, trace};
 
 const MAX_DIFF_CHARS: usize = 4000;
 const MAX_LINE_CHARS: usize = 300;
@@ -91,7 +91,7 @@ fn stops(event: &Event) -> bool {
 pub(super) fn gist(event: &Event) -> Value {
     let mut gist = match event {
         Event::ModelCompleted(reply) => {
-            let call = |it: &crate::session::Call| json!({ "tool": it.name, "arguments": it.arguments, "refused": it.problem.is_some() });
+            let call = |it: &dalsegno_core::Call| json!({ "tool": it.name, "arguments": it.arguments, "refused": it.problem.is_some() });
             json!({ "calls": reply.tool_calls.iter().map(call).collect::<Vec<_>>() })
         }
         Event::ToolCompleted(done) => {

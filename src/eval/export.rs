@@ -5,12 +5,11 @@ use std::{
     sync::Arc,
 };
 
+use dalsegno_core::{AgentSpec, Event, EventRecord, ModelStarted, TaskSession, TaskSpec, json};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model,
     runtime::Runtime,
-    session::{AgentSpec, Event, EventRecord, ModelStarted, TaskSession, TaskSpec, json},
     store::{self, FORMAT},
 };
 
@@ -116,7 +115,7 @@ impl TaskExport {
             return None;
         };
         let model_spec = self.spec()?.tune(self.agent.model_named(model));
-        let body = model::request_body(&model_spec, self.session(&self.agent, position)?.prompt());
+        let body = dalsegno_llm::request_body(&model_spec, self.session(&self.agent, position)?.prompt());
         let is_exact = json::fingerprint(&body) == *request_hash;
         Some((body, is_exact))
     }

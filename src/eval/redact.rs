@@ -4,11 +4,11 @@
 
 use std::collections::HashMap;
 
+use dalsegno_core::json;
 use regex::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::TaskExport;
-use crate::session::json;
 
 const EMAIL: &str = r"[A-Za-z0-9._%+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+";
 /// Nine digits or more, as in telephone, card and identity numbers. A date has eight.

@@ -8,6 +8,11 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{
+    Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, Event, EventRecord, Failure, Guard, Invocation,
+    ModelCompleted, ModelRequest, Outcome, RawCall, Reply, ResultStatus, StopReason, TaskSession, Time, ToolCompleted,
+    ToolError, json,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -15,14 +20,6 @@ use utoipa::ToSchema;
 use super::{
     Divergence, TaskExport,
     divergence::{Instead, gist},
-};
-use crate::{
-    model,
-    session::{
-        Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, Event, EventRecord, Failure, Guard, Invocation,
-        ModelCompleted, ModelRequest, Outcome, RawCall, Reply, ResultStatus, StopReason, TaskSession, Time,
-        ToolCompleted, ToolError, json,
-    },
 };
 
 /// A timer and the journal's clock may differ by this much.
@@ -147,7 +144,7 @@ impl ReplayDriver<'_> {
             (Command::Record(event) | Command::Commit(event), _) => event,
             (Command::CallModel(ask), _) => {
                 let model_spec = session.spec().tune(session.agent().model_named(&ask.model));
-                self.request = model::request_body(&model_spec, session.prompt());
+                self.request = dalsegno_llm::request_body(&model_spec, session.prompt());
                 session.model_started(self.ask.insert(ask), &self.request)
             }
             (Command::RunWrite(call), _) => session.tool_started(&call),

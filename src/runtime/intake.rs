@@ -5,17 +5,14 @@
 
 use std::{sync::Arc, time::Duration};
 
+use dalsegno_core::{
+    AgentSpec, Event, EventRecord, Resolution, Signal, Steering, TaskSession, TaskSpec, Time, request::ValidationError,
+};
 use jiff::tz::TimeZone;
 use uuid::Uuid;
 
 use super::{OnBusy, Runtime, Subscription};
-use crate::{
-    session::{
-        AgentSpec, Event, EventRecord, Resolution, Signal, Steering, TaskSession, TaskSpec, Time,
-        request::ValidationError,
-    },
-    store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Transition},
-};
+use crate::store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Transition};
 
 const MAX_SIGNALS: i64 = 10_000;
 

@@ -1,26 +1,13 @@
 //! Runs tasks: takes them in, gives each a worker, and tells whoever listens what happened.
 
-mod admission;
 mod agents;
-mod auxiliary;
-mod broken;
-mod children;
-mod cluster_bus;
-mod dispatch;
-mod driver;
-mod heartbeat;
 mod intake;
-mod leased_task;
-mod live;
-mod observe;
-mod pool;
+mod jobs;
 mod prepare;
-mod queue_limit;
-mod retention;
-mod schedules;
-mod subscription;
+mod queue;
+mod stream;
 mod threads;
-mod webhooks;
+mod worker;
 
 use std::{
     collections::BTreeMap,
@@ -28,29 +15,33 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{Event, EventRecord, TaskSession, TaskSpec};
 use dashmap::{DashMap, DashSet};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    admission::AdmissionLocks, cluster_bus::ClusterBus, leased_task::WorkerHandle, live::EventBus, pool::Pool,
-    queue_limit::QueueLimit, threads::ThreadLocks, webhooks::Webhook,
-};
-pub use self::{
-    agents::{Agent, AgentRegistry},
-    intake::{Submission, SubmitError},
-    retention::UPLOAD_LIFETIME,
-    subscription::{Delta, StreamItem, Subscription},
-    threads::OnBusy,
+    jobs::webhooks::Webhook,
+    queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
+    stream::{cluster_bus::ClusterBus, live::EventBus},
+    threads::ThreadLocks,
+    worker::leased_task::WorkerHandle,
 };
 use crate::{
     config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
     memory::Memories,
     model::ModelRegistry,
-    session::{Event, EventRecord, TaskSession, TaskSpec},
     store::{self, Store, StoreError, ThreadTurn},
     telemetry::{Metrics, Spans},
     tools::{ToolRegistry, mcp},
+};
+
+pub use self::{
+    agents::{Agent, AgentRegistry},
+    intake::{Submission, SubmitError},
+    jobs::retention::UPLOAD_LIFETIME,
+    stream::subscription::{Delta, StreamItem, Subscription},
+    threads::OnBusy,
 };
 
 /// How long model calls and reads may go on at shutdown. They are simply made again afterwards.

@@ -1,10 +1,9 @@
 //! From what a caller or a schedule asks for to a spec that can run.
 
+use dalsegno_core::{AgentSpec, TaskSpec, request::ValidationError};
+
 use super::{Agent, Registry, Runtime, SubmitError};
-use crate::{
-    session::{AgentSpec, TaskSpec, request::ValidationError},
-    store::StoreError,
-};
+use crate::store::StoreError;
 
 impl Registry {
     pub(super) fn check(&self, tenant: &str, agent_spec: &AgentSpec, spec: &TaskSpec) -> Result<(), ValidationError> {

@@ -5,15 +5,13 @@ use std::{
     sync::Arc,
 };
 
+use dalsegno_core::{Steering, TaskSpec, json};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, MutexGuard};
 use utoipa::ToSchema;
 
 use super::{Runtime, Submission, SubmitError, Subscription};
-use crate::{
-    session::{Steering, TaskSpec, json},
-    store::{Task, TaskFilter},
-};
+use crate::store::{Task, TaskFilter};
 
 const MAX_UNFINISHED: usize = 256;
 /// Each lost race means that another node has added a task.

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use dalsegno_core::{AgentSpec, Time, json};
+
 use super::{Result, StoreError, TenantStore, on_db, parse, sql};
-use crate::{
-    config::AgentConfig,
-    session::{AgentSpec, Time, json},
-};
+use crate::config::AgentConfig;
 
 impl TenantStore<'_> {
     pub async fn agent(self, name: &str) -> Result<Option<AgentConfig>> {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use dalsegno_core::{Failure, Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Result, Store, TenantStore, on_db, parse, sql};
-use crate::session::{Failure, Time, json};
 
 #[derive(Serialize, ToSchema)]
 pub struct Delivery {

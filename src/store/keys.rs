@@ -1,10 +1,10 @@
 //! API keys and task tokens. Only their hashes are stored.
 
+use dalsegno_core::{Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Result, Store, on_db, parse, sql};
-use crate::session::{Time, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

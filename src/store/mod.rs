@@ -5,30 +5,16 @@
 //! ended or while it awaits only its children or its turn in a thread.
 //! On SQLite a lease has no end, because only one process runs tasks.
 
-mod actions;
+mod accounting;
 mod agents;
-mod backup;
-mod broken;
-mod copy;
 mod deliveries;
-mod effects;
-mod erase;
-mod files;
-mod filter;
-mod inbox;
+mod engines;
 mod journal;
 mod keys;
+mod maintenance;
 mod memories;
-mod postgres;
-mod queue;
 mod schedules;
-mod spending;
-mod sqlite;
-mod stats;
 mod tasks;
-mod threads;
-mod usage;
-mod writer;
 
 use std::{
     path::PathBuf,
@@ -39,25 +25,38 @@ use std::{
 use serde::de::DeserializeOwned;
 use sqlx::{PgPool, SqlitePool};
 
-pub use self::{
-    actions::OpenAction,
-    backup::{back_up, restore},
-    broken::BrokenTask,
-    deliveries::{Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus},
-    filter::TaskFilter,
-    journal::{Append, FORMAT, NewTask, Transition},
-    keys::{Key, Scope, Token},
-    memories::*,
-    postgres::Notifications,
-    queue::{Lease, QueueKey},
-    schedules::{NewSchedule, Schedule},
-    spending::{Allowance, Amount, Reservation},
-    stats::StatsLine,
-    tasks::{Head, Task},
-    threads::{Thread, ThreadTurn},
-    usage::{Dimension, UsageFilter, UsageLine},
+use self::{
+    engines::{
+        postgres,
+        sqlite::{self, RunLock},
+    },
+    journal::writer::Writer,
 };
-use self::{sqlite::RunLock, writer::Writer};
+
+pub use self::{
+    accounting::{
+        spending::{Allowance, Amount, Reservation},
+        usage::{Dimension, UsageFilter, UsageLine},
+    },
+    deliveries::{Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus},
+    engines::postgres::Notifications,
+    journal::{
+        Append, FORMAT, NewTask, Transition,
+        broken::BrokenTask,
+        queue::{Lease, QueueKey},
+    },
+    keys::{Key, Scope, Token},
+    maintenance::backup::{back_up, restore},
+    memories::*,
+    schedules::{NewSchedule, Schedule},
+    tasks::{
+        Head, Task,
+        actions::OpenAction,
+        filter::TaskFilter,
+        stats::StatsLine,
+        threads::{Thread, ThreadTurn},
+    },
+};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -130,12 +129,12 @@ macro_rules! on_db {
         match $db {
             $crate::store::Db::Sqlite($pool) => {
                 #[allow(unused_imports, reason = "most queries are the same in every dialect")]
-                use $crate::store::sqlite::dialect::*;
+                use $crate::store::engines::sqlite::dialect::*;
                 $body
             }
             $crate::store::Db::Postgres($pool) => {
                 #[allow(unused_imports, reason = "most queries are the same in every dialect")]
-                use $crate::store::postgres::dialect::*;
+                use $crate::store::engines::postgres::dialect::*;
                 $body
             }
         }

@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
+use dalsegno_core::{Failure, Time, json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Result, Store, TenantStore, on_db, parse, sql};
-use crate::{
-    config::{ScheduleConfig, Source},
-    session::{Failure, Time, json},
-};
+use crate::config::{ScheduleConfig, Source};
 
 /// Another release wrote such a row, and a node of that release may yet be able to read it.
 const AFTER_UNREADABLE: Duration = Duration::from_secs(60);

@@ -2,10 +2,9 @@
 
 use std::io::IsTerminal;
 
+use dalsegno_core::{Event, json};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
-
-use crate::session::{Event, json};
 
 /// Lines beyond this are dropped, so that a stalled log reader cannot stall the server.
 const BUFFERED_LINES: usize = 8192;

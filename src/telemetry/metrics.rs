@@ -3,6 +3,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use dalsegno_core::{Event, EventRecord, TaskStatus, Time, json};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -12,8 +13,6 @@ use prometheus_client::{
     },
     registry::{Metric, Registry},
 };
-
-use crate::session::{Event, EventRecord, TaskStatus, Time, json};
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;

@@ -5,6 +5,7 @@
 
 use std::{collections::HashMap, time::SystemTime};
 
+use dalsegno_core::{AgentSpec, Api, Event, EventRecord, ModelSpec, TaskSpec, Time, Tokens};
 use opentelemetry::{
     Context, KeyValue,
     propagation::TextMapPropagator,
@@ -16,8 +17,6 @@ use opentelemetry_sdk::{
     propagation::TraceContextPropagator,
     trace::{SdkTracer, SdkTracerProvider},
 };
-
-use crate::session::{AgentSpec, Api, Event, EventRecord, ModelSpec, TaskSpec, Time, Tokens};
 
 pub struct Spans {
     provider: SdkTracerProvider,

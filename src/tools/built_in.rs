@@ -1,20 +1,18 @@
 //! The tools that come with dalsegno: what a model is told of them, and how far each is trusted.
 
+use dalsegno_core::{Approval, Effect, Schema};
 use serde_json::{Value, json};
 
 use super::{
     command::CommandTool,
     files,
     format_value::MAX_DECIMALS,
-    memory, read_result, run_code, table,
+    memory, read_result, run_code,
     tool::{Kind, ToolDefaults},
     weather::Weather,
     web::{Fetcher, Searcher},
 };
-use crate::{
-    config::{Config, ToolConfig},
-    session::{Approval, Effect, Schema},
-};
+use crate::config::{Config, ToolConfig};
 
 pub const NAMES: [&str; 15] = [
     "calculator",
@@ -92,7 +90,7 @@ pub(super) fn find(name: &str, entry: &ToolConfig, config: &Config) -> Result<(K
         "remember" => (Kind::Remember, memory::remember_manual().lasting_write(), &[]),
         "forget" => (Kind::Forget, memory::forget_manual().lasting_write(), &[]),
         "recall" => (Kind::Recall, memory::recall_manual().profile(), &[]),
-        "query_table" => (Kind::QueryTable, table::manual().outside(), &[]),
+        "query_table" => (Kind::QueryTable, query_table().outside(), &[]),
         "read_result" => (Kind::ReadResult, read_result::manual().profile(), &[]),
         "run_code" => (Kind::RunCode, ToolDefaults { timeout_seconds: 5, ..run_code::manual().profile() }, &[]),
         "run_command" => {
@@ -178,6 +176,22 @@ fn update_plan() -> ToolDefinition {
             "doing": list("What you are working on."),
             "todo": list("What is left."),
             "facts": list("Numbers, names and ids that you will need later."),
+        }),
+    )
+}
+
+fn query_table() -> ToolDefinition {
+    ToolDefinition::new(
+        "Use to filter, count or sum a CSV, TSV or XLSX file with SQL. Returns columns and rows.",
+        &["path", "sql"],
+        json!({
+            "path": { "type": "string", "description": "The file." },
+            "sql": {
+                "type": "string",
+                "description": "One SQLite SELECT on the table `data`. Start with SELECT * FROM data LIMIT 3. \
+                                Dates are ISO text, booleans are 1 and 0, and 7/2 is 3.5.",
+            },
+            "sheet": { "type": "string", "description": "XLSX sheet name. Default: the first with a table." },
         }),
     )
 }

@@ -5,14 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use dalsegno_core::{CallError, Invocation, Outcome, Time, json};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{CallError, CallIdentity};
-use crate::{
-    clock,
-    session::{Invocation, Outcome, Time, json},
-};
+use super::CallIdentity;
+use crate::clock;
 
 /// What an entry takes beside its text.
 const ENTRY_BYTES: usize = 256;

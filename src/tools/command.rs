@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{Advice, CallError, ToolError};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,11 +20,8 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{CallError, built_in::ToolDefinition};
-use crate::{
-    config::{Expanded, ToolConfig},
-    session::{Advice, ToolError},
-};
+use super::built_in::ToolDefinition;
+use crate::config::{Expanded, ToolConfig};
 
 /// For each of stdout and stderr.
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;

@@ -1,10 +1,9 @@
 //! `current_time`: the date and time in one zone.
 
+use dalsegno_core::{Time, ToolError};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::session::{Time, ToolError};
 
 #[derive(Deserialize)]
 pub struct Arguments {

@@ -4,6 +4,8 @@
 
 use std::time::Duration;
 
+use dalsegno_core::{Advice, CallError, Effect, ToolError};
+use dalsegno_sandbox::{html, text};
 use reqwest::{
     RequestBuilder, Response, StatusCode,
     header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE},
@@ -11,11 +13,8 @@ use reqwest::{
 use serde_json::Value;
 use url::Url;
 
-use super::{CallError, html, reply, text};
-use crate::{
-    cause::root_cause,
-    session::{Advice, Effect, ToolError},
-};
+use super::reply;
+use crate::cause::root_cause;
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
 /// How far into a page its charset is looked for.

@@ -1,11 +1,10 @@
 //! `format_value`: rounds a number in decimal and writes it for a reader.
 
+use dalsegno_core::ToolError;
+use dalsegno_sandbox::numerals;
 use rust_decimal::{Decimal, RoundingStrategy};
 use serde::Deserialize;
 use serde_json::Value;
-
-use super::numerals;
-use crate::session::ToolError;
 
 pub const MAX_DECIMALS: u32 = 20;
 const MAX_VALUE_CHARS: usize = 64;

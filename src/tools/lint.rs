@@ -2,9 +2,8 @@
 //!
 //! The rules look for cue words in English and Chinese, and lean towards silence.
 
+use dalsegno_core::ToolSpec;
 use serde_json::Value;
-
-use crate::session::ToolSpec;
 
 const MAX_PARAMETERS: usize = 6;
 const MAX_TOOLS: usize = 20;

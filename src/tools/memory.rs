@@ -1,12 +1,12 @@
 //! `remember`, `recall` and `forget`. Whose memories they reach is the task's to say, never the model's.
 
+use dalsegno_core::{Advice, CallError, Invocation, RecalledMemory, ToolError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{CallError, ToolContext, built_in::ToolDefinition};
+use super::{ToolContext, built_in::ToolDefinition};
 use crate::{
     memory::{MAX_TAG_CHARS, MAX_TAGS, MAX_TEXT_CHARS, MemoryError},
-    session::{Advice, Invocation, RecalledMemory, ToolError},
     store::NewMemory,
 };
 

@@ -6,34 +6,30 @@ mod built_in;
 mod cache;
 mod calculator;
 mod command;
-pub mod confined;
 mod current_time;
 mod exchange;
 mod files;
 mod format_value;
-mod html;
 mod http;
 pub mod lint;
 pub mod mcp;
 mod memory;
-mod numerals;
 mod page;
 mod read_result;
 mod reply;
 mod run_code;
-mod table;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
-mod text;
 mod tool;
 mod weather;
 mod web;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use dalsegno_core::{Advice, CallError, Invocation, Outcome, ToolError, ToolSpec, json::excerpt};
+use serde::Deserialize;
 use serde_json::Value;
 
 use self::{
@@ -43,7 +39,6 @@ use self::{
 use crate::{
     config::{Config, ConfigError, Scrubber, Tenants, ToolConfig, ToolType},
     memory::Memories,
-    session::{Advice, Invocation, Outcome, ToolError, ToolSpec, json::excerpt},
     store::{Store, StoreError},
 };
 
@@ -163,34 +158,10 @@ impl ToolRegistry {
     }
 }
 
-/// The outcomes that are not a whole result, in a form that `?` can carry.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum CallError {
-    Failed(ToolError),
-    Partial(Value, ToolError),
-    Unknown(String),
-}
-
-impl From<ToolError> for CallError {
-    fn from(error: ToolError) -> Self {
-        Self::Failed(error)
-    }
-}
-
 impl From<StoreError> for CallError {
     fn from(error: StoreError) -> Self {
         tracing::warn!(%error, "a tool could not use the database");
         Self::Unknown("The database did not answer.".into())
-    }
-}
-
-impl From<CallError> for Outcome {
-    fn from(fault: CallError) -> Self {
-        match fault {
-            CallError::Failed(error) => Self::Failed(error),
-            CallError::Partial(result, error) => Self::Partial(result, error),
-            CallError::Unknown(reason) => Self::Unknown(reason),
-        }
     }
 }
 

@@ -1,9 +1,8 @@
 //! One page of a long text, or the places in it that hold some words. Offsets count characters.
 
+use dalsegno_core::{ToolError, json::escaped_width};
 use regex::{Match, RegexBuilder};
 use serde_json::{Value, json};
-
-use crate::session::{ToolError, json::escaped_width};
 
 const MAX_SEARCH_CHARS: usize = 1000;
 /// On each side of a match.

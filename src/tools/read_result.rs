@@ -1,13 +1,11 @@
 //! `read_result`: the whole of a result that was shortened, a page or a search at a time.
 
+use dalsegno_core::{Advice, CallError, ToolError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{CallError, CallIdentity, built_in::ToolDefinition, page};
-use crate::{
-    session::{Advice, ToolError},
-    store::Store,
-};
+use super::{CallIdentity, built_in::ToolDefinition, page};
+use crate::store::Store;
 
 #[derive(Deserialize)]
 pub struct Arguments {

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
+use dalsegno_core::json;
 use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde_json::Value;
-
-use crate::session::json;
 
 /// Strings are matched too, so that digits inside them are passed over.
 #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]

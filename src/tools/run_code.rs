@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
+use dalsegno_core::{CallError, ToolError};
+use dalsegno_sandbox::process::{self, Job};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    CallError,
-    built_in::ToolDefinition,
-    confined::{self, Job},
-};
-use crate::session::ToolError;
+use super::built_in::ToolDefinition;
 
 const MAX_CODE_BYTES: usize = 256 * 1024;
 
@@ -35,7 +32,7 @@ pub async fn run(Arguments { code }: Arguments, timeout: Duration) -> Result<Val
     if code.len() > MAX_CODE_BYTES {
         return Err(ToolError::invalid_arguments(format!("`code` is longer than {MAX_CODE_BYTES} bytes.")).into());
     }
-    let (printed, verdict) = confined::run_printing(Job::Script(code), Vec::new(), timeout).await;
+    let (printed, verdict) = process::run_printing(Job::Script(code), Vec::new(), timeout).await;
     match verdict {
         Ok(value) if printed.is_empty() => Ok(json!({ "value": value })),
         Ok(value) => Ok(json!({ "value": value, "printed": printed })),

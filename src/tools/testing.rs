@@ -8,6 +8,7 @@ use axum::{
     http::request::Parts,
     response::{IntoResponse, Response},
 };
+use dalsegno_core::{Invocation, Outcome, ToolError};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -15,7 +16,6 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::{CallIdentity, ToolRegistry};
 use crate::{
     config::ConfigError,
-    session::{Invocation, Outcome, ToolError},
     store::{Purpose, Store},
 };
 

@@ -1,9 +1,8 @@
 use axum::Json;
-
+use dalsegno_core::{Approval, Effect};
 use serde_json::json;
 
 use super::{testing::*, *};
-use crate::session::{Approval, Effect};
 
 #[test]
 fn defaults_are_cautious_and_built_ins_can_be_adjusted() {

@@ -2,23 +2,22 @@
 
 use std::{sync::Arc, time::Duration};
 
+use dalsegno_core::{Advice, Approval, CallError, Effect, Invocation, Schema, SubAgent, ToolError, ToolSpec};
+use dalsegno_sandbox::{process, table};
 use serde_json::{Value, json};
 
 use super::{
-    CallError, CallIdentity, ToolContext, arguments, built_in, calculator,
+    CallIdentity, ToolContext, arguments, built_in, calculator,
     command::CommandTool,
-    confined, current_time,
+    current_time,
     files::Files,
     format_value,
     http::HttpTool,
-    mcp, memory, read_result, run_code, table,
+    mcp, memory, read_result, run_code,
     weather::Weather,
     web::{Fetcher, Searcher},
 };
-use crate::{
-    config::{Config, Tenants, ToolConfig, ToolType},
-    session::{Advice, Approval, Effect, Invocation, Schema, SubAgent, ToolError, ToolSpec},
-};
+use crate::config::{Config, Tenants, ToolConfig, ToolType};
 
 pub(super) struct Tool {
     pub spec: ToolSpec,
@@ -118,7 +117,7 @@ impl Tool {
         let own = config.tools.get(&listed.name).filter(|own| own.r#type.is_none()).cloned().unwrap_or_default();
         own.allow_only(&["cache_seconds"], "a tool of an MCP server")?;
         let effect = own.effect.or(shared.effect);
-        let applies = |rule: &&crate::session::Rule| rule.check(listed.parameters.json()).is_ok();
+        let applies = |rule: &&dalsegno_core::Rule| rule.check(listed.parameters.json()).is_ok();
         let entry = ToolConfig {
             effect,
             approval: own.approval.or(shared.approval),
@@ -222,7 +221,7 @@ impl Tool {
             Kind::QueryTable => {
                 let query: table::TableQuery = arguments(call)?;
                 let content = files.content(&query.path).await?;
-                confined::run(confined::Job::Table(query), content, self.timeout).await
+                process::run(process::Job::Table(query), content, self.timeout).await
             }
             _ => tokio::time::timeout(self.timeout, work).await.unwrap_or_else(|_| {
                 Err(CallError::Unknown(format!("The tool gave no answer within {} s.", self.timeout.as_secs())))

@@ -2,16 +2,14 @@
 //!
 //! The result counts as trusted, so the only outside text in it is the place's name.
 
+use dalsegno_core::{Advice, CallError, ToolError, json::excerpt};
 use reqwest::{Client, RequestBuilder};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{CallError, exchange};
-use crate::{
-    config::{Expanded, ToolConfig},
-    session::{Advice, ToolError, json::excerpt},
-};
+use super::exchange;
+use crate::config::{Expanded, ToolConfig};
 
 const MAX_NAME_CHARS: usize = 100;
 

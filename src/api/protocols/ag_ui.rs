@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use axum::response::{Response, sse};
+use dalsegno_core::{Action, Decision, Event, Input, Part, TaskSpec, TaskStatus, json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,14 +12,10 @@ use super::{
     run::{RunEnd, RunEvent, TaskRun},
     transcript::{self, Transcript, WireCall},
 };
-use crate::{
-    api::{
-        ApiError,
-        actions::Decide,
-        extract::{Body, Path},
-        functions::Function,
-    },
-    session::{Action, Decision, Event, Input, Part, TaskSpec, TaskStatus, json},
+use crate::api::{
+    ApiError,
+    http::extract::{Body, Path},
+    tasks::{actions::Decide, functions::Function},
 };
 
 #[derive(Deserialize)]

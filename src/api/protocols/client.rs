@@ -6,6 +6,7 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, request::Parts},
 };
+use dalsegno_core::{Action, ActionType, Event, EventRecord, Resolution, Steering, TaskSpec, json};
 use percent_encoding::percent_decode;
 use serde_json::Value;
 
@@ -13,14 +14,15 @@ use super::{run::TaskRun, transcript::Transcript};
 use crate::{
     api::{
         ApiError, App,
-        actions::{self, Decide, asked},
-        auth::{Any, Auth, Principal},
-        create,
-        functions::{self, Function},
-        tasks,
+        http::auth::{Any, Auth, Principal},
+        tasks::{
+            self,
+            actions::{self, Decide, asked},
+            create,
+            functions::{self, Function},
+        },
     },
     runtime::{Agent, OnBusy, Submission},
-    session::{Action, ActionType, Event, EventRecord, Resolution, Steering, TaskSpec, json},
     store::{Scope, Task},
 };
 

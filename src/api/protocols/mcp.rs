@@ -8,6 +8,10 @@ use axum::{
     http::{HeaderName, HeaderValue, Method, StatusCode},
     response::{IntoResponse, Response},
 };
+use dalsegno_core::{
+    AgentSpec, Event, Input, TaskSpec, TaskStatus,
+    json::{self, Object},
+};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -26,8 +30,7 @@ use super::{
     run::{RunEnd, RunEvent, TaskRun},
 };
 use crate::{
-    api::{ApiError, extract},
-    session::{AgentSpec, Event, Input, TaskSpec, TaskStatus, json, json::Object},
+    api::{ApiError, http::extract},
     store::Scope,
 };
 

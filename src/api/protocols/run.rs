@@ -6,14 +6,17 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response, sse},
 };
+use dalsegno_core::{Action, ActionType, Ending, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage, json};
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use super::{TASK_HEADER, client::ProtocolClient};
 use crate::{
-    api::{ApiError, create::PARK_POLL, events},
+    api::{
+        ApiError,
+        tasks::{create::PARK_POLL, events},
+    },
     runtime::{StreamItem, Subscription},
-    session::{Action, ActionType, Ending, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage, json},
 };
 
 pub enum RunEvent {

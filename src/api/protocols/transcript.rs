@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
+use dalsegno_core::{Call, Input, Message, ModelCompleted, Part, TaskSpec, ToolResult, json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    api::ApiError,
-    session::{Call, Input, Message, ModelCompleted, Part, TaskSpec, ToolResult, json},
-};
+use crate::api::ApiError;
 
 const MAX_ENTRIES: usize = 10_000;
 /// For a conversation that does not end with the user.

@@ -3,6 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ArgGroup, Args};
+use dalsegno_core::{Input, Message, TaskSpec, TaskStatus, files::File};
 use serde_json::{Value, json};
 
 use super::files::{folder_of, read_text, unwritable, write_file, write_suite};
@@ -18,7 +19,6 @@ use crate::{
         TaskExport,
         suite::example::{Example, Stated},
     },
-    session::{self, Input, Message, TaskSpec, TaskStatus, files::File},
     store::{Purpose, Store, Task},
 };
 
@@ -55,7 +55,7 @@ impl Add {
         if options.json {
             say!("{}", json!({ "suite": self.suite.display().to_string(), "name": name, "case": text }))?;
         } else {
-            let lines = text.lines().map(|line| session::json::excerpt(line, MAX_SHOWN_LINE_CHARS));
+            let lines = text.lines().map(|line| dalsegno_core::json::excerpt(line, MAX_SHOWN_LINE_CHARS));
             let shown = render::plain(&lines.collect::<Vec<_>>().join("\n"));
             say!("Added to {}:\n{shown}", self.suite.display())?;
             if text.contains("\nbad_example.answer = ") && self.stated == Stated::default() {
@@ -128,7 +128,7 @@ async fn history(client: &Client, task: &Task, goal: &TaskSpec) -> Result<Vec<Va
         .iter()
         .rev()
         .filter(|task| task.status == TaskStatus::Completed)
-        .flat_map(|task| [asked(&task.input), turn("assistant", &session::json::plain(&task.output))]);
+        .flat_map(|task| [asked(&task.input), turn("assistant", &dalsegno_core::json::plain(&task.output))]);
     Ok(turns.collect())
 }
 

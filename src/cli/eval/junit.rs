@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use dalsegno_core::json;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::table;
@@ -11,7 +12,6 @@ use crate::{
         report::{CaseRuns, Report},
         score::Metric,
     },
-    session::json,
 };
 
 pub fn text(report: &Report) -> Result<String, CliError> {

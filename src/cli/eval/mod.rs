@@ -13,6 +13,7 @@ use std::{
 };
 
 use clap::{Args, Subcommand, value_parser};
+use dalsegno_core::json;
 
 use self::{
     files::{check_folder, read_text, write_file},
@@ -21,7 +22,6 @@ use self::{
 use super::{CliError, Options, client::Client, render, say};
 use crate::{
     eval::suite::{Case, Mode, Suite, baseline::Baseline, report::Report},
-    session::json,
     store::Purpose,
 };
 

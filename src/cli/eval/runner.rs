@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use dalsegno_core::TaskStatus;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
@@ -14,7 +15,6 @@ use crate::{
     api::Trace,
     cli::{CliError, client::Client, listen},
     eval::suite::{Attachment, Case, baseline::Baseline, judge, report::CaseRuns, score::CaseRun},
-    session::TaskStatus,
     store::Task,
 };
 

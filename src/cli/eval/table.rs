@@ -1,15 +1,13 @@
 //! A report, for a terminal.
 
 use comfy_table::{CellAlignment, Table, presets};
+use dalsegno_core::json;
 
-use crate::{
-    eval::suite::{
-        Mode,
-        baseline::{Change, Comparison, Verdict},
-        report::{CaseRuns, Report},
-        score::Metric,
-    },
-    session::json,
+use crate::eval::suite::{
+    Mode,
+    baseline::{Change, Comparison, Verdict},
+    report::{CaseRuns, Report},
+    score::Metric,
 };
 
 /// The JSON has them all.

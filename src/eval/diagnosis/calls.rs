@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::{Culprit, Diagnosis, counted};
-use crate::session::{
+use dalsegno_core::{
     AgentSpec, Call, Event, EventRecord, Failure, json,
     trace::{CallResult, Step},
 };
+
+use super::{Culprit, Diagnosis, counted};
 
 /// Errors that the gate gives, of which the tool knows nothing.
 const NOT_THE_TOOLS: [&str; 11] = [

@@ -3,10 +3,9 @@
 mod calls;
 mod spending;
 
+use dalsegno_core::{AgentSpec, EventRecord, json, trace::Step};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-use crate::session::{AgentSpec, EventRecord, json, trace::Step};
 
 const MAX_EVIDENCE: usize = 5;
 const MAX_EVIDENCE_CHARS: usize = 240;

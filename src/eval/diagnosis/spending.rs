@@ -1,7 +1,8 @@
 //! Findings on tokens, time and limits.
 
+use dalsegno_core::{Event, EventRecord, StopReason, json, trace::Step};
+
 use super::{Culprit, Diagnosis, counted};
-use crate::session::{Event, EventRecord, StopReason, json, trace::Step};
 
 /// A prompt has grown too much once it has tripled, and by this many tokens.
 const NOTABLE_GROWTH: u64 = 4000;

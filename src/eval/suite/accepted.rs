@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use dalsegno_core::json;
 use serde_json::Value;
 
 use super::literal::Literal;
-use crate::session::json;
 
 /// The values that each parameter may have. `""` among them lets it be left out.
 pub type Accepted = BTreeMap<String, Vec<Literal>>;

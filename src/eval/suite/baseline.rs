@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use dalsegno_core::json;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
     score::Metric,
     statistics::{Pair, mean, noise},
 };
-use crate::session::json;
 
 /// A case that always passed is broken once it has failed this many runs, and passed none.
 const RUNS_TO_CONFIRM: usize = 5;

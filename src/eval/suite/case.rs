@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use dalsegno_core::{Advice, Failure, Input, Schema, files, json::is_default};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,10 +11,6 @@ use super::{
     check::AnswerCheck,
     literal::Literal,
     path::{ExpectedCall, ExpectedPath},
-};
-use crate::{
-    config,
-    session::{Advice, Failure, Input, Schema, files, json::is_default},
 };
 
 const MAX_NAME_CHARS: usize = 128;
@@ -177,7 +174,8 @@ impl Case {
             return Err(format!("a result of `{}` has neither `result` nor `error`", it.tool));
         }
         for Tool { name, parameters, .. } in &self.tools {
-            let checked = config::check_name(name).and_then(|()| Schema::new(parameters.0.clone()).compile().map(drop));
+            let checked =
+                dalsegno_core::check_name(name).and_then(|()| Schema::new(parameters.0.clone()).compile().map(drop));
             checked.map_err(|problem| format!("the tool `{name}`: {problem}"))?;
         }
         self.answer.validate().map_err(|problem| format!("`answer`: {problem}"))?;

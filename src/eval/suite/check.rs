@@ -1,5 +1,6 @@
 //! What is expected of one value: an answer, or an argument of a call.
 
+use dalsegno_core::{Schema, json};
 use regex::Regex;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -9,7 +10,6 @@ use super::{
     literal::Literal,
     text::{folded, numbers},
 };
-use crate::session::{Schema, json};
 
 /// All that is given must hold.
 #[derive(Debug, Default, Deserialize)]

@@ -2,6 +2,10 @@
 
 use std::path::Path;
 
+use dalsegno_core::{
+    Call, Effect, Failure, TaskSpec, json,
+    trace::{CallResult, Step},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,14 +14,7 @@ use super::{
     literal::case_text,
     score::CaseRun,
 };
-use crate::{
-    eval::TaskExport,
-    session::{
-        Call, Effect, Failure, TaskSpec, json,
-        trace::{CallResult, Step},
-    },
-    store::Task,
-};
+use crate::{eval::TaskExport, store::Task};
 
 /// Results that the loop gave in a tool's place. It gives them again if there is cause.
 const NOT_FROM_A_TOOL: [&str; 8] = [

@@ -1,12 +1,10 @@
 //! What another right run would repeat of a task. Wording varies, and ids, names and numbers do not.
 
+use dalsegno_core::{Call, json::Object, trace::Step};
 use serde_json::{Number, Value, json};
 
 use super::text::{folded, numbers};
-use crate::{
-    session::{Call, json::Object, trace::Step},
-    store::Task,
-};
+use crate::store::Task;
 
 const MAX_QUOTES: usize = 3;
 const MAX_QUOTE_CHARS: usize = 40;

@@ -1,9 +1,8 @@
 //! JSON in a TOML file. What TOML cannot say, such as null, is written `{ "$json" = "null" }`.
 
+use dalsegno_core::json;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
-
-use crate::session::json;
 
 const ESCAPE: &str = "$json";
 

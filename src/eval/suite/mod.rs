@@ -23,11 +23,13 @@ use std::{
     path::Path,
 };
 
+use dalsegno_core::Failure;
 use serde::{Deserialize, Serialize};
 
-pub use self::case::{Attachment, Case};
 use self::case::{Limits, RecordedResult};
-use crate::{config, session::Failure};
+use crate::config;
+
+pub use self::case::{Attachment, Case};
 
 const MAX_CASES: usize = 10_000;
 

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use dalsegno_core::{Call, json};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor, value::MapAccessDeserializer},
@@ -15,7 +16,6 @@ use super::{
     literal::Literal,
     pairing,
 };
-use crate::session::{Call, json};
 
 const MAX_EXPECTED_CALLS: usize = 256;
 const MAX_SHOWN_CHARS: usize = 160;

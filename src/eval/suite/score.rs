@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use dalsegno_core::{Call, StopReason, TaskStatus, json, trace::Step};
 use serde::{Deserialize, Serialize};
 
 use super::{Case, case::Mistake, path::Made, text::folded};
-use crate::{
-    session::{Call, StopReason, TaskStatus, json, trace::Step},
-    store::Task,
-};
+use crate::store::Task;
 
 const MAX_FAULTS_OF_A_KIND: usize = 8;
 const MAX_FAULT_CHARS: usize = 500;

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use dalsegno_core::json::fingerprint;
 use reqwest::{Response, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
@@ -14,7 +15,6 @@ use super::{PATIENCE, embedding, root_cause};
 use crate::{
     config::{ConfigError, EmbeddingsConfig, Expanded},
     memory::first_chars,
-    session::json::fingerprint,
     store::Embedding,
 };
 

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{LoadingPhase, LoadingProgress};
 use dalsegno_inference::Bert;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use tokio::{
@@ -19,7 +20,6 @@ use super::{PATIENCE, embedding};
 use crate::{
     config::{EmbeddingsConfig, Expanded},
     hub::{self, Hub, Repository},
-    session::{LoadingPhase, LoadingProgress},
     store::Embedding,
 };
 

@@ -11,24 +11,23 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{FinishReason, LoadingProgress, ModelError, ModelErrorKind, RawCall, Refused, Reply, Tokens};
 use dalsegno_inference::{ChatReply, ChatRequest, InferenceError, ToolCall};
+use dalsegno_llm::{ModelProvider, OnText, Preparation, PreparationStage, ProviderRequest};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
-pub use self::prepare::prepare;
 use self::worker::{Update, Worker};
-use super::{OnText, Preparation, preparation::Stage};
-use crate::{
-    config::{ModelConfig, ModelSource},
-    session::{FinishReason, LoadingProgress, ModelError, ModelErrorKind, Prompt, RawCall, Refused, Reply, Tokens},
-};
+use crate::config::{ModelConfig, ModelSource};
+
+pub use self::prepare::prepare;
 
 const SMALLER_OR_HOSTED: &str = "use a smaller model, or a hosted one (see docs/models.md)";
 
 pub struct LocalModel {
     source: Arc<ModelSource>,
     /// The latest attempt to get its file.
-    attempt: Mutex<Option<watch::Receiver<Stage>>>,
+    attempt: Mutex<Option<watch::Receiver<PreparationStage>>>,
     worker: Worker,
     timeout: Duration,
     thinking_tokens: usize,
@@ -42,43 +41,10 @@ impl LocalModel {
         Ok(Self { source, attempt: Mutex::default(), worker, timeout, thinking_tokens })
     }
 
-    pub fn is_downloaded(&self) -> bool {
-        prepare::is_downloaded(&self.source)
-    }
-
-    /// Starts on the model's file, unless that is ready or under way.
-    pub fn prepare(&self) -> Preparation {
-        self.attempt(|stage| match stage {
-            Stage::Working(_) => false,
-            Stage::Ready(file) => !file.exists(),
-            Stage::Failed(_) => true,
-        })
-    }
-
-    fn attempt(&self, is_spent: impl Fn(&Stage) -> bool) -> Preparation {
+    fn attempt(&self, is_spent: impl Fn(&PreparationStage) -> bool) -> Preparation {
         let mut attempt = self.attempt.lock().unwrap_or_else(PoisonError::into_inner);
         attempt.take_if(|stage| is_spent(&stage.borrow()));
         Preparation::new(attempt.get_or_insert_with(|| start(self.source.clone())).clone())
-    }
-
-    /// `body` is a request to OpenAI's chat API.
-    pub async fn ask(
-        &self,
-        tenant: &str,
-        prompt: Prompt<'_>,
-        body: &str,
-        on_text: OnText<'_>,
-    ) -> Result<Reply, ModelError> {
-        if prompt.has_images() {
-            return Err(ModelError::refusing(Refused::Image, "it reads text only, and cannot be shown an image"));
-        }
-        let request = request::build(prompt, body, tenant, self.thinking_tokens)
-            .map_err(|error| rejected(format!("a setting is not usable: {error}")))?;
-        // A failure that the task has just waited for is its answer, and is not tried again here.
-        let file = self.attempt(|_| false).finish().await?;
-        timeout(self.timeout, self.run(file, request, on_text)).await.unwrap_or_else(|_| {
-            Err(ModelError::new(ModelErrorKind::Timeout, format!("took over {} s", self.timeout.as_secs())))
-        })
     }
 
     /// Dropping this stops the model at its next token.
@@ -94,16 +60,47 @@ impl LocalModel {
     }
 }
 
-fn start(source: Arc<ModelSource>) -> watch::Receiver<Stage> {
-    let (sender, receiver) = watch::channel(Stage::Working(None));
+#[async_trait::async_trait]
+impl ModelProvider for LocalModel {
+    async fn generate(&self, request: ProviderRequest<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError> {
+        let ProviderRequest { tenant, prompt, body, .. } = request;
+        if prompt.has_images() {
+            return Err(ModelError::refusing(Refused::Image, "it reads text only, and cannot be shown an image"));
+        }
+        let request = request::build(prompt, &body, tenant, self.thinking_tokens)
+            .map_err(|error| rejected(format!("a setting is not usable: {error}")))?;
+        // A failure that the task has just waited for is its answer, and is not tried again here.
+        let file = self.attempt(|_| false).finish().await?;
+        timeout(self.timeout, self.run(file, request, on_text)).await.unwrap_or_else(|_| {
+            Err(ModelError::new(ModelErrorKind::Timeout, format!("took over {} s", self.timeout.as_secs())))
+        })
+    }
+
+    fn prepare(&self) -> Option<Preparation> {
+        Some(self.attempt(|stage| match stage {
+            PreparationStage::Working(_) => false,
+            PreparationStage::Ready(file) => !file.exists(),
+            PreparationStage::Failed(_) => true,
+        }))
+    }
+
+    fn needs_download(&self) -> bool {
+        !prepare::is_downloaded(&self.source)
+    }
+}
+
+fn start(source: Arc<ModelSource>) -> watch::Receiver<PreparationStage> {
+    let (sender, receiver) = watch::channel(PreparationStage::Working(None));
     // Shutdown does not wait for it, since a download goes on from where it stopped.
     TaskTracker::new().spawn(async move {
         let (reporter, model) = (sender.clone(), source.to_string());
         let report = LoadingProgress::thinned(move |progress| {
             tracing::info!("{model}: {progress}");
-            reporter.send_replace(Stage::Working(Some(progress)));
+            reporter.send_replace(PreparationStage::Working(Some(progress)));
         });
-        sender.send_replace(prepare(&source, report).await.map_or_else(Stage::Failed, Stage::Ready));
+        sender.send_replace(
+            prepare(&source, report).await.map_or_else(PreparationStage::Failed, PreparationStage::Ready),
+        );
     });
     receiver
 }

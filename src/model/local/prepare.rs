@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use dalsegno_core::{LoadingPhase, LoadingProgress, ModelError, ModelErrorKind, json};
 use dalsegno_inference::{InferenceError, check_memory, check_supported, quantise, quantised_size};
 use tokio::task::spawn_blocking;
 
@@ -13,7 +14,6 @@ use super::{SMALLER_OR_HOSTED, failure, not_loaded};
 use crate::{
     config::{BUILT_IN_MODEL, HubModel, ModelSource},
     hub::{self, Hub, HubError, Repository},
-    session::{LoadingPhase, LoadingProgress, ModelError, ModelErrorKind, json},
 };
 
 const PREPARED: &str = "model.gguf";

@@ -1,9 +1,9 @@
 //! What a model in this process can be held to beyond the chat API: the kind of its reply, and how long it thinks.
 
+use dalsegno_core::{Expected, Prompt};
 use dalsegno_inference::{ChatRequest, ToolChoice};
 
 use super::thought::Situation;
-use crate::session::{Expected, Prompt};
 
 /// `body` is a request to OpenAI's chat API.
 pub fn build(prompt: Prompt<'_>, body: &str, tenant: &str, thinking_tokens: usize) -> serde_json::Result<ChatRequest> {

@@ -4,10 +4,9 @@
 //! the rest of a step, and on an easy step it does harm. So only a step that shows a sign of being hard gets one. Its
 //! first words say where the task stands, or the model would plan all of it anew.
 
+use dalsegno_core::{CALCULATOR, Call, Language, Message, Prompt, ToolSpec, names_replacement, sets_condition};
 use dalsegno_inference::GuidedThought;
 use serde_json::Value;
-
-use crate::session::{CALCULATOR, Call, Language, Message, Prompt, ToolSpec, names_replacement, sets_condition};
 
 const MIN_TOKENS: usize = 90;
 /// A thought comes to the write only after it has gone through the results.
@@ -177,7 +176,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::session::{Input, ModelCompleted, ToolResult};
+    use dalsegno_core::{Input, ModelCompleted, ToolResult};
 
     /// The start of the thought after one call to `tool`.
     fn opening(request: &str, tool: &str, envelope: Value) -> Option<String> {

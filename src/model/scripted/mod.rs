@@ -6,15 +6,27 @@ mod tests;
 
 use std::time::Duration;
 
+use dalsegno_core::{Message, ModelError, ModelErrorKind, RawCall, Reply, Tokens, json::Object, template};
+use dalsegno_llm::OnText;
 use serde_json::{Value, json};
 
-pub use self::script::Script;
 use self::script::{Scene, Speech};
-use super::OnText;
-use crate::session::{Message, ModelError, ModelErrorKind, RawCall, Reply, Tokens, json::Object, template};
+
+pub use self::script::Script;
+
+#[async_trait::async_trait]
+impl dalsegno_llm::ModelProvider for Script {
+    async fn generate(
+        &self,
+        request: dalsegno_llm::ProviderRequest<'_>,
+        on_text: OnText<'_>,
+    ) -> Result<Reply, ModelError> {
+        self.play(request.prompt.messages, on_text).await
+    }
+}
 
 impl Script {
-    pub async fn play(&self, messages: &[Message], on_text: OnText<'_>) -> Result<Reply, ModelError> {
+    async fn play(&self, messages: &[Message], on_text: OnText<'_>) -> Result<Reply, ModelError> {
         let (reply, delay) = self.reply(messages).map_err(|why| ModelError::new(ModelErrorKind::Rejected, why))?;
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;

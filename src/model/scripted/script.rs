@@ -2,17 +2,15 @@
 
 use std::{fs::File, io::Read, path::Path, time::Duration};
 
+use dalsegno_core::{
+    json::{self, Object},
+    template::{self, Variables},
+};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
-use crate::{
-    config::{ConfigError, parse_toml},
-    session::{
-        json::{self, Object},
-        template::{self, Variables},
-    },
-};
+use crate::config::{ConfigError, parse_toml};
 
 const DEMO: &str = include_str!("demo.toml");
 const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -1,12 +1,10 @@
 use std::path::Path;
 
+use dalsegno_core::{Input, Message, ModelError, Tokens, ToolResult};
 use serde_json::{Value, json};
 
 use super::Script;
-use crate::{
-    model::tests::completed,
-    session::{Input, Message, ModelError, Tokens, ToolResult},
-};
+use crate::model::tests::completed;
 
 /// Plays to the end, giving the calls these results in turn. Returns the calls and the answer.
 async fn play(script: &Script, input: &str, results: &[Value]) -> Result<(Value, String), ModelError> {

@@ -1,11 +1,11 @@
 //! How each API is shown a history, also one that another model wrote.
 
+use dalsegno_core::{
+    Input, Message, ModelCompleted, ModelSpec, Part, Prompt, RawCall, Reply, Schema, ToolResult, json::fingerprint,
+};
 use serde_json::{Value, json};
 
 use super::{completed, request_body, spec, tools};
-use crate::session::{
-    Input, Message, ModelCompleted, ModelSpec, Part, Prompt, RawCall, Reply, Schema, ToolResult, json::fingerprint,
-};
 
 const ODD_ID: &str = "functions.ping:0";
 

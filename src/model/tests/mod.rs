@@ -11,16 +11,15 @@ use std::convert::Infallible;
 
 use axum::{Router, body::Body, http::Response};
 use bytes::Bytes;
+use dalsegno_core::{Call, ModelCompleted, ModelError, ModelSpec, Prompt, RawCall, Reply, ToolSpec};
+use dalsegno_llm::request_body;
 use futures_util::stream;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{ModelRegistry, request_body};
-use crate::{
-    config::Config,
-    session::{Call, ModelCompleted, ModelError, ModelSpec, Prompt, RawCall, Reply, ToolSpec},
-};
+use super::ModelRegistry;
+use crate::config::Config;
 
 /// `settings` may name an `api` other than chat.
 fn config(base_url: &str, settings: &str) -> Config {
@@ -125,7 +124,7 @@ async fn ask(config: &Config) -> (Result<Reply, ModelError>, String) {
     let (prompt, mut streamed) =
         (Prompt { system: "s", tools: &tools, messages: &[], ..Prompt::default() }, String::new());
     let reply = sendable(
-        models.ask("default", &spec, prompt, request_body(&spec, prompt), &mut |text| streamed.push_str(text)),
+        models.generate("default", &spec, prompt, request_body(&spec, prompt), &mut |text| streamed.push_str(text)),
     )
     .await;
     (reply, streamed)

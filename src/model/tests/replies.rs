@@ -1,9 +1,9 @@
 //! What the adapter makes of the replies that providers send.
 
+use dalsegno_core::{FinishReason, ModelError, ModelErrorKind, Refused, Reply, Tokens};
 use serde_json::{Value, json};
 
 use super::{Provider, calls};
-use crate::session::{FinishReason, ModelError, ModelErrorKind, Refused, Reply, Tokens};
 
 async fn stream(deltas: impl IntoIterator<Item = Value>, reason: &str) -> (Result<Reply, ModelError>, String) {
     let choices = deltas.into_iter().map(|delta| json!({ "delta": delta })).chain([json!({ "finish_reason": reason })]);

@@ -7,14 +7,12 @@ use axum::{
     body::Body,
     http::{HeaderMap, StatusCode, Uri},
 };
+use dalsegno_core::{Input, Message, ModelErrorKind, ModelSpec, Part, Prompt, RawCall, Reply, ToolResult};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::{ModelRegistry, Provider, ask, completed, config, request_body, spec, tools};
-use crate::{
-    config::Config,
-    session::{Input, Message, ModelErrorKind, ModelSpec, Part, Prompt, RawCall, Reply, ToolResult},
-};
+use crate::config::Config;
 
 #[test]
 fn the_history_is_written_in_a_form_that_providers_accept() {
@@ -89,7 +87,7 @@ fn the_example_for_each_provider_loads() {
     std::fs::write(&file, include_str!("../../../examples/providers.toml").replace("${", "{")).unwrap();
     let http = reqwest::Client::builder().tls_certs_only([]).build().unwrap();
     let models = ModelRegistry::new(&Config::load(Some(file.path())).unwrap(), http).unwrap();
-    assert!(["openai", "anthropic", "llama-cpp"].iter().all(|name| models.by_name.contains_key(*name)));
+    assert!(["openai", "anthropic", "llama-cpp"].iter().all(|name| models.models.contains_key(*name)));
 }
 
 #[tokio::test]

@@ -1,9 +1,9 @@
 //! The form in which a tool's schema, and an answer's, reach each provider.
 
+use dalsegno_core::{ModelSpec, Prompt, Schema};
 use serde_json::{Value, json};
 
 use super::{request_body, spec, tools};
-use crate::session::{ModelSpec, Prompt, Schema};
 
 const APIS: [(&str, &str); 3] = [
     ("api = 'openai-chat'", "/tools/0/function/parameters"),

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 
+use dalsegno_core::{ModelSpec, Prompt, Provider, TaskSpec};
 use serde_json::{Value, json};
 
 use super::{config, request_body, spec};
-use crate::session::{ModelSpec, Prompt, Provider, TaskSpec};
 
 fn sent(spec: &ModelSpec, goal: &TaskSpec) -> Value {
     let prompt = Prompt { system: "s", tools: &[], messages: &[], ..Prompt::default() };

@@ -1,9 +1,9 @@
 //! The replies in `tests/fixtures`, each served whole and one byte at a time.
 
+use dalsegno_core::{FinishReason, Message, ModelCompleted, ModelError, ModelErrorKind, Prompt, Reply};
 use serde_json::{Value, json};
 
 use super::{Provider, calls, completed, request_body, spec};
-use crate::session::{FinishReason, Message, ModelCompleted, ModelError, ModelErrorKind, Prompt, Reply};
 
 #[tokio::test]
 async fn chat_cases_hold() {

@@ -4,11 +4,11 @@ mod workflows;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use dalsegno_core::{AgentSpec, ModelSpec, TaskSpec, ToolSpec};
 use dashmap::DashSet;
 
 use crate::{
-    config::{self, AgentConfig, Config, ConfigError, Tenants},
-    session::{AgentSpec, ModelSpec, TaskSpec, ToolSpec},
+    config::{AgentConfig, Config, ConfigError, Tenants},
     store::{self, Store, StoreError},
     tools::ToolRegistry,
 };
@@ -187,7 +187,7 @@ impl AgentRegistry {
     ) -> store::Result<Option<Result<Agent, String>>> {
         Ok(match self.configured(tenant, name) {
             Some(agent) => Some(Ok(agent.clone())),
-            None if config::check_name(name).is_err() => None,
+            None if dalsegno_core::check_name(name).is_err() => None,
             None => store.of(tenant).agent(name).await?.map(|definition| self.assemble_for(tenant, name, definition)),
         })
     }

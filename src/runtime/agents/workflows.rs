@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use dalsegno_core::{AgentSpec, ModelSpec, Schema, SubAgent, ToolSpec};
 use serde_json::json;
 
 use super::{Agent, AgentRegistry};
-use crate::{
-    config::{AgentConfig, StageConfig, WorkflowConfig},
-    session::{AgentSpec, ModelSpec, Schema, SubAgent, ToolSpec},
-};
+use crate::config::{AgentConfig, StageConfig, WorkflowConfig};
 
 const USUAL_INSTRUCTIONS: &str = "Do what the message asks. A program reads your reply, so give only the result.";
 /// One reply, and two more if it is empty, cut off or does not match `output_schema`.

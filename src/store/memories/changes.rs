@@ -1,9 +1,10 @@
 //! Adding, editing and erasing memories. Each change first takes the user's head, so changes take turns.
 
+use dalsegno_core::json;
+
 use super::{Embedding, Memory, NewMemory, Row, columns, memory};
 use crate::{
     clock,
-    session::json,
     store::{Result, TenantStore, on_db, sql},
 };
 

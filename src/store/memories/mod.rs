@@ -3,15 +3,16 @@
 mod changes;
 mod vectors;
 
+use dalsegno_core::{Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::{Result, TenantStore, on_db, parse, sql};
 
 pub use self::{
     changes::MemoryEdit,
     vectors::{Embedding, MemoryHead, Searchable},
 };
-use super::{Result, TenantStore, on_db, parse, sql};
-use crate::session::{Time, json};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Memory {

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
+use dalsegno_core::json;
+
 use super::{Memory, changes::take_head};
-use crate::{
-    session::json,
-    store::{Db, Result, TenantStore, on_db, parse, sql},
-};
+use crate::store::{Db, Result, TenantStore, on_db, parse, sql};
 
 pub struct Embedding {
     /// Vectors can be compared only if this is the same.

@@ -10,11 +10,11 @@ mod tests;
 
 use std::time::Duration;
 
+use dalsegno_core::{Advice, ToolError};
+use dalsegno_sandbox::numerals;
 use serde::Deserialize;
 
 use self::arithmetic::Arithmetic;
-use super::numerals;
-use crate::session::{Advice, ToolError};
 
 const MAX_EXPRESSION_CHARS: usize = 1000;
 const MAX_RESULT_CHARS: usize = 1000;

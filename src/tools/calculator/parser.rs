@@ -1,7 +1,8 @@
 //! The calculator's grammar, evaluated as it is read. Each method takes one level of precedence.
 
+use dalsegno_sandbox::numerals;
+
 use super::arithmetic::{Arithmetic, Computed, Number};
-use crate::tools::numerals;
 
 const MAX_NESTING: usize = 32;
 
@@ -174,7 +175,7 @@ impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> String {
         match self.rest.trim() {
             "" => format!("expected {what} at the end"),
-            rest => format!("expected {what} at `{}`", crate::session::json::excerpt(rest, 20)),
+            rest => format!("expected {what} at `{}`", dalsegno_core::json::excerpt(rest, 20)),
         }
     }
 }

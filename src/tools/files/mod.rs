@@ -5,14 +5,13 @@ mod workspace;
 
 use std::collections::BTreeMap;
 
+use dalsegno_core::{Advice, CallError, ToolError, files};
+use dalsegno_sandbox::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{CallError, CallIdentity, built_in::ToolDefinition, page, text};
-use crate::{
-    session::{Advice, ToolError, files},
-    store::Store,
-};
+use super::{CallIdentity, built_in::ToolDefinition, page};
+use crate::store::Store;
 
 pub struct Files<'a> {
     pub store: &'a Store,

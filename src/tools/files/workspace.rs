@@ -7,8 +7,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-
-use crate::session::{Advice, ToolError};
+use dalsegno_core::{Advice, ToolError};
 
 const MAX_ENTRIES: usize = 2000;
 

@@ -1,14 +1,12 @@
 //! Where a request goes. Values fill in the path and query, and can neither change the server nor leave the path.
 
+use dalsegno_core::{ToolError, json::Object};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
 use super::template::{Template, TemplatePlace, VALUE_MARK};
-use crate::{
-    config::{Expanded, ToolConfig},
-    session::{ToolError, json::Object},
-};
+use crate::config::{Expanded, ToolConfig};
 
 const MAX_URL_BYTES: usize = 16 * 1024;
 

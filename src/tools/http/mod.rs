@@ -5,6 +5,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+use dalsegno_core::{Advice, CallError, Effect, Invocation, ToolError};
 use reqwest::{
     Client, RequestBuilder,
     header::{HeaderName, HeaderValue},
@@ -15,11 +16,8 @@ use self::{
     address::Address,
     template::{Template, TemplatePlace},
 };
-use super::{CallError, CallIdentity, exchange, reply};
-use crate::{
-    config::{Expanded, Method, ToolConfig},
-    session::{Advice, Effect, Invocation, ToolError},
-};
+use super::{CallIdentity, exchange, reply};
+use crate::config::{Expanded, Method, ToolConfig};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const OUR_HEADERS: [&str; 4] = ["content-length", "host", IDEMPOTENCY_KEY, "transfer-encoding"];

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use dalsegno_core::{Advice, ToolError, json::Object};
 use minijinja::{
     Environment, Error, ErrorKind, UndefinedBehavior,
     value::{Serde, ValueKind},
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 
 use crate::{
     config::{Expanded, ToolConfig},
-    session::{Advice, ToolError, json::Object},
     tools::CallIdentity,
 };
 

@@ -1,13 +1,11 @@
 use std::io;
 
 use axum::{body::Body, http::StatusCode};
+use dalsegno_core::Outcome;
 use futures_util::stream;
 
 use super::*;
-use crate::{
-    session::Outcome,
-    tools::{ToolRegistry, testing::*},
-};
+use crate::tools::{ToolRegistry, testing::*};
 
 fn tool(url: &str, rest: &str) -> ToolRegistry {
     toolbox(&format!("[tools.t]\ntype = 'http'\ndescription = 'd'\nurl = '{url}'\n{rest}")).unwrap()

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{CallError, Invocation, json::excerpt};
 use rmcp::{
     RoleClient, ServiceError,
     model::{
@@ -24,11 +25,7 @@ use super::{
     program::{Process, Program},
     verdict::{self, Miss},
 };
-use crate::{
-    config::{Scrubber, ToolConfig},
-    session::{Invocation, json::excerpt},
-    tools::CallError,
-};
+use crate::config::{Scrubber, ToolConfig};
 
 /// `npx` may have to download the server first.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);

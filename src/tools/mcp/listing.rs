@@ -1,18 +1,16 @@
 //! From a server's list of tools to the names, descriptions and schemas that a model is shown.
 
+use dalsegno_core::{Schema, json::excerpt};
 use rmcp::model::Tool;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    config::Scrubber,
-    session::{Schema, json::excerpt},
-};
+use crate::config::Scrubber;
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 8000;
 
 pub struct Listed {
-    /// `SERVER_TOOL`, made fit for `config::check_name`.
+    /// `SERVER_TOOL`, made fit for `dalsegno_core::check_name`.
     pub name: String,
     pub remote_name: String,
     pub description: String,

@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use dalsegno_core::{Advice, CallError, Effect, Invocation, ToolError};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared, try_join_all},
@@ -20,16 +21,13 @@ use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-pub(super) use self::listing::Listed;
 use self::{
     connection::{Connection, Endpoint, NotOpened},
     verdict::Miss,
 };
-use super::CallError;
-use crate::{
-    config::{Config, ConfigError, ToolConfig, ToolType},
-    session::{Advice, Effect, Invocation, ToolError},
-};
+use crate::config::{Config, ConfigError, ToolConfig, ToolType};
+
+pub(super) use self::listing::Listed;
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
 /// Between two attempts to connect, so that a program which crashes is not started in a tight loop.

@@ -8,6 +8,7 @@ use std::io::{
     ErrorKind::{ConnectionAborted, FileTooLarge},
 };
 
+use dalsegno_core::{CallError, ToolError, json};
 use futures_util::{StreamExt, TryStream};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::{
@@ -29,10 +30,7 @@ use super::{
     MAX_REPLY_BYTES,
     verdict::{self, Miss},
 };
-use crate::{
-    session::{ToolError, json},
-    tools::{CallError, exchange, reply},
-};
+use crate::tools::{exchange, reply};
 
 pub(super) fn unanswered(error: reqwest::Error) -> Miss {
     match exchange::fault(error) {

@@ -13,6 +13,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use dalsegno_core::json;
 use futures_util::{StreamExt, stream::BoxStream};
 use rmcp::{RoleClient, transport::async_rw::AsyncRwTransport};
 use tokio::{
@@ -27,10 +28,7 @@ use tokio_util::{
 };
 
 use super::MAX_REPLY_BYTES;
-use crate::{
-    config::{Expanded, Scrubber, ToolConfig},
-    session::json,
-};
+use crate::config::{Expanded, Scrubber, ToolConfig};
 
 const INHERITED: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
 /// rmcp skips a line over `MAX_REPLY_BYTES` and fails its call when the line ends. This is for one that does not end.

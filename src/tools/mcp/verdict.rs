@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use dalsegno_core::{Advice, CallError, ToolError, json};
 use rmcp::{
     ErrorData, ServiceError,
     model::{CallToolResponse, CallToolResult, ContentBlock, ErrorCode, ResourceContents},
@@ -10,10 +11,7 @@ use rmcp::{
 use serde_json::{Value, json};
 
 use super::{MAX_REPLY_BYTES, http::HttpError};
-use crate::{
-    session::{Advice, ToolError, json},
-    tools::{CallError, reply},
-};
+use crate::tools::reply;
 
 pub(super) const LOST: &str = "The connection was lost after the request was sent.";
 /// Our own code, outside the range that JSON-RPC reserves.

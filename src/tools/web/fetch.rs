@@ -2,6 +2,8 @@
 
 use std::{error::Error, time::Duration};
 
+use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_sandbox::html;
 use reqwest::{
     Client, Response,
     header::{ACCEPT, LOCATION},
@@ -17,14 +19,9 @@ use super::{
     markdown,
     simplify::MAX_URL_BYTES,
 };
-use crate::{
-    session::{Advice, ToolError},
-    tools::{
-        CallError,
-        built_in::ToolDefinition,
-        exchange::{self, ReplyBody},
-        html,
-    },
+use crate::tools::{
+    built_in::ToolDefinition,
+    exchange::{self, ReplyBody},
 };
 
 const MAX_PAGE_BYTES: usize = 2 << 20;

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_sandbox::html;
 use regex::Regex;
 use reqwest::{
     Client,
@@ -13,8 +15,7 @@ use url::Url;
 
 use crate::{
     config::{Expanded, ToolConfig},
-    session::{Advice, ToolError},
-    tools::{CallError, built_in::ToolDefinition, exchange, html},
+    tools::{built_in::ToolDefinition, exchange},
 };
 
 const BRAVE_URL: &str = "https://api.search.brave.com/res/v1/web/search";
@@ -24,7 +25,7 @@ const MAX_QUERY_CHARS: usize = 400;
 
 /// Only these, since a snippet may be plain text about `Vec<String>`.
 static HIGHLIGHTING: LazyLock<Regex> =
-    LazyLock::new(|| html::pattern(r"</?(?:a|b|br|code|em|i|mark|p|span|strong|u)(?: [^<>]*)?/?>"));
+    LazyLock::new(|| dalsegno_core::pattern(r"</?(?:a|b|br|code|em|i|mark|p|span|strong|u)(?: [^<>]*)?/?>"));
 
 pub struct Searcher {
     url: Url,

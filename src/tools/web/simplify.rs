@@ -5,9 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use dalsegno_sandbox::html::{self, Area, CellSpans, HtmlToken, attribute};
 use url::Url;
-
-use crate::tools::html::{self, Area, CellSpans, HtmlToken, attribute};
 
 const MAX_DEPTH: usize = 20;
 const MAX_BYTES: usize = 4 << 20;

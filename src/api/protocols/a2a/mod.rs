@@ -12,6 +12,10 @@ use axum::{
     http::{StatusCode, header::HOST},
     response::{IntoResponse, Response, sse},
 };
+use dalsegno_core::{
+    Event, Steering, TaskSpec, TaskStatus, json,
+    request::{MAX_LABEL_CHARS, check_label},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -21,11 +25,7 @@ use super::{client::ProtocolClient, run::TaskRun};
 use crate::{
     api::{
         ApiError,
-        extract::{self, Path},
-    },
-    session::{
-        Event, Steering, TaskSpec, TaskStatus, json,
-        request::{MAX_LABEL_CHARS, check_label},
+        http::extract::{self, Path},
     },
     store::{Scope, Task, TaskFilter},
 };

@@ -5,18 +5,18 @@ use a2a::{
     TaskStatusUpdateEvent,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
+use dalsegno_core::{self, Action, ActionType, Decision, Event, Input, TaskStatus, Time};
 use serde_json::{Value, json};
 
 use crate::{
     api::{
-        actions::Decide,
         protocols::{
             run::{RunEnd, RunEvent, TaskRun},
             transcript,
         },
+        tasks::actions::Decide,
     },
     clock,
-    session::{self, Action, ActionType, Decision, Event, Input, TaskStatus, Time},
     store::Task,
 };
 
@@ -57,12 +57,12 @@ pub fn input(message: &Message, is_for_workflow: bool) -> Result<Input, A2AError
     let part = |Part { content, media_type, .. }: &Part| {
         let image = media_type.as_ref().filter(|media_type| media_type.starts_with("image/"));
         Ok(match (content, image) {
-            (PartContent::Text(text), _) => session::Part::Text { text: text.clone() },
-            (PartContent::Data(data), _) => session::Part::Text { text: data.to_string() },
-            (PartContent::Url(url), Some(_)) => session::Part::Image { url: url.clone() },
-            (PartContent::Raw(bytes), Some(media_type)) => {
-                session::Part::Image { url: format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes)) }
-            }
+            (PartContent::Text(text), _) => dalsegno_core::Part::Text { text: text.clone() },
+            (PartContent::Data(data), _) => dalsegno_core::Part::Text { text: data.to_string() },
+            (PartContent::Url(url), Some(_)) => dalsegno_core::Part::Image { url: url.clone() },
+            (PartContent::Raw(bytes), Some(media_type)) => dalsegno_core::Part::Image {
+                url: format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes)),
+            },
             _ => return Err(A2AError::content_type_not_supported()),
         })
     };
@@ -118,7 +118,7 @@ fn question(actions: &[Action]) -> Vec<Part> {
     ]
 }
 
-fn failure(error: Option<&session::Failure>) -> Vec<Part> {
+fn failure(error: Option<&dalsegno_core::Failure>) -> Vec<Part> {
     Vec::from_iter(error.map(|error| Part::text(format!("{}: {}", error.code, error.message))))
 }
 

@@ -4,6 +4,10 @@ use axum::{
     Json,
     response::{IntoResponse, Response, sse},
 };
+use dalsegno_core::{
+    Action, TaskStatus,
+    json::{self, Object},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,18 +16,15 @@ use super::{
     params::{Content, Params},
     retries::Identity,
 };
-use crate::{
-    api::{
-        ApiError,
-        extract::Body,
-        protocols::{
-            TASK_HEADER,
-            client::ProtocolClient,
-            run::{RunEnd, RunEvent, TaskRun},
-            transcript::{Transcript, WireCall},
-        },
+use crate::api::{
+    ApiError,
+    http::extract::Body,
+    protocols::{
+        TASK_HEADER,
+        client::ProtocolClient,
+        run::{RunEnd, RunEvent, TaskRun},
+        transcript::{Transcript, WireCall},
     },
-    session::{Action, TaskStatus, json, json::Object},
 };
 
 #[derive(Deserialize)]

@@ -19,8 +19,10 @@ use serde_json::{Value, json};
 
 use crate::api::{
     ApiError, App, Shared,
-    auth::{Any, Auth},
-    extract::Path,
+    http::{
+        auth::{Any, Auth},
+        extract::Path,
+    },
 };
 
 pub fn routes() -> Router<Arc<App>> {

@@ -1,15 +1,13 @@
 //! The parameters that both of OpenAI's APIs have. One that we cannot honour is refused, unless it changes no result.
 
+use dalsegno_core::{Api, Input, Part, Schema, TaskSpec, json::Object};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{
-    api::{
-        ApiError,
-        functions::Function,
-        protocols::{client::ProtocolClient, transcript},
-    },
-    session::{Api, Input, Part, Schema, TaskSpec, json::Object},
+use crate::api::{
+    ApiError,
+    protocols::{client::ProtocolClient, transcript},
+    tasks::functions::Function,
 };
 
 /// They concern OpenAI's own storage, caches and billing, or ask for extras that we never have.

@@ -4,6 +4,10 @@ use axum::{
     Json,
     response::{IntoResponse, Response},
 };
+use dalsegno_core::{
+    Action, Input, TaskSpec, TaskStatus,
+    json::{self, Object},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +19,7 @@ use super::{
 use crate::{
     api::{
         ApiError,
-        extract::{Body, Path, Query},
+        http::extract::{Body, Path, Query},
         protocols::{
             TASK_HEADER,
             client::ProtocolClient,
@@ -24,7 +28,6 @@ use crate::{
         },
         tasks,
     },
-    session::{Action, Input, TaskSpec, TaskStatus, json, json::Object},
     store::Scope,
 };
 

@@ -4,13 +4,11 @@
 //! alone, and the stream gets the same numbers whether it is read live or later.
 
 use axum::response::{Response, sse};
+use dalsegno_core::{Action, Event, TaskStatus};
 use serde_json::{Value, json};
 
 use super::responses::{answer, function_call, message, message_id, object, text_part};
-use crate::{
-    api::protocols::run::{RunEnd, RunEvent, TaskRun},
-    session::{Action, Event, TaskStatus},
-};
+use crate::api::protocols::run::{RunEnd, RunEvent, TaskRun};
 
 const MAX_PIECE_BYTES: usize = 24;
 /// More events than any one reply can have.

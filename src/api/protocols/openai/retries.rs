@@ -1,15 +1,18 @@
 //! The SDKs send a request again when it times out, and with no idempotency key. They do say that it is a retry.
 
+use dalsegno_core::{
+    TaskSpec, Time,
+    json::{self, Object},
+};
 use uuid::Uuid;
 
 use crate::{
     api::{
         ApiError,
-        functions::Function,
         protocols::{client::ProtocolClient, run::TaskRun},
+        tasks::functions::Function,
     },
     clock,
-    session::{TaskSpec, Time, json, json::Object},
     store::{QueueKey, Scope},
 };
 

@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 
+use dalsegno_core::{Failure, json::Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Dataset, invalid};
-use crate::{
-    eval::suite::literal::case_text,
-    session::{Failure, json::Object},
-};
+use crate::eval::suite::literal::case_text;
 
 /// A question or an answer. They come in separate files, and share an id.
 #[derive(Deserialize)]

@@ -1,10 +1,11 @@
 //! GSM8K: word problems whose worked answer ends in `#### NUMBER`.
 
+use dalsegno_core::Failure;
 use serde::Deserialize;
 use serde_json::{Number, json};
 
 use super::{Dataset, invalid};
-use crate::{eval::suite::literal::case_text, session::Failure};
+use crate::eval::suite::literal::case_text;
 
 /// The last number of an answer is the one that is scored.
 const REQUEST: &str = "End your answer with the result, as a number.";

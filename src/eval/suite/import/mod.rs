@@ -5,9 +5,8 @@ pub mod gsm8k;
 
 use std::path::{Path, PathBuf};
 
+use dalsegno_core::Failure;
 use serde::de::DeserializeOwned;
-
-use crate::session::Failure;
 
 /// A file of JSON Lines.
 pub struct Dataset {

@@ -1,13 +1,11 @@
+use dalsegno_core::Call;
 use serde_json::{Value, json};
 
 use super::{case, parse};
-use crate::{
-    eval::suite::{
-        Case,
-        import::{Dataset, bfcl},
-        path::Made,
-    },
-    session::Call,
+use crate::eval::suite::{
+    Case,
+    import::{Dataset, bfcl},
+    path::Made,
 };
 
 fn call(name: &str, arguments: Value) -> Call {

@@ -1,0 +1,10 @@
+//! What an agent or a workflow is made of. A task pins this, so it is part of the stored format.
+
+pub mod limits;
+pub mod permission;
+pub mod prompt;
+pub mod provider;
+pub mod rules;
+pub mod schema;
+pub mod spec;
+pub mod workflow;

@@ -1,0 +1,178 @@
+//! JSON Schemas, for a tool's arguments and a task's output.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::json;
+
+const MAX_PROBLEMS: usize = 5;
+/// With every `$ref` written out. A few lines of references can stand for billions of checks.
+const MAX_EXPANDED_VALUES: usize = 50_000;
+const MAX_EXPANDED_DEPTH: usize = 128;
+
+/// A schema that refers to itself twice doubles its checks with each level of the value.
+const MAX_CHECKS: usize = 1_000_000;
+/// Finding every problem takes memory for each check.
+const MAX_CHECKS_TO_EXPLAIN: usize = 20_000;
+
+/// Compiled on first use, and shared by its clones.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Schema {
+    json: Value,
+    #[serde(skip)]
+    validator: Arc<OnceLock<Result<jsonschema::Validator, String>>>,
+}
+
+impl Schema {
+    pub fn new(json: Value) -> Self {
+        Self { json, validator: Arc::default() }
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    pub fn compile(&self) -> Result<&jsonschema::Validator, String> {
+        let compile = || {
+            Expansion { root: &self.json, entered: vec!["#"], values: 0 }.walk(&self.json, 0)?;
+            jsonschema::validator_for(&self.json).map_err(|error| error.to_string())
+        };
+        self.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
+    }
+
+    /// On failure, says what is wrong in words that a model can act on.
+    pub fn validate(&self, value: &Value) -> Result<(), String> {
+        let describe = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
+            "" => json::excerpt(&error.to_string(), 300),
+            path => format!("{path}: {}", json::excerpt(&error.to_string(), 300)),
+        };
+        let validator = self.compile()?;
+        let mut checks = Checks { root: &self.json, count: 0 };
+        if checks.walk(&self.json, value, &mut Vec::new()).is_none() {
+            return Err("it is too large or too deeply nested to be checked against the schema".into());
+        }
+        if checks.count > MAX_CHECKS_TO_EXPLAIN {
+            return if validator.is_valid(value) { Ok(()) } else { Err("it does not match the schema".into()) };
+        }
+        let problems: Vec<_> = validator.iter_errors(value).take(MAX_PROBLEMS).map(describe).collect();
+        if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) }
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.json == other.json
+    }
+}
+
+/// Measures a schema as a validator would go through it, entering each recursive part once.
+struct Expansion<'a> {
+    root: &'a Value,
+    entered: Vec<&'a str>,
+    values: usize,
+}
+
+impl<'a> Expansion<'a> {
+    fn walk(&mut self, value: &'a Value, depth: usize) -> Result<(), String> {
+        self.values += 1;
+        if self.values > MAX_EXPANDED_VALUES || depth > MAX_EXPANDED_DEPTH {
+            return Err(format!(
+                "written out, it has over {MAX_EXPANDED_VALUES} values or {MAX_EXPANDED_DEPTH} levels"
+            ));
+        }
+        if let Some(reference) = reference(value).filter(|reference| !self.entered.contains(reference)) {
+            let target = resolve(self.root, reference);
+            let target = target.ok_or_else(|| format!("`{reference}` is no `#/…` pointer to a part of this schema"))?;
+            self.entered.push(reference);
+            self.walk(target, depth + 1)?;
+            self.entered.pop();
+        }
+        match value {
+            Value::Array(items) => items.iter().try_for_each(|item| self.walk(item, depth + 1)),
+            Value::Object(fields) => fields.values().try_for_each(|field| self.walk(field, depth + 1)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn reference(schema: &Value) -> Option<&str> {
+    ["$ref", "$dynamicRef", "$recursiveRef"].into_iter().find_map(|keyword| schema.get(keyword)?.as_str())
+}
+
+fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    root.pointer(percent_encoding::percent_decode_str(reference).decode_utf8_lossy().strip_prefix('#')?)
+}
+
+/// Counts the most times that a validator could hold a part of a schema against a part of a value.
+struct Checks<'a> {
+    root: &'a Value,
+    count: usize,
+}
+
+impl<'a> Checks<'a> {
+    /// `None` once there are too many. `entered` holds the references followed for this very value.
+    fn walk(&mut self, schema: &'a Value, value: &Value, entered: &mut Vec<&'a str>) -> Option<()> {
+        self.count = Some(self.count + 1).filter(|&count| count <= MAX_CHECKS)?;
+        let keywords = match schema {
+            Value::Array(schemas) => return schemas.iter().try_for_each(|schema| self.walk(schema, value, entered)),
+            Value::Object(keywords) => keywords,
+            _ => return Some(()),
+        };
+        if let Some(reference) = reference(schema).filter(|reference| !entered.contains(reference)) {
+            entered.push(reference);
+            self.walk(resolve(self.root, reference)?, value, entered)?;
+            entered.pop();
+        }
+        let fields = || value.as_object().into_iter().flatten();
+        let children = |walker: &mut Self, part: &'a Value| {
+            let mut all = value.as_array().into_iter().flatten().chain(fields().map(|(_, field)| field));
+            all.try_for_each(|child| walker.walk(part, child, &mut Vec::new()))
+        };
+        keywords.iter().try_for_each(|(keyword, part)| {
+            let mut named = part.as_object().into_iter().flatten();
+            match keyword.as_str() {
+                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => self.walk(part, value, entered),
+                "dependentSchemas" | "dependencies" => named.try_for_each(|(_, part)| self.walk(part, value, entered)),
+                "properties" => named
+                    .filter_map(|(name, part)| Some((part, value.get(name)?)))
+                    .try_for_each(|(part, field)| self.walk(part, field, &mut Vec::new())),
+                "patternProperties" => named.try_for_each(|(_, part)| children(self, part)),
+                "items"
+                | "prefixItems"
+                | "additionalItems"
+                | "unevaluatedItems"
+                | "contains"
+                | "additionalProperties"
+                | "unevaluatedProperties"
+                    if !part.is_boolean() =>
+                {
+                    children(self, part)
+                }
+                _ => Some(()),
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn checks_that_double_with_each_level_are_refused_and_a_plain_tree_is_not() {
+        let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        let twice = Schema::new(
+            json!({ "type": "array", "allOf": [{ "items": { "$ref": "#" } }, { "items": { "$ref": "#" } }] }),
+        );
+        assert!(twice.validate(&nested(2)).unwrap_err().starts_with("/0/0"));
+        assert_eq!(twice.validate(&nested(14)).unwrap_err(), "it does not match the schema");
+        assert!(twice.validate(&nested(60)).unwrap_err().contains("too deeply nested"));
+        let tree = Schema::new(json!({ "type": ["array", "integer"], "items": { "$ref": "#" } }));
+        assert_eq!(tree.validate(&nested(60)), Ok(()));
+    }
+}

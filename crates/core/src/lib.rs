@@ -1,0 +1,74 @@
+//! The pure core: what a task is, and what it does next.
+//!
+//! Nothing here reads a clock, draws a random number or does I/O. A live run and a recovery are the
+//! same two functions, [`TaskSession::apply`] and [`TaskSession::next`], fed from different sources.
+
+#![forbid(unsafe_code)]
+
+mod agent;
+mod failure;
+mod model;
+mod session;
+mod text;
+mod time;
+mod tool;
+
+pub use self::{
+    agent::prompt,
+    agent::{
+        limits::{Budget, ContextPolicy, MemoryPolicy, micros},
+        permission::Permission,
+        provider::Provider,
+        rules::Rule,
+        schema::Schema,
+        spec::{AgentSpec, Api, Approval, CALCULATOR, Effect, ModelSpec, Price, SubAgent, ToolSpec, check_name},
+        workflow::{StageSpec, Workflow},
+    },
+    failure::{Failure, LeftOut, innermost},
+    model::{
+        auxiliary::{AuxCall, AuxReply, AuxRequest},
+        loading::{LoadingPhase, LoadingProgress},
+        message::{Call, Expected, Input, Message, ModelCompleted, Part, Prompt, ToolResult},
+        reply::{FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply},
+        usage::{StepUsage, Tokens, Usage},
+    },
+    session::journal::trace,
+    session::task::files,
+    session::task::request,
+    session::workflow,
+    session::{
+        calls::{ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall},
+        checks::{names_replacement, sets_condition},
+        context::Compaction,
+        guard::Guard,
+        journal::{
+            action::{Action, ActionType, Decision, Resolution, Signal},
+            event::{Ending, Event, EventRecord, ModelStarted, PartialResult, StopReason, ToolCompleted},
+            totals::{TaskTotals, UnknownCall},
+        },
+        memory::{REMEMBER, Recall, RecalledMemory},
+        plan::Plan,
+        route::Route,
+        state::{Command, TaskSession, TaskStatus},
+        steps::ModelRequest,
+        task::{
+            fork::Fork,
+            recorded::{Recorded, RecordedReply, RecordedResult},
+            spec::TaskSpec,
+            thread::Steering,
+            today::time_zone_named,
+        },
+    },
+    text::json,
+    text::language::Language,
+    text::template,
+    time::Time,
+    tool::arguments,
+    tool::envelope::{Advice, CallError, Envelope, Outcome, ResultStatus, ResultView, ToolError},
+};
+
+/// For a pattern that is written in the source.
+#[expect(clippy::expect_used, reason = "such a pattern is fixed, and tested")]
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is valid")
+}

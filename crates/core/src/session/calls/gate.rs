@@ -1,0 +1,167 @@
+//! The one gate before every call: allow-list, arguments, deny rules, approval.
+
+use serde_json::Value;
+
+use super::{OpenCall, Stage, interruption::superseded};
+use crate::{
+    ActionType, Advice, Approval, Decision, Effect, Event, Outcome, Resolution, TaskSession, ToolError, ToolSpec,
+    session::{links::FETCH_URL, task::recorded::NOT_RECORDED},
+};
+
+const MAX_CALLS_PER_STEP: usize = 128;
+
+pub(super) enum GateVerdict {
+    Run(Effect),
+    /// The caller is to run it.
+    RunOnClient(Effect),
+    /// A child is to carry it out.
+    SpawnChild,
+    WithChild,
+    AskPerson(ActionType, String),
+    /// It has asked, and waits.
+    Pending(ActionType),
+    /// It gets this result without running.
+    Close(Outcome),
+}
+
+impl TaskSession {
+    pub(super) fn gate(&self, position: usize, open: &OpenCall) -> GateVerdict {
+        match &open.stage {
+            _ if open.child.is_some() => return GateVerdict::WithChild,
+            _ if let Some(report) = &open.report => return GateVerdict::Close(report.outcome()),
+            Stage::Asking(action) => return GateVerdict::Pending(action.r#type),
+            Stage::Settled(resolution) => return GateVerdict::Close(self.settle(open, resolution)),
+            Stage::Running(_) if self.effect(open) == Effect::Write => {
+                return GateVerdict::AskPerson(
+                    ActionType::InDoubt,
+                    "the server stopped while the call was under way".into(),
+                );
+            }
+            Stage::New | Stage::Cleared | Stage::Running(_) | Stage::Done(..) => {}
+        }
+        let tool = match self.admit(position, open) {
+            Ok(tool) => tool,
+            Err(refusal) => return GateVerdict::Close(self.not_run(open, refusal)),
+        };
+        if self.interruption.is_some() && self.is_held_back(open) {
+            return GateVerdict::Close(self.not_run(open, superseded()));
+        }
+        if self.spec.recorded.is_some() {
+            return self.dry_run(tool, open.arguments());
+        }
+        match matches!(open.stage, Stage::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
+            Some(reason) => GateVerdict::AskPerson(ActionType::Approval, reason),
+            None if tool.sub_agent.is_some() => GateVerdict::SpawnChild,
+            None if self.is_restored && tool.effect == Effect::Write => GateVerdict::AskPerson(
+                ActionType::InDoubt,
+                "the task was restored from a backup, and may have done this since".into(),
+            ),
+            None if tool.client => GateVerdict::RunOnClient(tool.effect),
+            None => GateVerdict::Run(tool.effect),
+        }
+    }
+
+    /// Nothing that could have a side effect runs, and nobody is asked.
+    fn dry_run(&self, tool: &ToolSpec, arguments: &Value) -> GateVerdict {
+        let may_reach_out = self.spec.recorded_replies().is_none()
+            && tool.effect == Effect::Read
+            && !tool.client
+            && tool.sub_agent.is_none();
+        match self.recorded_result(&tool.name, arguments) {
+            Some((_, outcome)) => GateVerdict::Close(outcome),
+            None if tool.local || may_reach_out && self.reason_to_ask(tool, arguments).is_none() => {
+                GateVerdict::Run(tool.effect)
+            }
+            None => {
+                let error = ToolError::new(NOT_RECORDED, "This call is not available now.", Advice::GiveUp);
+                GateVerdict::Close(Outcome::Failed(error))
+            }
+        }
+    }
+
+    /// What the gate would record in place of running this call, if it would not run it.
+    pub fn objection(&self, call_id: &str) -> Option<Event> {
+        let (position, open) = self.calls.iter().enumerate().find(|(_, open)| open.call.id == call_id)?;
+        match self.gate(position, open) {
+            GateVerdict::AskPerson(kind, reason) => Some(self.action_required(open, kind, &reason, self.now)),
+            GateVerdict::Close(outcome) => Some(self.completed(open, outcome, self.now)),
+            GateVerdict::Run(_)
+            | GateVerdict::RunOnClient(_)
+            | GateVerdict::SpawnChild
+            | GateVerdict::WithChild
+            | GateVerdict::Pending(_) => None,
+        }
+    }
+
+    fn reason_to_ask(&self, tool: &ToolSpec, arguments: &Value) -> Option<String> {
+        let is_given_link =
+            || tool.name == FETCH_URL && arguments["url"].as_str().is_some_and(|url| self.links.has(url));
+        let by_rule = tool.approve_when.iter().find_map(|rule| rule.judge(arguments));
+        by_rule.or_else(|| self.sum_over_limit(tool, arguments)).or_else(|| match tool.approval {
+            Approval::Always => Some("this tool always needs approval".into()),
+            Approval::IfTainted if self.tainted && !is_given_link() => Some("the task has read outside content".into()),
+            _ if self.is_in_fork() && tool.acts_outside() => {
+                Some("the task is a fork, so its origin may have done this already".into())
+            }
+            Approval::IfTainted | Approval::Never => None,
+        })
+    }
+
+    fn admit(&self, position: usize, open: &OpenCall) -> Result<&ToolSpec, ToolError> {
+        let name = &open.call.name;
+        let allowed = || self.agent.tools.iter().filter(|tool| !tool.withdrawn);
+        let tool = allowed().find(|tool| tool.name == *name).ok_or_else(|| {
+            let names: Vec<_> = allowed().map(|tool| tool.name.as_str()).collect();
+            let message = format!("There is no tool `{name}`. Your tools are: [{}].", names.join(", "));
+            ToolError::new("unknown_tool", message, Advice::GiveUp)
+        })?;
+        if position >= MAX_CALLS_PER_STEP {
+            let message = format!("A step may make {MAX_CALLS_PER_STEP} calls. Make this one in the next step.");
+            return Err(ToolError::new("too_many_calls", message, Advice::Retry));
+        }
+        if let Some(sub_agent) = tool.sub_agent.as_ref().filter(|sub_agent| self.depth() >= sub_agent.max_depth) {
+            let message = format!("Agents may call agents {} levels deep. Do this yourself.", sub_agent.max_depth);
+            return Err(ToolError::new("too_deep", message, Advice::GiveUp));
+        }
+        let problem = match &open.edited {
+            Some(edited) => tool.parameters.validate(edited).err(),
+            None => open.call.problem.clone(),
+        };
+        if let Some(problem) = problem {
+            return Err(ToolError::invalid_arguments(problem));
+        }
+        // The model is not told the rule, which would only help it round.
+        match tool.denial(open.arguments()) {
+            Some(_) => Err(ToolError::new("denied_by_rule", "The operator does not allow this call.", Advice::GiveUp)),
+            None => Ok(tool),
+        }
+    }
+
+    /// A call that will not run now is an error only if it cannot have had an effect earlier.
+    pub(super) fn not_run(&self, open: &OpenCall, refusal: ToolError) -> Outcome {
+        let may_have_acted = open.sent && self.effect(open) != Effect::Read;
+        if may_have_acted { Outcome::Unknown(refusal.message) } else { Outcome::Failed(refusal) }
+    }
+
+    pub(super) fn effect(&self, open: &OpenCall) -> Effect {
+        self.agent.tool(&open.call.name).map_or(Effect::Write, |tool| tool.effect)
+    }
+
+    /// The result of a call whose action did not clear it to run.
+    pub(super) fn settle(&self, open: &OpenCall, resolution: &Resolution) -> Outcome {
+        let is_with_client = open.sent && self.agent.tool(&open.call.name).is_some_and(|tool| tool.client);
+        let (code, what) = match resolution.decision {
+            Decision::Result => return Outcome::Done(resolution.result.clone().unwrap_or_default()),
+            Decision::Expired if is_with_client => ("client_timeout", "no result came in time"),
+            Decision::Expired => ("denied", "nobody decided in time"),
+            Decision::Cancelled => ("cancelled", "the task stopped before anyone decided"),
+            _ if is_with_client => ("client_error", "the caller could not run it"),
+            _ if open.sent => ("denied", "a person left it unresolved"),
+            _ => ("denied", "a person denied the call"),
+        };
+        let message = resolution.reason.as_ref().map_or_else(|| what.to_owned(), |reason| format!("{what}: {reason}"));
+        let error = ToolError::new(code, message, Advice::GiveUp);
+        let is_vouched_for = is_with_client && resolution.decision == Decision::Deny;
+        if is_vouched_for { Outcome::Failed(error) } else { self.not_run(open, error) }
+    }
+}

@@ -1,0 +1,156 @@
+//! The times that the loop steps in: to ask again, to demand an answer, or to stop.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::loop_detection::LoopKind;
+use crate::{Command, Ending, Event, Failure, FinishReason, Message, StopReason, TaskSession, arguments, json};
+
+/// A model that fails this often in a row will not get it right.
+const MAX_REFUSED_REPLIES: u32 = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Guard {
+    /// The reply held neither a whole answer nor a call.
+    UnusableReply,
+    /// The answer did not match `output_schema`.
+    InvalidOutput,
+    /// A write of the previous step, or its reads when they have stopped bringing anything new.
+    Repeat,
+    /// A round of calls that has stopped bringing anything new.
+    Cycle,
+    /// The same search in other words, when that has stopped bringing anything new.
+    Rephrasing,
+    /// The reply announced or printed a call, and made none.
+    AnnouncedCall,
+    /// The reply gave up, or reported an action, with no call made.
+    MissingCall,
+    /// The reply gave up after an error that says how to mend it.
+    UntriedRemedy,
+    /// A call's id, or a write's amount, stands nowhere in the conversation.
+    UngroundedArgument,
+    /// The request sets a condition, and a write was to run before anything had been looked up.
+    UncheckedCondition,
+    /// A figure in the answer neither stands in the conversation nor follows from it.
+    UngroundedNumber,
+    /// A request in Chinese was answered in English.
+    WrongLanguage,
+    Budget,
+    SpendLimit,
+}
+
+impl Guard {
+    /// Whether it is one of the checks, which take the reply back.
+    pub fn withdraws_reply(self) -> bool {
+        use Guard::*;
+        matches!(
+            self,
+            AnnouncedCall
+                | MissingCall
+                | UntriedRemedy
+                | UngroundedArgument
+                | UncheckedCondition
+                | UngroundedNumber
+                | WrongLanguage
+        )
+    }
+
+    /// Whether the model is simply asked for another reply.
+    pub fn asks_again(self) -> bool {
+        self.withdraws_reply() || matches!(self, Self::UnusableReply | Self::InvalidOutput)
+    }
+}
+
+impl TaskSession {
+    pub fn guard(&self, guard: Guard, notice: String) -> Event {
+        Event::GuardTriggered { step: self.totals.usage.steps, guard, notice }
+    }
+
+    /// A reply without calls is the answer, unless it is not a whole or a fitting one.
+    pub(crate) fn judge_answer(&self, content: &str, finish: FinishReason) -> Command {
+        let unusable = |notice: &str| Err((Guard::UnusableReply, notice.to_owned()));
+        let output = match (finish, &self.spec.output_schema) {
+            (FinishReason::Length, _) => {
+                unusable("Your reply was cut off by the output limit. Reply again, more briefly.")
+            }
+            (FinishReason::BrokenCall, _) => {
+                unusable("Your reply held a tool call that could not be read. Make it again, as a tool call.")
+            }
+            _ if content.trim().is_empty() => unusable("Your reply was empty. Call a tool or give your answer."),
+            (FinishReason::Complete, None) if let Some(command) = self.check_answer(content) => return command,
+            (FinishReason::Complete, None) => Ok(self.defused(content).map_or_else(|| content.into(), Value::from)),
+            (FinishReason::Complete, Some(schema)) => {
+                arguments::read_output(content, schema).map_err(|why| (Guard::InvalidOutput, why))
+            }
+        };
+        match output {
+            Ok(output) => {
+                let stop_reason = if self.must_answer { StopReason::Loop } else { StopReason::Answered };
+                Command::Commit(Event::TaskCompleted(Ending {
+                    stop_reason,
+                    output,
+                    error: None,
+                    partial_results: Vec::new(),
+                }))
+            }
+            Err((guard, notice)) if self.step.refused_in_a_row + 1 < MAX_REFUSED_REPLIES => {
+                Command::Record(self.guard(guard, notice))
+            }
+            Err((guard, notice)) => {
+                let reason =
+                    if guard == Guard::InvalidOutput { StopReason::InvalidOutput } else { StopReason::ModelError };
+                let message = format!("{MAX_REFUSED_REPLIES} replies in a row were refused. Of the last: {notice}");
+                Command::Commit(self.failure(reason, Failure::new(json::name(&guard), message)))
+            }
+        }
+    }
+
+    /// What to do in place of the step's calls, if they are going round in circles.
+    pub(crate) fn check_loop(&self) -> Option<Command> {
+        if self.pending_notice.is_some() {
+            return self.abandon_call("loop", "it would only go over the same ground");
+        }
+        if self.loop_count < self.agent.loop_threshold {
+            return None;
+        }
+        let (guard, what) = match self.loop_detector.detect(self.fresh_calls()?, &self.agent.tools)? {
+            LoopKind::Repeat => (Guard::Repeat, "You asked for exactly what you had just asked for"),
+            LoopKind::Cycle => (Guard::Cycle, "You are going round the same calls again"),
+            LoopKind::Rephrasing => (Guard::Rephrasing, "Your searches keep bringing what you already have"),
+        };
+        let notice =
+            format!("{what}. Call no more tools. Answer now from what you have, and say what is still unknown.");
+        Some(Command::Record(self.guard(guard, notice)))
+    }
+
+    /// The end of a task whose model was told to answer, and called tools instead.
+    pub(crate) fn check_forced_answer(&self) -> Option<Command> {
+        let message = "the model went round in circles, and still called tools when told to answer";
+        self.has_ignored_forced_answer.then(|| self.wind_down(StopReason::Loop, Failure::new("loop", message)))
+    }
+
+    pub(crate) fn on_guard_triggered(&mut self, guard: Guard, notice: &str) {
+        match guard {
+            Guard::UnusableReply | Guard::InvalidOutput => {
+                self.step.refused_in_a_row += 1;
+                self.step.said = None;
+                self.context.add_work(Message::Notice(notice.to_owned()));
+            }
+            Guard::Repeat | Guard::Cycle | Guard::Rephrasing => {
+                self.totals.loops += 1;
+                self.must_answer = true;
+                self.pending_notice = Some(notice.to_owned());
+            }
+            Guard::AnnouncedCall
+            | Guard::MissingCall
+            | Guard::UntriedRemedy
+            | Guard::UngroundedArgument
+            | Guard::UncheckedCondition
+            | Guard::UngroundedNumber
+            | Guard::WrongLanguage => self.on_reply_withdrawn(guard, notice),
+            Guard::Budget | Guard::SpendLimit => self.overspent = Some(Failure::new(json::name(&guard), notice)),
+        }
+    }
+}

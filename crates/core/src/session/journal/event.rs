@@ -1,0 +1,267 @@
+//! The facts of a task. One type feeds the journal, the SSE stream, the trace and telemetry.
+//!
+//! This is the stored format. A new field must be optional, and anything else needs a new format version and an
+//! upgrade on read. `docs/compatibility.md` has the rest of the rules.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    Action, Budget, ChildEnded, Envelope, Failure, Guard, LoadingProgress, MessageAnswered, ModelCompleted, Permission,
+    Plan, Resolution, ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
+    json::is_default,
+    session::{context::ContextCompacted, memory::MemoryRecalled, summary::ResultSummarised},
+    workflow::{StageCalled, StageStatus},
+};
+
+/// An event in its place in the journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct EventRecord {
+    pub seq: i64,
+    pub at: Time,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type")]
+pub enum Event {
+    #[serde(rename = "task.created")]
+    TaskCreated(Box<TaskSpec>),
+    #[serde(rename = "task.started")]
+    TaskStarted,
+    /// A worker took the task up again, after a wait, a restart or the loss of a node.
+    #[serde(rename = "task.resumed")]
+    TaskResumed,
+    /// The task comes from a backup, so it may have got further than its journal says.
+    #[serde(rename = "task.restored")]
+    TaskRestored,
+    /// These tools are now held more strictly than the task's version of its agent says.
+    #[serde(rename = "permissions.tightened")]
+    PermissionsTightened { tools: Vec<Permission> },
+    /// The task waits while a local model is fetched for the first time.
+    #[serde(rename = "model.loading")]
+    ModelLoading {
+        model: String,
+        #[serde(flatten)]
+        progress: LoadingProgress,
+    },
+    #[serde(rename = "model.started")]
+    ModelStarted(ModelStarted),
+    #[serde(rename = "model.retrying")]
+    ModelRetrying {
+        step: u32,
+        attempt: u32,
+        model: String,
+        error: Failure,
+        delay_ms: u64,
+        /// Set if the next attempt goes to another model.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fallback: Option<String>,
+    },
+    /// A cancel, the budget or a shutdown broke the call off. Providers still charge, so `usage` is an estimate.
+    #[serde(rename = "model.interrupted")]
+    ModelInterrupted { step: u32, model: String, usage: StepUsage, duration_ms: u64 },
+    #[serde(rename = "model.completed")]
+    ModelCompleted(Box<ModelCompleted>),
+    #[serde(rename = "tool.started")]
+    ToolStarted {
+        step: u32,
+        call_id: String,
+        tool: String,
+        arguments: Value,
+        /// The task that carries the call out, if a sub-agent does.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        child_id: Option<String>,
+        /// That task's share of this one's budget.
+        #[serde(default, skip_serializing_if = "is_default")]
+        budget: Budget,
+    },
+    /// No verdict came back, and the tool is safe to run again.
+    #[serde(rename = "tool.retrying")]
+    ToolRetrying { step: u32, call_id: String, tool: String, reason: String },
+    #[serde(rename = "tool.completed")]
+    ToolCompleted(Box<ToolCompleted>),
+    #[serde(rename = "child.cancel_requested")]
+    ChildCancelRequested { child_id: String },
+    #[serde(rename = "child.ended")]
+    ChildEnded(Box<ChildEnded>),
+    #[serde(rename = "stage.started")]
+    StageStarted {
+        stage: String,
+        /// What `for_each` gave.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        items: Option<Vec<Value>>,
+    },
+    #[serde(rename = "stage.called")]
+    StageCalled(Box<StageCalled>),
+    #[serde(rename = "stage.completed")]
+    StageCompleted {
+        stage: String,
+        status: StageStatus,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<Failure>,
+    },
+    #[serde(rename = "result.summarised")]
+    ResultSummarised(Box<ResultSummarised>),
+    #[serde(rename = "context.compacted")]
+    ContextCompacted(Box<ContextCompacted>),
+    #[serde(rename = "plan.updated")]
+    PlanUpdated { step: u32, plan: Plan },
+    #[serde(rename = "memory.recalled")]
+    MemoryRecalled(Box<MemoryRecalled>),
+    #[serde(rename = "message.added")]
+    MessageAdded(Steering),
+    #[serde(rename = "message.answered")]
+    MessageAnswered(Box<MessageAnswered>),
+    #[serde(rename = "action.required")]
+    ActionRequired { action: Action },
+    #[serde(rename = "action.resolved")]
+    ActionResolved(Box<Resolution>),
+    /// The loop stepped in. `notice` is what the model was told, or why the task must stop.
+    #[serde(rename = "guard.triggered")]
+    GuardTriggered { step: u32, guard: Guard, notice: String },
+    #[serde(rename = "task.cancel_requested")]
+    CancelRequested,
+    #[serde(rename = "task.completed")]
+    TaskCompleted(Ending),
+    #[serde(rename = "task.failed")]
+    TaskFailed(Ending),
+    #[serde(rename = "task.cancelled")]
+    TaskCancelled(Ending),
+}
+
+impl Event {
+    /// The same word as the JSON's `type`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::TaskCreated(_) => "task.created",
+            Self::TaskStarted => "task.started",
+            Self::TaskResumed => "task.resumed",
+            Self::TaskRestored => "task.restored",
+            Self::PermissionsTightened { .. } => "permissions.tightened",
+            Self::ModelLoading { .. } => "model.loading",
+            Self::ModelStarted(_) => "model.started",
+            Self::ModelRetrying { .. } => "model.retrying",
+            Self::ModelInterrupted { .. } => "model.interrupted",
+            Self::ModelCompleted(_) => "model.completed",
+            Self::ToolStarted { .. } => "tool.started",
+            Self::ToolRetrying { .. } => "tool.retrying",
+            Self::ToolCompleted(_) => "tool.completed",
+            Self::ChildCancelRequested { .. } => "child.cancel_requested",
+            Self::ChildEnded(_) => "child.ended",
+            Self::StageStarted { .. } => "stage.started",
+            Self::StageCalled(_) => "stage.called",
+            Self::StageCompleted { .. } => "stage.completed",
+            Self::ResultSummarised(_) => "result.summarised",
+            Self::ContextCompacted(_) => "context.compacted",
+            Self::PlanUpdated { .. } => "plan.updated",
+            Self::MemoryRecalled(_) => "memory.recalled",
+            Self::MessageAdded(_) => "message.added",
+            Self::MessageAnswered(_) => "message.answered",
+            Self::ActionRequired { .. } => "action.required",
+            Self::ActionResolved(_) => "action.resolved",
+            Self::GuardTriggered { .. } => "guard.triggered",
+            Self::CancelRequested => "task.cancel_requested",
+            Self::TaskCompleted(_) => "task.completed",
+            Self::TaskFailed(_) => "task.failed",
+            Self::TaskCancelled(_) => "task.cancelled",
+        }
+    }
+
+    /// For an event that ends a model call: the model, what it cost, and how many milliseconds it took.
+    pub fn spending(&self) -> Option<(&str, &StepUsage, u64)> {
+        let aux = match self {
+            Self::ModelCompleted(reply) => return Some((&reply.model, &reply.usage, reply.duration_ms)),
+            Self::ModelInterrupted { model, usage, duration_ms, .. } => return Some((model, usage, *duration_ms)),
+            Self::ResultSummarised(summarised) => &summarised.aux,
+            Self::MessageAnswered(answered) => &answered.aux,
+            Self::ContextCompacted(compacted) => compacted.summariser.as_ref()?,
+            _ => return None,
+        };
+        (aux.usage.tokens.total() > 0).then_some((&aux.model, &aux.usage, aux.duration_ms))
+    }
+
+    /// For the last event of a task, how it ended.
+    pub fn ending(&self) -> Option<(TaskStatus, &Ending)> {
+        match self {
+            Self::TaskCompleted(ending) => Some((TaskStatus::Completed, ending)),
+            Self::TaskFailed(ending) => Some((TaskStatus::Failed, ending)),
+            Self::TaskCancelled(ending) => Some((TaskStatus::Cancelled, ending)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ModelStarted {
+    pub step: u32,
+    pub attempt: u32,
+    pub model: String,
+    pub route: Route,
+    pub input_messages_count: usize,
+    /// The request is not stored. It is rebuilt from the journal and checked against this.
+    pub request_hash: String,
+    /// Of what the model was shown, in no provider's format. A replay compares this. Early journals lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub prompt_hash: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ToolCompleted {
+    pub step: u32,
+    pub call_id: String,
+    pub tool: String,
+    pub envelope: Envelope,
+    pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child_id: Option<String>,
+    /// Set if the result is text of which only the head and tail are shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub is_cut_text: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(ignore)]
+    pub view: ResultView,
+    /// A result that was shortened. It is stored apart, once for each fingerprint.
+    #[serde(skip)]
+    pub whole: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = TaskEnded)]
+pub struct Ending {
+    pub stop_reason: StopReason,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub output: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// The last successful calls of a task that failed, so that its work is not lost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partial_results: Vec<PartialResult>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    Answered,
+    /// The loop guard demanded an answer. The task has failed if none came.
+    Loop,
+    MaxSteps,
+    Budget,
+    ModelError,
+    InvalidOutput,
+    StageFailed,
+    /// Worker after worker took the task up and died before it got any further.
+    Stalled,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PartialResult {
+    pub tool: String,
+    pub arguments: Value,
+    pub result: Value,
+}

@@ -1,0 +1,20 @@
+//! A task's state, and the rules that decide what it does next.
+
+pub mod budget;
+pub mod calls;
+pub mod checks;
+pub mod context;
+pub mod guard;
+pub mod journal;
+pub mod links;
+pub mod loop_detection;
+pub mod memory;
+pub mod plan;
+pub mod route;
+#[cfg(test)]
+mod simulation;
+pub mod state;
+pub mod steps;
+pub mod summary;
+pub mod task;
+pub mod workflow;

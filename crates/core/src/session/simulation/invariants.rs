@@ -1,0 +1,128 @@
+//! What must hold of any journal. It is worked out from the events alone, and not from the session's own state.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::*;
+
+pub fn open_actions(journal: &[EventRecord]) -> Vec<Action> {
+    journal.iter().fold(Vec::new(), |mut open, record| {
+        match &record.event {
+            Event::ActionRequired { action } => open.push(action.clone()),
+            Event::ActionResolved(resolution) => open.retain(|action| action.id != resolution.action_id),
+            _ => {}
+        }
+        open
+    })
+}
+
+/// The calls whose child has not ended.
+pub fn children(journal: &[EventRecord]) -> Vec<String> {
+    journal.iter().fold(Vec::new(), |mut open, record| {
+        match &record.event {
+            Event::ToolStarted { call_id, child_id: Some(_), .. } => open.push(call_id.clone()),
+            Event::ChildEnded(ended) => open.retain(|call_id| *call_id != ended.call_id),
+            _ => {}
+        }
+        open
+    })
+}
+
+/// Each call is followed at once by its result, in call order, and no id comes twice.
+pub fn check_prompt(prompt: Prompt<'_>) {
+    let (mut ids, mut messages) = (HashSet::new(), prompt.messages.iter());
+    while let Some(message) = messages.next() {
+        assert!(!matches!(message, Message::Tool(_)), "a result has no call");
+        for call in if let Message::Assistant(reply) = message { &reply.tool_calls[..] } else { &[] } {
+            assert!(ids.insert(&call.model_call_id) && call.arguments.is_object(), "a call is malformed");
+            let is_answered =
+                matches!(messages.next(), Some(Message::Tool(result)) if result.model_call_id == call.model_call_id);
+            assert!(is_answered, "a call has no result");
+        }
+    }
+}
+
+#[derive(Default)]
+struct Past {
+    tool: String,
+    results: u32,
+    is_approved: bool,
+    /// How often a person has had it sent again.
+    retries: usize,
+    /// Whether it has started, and nobody has seen it end or said how it did.
+    may_have_acted: bool,
+}
+
+pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
+    let (mut calls, mut actions) = (HashMap::<&str, Past>::new(), HashMap::new());
+    let (mut is_cancelled, mut is_tainted, mut spent, mut shares) = (false, false, 0, HashMap::new());
+    let mut has_unseen_message = false;
+    let budget = session.spec().budget.tokens.unwrap_or(u64::MAX);
+    let is_write = |tool: &str| session.agent().tool(tool).is_some_and(|tool| tool.effect == Effect::Write);
+    for (position, EventRecord { seq, event, .. }) in journal.iter().enumerate() {
+        assert_eq!((*seq, event.ending().is_some()), (position as i64 + 1, position + 1 == journal.len()));
+        let made = match event {
+            Event::ModelCompleted(reply) => &reply.tool_calls[..],
+            Event::StageCalled(called) => std::slice::from_ref(&called.call),
+            _ => &[],
+        };
+        for call in made {
+            assert!(calls.insert(&call.id, Past { tool: call.name.clone(), ..Past::default() }).is_none());
+        }
+        spent += event.spending().map_or(0, |(_, usage, _)| usage.tokens.total());
+        match event {
+            Event::ModelStarted(_) => {
+                assert!(!is_cancelled && spent < budget, "a model is asked too late");
+                has_unseen_message = false;
+            }
+            Event::MessageAnswered(answered) => has_unseen_message = answered.content.is_none(),
+            Event::ToolStarted { call_id, tool, arguments, budget: share, .. } => {
+                let call = calls.get_mut(&**call_id).unwrap();
+                assert!(!is_cancelled && call.results == 0, "a call starts too late");
+                assert!(!has_unseen_message || !is_write(tool), "a write starts over a message that nobody has seen");
+                assert!(arguments["n"].as_u64().unwrap() <= 95, "a call that a rule denies starts");
+                let must_ask = tool == "refund" || tool == "send" && is_tainted && call.retries == 0;
+                assert!(call.is_approved || !must_ask, "a call starts without approval");
+                shares.insert(call_id, share.tokens.unwrap_or(0));
+                assert!(
+                    spent + shares.values().sum::<u64>() <= budget || share.tokens.is_none(),
+                    "children get too much"
+                );
+                call.may_have_acted = is_write(tool);
+            }
+            Event::ToolCompleted(done) => {
+                let (call, envelope) = (calls.get_mut(&*done.call_id).unwrap(), &done.envelope);
+                let is_the_tools_word = envelope.error.as_ref().is_none_or(|error| error.code == "http_busy");
+                let is_honest = !call.may_have_acted || is_the_tools_word || envelope.status == ResultStatus::Unknown;
+                assert!(is_honest, "a write that may have happened is told as an error");
+                call.results += 1;
+                is_tainted |= envelope.untrusted;
+                assert!(
+                    envelope.untrusted || done.tool != "look" || !envelope.succeeded(),
+                    "outside text is not marked"
+                );
+            }
+            Event::ChildEnded(ended) => {
+                spent += ended.usage.tokens.total();
+                shares.remove(&ended.call_id);
+            }
+            Event::ActionRequired { action } => _ = actions.insert(&action.id, &*action.call_id),
+            Event::ActionResolved(resolution) => {
+                let call = calls.get_mut(actions.remove(&resolution.action_id).unwrap()).unwrap();
+                call.is_approved |= resolution.decision == Decision::Approve;
+                call.retries += usize::from(resolution.decision == Decision::Retry);
+            }
+            Event::MessageAdded(steering) => {
+                (is_tainted, has_unseen_message) = (is_tainted || steering.untrusted, true)
+            }
+            Event::CancelRequested => is_cancelled = true,
+            _ => {}
+        }
+    }
+    assert!(actions.is_empty() && children(journal).is_empty(), "it ended with something open");
+    assert_eq!(session.totals().usage.total.tokens.total(), spent);
+    for (id, call) in calls {
+        assert_eq!(call.results, 1, "{id} does not have exactly one result");
+        let times = sent.iter().filter(|sent| *sent == id).count();
+        assert!(!is_write(&call.tool) || times <= 1 + call.retries, "the write {id} was repeated");
+    }
+}

@@ -1,0 +1,9 @@
+//! What a task is asked, and what it takes over from other tasks.
+
+pub mod files;
+pub mod fork;
+pub mod recorded;
+pub mod request;
+pub mod spec;
+pub mod thread;
+pub mod today;

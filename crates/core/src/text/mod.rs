@@ -1,0 +1,5 @@
+//! Text and JSON, with nothing of agents in them.
+
+pub mod json;
+pub mod language;
+pub mod template;

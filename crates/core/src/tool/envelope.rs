@@ -1,0 +1,227 @@
+//! What came of running a tool, and the one JSON object in which a model is told.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::truncate;
+use crate::{
+    Failure, Time,
+    json::{self, is_default},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done(Value),
+    /// What the same call gave at that time.
+    Cached(Value, Time),
+    /// Some of what was asked for, and why there is no more.
+    Partial(Value, ToolError),
+    /// It is certain that the call had no effect.
+    Failed(ToolError),
+    /// The call was sent and no verdict came back: a time-out, a 5xx or a lost connection.
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolError {
+    pub code: Cow<'static, str>,
+    pub message: String,
+    pub next: Advice,
+}
+
+impl ToolError {
+    pub fn new(code: &'static str, message: impl Into<String>, next: Advice) -> Self {
+        Self { code: code.into(), message: message.into(), next }
+    }
+
+    pub fn invalid_arguments(message: impl Into<String>) -> Self {
+        Self::new("invalid_arguments", message, Advice::ChangeArguments)
+    }
+}
+
+/// The outcomes that are not a whole result, in a form that `?` can carry.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum CallError {
+    Failed(ToolError),
+    Partial(Value, ToolError),
+    Unknown(String),
+}
+
+impl From<ToolError> for CallError {
+    fn from(error: ToolError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<CallError> for Outcome {
+    fn from(fault: CallError) -> Self {
+        match fault {
+            CallError::Failed(error) => Self::Failed(error),
+            CallError::Partial(result, error) => Self::Partial(result, error),
+            CallError::Unknown(reason) => Self::Unknown(reason),
+        }
+    }
+}
+
+/// What the model should try after a call went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Advice {
+    Retry,
+    ChangeArguments,
+    GiveUp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultStatus {
+    Ok,
+    Partial,
+    Error,
+    Unknown,
+}
+
+/// How much of an envelope the model is shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultView {
+    #[default]
+    Whole,
+    /// Without the source, time and fingerprint, which cost 40 tokens and which small models mistake for the result.
+    Brief,
+}
+
+/// The part of an envelope that every view shows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BriefEnvelope<'a> {
+    pub status: ResultStatus,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Cow<'a, Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<Advice>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    seen: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_arguments: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    untrusted: bool,
+}
+
+/// What came of a call. Its JSON is the exact text shown, so fields keep their order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Envelope {
+    pub status: ResultStatus,
+    /// The tool's name.
+    pub source: String,
+    pub at: Time,
+    /// Equal for equal results.
+    pub fingerprint: String,
+    pub result: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<Advice>,
+    /// How a result that was too long has been shortened, and how to read the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Set if an earlier call of this task had the same result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seen: bool,
+    /// When the result was fetched, if it comes from the cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_at: Option<Time>,
+    /// The arguments that ran, if an approver changed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_arguments: Option<Value>,
+    /// Set on outside content.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untrusted: bool,
+}
+
+impl Envelope {
+    const MAX_ERROR_CHARS: usize = 2000;
+
+    pub(crate) fn new(source: &str, at: Time, outcome: Outcome) -> Self {
+        let cached_at = if let Outcome::Cached(_, fetched) = outcome { Some(fetched) } else { None };
+        let (status, result, error) = match outcome {
+            Outcome::Done(result) | Outcome::Cached(result, _) => (ResultStatus::Ok, result, None),
+            Outcome::Partial(result, error) => (ResultStatus::Partial, result, Some(error)),
+            Outcome::Failed(error) => (ResultStatus::Error, Value::Null, Some(error)),
+            Outcome::Unknown(reason) => {
+                let message = format!(
+                    "It is not known whether the call took effect, so tell the user and do not repeat it: {reason}"
+                );
+                (ResultStatus::Unknown, Value::Null, Some(ToolError::new("outcome_unknown", message, Advice::GiveUp)))
+            }
+        };
+        let next = error.as_ref().map(|error| error.next);
+        let error = error.map(|error| Failure::new(error.code, json::excerpt(&error.message, Self::MAX_ERROR_CHARS)));
+        let fingerprint = match &error {
+            Some(error) if result.is_null() => json::fingerprint(&error.message),
+            _ => json::fingerprint(&*json::plain(&result)),
+        };
+        Self {
+            status,
+            source: source.to_owned(),
+            at,
+            fingerprint,
+            result: if json::too_deep(&result) { result.to_string().into() } else { result },
+            error,
+            next,
+            note: None,
+            seen: false,
+            cached_at,
+            edited_arguments: None,
+            untrusted: false,
+        }
+    }
+
+    /// Brings the result under `limit` characters. Returns the whole, if that changed anything.
+    pub(crate) fn shorten(&mut self, limit: usize, can_read_on: bool) -> Option<Whole> {
+        let truncate::Shortened { result, how, is_text } = truncate::shorten(&self.result, limit)?;
+        let text = json::plain(&std::mem::replace(&mut self.result, result)).into_owned();
+        self.status = ResultStatus::Partial;
+        self.note = Some(note(text.chars().count(), how, can_read_on));
+        Some(Whole { text, is_text })
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.error.is_none()
+    }
+
+    /// The fingerprint is needed to read on in a shortened result, and the times to judge the age of a cached one.
+    pub(crate) fn view(&self) -> ResultView {
+        if self.note.is_some() || self.cached_at.is_some() { ResultView::Whole } else { ResultView::Brief }
+    }
+
+    pub(crate) fn text(&self, view: ResultView) -> String {
+        match view {
+            ResultView::Whole => json::text(self),
+            ResultView::Brief => json::text(&BriefEnvelope {
+                status: self.status,
+                result: (self.succeeded() || !self.result.is_null()).then_some(Cow::Borrowed(&self.result)),
+                error: self.error.clone(),
+                next: self.next,
+                seen: self.seen,
+                edited_arguments: self.edited_arguments.clone(),
+                untrusted: self.untrusted,
+            }),
+        }
+    }
+}
+
+/// A result that was too long to show.
+pub(crate) struct Whole {
+    pub text: String,
+    pub is_text: bool,
+}
+
+pub(crate) fn note(chars: usize, how: &str, can_read_on: bool) -> String {
+    let advice = if can_read_on { " `read_result` pages or searches all of it, by its fingerprint." } else { "" };
+    format!("The result has {chars} characters. {how}{advice}")
+}

@@ -1,0 +1,52 @@
+//! The child's side: shuts itself in, does one job and writes the verdict.
+
+use std::{
+    io::{self, BufRead, Read, Write},
+    process::ExitCode,
+    thread,
+};
+
+use dalsegno_core::{CallError, json};
+use serde_json::Value;
+
+use super::{END_OF_PRINT, Job, MIB, crashed, limits, script, unavailable};
+use crate::table;
+
+const STACK_MIB: usize = 16;
+/// For the stack, the program's own data, and copies of a result on its way out.
+const OVERHEAD_MIB: usize = STACK_MIB + 112;
+
+pub fn main() -> ExitCode {
+    let verdict = confine_and_work().unwrap_or_else(|error| Err(unavailable(error).into()));
+    let mut stdout = io::stdout();
+    let written = write!(stdout, "{END_OF_PRINT}{}", json::text(&verdict)).and_then(|()| stdout.flush());
+    if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn confine_and_work() -> io::Result<Result<Value, CallError>> {
+    let number = |position| {
+        let number = std::env::args_os().nth(position).and_then(|text| text.to_str()?.parse::<u32>().ok());
+        number.ok_or_else(|| io::Error::other("its limits are missing"))
+    };
+    let memory_bytes = (u64::from(number(2)?) + OVERHEAD_MIB as u64) * MIB as u64;
+    limits::raise(memory_bytes, number(3)?.into())?;
+    // The size of the main thread's stack is the operator's to set, so it cannot be counted on.
+    let worker = thread::Builder::new().stack_size(STACK_MIB * MIB).spawn(work)?;
+    worker.join().unwrap_or_else(|_| Ok(Err(crashed("it met a bug").into())))
+}
+
+fn work() -> io::Result<Result<Value, CallError>> {
+    limits::forbid_processes()?;
+    let (mut stdin, mut job, mut payload) = (io::stdin().lock(), String::new(), Vec::new());
+    stdin.read_line(&mut job)?;
+    stdin.read_to_end(&mut payload)?;
+    Ok(match serde_json::from_str(&job)? {
+        Job::Script(code) => script::run(&code, print).map_err(CallError::from),
+        Job::Table(query) => table::run(&query, &payload),
+    })
+}
+
+/// A line leaves at once, so that it outlives a kill.
+fn print(line: String) {
+    _ = writeln!(io::stdout(), "{}", line.replace(END_OF_PRINT, "␀"));
+}

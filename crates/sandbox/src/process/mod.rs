@@ -1,0 +1,173 @@
+//! Runs work that a model chose in a child process, where it can spin, swell or crash without harm to the server.
+//!
+//! The child is this same program. Its input is the job as a line of JSON, and then the payload.
+//! Its output is whatever the job printed, `END_OF_PRINT`, and then the verdict as JSON.
+
+mod child;
+mod limits;
+mod script;
+
+use std::{
+    io,
+    os::unix::process::ExitStatusExt,
+    process::{ExitStatus, Stdio},
+    sync::LazyLock,
+    time::Duration,
+};
+
+use dalsegno_core::{Advice, CallError, ToolError, json};
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{Child, Command},
+    sync::Semaphore,
+};
+
+use crate::table;
+
+pub use self::child::main;
+
+/// The first argument of a child. Its limits on memory and processor time follow.
+pub const ARGUMENT: &str = "--confined";
+const END_OF_PRINT: char = '\0';
+const MIB: usize = 1 << 20;
+const MAX_LAST_WORDS_BYTES: u64 = 4096;
+
+/// One child for each core, within bounds that keep one job from blocking all others and the sum of memory known.
+static TURNS: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8))));
+
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    Script(String),
+    Table(table::TableQuery),
+}
+
+impl Job {
+    fn memory_mib(&self) -> usize {
+        match self {
+            Self::Script(_) => script::HEAP_MIB,
+            Self::Table(_) => 1024,
+        }
+    }
+
+    fn output_mib(&self) -> usize {
+        match self {
+            Self::Script(_) => 1,
+            Self::Table(_) => 16,
+        }
+    }
+}
+
+pub async fn run(job: Job, payload: Vec<u8>, timeout: Duration) -> Result<Value, CallError> {
+    run_printing(job, payload, timeout).await.1
+}
+
+/// Also returns what the job printed, however it ended. The wait for a turn is not part of `timeout`.
+pub async fn run_printing(job: Job, payload: Vec<u8>, timeout: Duration) -> (String, Result<Value, CallError>) {
+    let _turn = TURNS.acquire().await;
+    let mut child = match spawn(&job, timeout) {
+        Ok(child) => child,
+        Err(error) => return (String::new(), Err(unavailable(error).into())),
+    };
+    let mut output = Vec::new();
+    let ending = tokio::time::timeout(timeout, converse(&mut child, &job, payload, &mut output)).await;
+    // Its memory must be free before the next one has its turn.
+    _ = child.kill().await;
+
+    let output = String::from_utf8_lossy(&output);
+    let (printed, verdict) = output.split_once(END_OF_PRINT).unwrap_or((&output, ""));
+    let verdict = match ending {
+        Ok(Ok(())) => read_verdict(verdict),
+        Ok(Err(error)) => Err(error.into()),
+        Err(_) => {
+            Err(limit("time_limit", format!("It was stopped after {} s. Do less work.", timeout.as_secs())).into())
+        }
+    };
+    (printed.to_owned(), verdict)
+}
+
+fn spawn(job: &Job, timeout: Duration) -> io::Result<Child> {
+    // This link still leads to the running program after an upgrade has replaced its file.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    // It ends a child whose server was killed. Otherwise the time-out comes first.
+    let processor_seconds = timeout.as_secs() + 2;
+    Command::new(program)
+        .args([ARGUMENT, &job.memory_mib().to_string(), &processor_seconds.to_string()])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        // Ctrl-C is for the server, which lets running calls finish.
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+}
+
+/// Hands over the job, and collects `output` until the child exits.
+async fn converse(child: &mut Child, job: &Job, payload: Vec<u8>, output: &mut Vec<u8>) -> Result<(), ToolError> {
+    let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(unavailable("it has no pipes"));
+    };
+    // If a write fails then the child has died, and the way it died says more.
+    _ = stdin.write_all((json::text(job) + "\n").as_bytes()).await;
+    _ = stdin.write_all(&payload).await;
+    drop((stdin, payload));
+
+    let max_bytes = job.output_mib() * MIB;
+    if stdout.take(max_bytes as u64 + 1).read_to_end(output).await.map_err(unavailable)? > max_bytes {
+        return Err(limit("output_limit", format!("The output is over {} MiB. Ask for less.", job.output_mib())));
+    }
+    let mut last_words = Vec::new();
+    stderr.take(MAX_LAST_WORDS_BYTES).read_to_end(&mut last_words).await.map_err(unavailable)?;
+    match child.wait().await.map_err(unavailable)? {
+        status if status.success() => Ok(()),
+        status => Err(cause_of_death(job, status, &String::from_utf8_lossy(&last_words))),
+    }
+}
+
+fn read_verdict(text: &str) -> Result<Value, CallError> {
+    match serde_json::from_str(text) {
+        // Never `Unknown`, which is retried: a job has no effect to be unsure of.
+        Ok(Err(CallError::Unknown(reason))) => Err(crashed(reason).into()),
+        Ok(verdict) => verdict,
+        Err(error) => Err(crashed(error).into()),
+    }
+}
+
+/// Rust aborts when it runs out of memory or stack, and only its message tells which.
+fn cause_of_death(job: &Job, status: ExitStatus, last_words: &str) -> ToolError {
+    if last_words.contains("memory allocation of") {
+        memory_limit(job.memory_mib())
+    } else if last_words.contains("overflowed its stack") {
+        stack_limit()
+    } else if status.signal() == Some(Signal::XCPU.as_raw()) {
+        limit("time_limit", "It used up its processor time. Do less work.")
+    } else {
+        tracing::warn!(%status, "a confined child crashed");
+        crashed(status)
+    }
+}
+
+fn limit(code: &'static str, message: impl Into<String>) -> ToolError {
+    ToolError::new(code, message, Advice::ChangeArguments)
+}
+
+fn memory_limit(mib: usize) -> ToolError {
+    limit("memory_limit", format!("It needs more than {mib} MiB of memory. Work on less data."))
+}
+
+fn stack_limit() -> ToolError {
+    limit("stack_limit", "Calls or data are nested too deeply.")
+}
+
+fn crashed(reason: impl std::fmt::Display) -> ToolError {
+    ToolError::new("crashed", format!("The process ended without a result: {reason}"), Advice::ChangeArguments)
+}
+
+fn unavailable(reason: impl std::fmt::Display) -> ToolError {
+    ToolError::new("sandbox_unavailable", format!("The confined process could not run: {reason}"), Advice::GiveUp)
+}

@@ -1,0 +1,5 @@
+//! From a file to a grid of cells.
+
+pub mod delimited;
+pub mod markup;
+pub mod workbook;

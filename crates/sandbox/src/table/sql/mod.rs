@@ -1,0 +1,6 @@
+//! Runs one read-only statement on a table.
+
+pub mod database;
+pub mod dialect;
+pub mod query;
+pub mod rewrite;

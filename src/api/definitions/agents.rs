@@ -1,0 +1,197 @@
+//! A tenant's agents. Those from the config can be read here, but not changed.
+
+use axum::{Json, extract::State, http::StatusCode};
+use dalsegno_core::{AgentSpec, Time, json::Object};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    api::{
+        ApiError, App, Shared,
+        http::{
+            auth::{Admin, Auth, Read},
+            extract::{Body, Path, Query, without_read_only},
+            page::{Page, PageQuery},
+        },
+    },
+    config::{AgentConfig, Source},
+    runtime::Agent,
+};
+
+const MAX_AGENTS: usize = 1000;
+const MAX_VERSIONS: usize = 100;
+const READ_ONLY: [&str; 3] = ["version", "problem", "source"];
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = Agent)]
+pub struct AgentView {
+    pub name: String,
+    /// What a task started now gets as `agent_version`. `null` if the agent cannot run.
+    version: Option<String>,
+    /// Why it cannot: the operator has taken away something that it names.
+    problem: Option<String>,
+    source: Source,
+    #[serde(flatten)]
+    definition: AgentConfig,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DefineAgent {
+    /// Needed unless it is in the path.
+    name: Option<String>,
+    #[serde(flatten)]
+    definition: AgentConfig,
+}
+
+fn view(app: &App, tenant: &str, name: String, definition: AgentConfig) -> AgentView {
+    let agents = &app.runtime.registry.agents;
+    let (source, version) = match agents.configured(tenant, &name) {
+        Some(agent) => (Source::Config, Ok(agent.version.clone())),
+        None => (Source::Api, agents.assemble_for(tenant, &name, definition.clone()).map(|agent| agent.version)),
+    };
+    AgentView { name, problem: version.clone().err(), version: version.ok(), source, definition }
+}
+
+/// List agents
+#[utoipa::path(get, path = "/v1/agents", tag = "agents", security(("key" = ["read"])), params(PageQuery),
+    responses((status = 200, description = "A page of agents, by name", body = Page<AgentView>)))]
+pub async fn list_agents(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<AgentView>>, ApiError> {
+    let agents = app.runtime.registry.agents.definitions(&app.runtime.store, &principal.tenant).await?;
+    let agents = agents.into_iter().filter(|(name, _)| name.as_str() > page.after());
+    Ok(Json(Page::of(agents.map(|(name, definition)| view(&app, &principal.tenant, name, definition)), page.limit()?)))
+}
+
+/// Read an agent
+#[utoipa::path(get, path = "/v1/agents/{name}", tag = "agents", security(("key" = ["read"])),
+    params(("name" = String, Path)), responses((status = 200, description = "The agent", body = AgentView)))]
+pub async fn get_agent(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Path(name): Path<String>,
+) -> Result<Json<AgentView>, ApiError> {
+    let definition = match app.runtime.registry.agents.configured(&principal.tenant, &name) {
+        Some(agent) => agent.agent_spec.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
+        None => app.runtime.store.of(&principal.tenant).agent(&name).await?,
+    };
+    let definition = definition.ok_or_else(|| ApiError::not_found("agent", &name))?;
+    Ok(Json(view(&app, &principal.tenant, name, definition)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AgentVersion {
+    version: String,
+    /// When a task first ran with it.
+    first_used_at: Time,
+    model: String,
+    tools: Vec<String>,
+    system_prompt: String,
+    max_steps: u32,
+}
+
+/// List an agent's versions
+///
+/// The latest 100 that tasks have run with, newest first.
+#[utoipa::path(get, path = "/v1/agents/{name}/versions", tag = "agents", security(("key" = ["read"])),
+    params(("name" = String, Path)), responses((status = 200, description = "The versions", body = Page<AgentVersion>)))]
+pub async fn list_agent_versions(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Path(name): Path<String>,
+) -> Result<Json<Page<AgentVersion>>, ApiError> {
+    let (store, agents) = (&app.runtime.store, &app.runtime.registry.agents);
+    let versions = store.of(&principal.tenant).versions(&name, MAX_VERSIONS + 1).await?;
+    if versions.is_empty() && agents.current(store, &principal.tenant, &name).await?.is_none() {
+        return Err(ApiError::not_found("agent", &name));
+    }
+    let view = |(version, first_used_at, AgentSpec { model, tools, system_prompt, max_steps, .. })| {
+        let tools = tools.into_iter().map(|tool| tool.name).collect();
+        AgentVersion { version, first_used_at, model: model.name, tools, system_prompt, max_steps }
+    };
+    Ok(Json(Page::of(versions.into_iter().map(view), MAX_VERSIONS)))
+}
+
+/// Create an agent
+///
+/// It can name only the models and tools that the operator has given to this tenant.
+#[utoipa::path(post, path = "/v1/agents", tag = "agents", security(("key" = ["admin"])), request_body = DefineAgent,
+    responses((status = 201, description = "The agent", body = AgentView)))]
+pub async fn create_agent(
+    State(app): Shared,
+    principal: Auth<Admin>,
+    Body(DefineAgent { name, definition }): Body<DefineAgent>,
+) -> Result<(StatusCode, Json<AgentView>), ApiError> {
+    let (store, tenant) = (&app.runtime.store, &principal.tenant);
+    let name = name.ok_or_else(|| ApiError::invalid("name", "is missing"))?;
+    dalsegno_core::check_name(&name).map_err(|rule| ApiError::invalid("name", rule))?;
+    check(&app, tenant, &name, &definition)?;
+    if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
+        Ok((StatusCode::CREATED, Json(view(&app, tenant, name, definition))))
+    } else if store.of(tenant).agent(&name).await?.is_some() {
+        Err(ApiError::conflict("agent_exists", format!("there is an agent `{name}` already; PUT replaces it")))
+    } else {
+        Err(ApiError::conflict("too_many_agents", format!("a tenant may make {MAX_AGENTS} agents")))
+    }
+}
+
+/// Replace an agent
+///
+/// This makes a new version. Tasks that have been accepted keep theirs.
+#[utoipa::path(put, path = "/v1/agents/{name}", tag = "agents", security(("key" = ["admin"])),
+    params(("name" = String, Path)), request_body = DefineAgent,
+    responses((status = 200, description = "The agent", body = AgentView)))]
+pub async fn replace_agent(
+    State(app): Shared,
+    principal: Auth<Admin>,
+    Path(name): Path<String>,
+    Body(fields): Body<Object>,
+) -> Result<Json<AgentView>, ApiError> {
+    let request: DefineAgent = without_read_only(fields, &READ_ONLY)?;
+    if request.name.is_some_and(|in_body| in_body != name) {
+        return Err(ApiError::invalid("name", "an agent cannot be renamed"));
+    }
+    check(&app, &principal.tenant, &name, &request.definition)?;
+    if !app.runtime.store.of(&principal.tenant).replace_agent(&name, &request.definition).await? {
+        return Err(ApiError::not_found("agent", &name));
+    }
+    Ok(Json(view(&app, &principal.tenant, name, request.definition)))
+}
+
+/// Delete an agent
+///
+/// Its tasks stay, and those that are unfinished go on.
+#[utoipa::path(delete, path = "/v1/agents/{name}", tag = "agents", security(("key" = ["admin"])),
+    params(("name" = String, Path)), responses((status = 204, description = "It is gone")))]
+pub async fn delete_agent(
+    State(app): Shared,
+    principal: Auth<Admin>,
+    Path(name): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    check_not_configured(&app, &principal.tenant, &name)?;
+    let was_there = app.runtime.store.of(&principal.tenant).delete_agent(&name).await?;
+    if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("agent", &name)) }
+}
+
+fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Result<(), ApiError> {
+    check_not_configured(app, tenant, name)?;
+    if let Some(key) = definition.operators_key() {
+        return Err(ApiError::invalid(key, "can be set only in the config file"));
+    }
+    let assembled =
+        definition.validate().and_then(|()| app.runtime.registry.agents.assemble_for(tenant, name, definition.clone()));
+    assembled.map(drop).map_err(|problem| ApiError::invalid("body", problem))
+}
+
+fn check_not_configured(app: &App, tenant: &str, name: &str) -> Result<(), ApiError> {
+    match app.runtime.registry.agents.configured(tenant, name) {
+        Some(Agent { agent_spec, .. }) => {
+            let message = format!("the {} `{name}` is defined in the config file", agent_spec.kind());
+            Err(ApiError::conflict("agent_in_config", message))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,84 @@
+//! The OpenAPI description, beyond what each handler says of itself.
+
+use utoipa::{
+    OpenApi,
+    openapi::{
+        self,
+        schema::{AnyOfBuilder, ArrayBuilder, ObjectBuilder, SchemaType, Type},
+        security::{ApiKey, ApiKeyValue, HttpAuthScheme, HttpBuilder, SecurityScheme},
+    },
+};
+
+use crate::api::{
+    ApiError, ErrorBody,
+    tasks::{events::DeltaData, view::EventData},
+};
+
+/// Unknown fields are refused in a request, but a client must expect them where these are shown.
+const ALSO_IN_REPLIES: [&str; 5] = ["AgentConfig", "Budget", "ContextPolicy", "Rule", "ScheduleConfig"];
+/// An empty body counts as `{}`, which is enough for these.
+const BODY_IS_OPTIONAL: [&str; 5] = ["backtest_tasks", "create_key", "create_token", "replay_task", "update_memory"];
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "dalsegno", description = "Durable tool-using agents. Enums are open: expect new values."),
+    components(schemas(ErrorBody, EventData, DeltaData))
+)]
+pub(in crate::api) struct Document;
+
+pub(in crate::api) fn yaml() -> Result<String, ApiError> {
+    let mut document = crate::api::routes().into_openapi();
+    let key = HttpBuilder::new()
+        .scheme(HttpAuthScheme::Bearer)
+        .description(Some("Each route names the scope that it needs. `admin` includes the others."));
+    let token = ApiKey::Query(ApiKeyValue::with_description("token", "A task token, for that task's events alone"));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("key", SecurityScheme::Http(key.build()));
+    components.add_security_scheme("token", SecurityScheme::ApiKey(token));
+
+    components.schemas.insert("Input".into(), input().into());
+    for (name, schema) in &mut components.schemas {
+        let openapi::RefOr::T(openapi::Schema::Object(object)) = schema else { continue };
+        if ALSO_IN_REPLIES.contains(&name.as_str()) {
+            object.additional_properties = None;
+        }
+        if object.enum_values.is_some() {
+            *schema = open_enum(object.clone()).into();
+        }
+    }
+
+    // Any route can fail, and all fail in one shape.
+    let body = openapi::Content::new(Some(openapi::Ref::from_schema_name("ErrorBody")));
+    let error = openapi::ResponseBuilder::new().description("A coded error").content("application/json", body).build();
+    for path in document.paths.paths.values_mut() {
+        for operation in
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+        {
+            operation.responses.responses.insert("default".into(), error.clone().into());
+            if let Some(openapi::RefOr::T(body)) = &mut operation.request_body
+                && operation.operation_id.as_deref().is_some_and(|id| BODY_IS_OPTIONAL.contains(&id))
+            {
+                body.required = Some(openapi::Required::False);
+            }
+        }
+    }
+    // Our 32-bit numbers are unsigned, and OpenAPI's are not.
+    document.to_yaml().map(|yaml| yaml.replace("format: int32", "format: int64")).map_err(ApiError::internal)
+}
+
+/// Its forms overlap, which the `oneOf` that is derived would not allow.
+fn input() -> openapi::Schema {
+    let data = SchemaType::from_iter([Type::Object, Type::Array, Type::Number, Type::Boolean]);
+    let forms = AnyOfBuilder::new()
+        .description(Some("Text, a list of text and image parts or, for a workflow, other JSON."))
+        .item(ObjectBuilder::new().schema_type(Type::String))
+        .item(ArrayBuilder::new().items(openapi::Ref::from_schema_name("Part")))
+        .item(ObjectBuilder::new().schema_type(data));
+    openapi::Schema::AnyOf(forms.build())
+}
+
+/// A generated client must not fail on a value that a later release adds.
+fn open_enum(mut known: openapi::Object) -> openapi::Schema {
+    let open = AnyOfBuilder::new().description(known.description.take());
+    openapi::Schema::AnyOf(open.item(known).item(ObjectBuilder::new().schema_type(Type::String)).build())
+}

@@ -1,0 +1,114 @@
+//! Extractors that bound what they read, and fail with a coded error that names the field.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{StatusCode, request::Parts},
+};
+use dalsegno_core::json;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::api::{ApiError, App};
+
+/// A JSON object, whatever the `Content-Type` says. An empty body counts as `{}`.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
+        let bytes = read_body(app, request, app.runtime.registry.server.max_body_bytes).await?;
+        serde_path_to_error::deserialize(Value::from(object(&bytes)?)).map(Self).map_err(|error| {
+            let path = error.path().to_string();
+            ApiError::invalid(if path == "." { "body" } else { &path }, error.inner().to_string())
+        })
+    }
+}
+
+pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {
+    let too_deep = || {
+        let message = format!("the body nests over {} levels", json::MAX_DEPTH);
+        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_deep", message)
+    };
+    match serde_json::from_slice(&json::with_whole_characters(if bytes.is_empty() { b"{}" } else { bytes })) {
+        Ok(value) if json::too_deep(&value) => Err(too_deep()),
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(_) => Err(ApiError::invalid("body", "must be a JSON object")),
+        Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
+        Err(error) => Err(bad_json(format!("the body is not JSON: {error}"))),
+    }
+}
+
+pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Bytes, ApiError> {
+    in_time(app, async {
+        match Limited::new(request.into_body(), limit).collect().await {
+            Ok(body) => Ok(body.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => Err(too_large(limit)),
+            Err(_) => Err(bad_json("the body broke off".into())),
+        }
+    })
+    .await
+}
+
+pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "body_timeout", "the body did not arrive in time");
+    tokio::time::timeout(app.runtime.registry.server.request_time(), reading).await.map_err(late)?
+}
+
+pub fn too_large(limit: usize) -> ApiError {
+    ApiError::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        "body_too_large",
+        format!("the body is over the limit of {limit} bytes"),
+    )
+}
+
+fn bad_json(message: String) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, "invalid_json", message)
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        refuse_nul("query", parts.uri.query().unwrap_or_default())?;
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|rejection| ApiError::invalid("query", rejection.body_text()))
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        refuse_nul("path", parts.uri.path())?;
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0)).map_err(|rejection| ApiError::invalid("path", rejection.body_text()))
+    }
+}
+
+/// No SQL text can hold a NUL.
+fn refuse_nul(field: &str, encoded: &str) -> Result<(), ApiError> {
+    if encoded.contains("%00") { Err(ApiError::invalid(field, "must not hold a NUL")) } else { Ok(()) }
+}
+
+/// Names with commas between, as in `?status=queued,running`.
+pub fn parse_list<T: DeserializeOwned>(field: &str, list: &str) -> Result<Vec<T>, ApiError> {
+    let names: BTreeSet<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    let parsed = names.into_iter().map(|name| serde_json::from_value(name.into())).collect::<Result<_, _>>();
+    parsed.map_err(|error| ApiError::invalid(field, error.to_string()))
+}
+
+/// What a resource says of itself may be sent back with it.
+pub fn without_read_only<T: DeserializeOwned>(mut fields: json::Object, read_only: &[&str]) -> Result<T, ApiError> {
+    fields.retain(|name, _| !read_only.contains(&name.as_str()));
+    serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
+}

@@ -1,0 +1,206 @@
+//! Listing and deciding what tasks wait for.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Json, extract::State};
+use dalsegno_core::{Action, ActionType, AgentSpec, Decision, Event, EventRecord, Resolution, TaskSpec, json};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    api::{
+        ApiError, App, Shared,
+        http::{
+            auth::{self, Auth, Principal, Read},
+            extract::{Body, Path, Query},
+            page::{self, Page},
+        },
+        tasks,
+    },
+    store::{OpenAction, QueueKey, Scope, Task},
+};
+
+const MAX_MESSAGE_WAIT: Duration = Duration::from_secs(60);
+const MESSAGE_POLL: Duration = Duration::from_millis(100);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct ActionQuery {
+    /// From 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The id that the previous page ended with.
+    after: Option<String>,
+    r#type: Option<ActionType>,
+    agent: Option<String>,
+}
+
+/// List the actions that wait
+///
+/// Those of the oldest task first.
+#[utoipa::path(get, path = "/v1/actions", tag = "actions", security(("key" = ["read"])), params(ActionQuery),
+    responses((status = 200, description = "A page of actions", body = Page<OpenAction>)))]
+pub async fn list_actions(
+    State(app): Shared,
+    principal: Auth<Read>,
+    Query(query): Query<ActionQuery>,
+) -> Result<Json<Page<OpenAction>>, ApiError> {
+    let (store, limit, after) = (&app.runtime.store, page::limit(query.limit)?, query.after.unwrap_or_default());
+    let actions =
+        store.of(&principal.tenant).open_actions(query.r#type, query.agent.as_deref(), &after, limit + 1).await?;
+    Ok(Json(Page::of(actions, limit)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = DecideAction)]
+pub struct Decide {
+    /// For an approval, `approve` or `deny`. For a client tool, `result` or `deny`. For a doubtful write,
+    /// `result`, `retry` or `deny`.
+    decision: Decision,
+    /// With `approve`, arguments to run with instead of the model's.
+    #[schema(value_type = Option<Object>)]
+    arguments: Option<Value>,
+    /// With `result`, what the call returned, which may be `null`.
+    #[serde(default, deserialize_with = "even_if_null")]
+    result: Option<Value>,
+    /// With `deny`, the model is told this.
+    reason: Option<String>,
+    #[serde(skip)]
+    pub(in crate::api) key: Option<String>,
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+/// Decide an action
+///
+/// The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
+/// A child's action can be decided through any of its ancestors.
+#[utoipa::path(
+    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"])), request_body = Decide,
+    params(("id" = String, Path), ("action_id" = String, Path)),
+    responses((status = 200, description = "The task, with the decision durable", body = Task))
+)]
+pub async fn decide_action(
+    State(app): Shared,
+    principal: Auth<auth::Decide>,
+    Path((id, action_id)): Path<(String, String)>,
+    Body(request): Body<Decide>,
+) -> Result<Json<Task>, ApiError> {
+    decide(&app, &principal, &id, action_id, request).await?;
+    Ok(Json(principal.view_of(tasks::find(&app, &principal.tenant, &id).await?)))
+}
+
+/// `task_id` is the task that asks, or one of its ancestors.
+pub(in crate::api) async fn decide(
+    app: &App,
+    principal: &Principal,
+    task_id: &str,
+    action_id: String,
+    request: Decide,
+) -> Result<(), ApiError> {
+    let (journal, mut session) = tasks::history(app, &principal.tenant, task_id).await?;
+    let action = asked(&journal, |action| action.id == action_id);
+    let action = action.ok_or_else(|| ApiError::not_found("action", &action_id))?;
+    if action.r#type != ActionType::ClientTool {
+        principal.require(&[Scope::Approve])?;
+    }
+    if let Some(child_id) = &action.child_id {
+        (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
+    }
+    request.check(action, session.agent())?;
+    if matches!(request.decision, Decision::Approve | Decision::Retry) {
+        let busy = |_| ApiError::conflict("message_pending", "a message to its parent may call this off; try again");
+        tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.spec()))
+            .await
+            .map_err(busy)??;
+    }
+
+    let result = request.content().cloned();
+    let Decide { decision, arguments, reason, key, .. } = request;
+    let resolution =
+        Resolution { action_id, decision, arguments, result, reason, key, decided_by: Some(principal.key_id.clone()) };
+    let queue = QueueKey { tenant: principal.tenant.clone(), agent: session.spec().agent.as_str().into() };
+    if !app.runtime.decide(queue, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
+        return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
+    }
+    Ok(())
+}
+
+/// A child runs on its own, so a call of its would start over a message that only an ancestor has been sent.
+async fn await_messages(app: &App, tenant: &Arc<str>, asker: &TaskSpec) -> Result<(), ApiError> {
+    let parent_of = |spec: &TaskSpec| spec.parent_id.clone().filter(|_| spec.parent_call.is_some());
+    let mut ancestor = parent_of(asker);
+    while let Some(id) = &ancestor {
+        // In this order, since a message leaves the inbox as it enters the journal.
+        let is_unread = app.runtime.store.of(tenant).has_unread_message(id).await?;
+        let (_, session) = tasks::history(app, tenant, id).await?;
+        if is_unread || session.is_interrupted() {
+            tokio::time::sleep(MESSAGE_POLL).await;
+        } else {
+            ancestor = parent_of(session.spec());
+        }
+    }
+    Ok(())
+}
+
+/// The first such action, whether or not it is still open.
+pub(in crate::api) fn asked(journal: &[EventRecord], is_wanted: impl Fn(&Action) -> bool) -> Option<&Action> {
+    journal.iter().find_map(|record| match &record.event {
+        Event::ActionRequired { action } if is_wanted(action) => Some(action),
+        _ => None,
+    })
+}
+
+impl Decide {
+    pub(in crate::api) fn plain(decision: Decision) -> Self {
+        Self { decision, arguments: None, result: None, reason: None, key: None }
+    }
+
+    pub(in crate::api) fn approval(arguments: Option<Value>) -> Self {
+        Self { arguments, ..Self::plain(Decision::Approve) }
+    }
+
+    pub(in crate::api) fn result(result: Value) -> Self {
+        Self { result: Some(result), ..Self::plain(Decision::Result) }
+    }
+
+    pub(in crate::api) fn is_as(&self, made: &Resolution) -> bool {
+        (self.decision, &self.arguments, self.content()) == (made.decision, &made.arguments, made.result.as_ref())
+    }
+
+    /// The result as the journal keeps it, which is without a `null`.
+    fn content(&self) -> Option<&Value> {
+        self.result.as_ref().filter(|result| !result.is_null())
+    }
+
+    /// A decision is final, so one that cannot work is refused before it uses the action up.
+    fn check(&self, action: &Action, agent_spec: &AgentSpec) -> Result<(), ApiError> {
+        let allowed = action.r#type.decisions();
+        if !allowed.contains(&self.decision) {
+            let message =
+                format!("an action of type {} takes one of {}", json::text(&action.r#type), json::text(&allowed));
+            return Err(ApiError::invalid("decision", message));
+        }
+        let is_fitting =
+            if self.decision == Decision::Result { self.result.is_some() } else { self.content().is_none() };
+        if !is_fitting {
+            return Err(ApiError::invalid("result", "must be given with the decision `result`, and only with it"));
+        }
+        match (&self.arguments, agent_spec.tool(&action.tool)) {
+            (Some(_), _) if self.decision != Decision::Approve => {
+                Err(ApiError::invalid("arguments", "can be given only with the decision `approve`"))
+            }
+            (Some(arguments), Some(tool)) => {
+                tool.parameters.validate(arguments).map_err(|problem| ApiError::invalid("arguments", problem))?;
+                let denied = |why| Err(ApiError::invalid("arguments", format!("a deny rule refuses them: {why}")));
+                tool.denial(arguments).map_or(Ok(()), denied)
+            }
+            _ => Ok(()),
+        }
+    }
+}

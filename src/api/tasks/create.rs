@@ -1,0 +1,238 @@
+//! `POST /v1/tasks`.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode, header::LOCATION},
+    response::{IntoResponse, Response},
+};
+use dalsegno_core::{
+    Budget, Event, Input, Schema, TaskSpec, TaskStatus, files,
+    json::{self, is_default},
+    request::{MAX_LABEL_CHARS, check_label},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{
+    dry_run::{self, DryRun, Said},
+    events,
+    view::{Include, View},
+};
+use crate::{
+    api::{
+        ApiError, App, Shared,
+        http::{
+            auth::{Auth, Run},
+            extract::{Body, Query},
+        },
+    },
+    runtime::{Agent, OnBusy, StreamItem, Submission, Subscription},
+    store::Task,
+    telemetry::Spans,
+};
+
+/// A task with an open action may still be finishing reads, and records nothing when it then parks.
+pub(in crate::api) const PARK_POLL: Duration = Duration::from_millis(250);
+
+// Serialises to what was asked, leaving out how the caller wants to hear of it. That is hashed for idempotency.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CreateTask {
+    /// Give this or `workflow`.
+    #[serde(skip_serializing_if = "is_default")]
+    agent: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    workflow: Option<String>,
+    /// An agent needs one. A workflow takes any JSON, and `{}` by default.
+    #[serde(skip_serializing_if = "is_default")]
+    input: Option<Input>,
+    /// Your own end user. Tools can be told who it is; the model cannot change it.
+    #[serde(skip_serializing_if = "is_default")]
+    user: Option<String>,
+    /// A name of your choosing. Tasks that share one share a conversation, and run one at a time.
+    #[serde(skip_serializing_if = "is_default")]
+    thread_id: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    on_busy: OnBusy,
+    /// The IANA zone in which the model is told the date, in place of the agent's.
+    #[serde(skip_serializing_if = "is_default")]
+    time_zone: Option<String>,
+    /// Earlier turns, if you keep the conversation yourself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    history: Vec<Said>,
+    #[serde(skip_serializing_if = "is_default")]
+    recorded: Option<DryRun>,
+    /// Your own labels, by which tasks can be listed and cancelled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    metadata: BTreeMap<String, Value>,
+    /// The ids of uploads. The task gets each under its name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    files: Vec<String>,
+    /// Says that the input holds outside text, such as an email, so that `if_tainted` tools ask.
+    #[serde(default, skip_serializing_if = "is_default")]
+    untrusted: bool,
+    /// It can only lower the agent's budget.
+    #[serde(default, skip_serializing_if = "is_default")]
+    budget: Budget,
+    /// Makes `output` JSON that matches this schema.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<Object>)]
+    output_schema: Option<Schema>,
+    /// A webhook from the config, which is told when the task ends or needs an action.
+    #[serde(skip_serializing_if = "is_default")]
+    webhook: Option<String>,
+    /// Answer once the task ends or waits for an action.
+    #[serde(default, skip_serializing_if = "always")]
+    wait: bool,
+    /// Answer with the task's events.
+    #[serde(default, skip_serializing_if = "always")]
+    stream: bool,
+}
+
+fn always<T>(_: &T) -> bool {
+    true
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct StreamQuery {
+    /// With `stream`, `thinking` adds the model's reasoning to `model.completed`.
+    #[param(inline)]
+    include: Option<Include>,
+}
+
+/// Start a task
+///
+/// The task is durable before the reply begins, and a disconnect never cancels it.
+#[utoipa::path(
+    post, path = "/v1/tasks", tag = "tasks", security(("key" = ["run"])), request_body = CreateTask,
+    params(StreamQuery, ("Idempotency-Key" = Option<String>, Header, description = "A repeat returns the first task")),
+    responses(
+        (status = 202, description = "The task, accepted", body = Task),
+        (status = 200, description = "With `wait`, the task; with `stream`, its events",
+         content((Task = "application/json"), (events::ServerSentEvent = "text/event-stream"))),
+    )
+)]
+pub async fn create_task(
+    State(app): Shared,
+    principal: Auth<Run>,
+    Query(query): Query<StreamQuery>,
+    headers: HeaderMap,
+    Body(request): Body<CreateTask>,
+) -> Result<Response, ApiError> {
+    request.check()?;
+    let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&request)));
+    let CreateTask { wait, stream, on_busy, .. } = request;
+    // First, since the agent or the files may be gone by the time of a repeat.
+    let (task, subscription) = match app.runtime.submitted_earlier(&principal.tenant, idempotency.as_ref()).await? {
+        Some(earlier) => earlier,
+        None => {
+            let (agent, spec) = request.into_spec(&app, &principal.tenant, &headers).await?;
+            let (tenant, agent_spec) = (principal.tenant.clone(), agent.agent_spec);
+            app.runtime
+                .submit(Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy, idempotency })
+                .await?
+        }
+    };
+
+    let location = [(LOCATION, format!("/v1/tasks/{}", task.id))];
+    if stream {
+        return Ok((
+            location,
+            events::respond(&app, &principal.key_id, subscription, View::from(query.include), Duration::MAX),
+        )
+            .into_response());
+    }
+    let task = match wait {
+        true => {
+            let revocation = app.revocation(&principal.key_id);
+            let settled = revocation.run_until_cancelled(settled(&app, &principal.tenant, subscription)).await;
+            settled.ok_or_else(|| ApiError::unauthorized("the key has been revoked"))??
+        }
+        false => task,
+    };
+    let status = if wait && is_settled(&task) { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok((status, location, Json(task)).into_response())
+}
+
+fn is_settled(task: &Task) -> bool {
+    task.status.is_ended() || task.status == TaskStatus::Waiting
+}
+
+/// The task once it ends or waits; or as it stands, if the server shuts down first.
+async fn settled(app: &App, tenant: &str, mut subscription: Subscription) -> Result<Task, ApiError> {
+    let asks = |item: &StreamItem| matches!(item, StreamItem::Record(record) if matches!(record.event, Event::ActionRequired { .. }));
+    let mut may_park = false;
+    loop {
+        let patience = if may_park { PARK_POLL } else { Duration::MAX };
+        let items = tokio::time::timeout(patience, subscription.next()).await.ok().transpose()?;
+        let is_over = items.as_ref().is_some_and(Vec::is_empty);
+        if is_over || items.is_none_or(|items| items.iter().any(asks)) {
+            let task = super::find(app, tenant, subscription.task_id()).await?;
+            if is_over || is_settled(&task) {
+                return Ok(task);
+            }
+            may_park = !task.required_actions.is_empty();
+        }
+    }
+}
+
+pub(in crate::api) fn trace_context(app: &App, headers: &HeaderMap) -> HashMap<String, String> {
+    if app.runtime.spans.is_none() {
+        return HashMap::new();
+    }
+    let header = |name: &str| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned()));
+    Spans::context_of(&["traceparent", "tracestate"].into_iter().filter_map(header).collect())
+}
+
+pub(in crate::api) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, ApiError> {
+    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
+    let key = str::from_utf8(key.as_bytes()).map_err(|_| ApiError::invalid("Idempotency-Key", "must be UTF-8"))?;
+    check_label("Idempotency-Key", key, MAX_LABEL_CHARS)?;
+    Ok(Some(key.to_owned()))
+}
+
+impl CreateTask {
+    async fn into_spec(self, app: &App, tenant: &str, headers: &HeaderMap) -> Result<(Agent, TaskSpec), ApiError> {
+        let files = super::files::find_uploads(app, tenant, &self.files).await?;
+        let spec = TaskSpec {
+            user: self.user,
+            thread_id: self.thread_id,
+            time_zone: self.time_zone,
+            history: dry_run::history(self.history)?,
+            metadata: self.metadata,
+            files_notice: files::notice(&files),
+            files,
+            untrusted: self.untrusted,
+            budget: self.budget,
+            webhook: self.webhook,
+            trace_context: trace_context(app, headers),
+            ..TaskSpec::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
+        };
+        let (mut agent, spec) = app.runtime.prepare(tenant, spec).await?;
+        let recorded = self.recorded.map(|dry_run| dry_run.stage(&mut agent)).transpose()?;
+        let agent_version = agent.version.clone();
+        Ok((agent, TaskSpec { recorded, agent_version, ..spec }))
+    }
+
+    fn check(&self) -> Result<(), ApiError> {
+        if self.wait && self.stream {
+            return Err(ApiError::invalid("stream", "cannot be combined with `wait`"));
+        }
+        if self.thread_id.is_none() && self.on_busy != OnBusy::Enqueue {
+            return Err(ApiError::invalid("on_busy", "needs a `thread_id`"));
+        }
+        if self.thread_id.is_some() && (!self.history.is_empty() || self.recorded.is_some()) {
+            return Err(ApiError::invalid("thread_id", "cannot be combined with `history` or `recorded`"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! Clears out what has grown too old.
+
+use std::{sync::Arc, time::Duration};
+
+use dalsegno_core::Time;
+
+use crate::{clock, runtime::Runtime, store};
+
+/// How long an upload waits for a task to take it.
+pub const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const QUICKEST_SWEEP: Duration = Duration::from_secs(1);
+const SLOWEST_SWEEP: Duration = Duration::from_secs(600);
+
+impl Runtime {
+    pub(in crate::runtime) async fn sweep(self: Arc<Self>) {
+        let retention = self.registry.server.retention();
+        let pause = retention.map_or(SLOWEST_SWEEP, |age| (age / 10).clamp(QUICKEST_SWEEP, SLOWEST_SWEEP));
+        loop {
+            if let Err(error) = self.sweep_once(retention).await {
+                tracing::error!(%error, "cannot clear out old data");
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    pub(in crate::runtime) async fn finish_erasures(self: Arc<Self>) {
+        loop {
+            if let Err(error) = self.store.finish_erasure().await {
+                tracing::error!(%error, "cannot finish an erasure");
+            }
+        }
+    }
+
+    async fn sweep_once(&self, retention: Option<Duration>) -> store::Result<()> {
+        let now = clock::now();
+        if let Some(age) = retention {
+            let erased = self.store.erase_older_than(Time(now.0 - age.as_millis() as i64)).await?;
+            if erased > 0 {
+                tracing::info!(erased, "erased tasks past their retention");
+            }
+        }
+        self.store.delete_unattached(Time(now.0 - UPLOAD_LIFETIME.as_millis() as i64)).await?;
+        self.store.delete_expired_tokens(now).await
+    }
+}

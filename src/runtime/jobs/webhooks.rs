@@ -1,0 +1,138 @@
+//! Sends deliveries, signed as Standard Webhooks. Each webhook has a loop of its own, so a dead one delays no other.
+
+use std::{sync::Arc, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use dalsegno_core::{Event, EventRecord, Failure, json};
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::header::CONTENT_TYPE;
+use secrecy::{ExposeSecret, SecretSlice};
+use serde_json::{Value, json};
+use sha2::Sha256;
+use tokio::sync::{Notify, Semaphore};
+
+use crate::{
+    cause::root_cause,
+    clock,
+    config::{Expanded, Tenants, WebhookConfig},
+    runtime::Runtime,
+    store::{self, Delivery, DeliveryAttempt},
+};
+
+/// The seconds after each failed attempt, which add up to about two days.
+const RETRY_SECONDS: [u64; 11] = [2, 5, 20, 60, 300, 1800, 3600, 7200, 18_000, 43_200, 86_400];
+const TIMEOUT: Duration = Duration::from_secs(10);
+const LEASE: Duration = Duration::from_secs(15);
+const MAX_AT_ONCE: usize = 32;
+/// The longest sleep, since another node may queue a delivery and die.
+const IDLE: Duration = Duration::from_secs(5);
+const AFTER_MISS: Duration = Duration::from_millis(200);
+
+pub(in crate::runtime) struct Webhook {
+    url: Expanded,
+    key: SecretSlice<u8>,
+    pub tenants: Tenants,
+    http: reqwest::Client,
+    /// Rung when a delivery has been queued, or an attempt has ended.
+    pub wake: Notify,
+    room: Arc<Semaphore>,
+}
+
+impl Webhook {
+    /// `http` must not follow redirects.
+    pub fn new(config: &WebhookConfig, http: reqwest::Client) -> Result<Self, String> {
+        let (url, tenants, room) = (config.url.clone(), config.tenants.clone(), Semaphore::new(MAX_AT_ONCE).into());
+        Ok(Self { url, key: config.key()?, tenants, http, wake: Notify::new(), room })
+    }
+
+    /// Each attempt is signed afresh, since receivers refuse an old timestamp.
+    async fn send(&self, id: &str, body: String) -> Result<u16, String> {
+        let timestamp = clock::now().0 / 1000;
+        let mac = Hmac::<Sha256>::new_from_slice(self.key.expose_secret()).map_err(|error| error.to_string())?;
+        let signature = mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize().into_bytes();
+        let request = self
+            .http
+            .post(self.url.expose())
+            .timeout(TIMEOUT)
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+        request.body(body).send().await.map(|response| response.status().as_u16()).map_err(root_cause)
+    }
+}
+
+impl Runtime {
+    pub(in crate::runtime) async fn send_deliveries(self: Arc<Self>, name: String, webhook: Arc<Webhook>) {
+        while !self.is_draining() {
+            let pause = self.delivery_round(&name, &webhook).await.unwrap_or_else(|error| {
+                tracing::error!(%error, "cannot read the deliveries");
+                IDLE
+            });
+            _ = tokio::time::timeout(pause, webhook.wake.notified()).await;
+        }
+    }
+
+    /// Returns how long it may sleep if nothing wakes it.
+    async fn delivery_round(self: &Arc<Self>, name: &str, webhook: &Arc<Webhook>) -> store::Result<Duration> {
+        let (room, due_in) = (webhook.room.available_permits(), self.store.next_delivery(name).await?.unwrap_or(IDLE));
+        if room == 0 || !due_in.is_zero() {
+            return Ok(if room == 0 { IDLE } else { due_in.min(IDLE) });
+        }
+        for delivery in self.store.claim_deliveries(name, room, LEASE).await? {
+            let (runtime, webhook, place) = (self.clone(), webhook.clone(), webhook.room.clone().try_acquire_owned());
+            self.jobs.spawn(async move {
+                // An attempt that leaves no note is made again when its lease ends.
+                if let Some(Err(error)) =
+                    runtime.stop_repeatable_work.run_until_cancelled(runtime.deliver(&webhook, &delivery)).await
+                {
+                    tracing::error!(%error, "cannot note a delivery");
+                }
+                drop(place);
+                webhook.wake.notify_one();
+            });
+        }
+        Ok(AFTER_MISS)
+    }
+
+    async fn deliver(&self, webhook: &Webhook, delivery: &Delivery) -> store::Result<()> {
+        let Delivery { id, tenant, task_id, seq, attempts, .. } = delivery;
+        let first = self.store.of(tenant).records(task_id, 0, 1).await?.pop();
+        let told = self.store.of(tenant).records(task_id, seq - 1, 1).await?.pop();
+        // The task may have been erased meanwhile.
+        let Some(body) = first.zip(told).and_then(|(first, told)| body(delivery, first, told)) else { return Ok(()) };
+        let (status, error) = match webhook.send(id, json::text(&body)).await {
+            Ok(status @ 200..300) => (Some(status), None),
+            Ok(status @ 300..400) => (Some(status), Some(Failure::new("redirected", "redirects are not followed"))),
+            Ok(status) => (Some(status), Some(Failure::new("rejected", format!("the receiver answered {status}")))),
+            Err(cause) => (None, Some(Failure::new("unreachable", cause))),
+        };
+        let retry_in = error.as_ref().and(RETRY_SECONDS.get(*attempts as usize - 1)).copied().map(Duration::from_secs);
+        if error.is_some() {
+            tracing::warn!(task_id, webhook = delivery.webhook, attempts, status, "a delivery failed");
+        }
+        self.store.note_attempt(delivery, &DeliveryAttempt { status, error, retry_in }).await
+    }
+}
+
+/// Built from events alone, so every attempt has the same.
+fn body(
+    Delivery { tenant, task_id, .. }: &Delivery,
+    first: EventRecord,
+    EventRecord { seq, at, event }: EventRecord,
+) -> Option<Value> {
+    let Event::TaskCreated(spec) = first.event else { return None };
+    let mut data = json!({
+        "task_id": task_id, "seq": seq, "tenant": tenant, "agent": spec.agent, "workflow": spec.workflow,
+        "user": spec.user, "thread_id": spec.thread_id, "metadata": spec.metadata,
+    });
+    let news = match (&event, event.ending()) {
+        (Event::ActionRequired { action }, _) => json!({ "status": "waiting", "action": action }),
+        (_, Some((status, it))) => {
+            json!({ "status": status, "stop_reason": it.stop_reason, "output": it.output, "error": it.error })
+        }
+        _ => return None,
+    };
+    data.as_object_mut()?.extend(news.as_object()?.clone());
+    Some(json!({ "type": event.name(), "timestamp": at, "data": data }))
+}

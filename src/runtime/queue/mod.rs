@@ -1,0 +1,6 @@
+//! Decides which task gets a worker, and when it may call a model.
+
+pub mod admission;
+pub mod dispatch;
+pub mod pool;
+pub mod queue_limit;

@@ -1,0 +1,282 @@
+//! The loop: ask the session what to do, do it, and record what came of it.
+
+use std::{sync::Arc, time::Duration};
+
+use dalsegno_core::{Command, Event, Guard, Invocation, ModelRequest, ModelSpec, Outcome, TaskSession};
+use dalsegno_llm::Preparation;
+use futures_util::{StreamExt, stream::FuturesUnordered};
+
+use super::leased_task::{LeasedTask, WorkerError};
+use crate::{
+    clock,
+    runtime::{
+        Runtime,
+        queue::admission::{Admission, ModelPermit},
+    },
+    store::{Lease, Transition},
+    tools::{CallIdentity, ToolContext},
+};
+
+/// Reads that take less than this share the next commit instead of causing their own.
+const READ_AHEAD: Duration = Duration::from_millis(5);
+
+pub(in crate::runtime) struct Driver {
+    pub runtime: Arc<Runtime>,
+    pub task: LeasedTask,
+    caller: Arc<CallIdentity>,
+}
+
+impl Driver {
+    /// `fresh` is the session of a task that was just created. Any other is rebuilt from its journal.
+    pub async fn resume(
+        runtime: Arc<Runtime>,
+        lease: Lease,
+        fresh: Option<Box<TaskSession>>,
+    ) -> Result<Self, WorkerError> {
+        let (task_id, tenant) = (lease.task_id.clone(), lease.queue.tenant.clone());
+        let task = LeasedTask::new(runtime.clone(), lease, fresh).await?;
+        let spec = task.session.spec();
+        let configured = runtime.registry.agents.defined(&tenant, spec);
+        let caller = CallIdentity {
+            workspace: configured.and_then(|agent| agent.definition.workspace.clone()),
+            max_result_chars: task.session.agent().max_result_chars,
+            task_id,
+            tenant,
+            agent: spec.agent.clone(),
+            user: spec.user.clone(),
+            time_zone: spec.time_zone.clone(),
+            metadata: spec.metadata.clone(),
+        };
+        Ok(Self { runtime, task, caller: Arc::new(caller) })
+    }
+
+    pub async fn run(&mut self) -> Result<(), WorkerError> {
+        while self.task.is_held() {
+            self.task.read_inbox().await?;
+            match self.task.session.next() {
+                Command::Record(event) => self.task.record(event),
+                Command::Commit(event) => self.commit(event).await?,
+                Command::Wait(until) => {
+                    self.task.release(Transition::Suspend(until.map(|at| at.since(clock::now())))).await?
+                }
+                Command::Stop => break,
+                _ if self.task.must_leave() => self.task.release(Transition::Requeue(Duration::ZERO)).await?,
+                Command::CallModel(ask) => self.call_model(ask).await?,
+                Command::Summarise { fingerprint } => Box::pin(self.summarise(&fingerprint)).await?,
+                Command::Compact(compaction) => Box::pin(self.compact(compaction)).await?,
+                Command::AnswerMessages => Box::pin(self.answer_messages()).await?,
+                Command::Recall(recall) => Box::pin(self.recall(recall)).await?,
+                Command::SpawnChild(request) => Box::pin(self.start_child(&request)).await?,
+                Command::RunReads(calls) => self.run_reads(calls).await?,
+                Command::RunWrite(call) => self.run_write(call).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn commit(&mut self, event: Event) -> Result<(), WorkerError> {
+        // Taking notes is a task of its own, so it delays no answer and is as durable, traced and limited as any.
+        if let Some(spec) = self.task.session.extraction(&event) {
+            let extractor = Arc::new(self.task.session.agent().extractor());
+            self.task.children.push(Box::pin(self.child(spec, &extractor)).await?);
+        }
+        self.task.commit(event).await.map(drop)
+    }
+
+    async fn call_model(&mut self, ask: ModelRequest) -> Result<(), WorkerError> {
+        let agent_spec = self.task.session.agent().clone();
+        let model_spec = &*self.task.session.spec().tune(agent_spec.model_named(&ask.model));
+        if let Some(reply) = self.task.session.recorded_reply(&ask) {
+            self.task.record(
+                self.task
+                    .session
+                    .model_started(&ask, &dalsegno_llm::request_body(model_spec, self.task.session.prompt())),
+            );
+            self.task.record(Event::ModelCompleted(self.task.session.model_replied(&ask, reply, clock::now())));
+            return self.task.flush().await;
+        }
+        if !self.pause(ask.not_before.since(clock::now())).await? {
+            return Ok(());
+        }
+        let Some(permit) = self.await_turn(model_spec, TaskSession::estimate_prompt).await? else { return Ok(()) };
+        let request = dalsegno_llm::request_body(model_spec, self.task.session.prompt());
+        if !self.task.commit(self.task.session.model_started(&ask, &request)).await? {
+            return Ok(());
+        }
+        let LeasedTask { session, channel, lease, .. } = &self.task;
+        let (mut said, mut defuser) = (String::new(), session.defuser());
+        let mut on_text = |text: &str| {
+            said.push_str(text);
+            let defused = defuser.as_mut().map(|defuser| defuser.push(text));
+            channel.add_text(session.seq(), defused.as_deref().unwrap_or(text));
+        };
+        let reply = Box::pin(self.runtime.registry.models.generate(
+            &lease.queue.tenant,
+            model_spec,
+            session.prompt(),
+            request,
+            &mut on_text,
+        ));
+        match self.in_time(reply).await {
+            Ok(Ok(reply)) => {
+                let reply = session.model_replied(&ask, reply, clock::now());
+                permit.settle(&reply.usage);
+                self.task.record(Event::ModelCompleted(reply));
+            }
+            Ok(Err(error)) => _ = self.task.commit(session.model_failed(&ask, error)).await?,
+            Err(cause) => {
+                self.task.record(session.model_interrupted(&ask, &said, clock::now()));
+                self.on_aborted(cause);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until the model is there, and the limits on it and on spending allow a request.
+    ///
+    /// `None` if it is not to be made.
+    pub(in crate::runtime) async fn await_turn(
+        &mut self,
+        model_spec: &ModelSpec,
+        prompt_tokens: impl FnOnce(&TaskSession) -> u64,
+    ) -> Result<Option<ModelPermit>, WorkerError> {
+        let runtime = self.runtime.clone();
+        if let Some(preparation) = runtime.registry.models.prepare(model_spec)
+            && !Box::pin(self.await_download(&model_spec.name, preparation)).await?
+        {
+            return Ok(None);
+        }
+        if runtime.registry.models.throttle(&model_spec.name).is_none()
+            && runtime.spend_limits(&self.task.lease.queue).next().is_none()
+        {
+            return Ok(Some(ModelPermit::default()));
+        }
+        // The wait may be long, and what the last step cost must be counted before this one is allowed.
+        self.task.flush().await?;
+        let admission = Box::pin(runtime.admit(&self.task.lease, model_spec, prompt_tokens(&self.task.session)));
+        let admission = self.task.unless_interrupted(runtime.draining.run_until_cancelled(admission)).await;
+        Ok(match admission.flatten().transpose()? {
+            Some(Admission::Granted(permit)) => Some(permit),
+            Some(Admission::Refused(why)) => {
+                self.task.record(self.task.session.guard(Guard::SpendLimit, why));
+                None
+            }
+            None => None,
+        })
+    }
+
+    /// Tells the task's readers how a local model's download goes. `false` if the task was interrupted meanwhile.
+    async fn await_download(&mut self, model: &str, mut preparation: Preparation) -> Result<bool, WorkerError> {
+        loop {
+            self.task.flush().await?;
+            match self.in_time(self.runtime.draining.run_until_cancelled(preparation.next())).await {
+                Ok(Some(Some(progress))) => self.task.record(Event::ModelLoading { model: model.into(), progress }),
+                Ok(ended) => return Ok(ended.is_some()),
+                Err(cause) => {
+                    self.on_aborted(cause);
+                    return Ok(false);
+                }
+            }
+        }
+    }
+
+    async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), WorkerError> {
+        self.task.flush_results().await?;
+        self.task.confirm_lease().await?;
+        let (runtime, caller) = (self.runtime.clone(), self.caller.clone());
+        let mut running = FuturesUnordered::new();
+        for call in &calls {
+            self.task.record(self.task.session.tool_started(call));
+            running.push(async {
+                if !call.pause.is_zero() {
+                    tokio::time::sleep(call.pause).await;
+                }
+                (&call.call_id, runtime.run_tool(call, &caller).await)
+            });
+        }
+        loop {
+            let next = match tokio::time::timeout(READ_AHEAD, running.next()).await {
+                Ok(next) => next,
+                Err(_) => {
+                    // A read such as `recall` may hold the one write connection, so the reads must go on meanwhile.
+                    let mut ended = Vec::new();
+                    let reading = async {
+                        while let Some(next) = running.next().await {
+                            ended.push(next);
+                        }
+                        std::future::pending().await
+                    };
+                    tokio::select! { biased; flushed = self.task.flush() => flushed?, () = reading => {} }
+                    if !ended.is_empty() {
+                        ended.into_iter().for_each(|(call_id, outcome)| self.conclude(call_id, outcome));
+                        continue;
+                    }
+                    self.in_time(running.next()).await.map_err(|cause| self.on_aborted(cause)).ok().flatten()
+                }
+            };
+            let Some((call_id, outcome)) = next else { return Ok(()) };
+            self.conclude(call_id, outcome);
+        }
+    }
+
+    async fn run_write(&mut self, call: Invocation) -> Result<(), WorkerError> {
+        // Intent before effect: after a crash, a start without a result means "may have run".
+        if !self.pause(call.pause).await? || !self.task.commit(self.task.session.tool_started(&call)).await? {
+            return Ok(());
+        }
+        self.task.confirm_lease().await?;
+        // A cancel waits for this, since breaking off would only make the outcome unknown.
+        let write = Box::pin(self.runtime.run_tool(&call, &self.caller));
+        if let Some(outcome) = self.runtime.stop_writes.run_until_cancelled(write).await {
+            self.conclude(&call.call_id, outcome);
+        }
+        Ok(())
+    }
+
+    pub(in crate::runtime) fn conclude(&mut self, call_id: &str, outcome: Outcome) {
+        if let Some(event) = self.task.session.tool_returned(call_id, outcome, clock::now()) {
+            self.task.record(event);
+        }
+    }
+
+    /// `false` if the task was interrupted meanwhile.
+    async fn pause(&mut self, duration: Duration) -> Result<bool, WorkerError> {
+        if duration.is_zero() {
+            return Ok(true);
+        }
+        self.task.flush().await?;
+        Ok(self.in_time(tokio::time::sleep(duration)).await.map_err(|cause| self.on_aborted(cause)).is_ok())
+    }
+
+    /// Awaits work that is safe to drop, for as long as the task's budget allows.
+    pub(in crate::runtime) async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, AbortCause> {
+        let work = self.task.unless_interrupted(work);
+        let done = match self.task.session.time_left() {
+            Some(left) => tokio::time::timeout(left, work).await.map_err(|_| AbortCause::OutOfTime)?,
+            None => work.await,
+        };
+        done.ok_or(AbortCause::Interrupted)
+    }
+
+    pub(in crate::runtime) fn on_aborted(&mut self, cause: AbortCause) {
+        match cause {
+            AbortCause::OutOfTime => self.task.record(self.task.session.out_of_time()),
+            // The loop learns why from the inbox or the handle.
+            AbortCause::Interrupted => {}
+        }
+    }
+}
+
+impl Runtime {
+    async fn run_tool(&self, call: &Invocation, caller: &CallIdentity) -> Outcome {
+        self.registry
+            .tools
+            .run(call, &ToolContext { caller, store: &self.store, memories: &self.registry.memories })
+            .await
+    }
+}
+
+pub(in crate::runtime) enum AbortCause {
+    Interrupted,
+    OutOfTime,
+}

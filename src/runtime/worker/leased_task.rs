@@ -1,0 +1,309 @@
+//! A worker's hold on one task: its session, the events not yet durable, and its inbox.
+//!
+//! Facts are recorded at once and ride along with the next commit. A step that cannot be taken back
+//! is applied only after the store has accepted it, which it does only while no signal is unread.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use dalsegno_core::{Event, EventRecord, Signal, TaskSession};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    clock,
+    runtime::{Runtime, stream::live::Channel},
+    store::{self, Append, Lease, NewTask, StoreError, ThreadTurn, Transition},
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const SLOWEST_RETRY: Duration = Duration::from_secs(2);
+/// About five seconds' worth, in case the refusal comes from a change that is still under way.
+const MAX_REFUSALS: u32 = 7;
+
+/// Why a worker stopped short.
+pub(in crate::runtime) enum WorkerError {
+    /// The lease is void.
+    Lost,
+    Store(StoreError),
+}
+
+impl From<StoreError> for WorkerError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// How the rest of the node gets a worker's attention. Only a notification: the store has the last word.
+pub(in crate::runtime) struct WorkerHandle {
+    pub epoch: i64,
+    has_signal: AtomicBool,
+    notified: Notify,
+    /// Drop whatever can be repeated, and give the task up.
+    pub leave: CancellationToken,
+}
+
+impl WorkerHandle {
+    pub fn notify(&self) {
+        self.has_signal.store(true, Ordering::Release);
+        self.notified.notify_one();
+    }
+}
+
+/// Lists a handle for as long as its worker lives.
+struct Registration {
+    runtime: Arc<Runtime>,
+    task_id: Arc<str>,
+    handle: Arc<WorkerHandle>,
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // The task may have been claimed again already.
+        self.runtime.workers.remove_if(&self.task_id, |_, listed| Arc::ptr_eq(listed, &self.handle));
+    }
+}
+
+pub(in crate::runtime) struct LeasedTask {
+    pub session: Box<TaskSession>,
+    pub channel: Channel,
+    runtime: Arc<Runtime>,
+    pub lease: Lease,
+    registration: Registration,
+    unsaved: Vec<Arc<EventRecord>>,
+    /// Tasks to create with the next commit.
+    pub children: Vec<NewTask>,
+    saved_seq: i64,
+    inbox_cursor: i64,
+    has_read_signals: bool,
+    is_held: bool,
+    /// When the latest append that passed the fence was sent.
+    confirmed: Option<Instant>,
+}
+
+impl LeasedTask {
+    pub async fn new(
+        runtime: Arc<Runtime>,
+        lease: Lease,
+        fresh: Option<Box<TaskSession>>,
+    ) -> Result<Self, WorkerError> {
+        let Lease { task_id, queue, .. } = &lease;
+        let handle = Arc::new(WorkerHandle {
+            epoch: lease.epoch,
+            has_signal: AtomicBool::new(fresh.is_none()),
+            notified: Notify::new(),
+            leave: runtime.stop_repeatable_work.child_token(),
+        });
+        runtime.workers.insert(task_id.clone(), handle.clone());
+        let registration = Registration { runtime: runtime.clone(), task_id: task_id.clone(), handle };
+        let load = || async {
+            let journal = runtime.store.of(&queue.tenant).journal(task_id).await?;
+            runtime.session(&queue.tenant, task_id.clone(), &journal).await.map(Box::new)
+        };
+        let session = match fresh {
+            Some(session) => session,
+            None => Box::pin(retry_db(&runtime, load)).await?,
+        };
+        let mut leased_task = Self {
+            channel: runtime.events.channel(task_id),
+            saved_seq: session.seq(),
+            session,
+            runtime,
+            lease,
+            registration,
+            unsaved: Vec::new(),
+            children: Vec::new(),
+            inbox_cursor: 0,
+            has_read_signals: false,
+            is_held: true,
+            confirmed: None,
+        };
+        leased_task.read_inbox().await?;
+        leased_task.session.resume().for_each(|event| leased_task.record(event));
+        Ok(leased_task)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_held
+    }
+
+    pub fn must_leave(&self) -> bool {
+        self.runtime.is_draining() || self.registration.handle.leave.is_cancelled()
+    }
+
+    pub fn record(&mut self, event: Event) {
+        let record = self.number(event);
+        self.session.apply(&record);
+        self.unsaved.push(record);
+    }
+
+    /// Makes `event`, and all before it, durable. `false` if a signal came first: decide again.
+    pub async fn commit(&mut self, event: Event) -> Result<bool, WorkerError> {
+        let transition = event.ending().map_or(Transition::Continue, |(status, _)| Transition::Finish(status));
+        let record = self.number(event);
+        let is_saved = self.save(Some(record.clone()), transition, true).await?;
+        if is_saved {
+            self.session.apply(&record);
+        }
+        Ok(is_saved)
+    }
+
+    /// Makes what has been recorded durable.
+    pub async fn flush(&mut self) -> Result<(), WorkerError> {
+        if !self.unsaved.is_empty() {
+            self.save(None, Transition::Continue, false).await?;
+        }
+        Ok(())
+    }
+
+    /// The same if that holds a result, so that a crash in the next call cannot undo a call that has ended.
+    pub async fn flush_results(&mut self) -> Result<(), WorkerError> {
+        let has_result = self.unsaved.iter().any(|record| matches!(record.event, Event::ToolCompleted(_)));
+        if has_result { self.flush().await } else { Ok(()) }
+    }
+
+    /// A node that has been frozen or cut off must start nothing, since the task may be another's by now.
+    /// An append leaves at least half a lease, so a recent one is proof enough.
+    pub async fn confirm_lease(&mut self) -> Result<(), WorkerError> {
+        if let Some(lease) = self.runtime.store.lease()
+            && self.confirmed.is_none_or(|confirmed| confirmed.elapsed() > lease / 3)
+        {
+            self.save(None, Transition::Continue, false).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the task up, unless a signal came first.
+    pub async fn release(&mut self, transition: Transition) -> Result<(), WorkerError> {
+        if self.save(None, transition, true).await? {
+            self.runtime.note_own(&self.lease.task_id);
+            match transition {
+                Transition::Requeue(_) => self.runtime.queued(&self.lease.queue),
+                // The dispatcher has a new time to wake at.
+                Transition::Suspend(_) | Transition::Continue | Transition::AwaitThread | Transition::Finish(_) => {
+                    self.runtime.pool.wake.notify_one()
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn read_inbox(&mut self) -> Result<(), WorkerError> {
+        if self.registration.handle.has_signal.swap(false, Ordering::AcqRel) {
+            let (inbox_seq, signals) = self.unread_signals().await?;
+            self.inbox_cursor = inbox_seq;
+            for signal in signals {
+                self.has_read_signals = true;
+                if let Some(event) = self.session.receive(signal) {
+                    self.record(event);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Awaits `work`, unless the task is cancelled or must be given up first.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let handle = &self.registration.handle;
+        let cancelled = async {
+            loop {
+                handle.notified.notified().await;
+                if self.unread_signals().await.is_ok_and(|(_, signals)| signals.contains(&Signal::Cancel)) {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = cancelled => None,
+            () = handle.leave.cancelled() => None,
+        }
+    }
+
+    async fn unread_signals(&self) -> store::Result<(i64, Vec<Signal>)> {
+        Box::pin(retry_db(&self.runtime, || self.runtime.store.signals(&self.lease, self.inbox_cursor))).await
+    }
+
+    fn number(&self, event: Event) -> Arc<EventRecord> {
+        Arc::new(EventRecord { seq: self.session.seq() + 1, at: clock::now(), event })
+    }
+
+    async fn save(
+        &mut self,
+        last: Option<Arc<EventRecord>>,
+        transition: Transition,
+        requires_empty_inbox: bool,
+    ) -> Result<bool, WorkerError> {
+        // Any append but the one that starts a model call comes after that call.
+        let starts_call = last.as_ref().is_some_and(|last| matches!(last.event, Event::ModelStarted(_)));
+        let records: Vec<_> = self.unsaved.iter().cloned().chain(last).collect();
+        let append = Arc::new(Append {
+            signals: records.iter().filter_map(|record| self.session.signal_for(&record.event)).collect(),
+            exchange_key: records.last().and_then(|last| self.session.exchange_key(&last.event)),
+            webhook: self.session.spec().webhook.clone(),
+            drops_reservation: !starts_call && self.runtime.spend_limits(&self.lease.queue).next().is_some(),
+            lease: self.lease.clone(),
+            after_seq: self.saved_seq,
+            records,
+            inbox_cursor: self.inbox_cursor,
+            clears_inbox: self.has_read_signals,
+            requires_empty_inbox,
+            totals: self.session.totals().clone(),
+            user: self.session.spec().user.clone(),
+            last_unpaid_seq: self.session.spec().last_unpaid_seq(),
+            turn: ThreadTurn::of(self.session.spec()),
+            transition,
+            children: std::mem::take(&mut self.children),
+        });
+        let sent = Instant::now();
+        let is_accepted = retry_db(&self.runtime, || self.runtime.store.append(append.clone())).await?;
+        if !is_accepted && !Box::pin(self.landed_earlier(&append)).await? {
+            self.registration.handle.notify();
+            return Ok(false);
+        }
+        self.confirmed = Some(sent);
+        self.unsaved.clear();
+        self.saved_seq = append.last_seq();
+        self.has_read_signals = false;
+        self.is_held = transition == Transition::Continue;
+        self.runtime.publish(&self.lease, self.session.created_at(), &self.channel, &append.records);
+        self.runtime.announce(&append).await;
+        Ok(true)
+    }
+
+    /// Why was an append refused? An attempt that seemed to fail may have landed after all.
+    async fn landed_earlier(&self, append: &Append) -> Result<bool, WorkerError> {
+        let Lease { task_id, queue, epoch } = &self.lease;
+        let head = retry_db(&self.runtime, || self.runtime.store.of(&queue.tenant).head(task_id)).await?;
+        let head = head.filter(|head| head.epoch == *epoch).ok_or(WorkerError::Lost)?;
+        let is_untouched = head.seq == append.after_seq && head.status == Transition::Continue.status();
+        Ok(!is_untouched)
+    }
+}
+
+/// Tries until the database is back, because a worker may hold the only record of what a tool did.
+pub(in crate::runtime) async fn retry_db<T, F>(runtime: &Runtime, attempt: impl Fn() -> F) -> store::Result<T>
+where
+    F: Future<Output = store::Result<T>>,
+{
+    let (mut delay, mut refusals) = (FIRST_RETRY, 0);
+    loop {
+        match attempt().await {
+            Err(error @ StoreError::Database(_)) if !runtime.stopped.is_cancelled() && refusals < MAX_REFUSALS => {
+                refusals += u32::from(!error.is_outage());
+                if delay == FIRST_RETRY {
+                    tracing::warn!(%error, "the task waits for the database");
+                }
+                tokio::time::sleep(delay).await;
+                delay = (delay * 2).min(SLOWEST_RETRY);
+            }
+            done => return done,
+        }
+    }
+}

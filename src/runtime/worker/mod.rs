@@ -1,0 +1,8 @@
+//! Runs one task that this node has claimed.
+
+pub mod auxiliary;
+pub mod broken;
+pub mod children;
+pub mod driver;
+pub mod heartbeat;
+pub mod leased_task;

@@ -1,0 +1,94 @@
+//! Spend limits that hold under concurrency: each model call first sets aside the most that it can cost.
+//!
+//! The append that counts a call's real cost also drops its reservation, so every call is in exactly
+//! one of the two sums at any moment.
+
+use jiff::civil::Date;
+
+use crate::store::{Lease, Result, Store, on_db};
+
+#[derive(Clone, Copy)]
+pub struct Amount {
+    pub tokens: u64,
+    pub cost_micros: u64,
+}
+
+impl Amount {
+    fn plus(self, other: Self) -> Self {
+        Self { tokens: self.tokens + other.tokens, cost_micros: self.cost_micros + other.cost_micros }
+    }
+
+    fn reaches(self, limit: Self) -> bool {
+        self.tokens >= limit.tokens || self.cost_micros >= limit.cost_micros
+    }
+}
+
+/// What a tenant, or one agent of it, may spend from a day on.
+pub struct Allowance<'a> {
+    pub agent: Option<&'a str>,
+    pub since: Date,
+    pub most: Amount,
+}
+
+pub enum Reservation {
+    Made,
+    /// Calls that are under way may use up what is left. Ask again when they have ended.
+    Contended,
+    /// The allowance at this position is used up.
+    Refused(usize),
+}
+
+impl Store {
+    /// A call may start while something is left even if all the others cost their most. So a limit is
+    /// passed by one call at worst, however many tasks and nodes there are.
+    pub async fn reserve(&self, lease: &Lease, allowances: &[Allowance<'_>], call: Amount) -> Result<Reservation> {
+        let Lease { task_id, queue, epoch } = lease;
+        on_db!(&self.write, |pool| {
+            let mut transaction = pool.begin_with(BEGIN).await?;
+            sqlx::query(LOCK_NAME).bind(&*queue.tenant).execute(&mut *transaction).await?;
+            let mut is_contended = false;
+            for (position, allowance) in allowances.iter().enumerate() {
+                // One statement, so that both sums are of one moment. A dead worker's reservation is void.
+                let (spent_tokens, spent_cost, held_tokens, held_cost): (i64, i64, i64, i64) = sqlx::query_as(
+                    "SELECT * FROM (
+                         SELECT CAST(coalesce(sum(tokens), 0) AS BIGINT) AS a, CAST(coalesce(sum(cost_micros), 0) AS BIGINT) AS b
+                         FROM spending WHERE tenant = $1 AND agent = coalesce($2, agent) AND day >= $3
+                     ) AS spent, (
+                         SELECT CAST(coalesce(sum(tokens), 0) AS BIGINT) AS c, CAST(coalesce(sum(cost_micros), 0) AS BIGINT) AS d
+                         FROM reservations r WHERE tenant = $1 AND task_id <> $4 AND EXISTS (
+                             SELECT 1 FROM tasks t
+                             WHERE id = task_id AND t.epoch = r.epoch AND status || '' = 'running' AND agent = coalesce($2, agent))
+                     ) AS held",
+                )
+                .bind(&*queue.tenant)
+                .bind(allowance.agent)
+                .bind(allowance.since.to_string())
+                .bind(&**task_id)
+                .fetch_one(&mut *transaction)
+                .await?;
+                let amount = |tokens: i64, cost: i64| Amount { tokens: tokens as u64, cost_micros: cost as u64 };
+                let (spent, held) = (amount(spent_tokens, spent_cost), amount(held_tokens, held_cost));
+                if spent.reaches(allowance.most) {
+                    return Ok(Reservation::Refused(position));
+                }
+                is_contended |= spent.plus(held).reaches(allowance.most);
+            }
+            if is_contended {
+                return Ok(Reservation::Contended);
+            }
+            sqlx::query(
+                "INSERT INTO reservations (task_id, tenant, epoch, tokens, cost_micros) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (task_id) DO UPDATE SET epoch = $3, tokens = $4, cost_micros = $5 WHERE reservations.epoch <= $3",
+            )
+            .bind(&**task_id)
+            .bind(&*queue.tenant)
+            .bind(epoch)
+            .bind(call.tokens as i64)
+            .bind(call.cost_micros as i64)
+            .execute(&mut *transaction)
+            .await?;
+            transaction.commit().await?;
+            Ok(Reservation::Made)
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! Adding to a task's journal and reading it back.
+
+pub mod broken;
+pub mod effects;
+pub mod inbox;
+pub mod queue;
+pub mod writer;
+
+use std::{sync::Arc, time::Duration};
+
+use dalsegno_core::{AgentSpec, Event, EventRecord, Signal, TaskStatus, TaskTotals, Time};
+
+use self::writer::Write;
+use super::{Lease, Result, Store, StoreError, TenantStore, ThreadTurn, on_db, parse};
+
+/// The version of the event format that this release writes.
+pub const FORMAT: i64 = 1;
+
+#[derive(Clone)]
+pub struct NewTask {
+    pub lease: Lease,
+    /// Its `task.created`.
+    pub created: Arc<EventRecord>,
+    /// One that is derived is stored with the task, and erased with the last task that has it.
+    pub agent_spec: Arc<AgentSpec>,
+    /// The events that follow it at once, if it is a fork.
+    pub copied: Vec<Arc<EventRecord>>,
+    /// `Keep` if a worker is ready for it, which saves a claim.
+    pub transition: Transition,
+    /// The caller's key, and a hash of what was asked under it.
+    pub idempotency: Option<(String, String)>,
+}
+
+/// Events to add, and the state in which the writer expects to find the task.
+pub struct Append {
+    pub lease: Lease,
+    pub after_seq: i64,
+    pub records: Vec<Arc<EventRecord>>,
+    /// The number of the last signal that these or earlier events account for.
+    pub inbox_cursor: i64,
+    /// Whether some of those signals are still in the inbox.
+    pub clears_inbox: bool,
+    /// Refuse the append if there is a later signal.
+    pub requires_empty_inbox: bool,
+    /// Whether the task may have a reservation that is no longer needed.
+    pub drops_reservation: bool,
+    pub totals: TaskTotals,
+    /// Whom the usage is counted under.
+    pub user: Option<String>,
+    /// Events up to this one count toward no usage.
+    pub last_unpaid_seq: i64,
+    pub turn: Option<ThreadTurn>,
+    pub transition: Transition,
+    /// Tasks that come into being with these events, or not at all.
+    pub children: Vec<NewTask>,
+    /// To its parent and children, each with the id of the task that it is for.
+    pub signals: Vec<(String, Signal)>,
+    pub webhook: Option<String>,
+    /// With the event that completes it, the key by which its answer is known again.
+    pub exchange_key: Option<String>,
+}
+
+impl Append {
+    pub fn last_seq(&self) -> i64 {
+        self.records.last().map_or(self.after_seq, |record| record.seq)
+    }
+
+    /// The events that the task's webhook is to be told of.
+    pub fn deliveries(&self) -> impl Iterator<Item = (&String, &Arc<EventRecord>)> {
+        let is_news = |event: &Event| matches!(event, Event::ActionRequired { .. }) || event.ending().is_some();
+        let news = self.records.iter().filter(move |record| is_news(&record.event));
+        self.webhook.iter().cycle().zip(news)
+    }
+}
+
+/// What becomes of the worker's hold on a task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transition {
+    Continue,
+    /// Let go until a signal comes, or for this long at most.
+    Suspend(Option<Duration>),
+    /// Let go, so that any worker may go on after this long.
+    Requeue(Duration),
+    /// Queued until the earlier tasks of its thread have ended.
+    AwaitThread,
+    Finish(TaskStatus),
+}
+
+impl Transition {
+    pub fn status(self) -> TaskStatus {
+        match self {
+            Self::Continue => TaskStatus::Running,
+            Self::Suspend(_) => TaskStatus::Waiting,
+            Self::Requeue(_) | Self::AwaitThread => TaskStatus::Queued,
+            Self::Finish(status) => status,
+        }
+    }
+
+    pub(super) fn due_in_ms(self, lease: Option<Duration>) -> Option<u128> {
+        match self {
+            Self::Suspend(delay) => delay.map(|delay| delay.as_millis()),
+            Self::Requeue(delay) => Some(delay.as_millis()),
+            Self::Continue => lease.map(|lease| lease.as_millis()),
+            Self::AwaitThread | Self::Finish(_) => None,
+        }
+    }
+}
+
+impl TenantStore<'_> {
+    pub async fn records(self, task_id: &str, after_seq: i64, limit: i64) -> Result<Vec<EventRecord>> {
+        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
+            sqlx::query_as(
+                "SELECT seq, at, format, body FROM events WHERE task_id = $1 AND tenant = $2 AND seq > $3
+                 ORDER BY seq LIMIT $4",
+            )
+            .bind(task_id)
+            .bind(self.tenant)
+            .bind(after_seq)
+            .bind(limit)
+            .fetch_all(pool)
+            .await
+        })?;
+        let record = |(seq, at, format, body): (_, _, _, String)| {
+            Ok(EventRecord { seq, at: Time(at), event: decode(format, &body)? })
+        };
+        rows.into_iter().map(record).collect()
+    }
+
+    /// Empty if the tenant has no such task.
+    pub async fn journal(self, task_id: &str) -> Result<Vec<EventRecord>> {
+        self.records(task_id, 0, i64::MAX).await
+    }
+}
+
+impl Store {
+    /// `false` if the idempotency key or the turn is taken.
+    pub async fn create(&self, task: NewTask) -> Result<bool> {
+        self.writer.commit(Write::Create(Box::new(task))).await
+    }
+
+    /// `false` if the task is not as expected. After an error the events may or may not be stored.
+    pub async fn append(&self, append: Arc<Append>) -> Result<bool> {
+        self.writer.commit(Write::Append(append)).await
+    }
+}
+
+/// The one place where stored events are read, and so where older formats are upgraded.
+pub(super) fn decode(format: i64, body: &str) -> Result<Event> {
+    match format {
+        FORMAT => parse(body),
+        _ => Err(StoreError::Unreadable(format!("event format {format} is from a later release of dalsegno"))),
+    }
+}

@@ -1,0 +1,241 @@
+//! Removing ended tasks, on request and by age.
+
+use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
+
+use dalsegno_core::{Event, TaskStatus, Time, json};
+
+use crate::store::{
+    Db, QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
+    accounting::usage::{UsageDelta, add_usage},
+    engines::sqlite,
+    journal::queue::id_rows,
+    on_db, sql,
+    tasks::{files::unattached, filter::first_id_at},
+};
+
+/// Lets a series of erasures share one rewrite, and a reader finish.
+const BEFORE_SECOND_PASS: Duration = Duration::from_secs(3);
+const SWEEP_BATCH: i64 = 256;
+/// The tables whose rows belong to one task, and point to nothing that may have to go with them.
+const TASK_TABLES: [&str; 8] =
+    ["events", "deliveries", "results", "inbox", "actions", "labels", "tokens", "reservations"];
+
+/// Follows `FROM threads`.
+macro_rules! is_empty {
+    () => {
+        "NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = threads.tenant AND thread_id = threads.id)"
+    };
+}
+
+impl TenantStore<'_> {
+    /// Removes a task and those that it started. `false`, with nothing removed, if one of them has not ended.
+    pub async fn erase(self, task_id: &str) -> Result<bool> {
+        let is_erased = self.erase_families(&[task_id.to_owned()]).await?;
+        self.store.forget_erased().await?;
+        Ok(is_erased)
+    }
+
+    /// `false` if one of its tasks has not ended. The newest go first, so what is left is always a whole thread.
+    pub async fn erase_thread(self, thread_id: &str) -> Result<bool> {
+        let filter = TaskFilter { thread_id: Some(thread_id.to_owned()), ..TaskFilter::default() };
+        let mut is_erased = self.unfinished_in_thread(thread_id).await?.is_empty();
+        while is_erased
+            && let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
+            && !task_ids.is_empty()
+        {
+            is_erased = self.erase_families(&task_ids).await?;
+        }
+        on_db!(&self.store.write, |pool| {
+            let delete = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND id = $2 AND " is_empty));
+            delete.bind(self.tenant).bind(thread_id).execute(pool).await.map(drop)
+        })?;
+        self.store.forget_erased().await?;
+        Ok(is_erased)
+    }
+
+    /// Removes a user's tasks and threads, and moves their usage to no user. `false` if a task has not ended.
+    ///
+    /// The newest tasks go first, so what is left is always a whole thread.
+    pub async fn erase_user(self, user: &str) -> Result<bool> {
+        let filter = TaskFilter { user: Some(user.to_owned()), with_children: true, ..TaskFilter::default() };
+        while let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
+            && !task_ids.is_empty()
+        {
+            if self.delete(&task_ids, &UsageDelta::default()).await? < task_ids.len() {
+                return Ok(false);
+            }
+        }
+        on_db!(&self.store.write, |pool| {
+            let mut transaction = pool.begin_with(BEGIN).await?;
+            let threads = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND end_user = $2 AND " is_empty));
+            threads.bind(self.tenant).bind(user).execute(&mut *transaction).await?;
+            let take = sqlx::query_as(
+                "DELETE FROM usage WHERE tenant = $1 AND end_user = $2 RETURNING day, agent, model,
+                     steps, unpriced_steps, prompt_tokens, completion_tokens, cached_tokens, cost_micros",
+            );
+            let mut delta = UsageDelta::default();
+            for row in take.bind(self.tenant).bind(user).fetch_all(&mut *transaction).await? {
+                delta.add_without_user(self.tenant, row);
+            }
+            let totals = json::text(&Vec::from_iter(delta.rows()));
+            sqlx::query(add_usage!()).bind(totals).execute(&mut *transaction).await?;
+            transaction.commit().await?;
+        });
+        self.store.forget_erased().await?;
+        Ok(true)
+    }
+
+    /// Their tokens and cost still count, but no longer under their user.
+    async fn erase_families(self, roots: &[String]) -> Result<bool> {
+        let family: Vec<(String, String)> = on_db!(&self.store.read, |pool| {
+            sqlx::query_as(sql!(
+                "WITH RECURSIVE family (member, state) AS (
+                     SELECT id, status FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
+                     UNION ALL SELECT id, status FROM family JOIN tasks ON parent_id = member)
+                 SELECT member, state FROM family"
+            ))
+            .bind(id_rows(roots))
+            .bind(self.tenant)
+            .fetch_all(pool)
+            .await
+        })?;
+        let (task_ids, statuses): (Vec<_>, Vec<_>) = family.into_iter().unzip();
+        if TaskStatus::UNFINISHED.iter().any(|unfinished| statuses.contains(&json::name(unfinished))) {
+            return Ok(false);
+        }
+        let mut delta = UsageDelta::default();
+        for task_id in &task_ids {
+            let journal = match self.journal(task_id).await {
+                // It must still go. Its usage stays under its user until that user is erased.
+                Err(StoreError::Unreadable(_)) => continue,
+                journal => journal?,
+            };
+            let Some(Event::TaskCreated(spec)) = journal.first().map(|first| &first.event) else { continue };
+            let queue = QueueKey { tenant: self.tenant.into(), agent: spec.agent.as_str().into() };
+            for record in journal.iter().filter(|record| spec.user.is_some() && record.seq > spec.last_unpaid_seq()) {
+                delta.count(&queue, spec.user.as_deref(), record, -1);
+                delta.count(&queue, None, record, 1);
+            }
+        }
+        self.delete(&task_ids, &delta).await?;
+        Ok(true)
+    }
+
+    async fn delete(self, task_ids: &[String], delta: &UsageDelta) -> Result<usize> {
+        let changes: Vec<_> = delta.rows().collect();
+        on_db!(&self.store.write, |pool| {
+            let mut transaction = pool.begin_with(BEGIN).await?;
+            let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(sql!(
+                "DELETE FROM tasks WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
+                 AND status IN ('completed', 'failed', 'cancelled') RETURNING id, tenant, agent_version"
+            ))
+            .bind(id_rows(task_ids))
+            .bind(self.tenant)
+            .fetch_all(&mut *transaction)
+            .await?;
+            let (deleted, versions): (Vec<_>, BTreeSet<_>) =
+                rows.into_iter().map(|(id, tenant, version)| (id, (tenant, version))).unzip();
+            // A derived agent spec holds what a caller sent, such as its tools' descriptions.
+            // The lock comes first, so that the deletion sees any task that was being created with the agent spec.
+            for sql in [
+                sql!("UPDATE snapshots SET created_at = created_at WHERE agent IS NULL
+                      AND (tenant, version) IN (SELECT value ->> 0, value ->> 1 FROM " rows("$1") ")"),
+                sql!("DELETE FROM snapshots WHERE agent IS NULL
+                      AND (tenant, version) IN (SELECT value ->> 0, value ->> 1 FROM " rows("$1") ") AND NOT EXISTS
+                      (SELECT 1 FROM tasks WHERE agent_version = snapshots.version AND tasks.tenant = snapshots.tenant)"),
+            ] {
+                sqlx::query(sql).bind(json::text(&versions)).execute(&mut *transaction).await?;
+            }
+            for table in TASK_TABLES {
+                let sql = format!("DELETE FROM {table} WHERE task_id IN (SELECT value ->> 0 FROM {})", rows!("$1"));
+                sqlx::query(sqlx::AssertSqlSafe(sql)).bind(id_rows(&deleted)).execute(&mut *transaction).await?;
+            }
+            let detach = sql!("DELETE FROM task_files WHERE task_id IN (SELECT value ->> 0 FROM " rows("$1") ") RETURNING file_id");
+            let file_ids: Vec<String> =
+                sqlx::query_scalar(detach).bind(id_rows(&deleted)).fetch_all(&mut *transaction).await?;
+            sqlx::query(sql!("DELETE FROM files WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND " unattached))
+                .bind(id_rows(&file_ids))
+                .execute(&mut *transaction)
+                .await?;
+            if !deleted.is_empty() && !changes.is_empty() {
+                const DROP_EMPTY: &str = sql!(
+                    "DELETE FROM usage WHERE steps = 0 AND prompt_tokens + completion_tokens = 0
+                     AND (tenant, day) IN (SELECT value -> 0 ->> 0, value -> 0 ->> 1 FROM " rows("$1") ")"
+                );
+                for sql in [add_usage!(), DROP_EMPTY] {
+                    sqlx::query(sql).bind(json::text(&changes)).execute(&mut *transaction).await?;
+                }
+            }
+            transaction.commit().await?;
+            Ok(deleted.len())
+        })
+    }
+}
+
+impl Store {
+    /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have.
+    pub async fn erase_older_than(&self, cutoff: Time) -> Result<usize> {
+        let mut erased = 0;
+        loop {
+            let mut tasks: Vec<(String, String)> = on_db!(&self.read, |pool| {
+                sqlx::query_as(
+                    "SELECT tenant, id FROM tasks t WHERE id < $1 AND updated_at < $2
+                     AND status IN ('completed', 'failed', 'cancelled')
+                     AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
+                     AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
+                                     AND status IN ('queued', 'running', 'waiting'))
+                     ORDER BY id LIMIT $3",
+                )
+                .bind(first_id_at(cutoff))
+                .bind(cutoff.0)
+                .bind(SWEEP_BATCH)
+                .fetch_all(pool)
+                .await
+            })?;
+            if tasks.is_empty() {
+                break;
+            }
+            tasks.sort_unstable();
+            for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
+                let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
+                erased += self.of(&of_tenant[0].0).delete(&task_ids, &UsageDelta::default()).await?;
+            }
+        }
+        if erased > 0 {
+            const DROP_THREADS: &str = sql!("DELETE FROM threads WHERE updated_at < $1 AND " is_empty);
+            on_db!(&self.write, |pool| sqlx::query(DROP_THREADS).bind(cutoff.0).execute(pool).await.map(drop))?;
+            self.forget_deleted().await?;
+        }
+        Ok(erased)
+    }
+
+    /// After an erasure on request.
+    pub(in crate::store) async fn forget_erased(&self) -> Result<()> {
+        self.needs_rewrite.store(true, Ordering::Release);
+        self.needs_second_pass.notify_one();
+        self.forget_deleted().await
+    }
+
+    async fn forget_deleted(&self) -> Result<()> {
+        // On PostgreSQL, dead rows go with the next vacuum.
+        if let Db::Sqlite(pool) = &self.write
+            && !sqlite::empty_log(pool).await?
+        {
+            tracing::warn!("a reader holds the write-ahead log, so erased rows are still in it");
+            self.needs_second_pass.notify_one();
+        }
+        Ok(())
+    }
+
+    /// Waits for an erasure that may have left bytes behind, and removes them.
+    pub async fn finish_erasure(&self) -> Result<()> {
+        self.needs_second_pass.notified().await;
+        tokio::time::sleep(BEFORE_SECOND_PASS).await;
+        if let Db::Sqlite(pool) = &self.write
+            && self.needs_rewrite.swap(false, Ordering::AcqRel)
+        {
+            sqlite::rewrite_if_small(pool).await?;
+        }
+        self.forget_deleted().await.inspect_err(|_| self.needs_second_pass.notify_one())
+    }
+}

@@ -1,0 +1,5 @@
+//! Moving data in and out as a whole, and erasing it.
+
+pub mod backup;
+pub mod copy;
+pub mod erase;

@@ -1,0 +1,55 @@
+//! How tasks have gone over time. It is added up from their rows when asked for, so running them costs nothing more.
+
+use dalsegno_core::Time;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::filter::first_id_at;
+use crate::store::{Result, TenantStore, on_db, sql};
+
+/// The tasks of one agent that were created in one stretch of time.
+#[derive(Serialize, ToSchema, sqlx::FromRow)]
+pub struct StatsLine {
+    /// When the stretch begins.
+    #[sqlx(try_from = "i64")]
+    at: Time,
+    agent: String,
+    tasks: i64,
+    completed: i64,
+    failed: i64,
+    cancelled: i64,
+    /// Tasks in which the loop guard stepped in.
+    looped_tasks: i64,
+    tool_calls: i64,
+    tool_errors: i64,
+    /// Without that of their children, which count under their own agents, and of tasks whose cost is not known.
+    cost_micros: i64,
+}
+
+impl TenantStore<'_> {
+    pub async fn stats(self, agent: Option<&str>, since: Time, bucket_ms: i64) -> Result<Vec<StatsLine>> {
+        Ok(on_db!(&self.store.read, |pool| {
+            sqlx::query_as(sql!(
+                "WITH recent AS MATERIALIZED (
+                     SELECT created_at / $4 * $4 AS at, agent, status, " parsed("tally") " AS tally
+                     FROM tasks WHERE tenant = $1 AND id >= $2 AND agent = coalesce($3, agent))
+                 SELECT at, agent, count(*) AS tasks,
+                        count(*) FILTER (WHERE status = 'completed') AS completed,
+                        count(*) FILTER (WHERE status = 'failed') AS failed,
+                        count(*) FILTER (WHERE status = 'cancelled') AS cancelled,
+                        count(tally ->> 'loops') AS looped_tasks,
+                        coalesce(sum(CAST(tally ->> 'calls' AS INTEGER)), 0) AS tool_calls,
+                        coalesce(sum(CAST(tally ->> 'failed_calls' AS INTEGER)), 0) AS tool_errors,
+                        CAST(coalesce(sum(CAST(tally -> 'usage' ->> 'cost_micros' AS BIGINT)
+                             - coalesce(CAST(tally ->> 'childrens_cost_micros' AS BIGINT), 0)), 0) AS BIGINT) AS cost_micros
+                 FROM recent GROUP BY at, agent ORDER BY at, agent"
+            ))
+            .bind(self.tenant)
+            .bind(first_id_at(since))
+            .bind(agent)
+            .bind(bucket_ms)
+            .fetch_all(pool)
+            .await
+        })?)
+    }
+}
