@@ -4,11 +4,11 @@ COPY Cargo.toml Cargo.lock build.rs ./
 COPY crates crates
 COPY migrations migrations
 COPY src src
-RUN cargo build --release --locked && mkdir /data
+RUN cargo build --profile dist --locked && mkdir /data
 
 # glibc and root certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /source/target/release/dalsegno /usr/local/bin/dalsegno
+COPY --from=build /source/target/dist/dalsegno /usr/local/bin/dalsegno
 COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
 WORKDIR /data

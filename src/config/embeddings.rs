@@ -45,6 +45,10 @@ impl EmbeddingsConfig {
         check_url("base_url", self.base_url.as_ref())
     }
 
+    pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
+        [&mut self.mirror, &mut self.base_url, &mut self.api_key].into_iter().flatten()
+    }
+
     pub(super) fn secrets(&self) -> Vec<String> {
         let key = self.api_key.iter().map(|key| key.expose().trim().to_owned());
         key.chain(self.base_url.iter().chain(&self.mirror).flat_map(secrets::in_url)).collect()

@@ -40,7 +40,7 @@ pub use self::{
     spend::SpendLimit,
     syntax::parse_toml,
     tenants::{DEFAULT_TENANT, Tenants},
-    tool::{Method, ToolConfig, ToolType},
+    tool::{AgentToolConfig, HttpToolConfig, McpConfig, Method, ToolConfig, ToolKind},
     webhook::WebhookConfig,
     workflow::{StageConfig, WorkflowConfig},
 };
@@ -91,16 +91,27 @@ impl Config {
     /// Reads `path`, or else `dalsegno.toml` if there is one, and adds the agents that need no config.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
         let path = path.or_else(|| Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists()));
-        let mut config = path.map_or_else(|| Ok(Self::default()), Self::read)?;
+        let read = |path: &Path| {
+            std::fs::read_to_string(path).map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })
+        };
+        let (text, path) = (path.map(read).transpose()?.unwrap_or_default(), path.unwrap_or(Path::new(DEFAULT_FILE)));
+        let mut config = Self::parse(path, &text)?;
         defaults::add(&mut config)?;
+        config.fill_in(|name| std::env::var(name).ok()).map_err(|name| unset_variable(&name, path, &text))?;
         config.validate()?;
         Ok(config)
     }
 
-    fn read(path: &Path) -> Result<Self, ConfigError> {
-        let text =
-            std::fs::read_to_string(path).map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
-        let mut config: Self = parse_toml(path, &text)?;
+    fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
+        let models = self.models.values_mut().flat_map(ModelConfig::connection_fields);
+        let tools = self.tools.values_mut().flat_map(ToolConfig::connection_fields);
+        let webhooks = self.webhooks.values_mut().flat_map(WebhookConfig::connection_fields);
+        let mut fields = models.chain(self.embeddings.connection_fields()).chain(tools).chain(webhooks);
+        fields.try_for_each(|field| field.fill_in(&variable))
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
+        let mut config: Self = parse_toml(path, text)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         config.models.values_mut().for_each(|model| model.folder = folder.into());
         let scripts = config.models.values_mut().map(|model| &mut model.script);
@@ -148,6 +159,12 @@ impl Config {
         let tools = self.tools.values().flat_map(ToolConfig::secrets);
         Scrubber::new(models.chain(tools).chain(self.webhooks.values().flat_map(WebhookConfig::secrets)))
     }
+}
+
+fn unset_variable(name: &str, path: &Path, text: &str) -> ConfigError {
+    let uses_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(&format!("${{{name}}}"));
+    let line = text.lines().position(uses_it).unwrap_or(0) + 1;
+    ConfigError::Syntax { path: path.into(), line, message: format!("the environment variable `{name}` is not set") }
 }
 
 fn check_range<T: PartialOrd + std::fmt::Display>(key: &str, value: T, least: T, most: T) -> Result<(), String> {

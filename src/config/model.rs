@@ -196,6 +196,10 @@ impl ModelConfig {
         check_range("idle_seconds", self.idle_time().as_secs(), 1, 365 * 86_400)
     }
 
+    pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
+        [&mut self.base_url, &mut self.api_key].into_iter().flatten().chain(self.headers.values_mut())
+    }
+
     pub(super) fn secrets(&self) -> Vec<String> {
         let key = self.api_key.iter().map(|key| key.expose().trim().to_owned());
         key.chain(secrets::in_headers(&self.headers)).chain(self.base_url.iter().flat_map(secrets::in_url)).collect()

@@ -10,7 +10,7 @@ use serde_json::Value;
 const MIN_SECRET_CHARS: usize = 8;
 const REDACTED: &str = "[redacted]";
 
-/// A connection field with each `${NAME}` filled in from the environment. `Debug` hides it.
+/// A connection field, in which loading the config fills in each `${NAME}`. `Debug` hides it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Expanded {
@@ -26,6 +26,17 @@ struct Piece {
 }
 
 impl Expanded {
+    /// Fails with the name of a variable that is not set.
+    pub(super) fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
+        for piece in &mut self.pieces {
+            if let Some(name) = &piece.variable {
+                piece.text = variable(name).ok_or(name)?.into();
+            }
+        }
+        self.whole = joined(&self.pieces);
+        Ok(())
+    }
+
     pub fn expose(&self) -> &str {
         self.whole.expose_secret()
     }
@@ -43,15 +54,17 @@ impl TryFrom<String> for Expanded {
         let (mut pieces, mut rest) = (Vec::new(), source.as_str());
         while let Some((before, after)) = rest.split_once("${") {
             let (name, after) = after.split_once('}').ok_or("a `${` has no closing `}`")?;
-            let value = std::env::var(name).map_err(|_| format!("the environment variable `{name}` is not set"))?;
             pieces.push(Piece { variable: None, text: before.into() });
-            pieces.push(Piece { variable: Some(name.to_owned()), text: value.into() });
+            pieces.push(Piece { variable: Some(name.to_owned()), text: SecretString::default() });
             rest = after;
         }
         pieces.push(Piece { variable: None, text: rest.into() });
-        let whole: String = pieces.iter().map(|piece| piece.text.expose_secret()).collect();
-        Ok(Self { whole: whole.into(), pieces })
+        Ok(Self { whole: joined(&pieces), pieces })
     }
+}
+
+fn joined(pieces: &[Piece]) -> SecretString {
+    pieces.iter().map(|piece| piece.text.expose_secret()).collect::<String>().into()
 }
 
 fn sounds_secret(name: &str) -> bool {

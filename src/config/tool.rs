@@ -7,9 +7,7 @@ use serde::Deserialize;
 
 use super::{Expanded, Tenants, check_range, check_url, secrets};
 
-/// Built-in tools that reach the network or the machine, and so are not every tenant's by default.
-const REACH_OUTSIDE: [&str; 3] = ["fetch_url", "run_command", "web_search"];
-
+/// The table as it is written. [`ToolConfig::kind`] sorts its keys by the kind of tool.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ToolConfig {
@@ -63,6 +61,43 @@ pub enum ToolType {
     Agent,
 }
 
+/// What an entry stands for, with the settings that only its kind has.
+pub enum ToolKind<'a> {
+    /// It changes a built-in tool, or one tool of an MCP server.
+    Adjustment,
+    Http(HttpToolConfig<'a>),
+    Mcp(McpConfig<'a>),
+    Client,
+    Agent(AgentToolConfig<'a>),
+}
+
+pub struct HttpToolConfig<'a> {
+    pub url: &'a Expanded,
+    pub method: Method,
+    pub headers: &'a BTreeMap<String, Expanded>,
+    pub parameters: Option<&'a Schema>,
+}
+
+pub enum McpConfig<'a> {
+    Program {
+        program: &'a str,
+        arguments: &'a [String],
+        env: &'a BTreeMap<String, Expanded>,
+        directory: Option<&'a PathBuf>,
+    },
+    Remote {
+        url: &'a Expanded,
+        headers: &'a BTreeMap<String, Expanded>,
+    },
+}
+
+pub struct AgentToolConfig<'a> {
+    /// `None` for the agent that has the tool's name.
+    pub agent: Option<&'a str>,
+    pub parameters: Option<&'a Schema>,
+    pub output_schema: Option<&'a Schema>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Method {
@@ -79,9 +114,46 @@ pub enum Method {
 }
 
 impl ToolConfig {
-    pub fn tenants(&self, name: &str) -> Tenants {
-        let is_harmless = self.r#type.is_none() && !REACH_OUTSIDE.contains(&name);
-        self.tenants.clone().unwrap_or_else(|| if is_harmless { Tenants::all() } else { Tenants::default() })
+    /// Refuses a key that this kind has no use for, and the lack of one that it needs.
+    pub fn kind(&self) -> Result<ToolKind<'_>, String> {
+        let (parameters, headers) = (self.parameters.as_ref(), &self.headers);
+        Ok(match self.r#type {
+            None => ToolKind::Adjustment,
+            Some(ToolType::Http) => {
+                self.allow_only(&["parameters", "url", "method", "headers", "cache_seconds"], "an http tool")?;
+                let url = self.url.as_ref().ok_or("an http tool needs a `url`")?;
+                ToolKind::Http(HttpToolConfig { url, method: self.method.unwrap_or(Method::Post), headers, parameters })
+            }
+            Some(ToolType::Mcp) => ToolKind::Mcp(self.mcp_server()?),
+            Some(ToolType::Client) => self.allow_only(&["parameters"], "a client tool").map(|()| ToolKind::Client)?,
+            Some(ToolType::Agent) if self.timeout_seconds.is_some() => {
+                return Err(
+                    "`timeout_seconds` does not apply to a sub-agent; give that agent a `budget` in seconds".into()
+                );
+            }
+            Some(ToolType::Agent) => {
+                self.allow_only(&["agent", "parameters", "output_schema"], "a sub-agent")?;
+                let (agent, output_schema) = (self.agent.as_deref(), self.output_schema.as_ref());
+                ToolKind::Agent(AgentToolConfig { agent, parameters, output_schema })
+            }
+        })
+    }
+
+    fn mcp_server(&self) -> Result<McpConfig<'_>, String> {
+        match (self.command.split_first(), &self.url) {
+            _ if self.description.is_some() => {
+                Err("`description` does not apply to an MCP server; set it under `[tools.SERVER_TOOL]`".into())
+            }
+            (Some((program, arguments)), None) => {
+                self.allow_only(&["command", "env", "directory", "cache_seconds"], "an MCP server with a `command`")?;
+                Ok(McpConfig::Program { program, arguments, env: &self.env, directory: self.directory.as_ref() })
+            }
+            (None, Some(url)) => {
+                self.allow_only(&["url", "headers", "cache_seconds"], "an MCP server with a `url`")?;
+                Ok(McpConfig::Remote { url, headers: &self.headers })
+            }
+            _ => Err("an MCP server needs exactly one of `command` and `url`".into()),
+        }
     }
 
     /// Of the keys that only some tools take, refuses any that `tool` has no use for.
@@ -124,6 +196,11 @@ impl ToolConfig {
         check_url("geocoding_url", self.geocoding_url.as_ref())?;
         check_url("forecast_url", self.forecast_url.as_ref())?;
         self.timeout_seconds.map_or(Ok(()), |seconds| check_range("timeout_seconds", seconds, 1, 86_400))
+    }
+
+    pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
+        let single = [&mut self.url, &mut self.api_key, &mut self.geocoding_url, &mut self.forecast_url];
+        single.into_iter().flatten().chain(self.headers.values_mut()).chain(self.env.values_mut())
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {

@@ -46,6 +46,10 @@ impl WebhookConfig {
         self.key().map(drop)
     }
 
+    pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
+        [&mut self.url, &mut self.secret].into_iter()
+    }
+
     pub(super) fn secrets(&self) -> Vec<String> {
         secrets::in_url(&self.url).into_iter().chain([self.encoded_key().to_owned()]).collect()
     }

@@ -2,60 +2,38 @@
 //!
 //! Whether a call may run, and whether it runs again, is decided before it gets here.
 
-mod built_in;
+mod builtin;
 mod cache;
-mod calculator;
-mod command;
-mod current_time;
 mod exchange;
-mod files;
-mod format_value;
 mod http;
 pub mod lint;
 pub mod mcp;
-mod memory;
-mod page;
-mod read_result;
+mod registered;
 mod reply;
-mod run_code;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
 mod tool;
-mod weather;
-mod web;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, time::Duration};
 
 use dalsegno_core::{Advice, CallError, Invocation, Outcome, ToolError, ToolSpec, json::excerpt};
-use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::tool::CallIdentity;
 use self::{
     cache::{Cache, CacheKey},
-    tool::Tool,
+    registered::{RegisteredTool, ToolDefinition},
+    tool::ToolCall,
 };
 use crate::{
-    config::{Config, ConfigError, Scrubber, Tenants, ToolConfig, ToolType},
+    config::{Config, ConfigError, Scrubber, Tenants},
     memory::Memories,
-    store::{Store, StoreError},
+    store::Store,
 };
 
 const MAX_MESSAGE_CHARS: usize = 1000;
-
-/// On whose behalf a call runs. None of it comes from the model.
-#[derive(Clone, Debug)]
-pub struct CallIdentity {
-    pub task_id: Arc<str>,
-    pub tenant: Arc<str>,
-    pub agent: String,
-    pub user: Option<String>,
-    pub time_zone: Option<String>,
-    pub metadata: BTreeMap<String, Value>,
-    pub workspace: Option<PathBuf>,
-    pub max_result_chars: usize,
-}
 
 /// What a call can reach besides the outside world.
 pub struct ToolContext<'a> {
@@ -66,7 +44,7 @@ pub struct ToolContext<'a> {
 
 /// Every tool of one config: the built-in ones and the operator's own.
 pub struct ToolRegistry {
-    tools: BTreeMap<String, Tool>,
+    tools: BTreeMap<String, RegisteredTool>,
     http: reqwest::Client,
     scrubber: Scrubber,
     cache: Cache,
@@ -76,8 +54,6 @@ pub struct ToolRegistry {
 impl ToolRegistry {
     /// `http` must not follow redirects, or a server could send a tool's headers elsewhere.
     pub fn new(config: &Config, http: reqwest::Client, servers: Vec<mcp::Connected>) -> Result<Self, ConfigError> {
-        let invalid = |name: &str, message| ConfigError::invalid(format!("tools.{name}"), message);
-        let unchanged = ToolConfig::default();
         let mut tools = BTreeMap::new();
         for mcp::Connected { name: group, server, listed } in servers {
             let rules =
@@ -88,22 +64,27 @@ impl ToolRegistry {
             }
             for listed in listed {
                 let name = listed.name.clone();
-                let tool =
-                    Tool::of_server(&group, server.clone(), listed, config).map_err(|why| invalid(&name, why))?;
+                let tool = RegisteredTool::of_server(&group, server.clone(), listed, config)
+                    .map_err(|why| invalid(&name, why))?;
                 if tools.insert(name.clone(), tool).is_some() {
                     return Err(invalid(&group, format!("two tools of MCP servers would both be named `{name}`")));
                 }
             }
         }
-        let mut entries = BTreeMap::from(built_in::NAMES.map(|name| (name, &unchanged)));
-        entries.extend(config.tools.iter().map(|(name, entry)| (name.as_str(), entry)));
-        for (name, entry) in entries.into_iter().filter(|(_, entry)| entry.r#type != Some(ToolType::Mcp)) {
-            match tools.get(name) {
-                None => {
-                    _ = tools.insert(name.to_owned(), Tool::new(name, entry, config).map_err(|why| invalid(name, why))?)
+        let built_in_names = builtin::add_to(&mut tools, config)?;
+        for (name, entry) in &config.tools {
+            match ToolDefinition::of_entry(name, entry, config).map_err(|why| invalid(name, why))? {
+                Some(_) if tools.contains_key(name) => return Err(taken_by_mcp(name)),
+                Some(definition) => {
+                    let tool = RegisteredTool::new(name, definition, entry).map_err(|why| invalid(name, why))?;
+                    tools.insert(name.clone(), tool);
                 }
-                Some(_) if entry.r#type.is_none() && !built_in::NAMES.contains(&name) => {}
-                Some(_) => return Err(invalid(name, "a tool of an MCP server has this name too".into())),
+                None if entry.r#type.is_some() || tools.contains_key(name) => {}
+                None => {
+                    let names = built_in_names.join(", ");
+                    let why = format!("this is not a built-in tool ({names}); a tool of your own needs a `type`");
+                    return Err(invalid(name, why));
+                }
             }
         }
         let cache = Cache::new(config.server.cache_bytes);
@@ -120,18 +101,29 @@ impl ToolRegistry {
     }
 
     /// Makes one attempt. The arguments have already passed the tool's schema.
-    pub async fn run(&self, call: &Invocation, scope: &ToolContext<'_>) -> Outcome {
-        let Some(tool) = self.tools.get(&call.tool) else {
-            let message = format!("There is no tool named `{}`.", call.tool);
+    pub async fn run(&self, invocation: &Invocation, context: &ToolContext<'_>) -> Outcome {
+        let Some(tool @ RegisteredTool { code: Some(code), .. }) = self.tools.get(&invocation.tool) else {
+            let message = format!("There is no tool named `{}`.", invocation.tool);
             return Outcome::Failed(ToolError::new("unknown_tool", message, Advice::GiveUp));
         };
-        let ToolContext { caller, store, .. } = *scope;
-        let files = files::Files { store, caller, max_bytes: self.max_file_bytes };
-        let attempt = async { self.scrub(tool.run(&self.http, call, scope, &files).await) };
+        let call = ToolCall {
+            invocation,
+            caller: context.caller,
+            store: context.store,
+            memories: context.memories,
+            http: &self.http,
+            effect: tool.spec.effect,
+            timeout: tool.timeout,
+            max_file_bytes: self.max_file_bytes,
+        };
+        let attempt = async {
+            let work = code.run(&call);
+            self.scrub(if tool.keeps_own_time { work.await } else { within(tool.timeout, work).await })
+        };
         if tool.cache_for.is_zero() {
             return attempt.await.map_or_else(Outcome::from, Outcome::Done);
         }
-        let key = CacheKey::new(call, caller, &tool.addressing(call, caller));
+        let key = CacheKey::new(invocation, call.caller, &code.addressing(&call));
         Box::pin(self.cache.get_or(key, tool.cache_for, attempt)).await
     }
 
@@ -154,17 +146,19 @@ impl ToolRegistry {
 
     /// Whether the tool's servers can be reached. Makes no call. `None` if it has no server.
     pub async fn check(&self, name: &str) -> Option<Result<(), String>> {
-        self.tools.get(name)?.check().await
+        self.tools.get(name)?.code.as_ref()?.check().await
     }
 }
 
-impl From<StoreError> for CallError {
-    fn from(error: StoreError) -> Self {
-        tracing::warn!(%error, "a tool could not use the database");
-        Self::Unknown("The database did not answer.".into())
-    }
+async fn within(timeout: Duration, work: impl Future<Output = Result<Value, CallError>>) -> Result<Value, CallError> {
+    let silence = |_| Err(CallError::Unknown(format!("The tool gave no answer within {} s.", timeout.as_secs())));
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(silence)
 }
 
-fn arguments<'a, T: Deserialize<'a>>(call: &'a Invocation) -> Result<T, ToolError> {
-    T::deserialize(&call.arguments).map_err(|error| ToolError::invalid_arguments(error.to_string()))
+fn invalid(tool: &str, message: impl Into<String>) -> ConfigError {
+    ConfigError::invalid(format!("tools.{tool}"), message)
+}
+
+fn taken_by_mcp(tool: &str) -> ConfigError {
+    invalid(tool, "a tool of an MCP server has this name too")
 }

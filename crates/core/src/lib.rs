@@ -21,7 +21,10 @@ pub use self::{
         provider::Provider,
         rules::Rule,
         schema::Schema,
-        spec::{AgentSpec, Api, Approval, CALCULATOR, Effect, ModelSpec, Price, SubAgent, ToolSpec, check_name},
+        spec::{
+            AgentSpec, Api, Approval, CALCULATOR, Effect, ModelSpec, Price, ResultOrigin, SubAgent, ToolSpec,
+            check_name,
+        },
         workflow::{StageSpec, Workflow},
     },
     failure::{Failure, LeftOut, innermost},

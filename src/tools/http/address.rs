@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::template::{Template, TemplatePlace, VALUE_MARK};
-use crate::config::{Expanded, ToolConfig};
+use crate::config::{Expanded, HttpToolConfig};
 
 const MAX_URL_BYTES: usize = 16 * 1024;
 
@@ -17,7 +17,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn new(source: &Expanded, entry: &ToolConfig) -> Result<Self, String> {
+    pub fn new(source: &Expanded, entry: &HttpToolConfig<'_>) -> Result<Self, String> {
         let template = Template::new(source, TemplatePlace::Url, entry)?;
         let fixed = fixed_start(source);
         let after_scheme = fixed.strip_prefix("http://").or_else(|| fixed.strip_prefix("https://"));

@@ -5,6 +5,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+use async_trait::async_trait;
 use dalsegno_core::{Advice, CallError, Effect, Invocation, ToolError};
 use reqwest::{
     Client, RequestBuilder,
@@ -16,8 +17,11 @@ use self::{
     address::Address,
     template::{Template, TemplatePlace},
 };
-use super::{CallIdentity, exchange, reply};
-use crate::config::{Expanded, Method, ToolConfig};
+use super::{
+    CallIdentity, exchange, reply,
+    tool::{Tool, ToolCall},
+};
+use crate::config::{Expanded, HttpToolConfig, Method};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const OUR_HEADERS: [&str; 4] = ["content-length", "host", IDEMPOTENCY_KEY, "transfer-encoding"];
@@ -29,47 +33,12 @@ pub struct HttpTool {
 }
 
 impl HttpTool {
-    pub fn new(entry: &ToolConfig) -> Result<Self, String> {
-        entry.allow_only(&["parameters", "url", "method", "headers", "cache_seconds"], "an http tool")?;
-        let url = entry.url.as_ref().ok_or("an http tool needs a `url`")?;
-        let address = Address::new(url, entry).map_err(|problem| format!("`url`: {problem}"))?;
+    pub fn new(entry: &HttpToolConfig<'_>) -> Result<Self, String> {
+        let address = Address::new(entry.url, entry).map_err(|problem| format!("`url`: {problem}"))?;
         let headers = entry.headers.iter().map(|(name, value)| {
             header(name, value, entry).map_err(|problem| format!("header `{}`: {problem}", name.escape_debug()))
         });
-        Ok(Self { method: entry.method.unwrap_or(Method::Post), address, headers: headers.collect::<Result<_, _>>()? })
-    }
-
-    pub async fn check(&self) -> Result<(), String> {
-        exchange::probe(self.address.server()).await
-    }
-
-    pub async fn run(
-        &self,
-        http: &Client,
-        call: &Invocation,
-        caller: &CallIdentity,
-        effect: Effect,
-    ) -> Result<Value, CallError> {
-        let limit = exchange::MAX_REPLY_BYTES;
-        match exchange::send_for(self.request(http, call, caller)?, effect).await? {
-            Some(text) => Ok(reply::read(text)),
-            None if effect == Effect::Read => {
-                let message = format!("The reply is over {limit} bytes. Ask for less.");
-                Err(ToolError::new("reply_too_large", message, Advice::ChangeArguments).into())
-            }
-            // The server said yes. To report a failure would invite a second write.
-            None => {
-                Ok(json!({ "note": format!("The call succeeded. Its reply was over {limit} bytes and was dropped.") }))
-            }
-        }
-    }
-
-    /// The URL and headers as they are for this task.
-    pub fn addressing(&self, call: &Invocation, caller: &CallIdentity) -> Vec<String> {
-        let variables = template::variables(&call.arguments, caller);
-        let headers = self.headers.iter().map(|(_, template)| template.render(&variables));
-        let rendered = headers.chain([self.address.render(&variables).map(String::from)]);
-        rendered.map(|text| text.unwrap_or_else(|error| error.message)).collect()
+        Ok(Self { method: entry.method, address, headers: headers.collect::<Result<_, _>>()? })
     }
 
     fn request(&self, http: &Client, call: &Invocation, caller: &CallIdentity) -> Result<RequestBuilder, ToolError> {
@@ -96,7 +65,37 @@ impl HttpTool {
     }
 }
 
-fn header(name: &str, value: &Expanded, entry: &ToolConfig) -> Result<(HeaderName, Template), String> {
+#[async_trait]
+impl Tool for HttpTool {
+    async fn run(&self, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let limit = exchange::MAX_REPLY_BYTES;
+        match exchange::send_for(self.request(call.http, call.invocation, call.caller)?, call.effect).await? {
+            Some(text) => Ok(reply::read(text)),
+            None if call.effect == Effect::Read => {
+                let message = format!("The reply is over {limit} bytes. Ask for less.");
+                Err(ToolError::new("reply_too_large", message, Advice::ChangeArguments).into())
+            }
+            // The server said yes. To report a failure would invite a second write.
+            None => {
+                Ok(json!({ "note": format!("The call succeeded. Its reply was over {limit} bytes and was dropped.") }))
+            }
+        }
+    }
+
+    async fn check(&self) -> Option<Result<(), String>> {
+        Some(exchange::probe(self.address.server()).await)
+    }
+
+    /// The URL and headers as they are for this task.
+    fn addressing(&self, call: &ToolCall<'_>) -> Vec<String> {
+        let variables = template::variables(&call.invocation.arguments, call.caller);
+        let headers = self.headers.iter().map(|(_, template)| template.render(&variables));
+        let rendered = headers.chain([self.address.render(&variables).map(String::from)]);
+        rendered.map(|text| text.unwrap_or_else(|error| error.message)).collect()
+    }
+}
+
+fn header(name: &str, value: &Expanded, entry: &HttpToolConfig<'_>) -> Result<(HeaderName, Template), String> {
     let name = HeaderName::try_from(name).map_err(|_| "this is not a valid header name")?;
     if OUR_HEADERS.contains(&name.as_str()) {
         return Err("dalsegno sets this header itself".into());

@@ -15,7 +15,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::{
-    config::{Expanded, ToolConfig},
+    config::{Expanded, HttpToolConfig},
     tools::CallIdentity,
 };
 
@@ -46,7 +46,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn new(source: &Expanded, slot: TemplatePlace, entry: &ToolConfig) -> Result<Self, String> {
+    pub fn new(source: &Expanded, slot: TemplatePlace, entry: &HttpToolConfig<'_>) -> Result<Self, String> {
         let (text, environment) = set_environment_aside(source)?;
         let mut engine = Environment::new();
         engine.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -55,7 +55,7 @@ impl Template {
         engine.add_template_owned(NAME, text.clone()).map_err(|error| describe(&error))?;
         let paths = engine.get_template(NAME).map_err(|error| describe(&error))?.undeclared_variables(true);
 
-        let declared = entry.parameters.as_ref().and_then(|schema| schema.json()["properties"].as_object());
+        let declared = entry.parameters.and_then(|schema| schema.json()["properties"].as_object());
         // The engine does not report `arguments["order-id"]`.
         let is_indexed =
             |name: &&String| text.contains(&format!("[\"{name}\"]")) || text.contains(&format!("['{name}']"));

@@ -25,7 +25,7 @@ use super::{
     program::{Process, Program},
     verdict::{self, Miss},
 };
-use crate::config::{Scrubber, ToolConfig};
+use crate::config::{McpConfig, Scrubber};
 
 /// `npx` may have to download the server first.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
@@ -49,14 +49,12 @@ enum Way {
 }
 
 impl Endpoint {
-    pub fn new(name: &str, entry: &ToolConfig, scrubber: Scrubber) -> Result<Self, String> {
-        if entry.description.is_some() {
-            return Err(format!("`description` does not apply to an MCP server; set it under `[tools.{name}_TOOL]`"));
-        }
-        let way = match (entry.command.split_first(), &entry.url) {
-            (Some((program, arguments)), None) => Way::Stdio(Program::new(program, arguments, entry)?),
-            (None, Some(url)) => Way::Http(Remote::new(url, entry)?),
-            _ => return Err("an MCP server needs exactly one of `command` and `url`".into()),
+    pub fn new(name: &str, server: McpConfig<'_>, scrubber: Scrubber) -> Result<Self, String> {
+        let way = match server {
+            McpConfig::Program { program, arguments, env, directory } => {
+                Way::Stdio(Program::new(program, arguments, env, directory)?)
+            }
+            McpConfig::Remote { url, headers } => Way::Http(Remote::new(url, headers)?),
         };
         Ok(Self { name: name.to_owned(), scrubber, way })
     }

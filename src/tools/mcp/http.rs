@@ -1,6 +1,6 @@
 //! A server behind streamable HTTP.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, collections::HashMap, sync::Arc, time::Duration};
 
 use reqwest::{
     Client,
@@ -19,7 +19,7 @@ use rmcp::{
 };
 
 use super::{MAX_REPLY_BYTES, post, verdict::Miss};
-use crate::config::{Expanded, ToolConfig};
+use crate::config::Expanded;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PARALLEL_POSTS: usize = 256;
@@ -37,16 +37,15 @@ pub(super) struct Remote {
 }
 
 impl Remote {
-    pub fn new(url: &Expanded, entry: &ToolConfig) -> Result<Self, String> {
-        entry.allow_only(&["url", "headers", "cache_seconds"], "an MCP server with a `url`")?;
+    pub fn new(url: &Expanded, headers: &BTreeMap<String, Expanded>) -> Result<Self, String> {
         let url = fixed(url).map_err(|problem| format!("`url`: {problem}"))?;
-        let headers = entry.headers.iter().map(|(name, value)| {
+        let headers = headers.iter().map(|(name, value)| {
             header(name, value).map_err(|problem| format!("header `{}`: {problem}", name.escape_debug()))
         });
         let mut config = StreamableHttpClientTransportConfig::with_uri(url)
             .custom_headers(headers.collect::<Result<_, _>>()?)
             .max_concurrent_requests(MAX_PARALLEL_POSTS)
-            // Only `Server::call` decides what is sent again.
+            // Only `McpTool::run` decides what is sent again.
             .reinit_on_expired_session(false);
         let mut resumption = ExponentialBackoff::default();
         resumption.max_times = Some(MAX_RESUMPTIONS);

@@ -12,7 +12,8 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_core::{Advice, CallError, Effect, Invocation, ToolError};
+use async_trait::async_trait;
+use dalsegno_core::{Advice, CallError, Effect, ToolError};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared, try_join_all},
@@ -25,7 +26,11 @@ use self::{
     connection::{Connection, Endpoint, NotOpened},
     verdict::Miss,
 };
-use crate::config::{Config, ConfigError, ToolConfig, ToolType};
+use super::{
+    invalid,
+    tool::{Tool, ToolCall},
+};
+use crate::config::{Config, ConfigError, ToolKind};
 
 pub(super) use self::listing::Listed;
 
@@ -43,12 +48,12 @@ pub struct Connected {
 
 /// Connects to every `type = "mcp"` entry.
 pub async fn connect(config: &Config) -> Result<Vec<Connected>, ConfigError> {
-    let invalid = |name: &str, message| ConfigError::invalid(format!("tools.{name}"), message);
-    let entries = config.tools.iter().filter(|(_, entry)| entry.r#type == Some(ToolType::Mcp));
-    let endpoint = |(name, entry): (&String, &ToolConfig)| {
-        Endpoint::new(name, entry, config.scrubber()).map_err(|message| invalid(name, message))
-    };
-    let endpoints: Vec<_> = entries.map(endpoint).collect::<Result<_, _>>()?;
+    let mut endpoints = Vec::new();
+    for (name, entry) in &config.tools {
+        if let ToolKind::Mcp(server) = entry.kind().map_err(|why| invalid(name, why))? {
+            endpoints.push(Endpoint::new(name, server, config.scrubber()).map_err(|why| invalid(name, why))?);
+        }
+    }
     try_join_all(endpoints.into_iter().map(|endpoint| async move {
         let (name, endpoint) = (endpoint.name.clone(), Arc::new(endpoint));
         let first = Attempt::begin(endpoint.clone(), Instant::now());
@@ -64,20 +69,30 @@ pub(super) struct Server {
     latest: Mutex<Attempt>,
 }
 
-impl Server {
+pub(super) struct McpTool {
+    pub server: Arc<Server>,
+    /// The server's own name for it.
+    pub remote_name: String,
+}
+
+#[async_trait]
+impl Tool for McpTool {
     /// Sends the call a second time only if it is certain that the first did not run.
-    pub async fn call(&self, remote_name: &str, call: &Invocation, effect: Effect) -> Result<Value, CallError> {
-        let send = || async { self.connection().await.map_err(Miss::NotConnected)?.call(remote_name, call).await };
+    async fn run(&self, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let Self { server, remote_name } = self;
+        let send = || async {
+            server.connection().await.map_err(Miss::NotConnected)?.call(remote_name, call.invocation).await
+        };
         let reply = match send().await {
             Err(Miss::NotRun(_)) => send().await,
             reply => reply,
         };
         reply.map_err(|miss| match miss {
             Miss::NotConnected(cause) | Miss::NotRun(cause) => {
-                let message = format!("The MCP server `{}` cannot be reached: {cause}", self.endpoint.name);
+                let message = format!("The MCP server `{}` cannot be reached: {cause}", server.endpoint.name);
                 ToolError::new("tool_unreachable", message, Advice::Retry).into()
             }
-            Miss::TooLarge if effect == Effect::Read => {
+            Miss::TooLarge if call.effect == Effect::Read => {
                 ToolError::new("reply_too_large", format!("{miss} Ask for less."), Advice::ChangeArguments).into()
             }
             // Whether it was a result or an error is in the part that was not read.
@@ -86,10 +101,12 @@ impl Server {
         })
     }
 
-    pub async fn check(&self) -> Result<(), String> {
-        self.connection().await.map(drop)
+    async fn check(&self) -> Option<Result<(), String>> {
+        Some(self.server.connection().await.map(drop))
     }
+}
 
+impl Server {
     async fn connection(&self) -> Result<Arc<Connection>, String> {
         let outcome = {
             let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);

@@ -28,7 +28,7 @@ use tokio_util::{
 };
 
 use super::MAX_REPLY_BYTES;
-use crate::config::{Expanded, Scrubber, ToolConfig};
+use crate::config::{Expanded, Scrubber};
 
 const INHERITED: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
 /// rmcp skips a line over `MAX_REPLY_BYTES` and fails its call when the line ends. This is for one that does not end.
@@ -49,12 +49,16 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub fn new(name: &str, arguments: &[String], entry: &ToolConfig) -> Result<Self, String> {
-        entry.allow_only(&["command", "env", "directory", "cache_seconds"], "an MCP server with a `command`")?;
-        if let Some(directory) = entry.directory.as_ref().filter(|directory| !directory.is_dir()) {
+    pub fn new(
+        name: &str,
+        arguments: &[String],
+        env: &BTreeMap<String, Expanded>,
+        directory: Option<&PathBuf>,
+    ) -> Result<Self, String> {
+        if let Some(directory) = directory.filter(|directory| !directory.is_dir()) {
             return Err(format!("`directory`: {} is not a folder", directory.display()));
         }
-        let (env, directory) = (entry.env.clone(), entry.directory.clone());
+        let (env, directory) = (env.clone(), directory.cloned());
         Ok(Self { name: name.to_owned(), arguments: arguments.to_vec(), env, directory })
     }
 

@@ -7,4 +7,5 @@ pub mod provider;
 pub mod rules;
 pub mod schema;
 pub mod spec;
+mod upgrade;
 pub mod workflow;

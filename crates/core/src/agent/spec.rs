@@ -13,7 +13,9 @@ use crate::{
 /// The name of the built-in tool.
 pub const CALCULATOR: &str = "calculator";
 
+/// All that a task pins of its agent. It is stored, and read back through `upgrade.rs`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct AgentSpec {
     #[serde(rename = "agent")]
     pub name: String,
@@ -153,6 +155,8 @@ pub struct ToolSpec {
     pub approval: Approval,
     /// Whether its results are free of outside text.
     pub trusted: bool,
+    #[serde(default, skip_serializing_if = "json::is_default")]
+    pub result_origin: ResultOrigin,
     /// Whether it may be called again and again, as in polling, without tripping the loop guard.
     #[serde(default, skip_serializing_if = "json::is_default")]
     pub repeatable: bool,
@@ -191,6 +195,7 @@ impl ToolSpec {
             effect: Effect::Read,
             approval: Approval::Never,
             trusted: true,
+            result_origin: ResultOrigin::Outside,
             repeatable: false,
             pin: false,
             deny: Vec::new(),
@@ -211,6 +216,18 @@ impl ToolSpec {
     pub fn denial(&self, arguments: &serde_json::Value) -> Option<String> {
         self.deny.iter().find_map(|rule| rule.judge(arguments))
     }
+}
+
+/// Who wrote what a tool returns. A URL in a result counts as given only if the model had no hand in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultOrigin {
+    #[default]
+    Outside,
+    /// The model can make it whatever it likes.
+    Model,
+    /// It is read from the task's files or results, among which may be some that the model made.
+    Task,
 }
 
 /// What running a tool twice would do, from harmless to harmful.

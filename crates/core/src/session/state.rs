@@ -251,7 +251,7 @@ impl TaskSession {
             Event::StageStarted { stage, items } => self.progress.on_stage_started(stage, items.as_deref()),
             Event::StageCalled(called) => {
                 self.progress.on_stage_called(called);
-                self.links.learn_from_call(&called.call);
+                self.links.learn_from_call(&called.call, &self.agent);
                 self.calls.push(OpenCall::new(called.call.clone()));
             }
             Event::StageCompleted { stage, status, error } => {

@@ -189,7 +189,7 @@ impl TaskSession {
             StepState::default()
         };
         self.calls = reply.tool_calls.iter().cloned().map(OpenCall::new).collect();
-        reply.tool_calls.iter().for_each(|call| self.links.learn_from_call(call));
+        reply.tool_calls.iter().for_each(|call| self.links.learn_from_call(call, &self.agent));
         // Providers refuse an assistant message with nothing in it.
         if !reply.tool_calls.is_empty() || !reply.content.trim().is_empty() {
             self.context.add_work(Message::Assistant(Box::new(reply.clone())));

@@ -62,7 +62,7 @@ impl TaskSession {
         self.totals.failed_calls += u32::from(!envelope.succeeded());
         self.tainted |= envelope.untrusted;
         if has_given_links {
-            self.links.learn_from_result(envelope);
+            self.links.learn_from_result(envelope, &self.agent);
         }
         if envelope.status == ResultStatus::Unknown {
             self.totals.unknown_calls.push(UnknownCall { call_id: call_id.clone(), tool: tool.clone() });

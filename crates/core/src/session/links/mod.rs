@@ -13,23 +13,9 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{AgentSpec, Call, Envelope, Message, TaskSpec, pattern};
+use crate::{AgentSpec, Call, Envelope, Message, ResultOrigin, TaskSpec, pattern};
 
 pub(crate) const FETCH_URL: &str = "fetch_url";
-/// Tools whose results are whatever the model makes them.
-const COMPOSERS: [&str; 9] = [
-    "forget",
-    "format_value",
-    "query_table",
-    "recall",
-    "remember",
-    "run_code",
-    "run_command",
-    "update_plan",
-    "write_file",
-];
-/// Tools that can read those results back.
-const READERS: [&str; 3] = ["list_files", "read_file", "read_result"];
 const MAX_LINKS: usize = 20_000;
 
 /// Chat programs link these without a scheme. Other endings are more often those of files, or parts of code.
@@ -71,16 +57,20 @@ impl Links {
         self.given.extend(links(text));
     }
 
-    pub fn learn_from_call(&mut self, call: &Call) {
-        self.has_composed |= COMPOSERS.contains(&call.name.as_str());
+    pub fn learn_from_call(&mut self, call: &Call, agent: &AgentSpec) {
+        self.has_composed |= origin(agent, &call.name) == ResultOrigin::Model;
         // A tool may say back in clear what it was sent encoded.
         let written = links_in(&call.arguments, &|text| links(text).chain(links(&decoded(text))).collect());
         let new: Vec<_> = written.into_iter().filter(|link| !self.has(link)).collect();
         self.invented.extend(new);
     }
 
-    pub fn learn_from_result(&mut self, Envelope { source, result, .. }: &Envelope) {
-        let is_composed = COMPOSERS.contains(&&**source) || self.has_composed && READERS.contains(&&**source);
+    pub fn learn_from_result(&mut self, Envelope { source, result, .. }: &Envelope, agent: &AgentSpec) {
+        let is_composed = match origin(agent, source) {
+            ResultOrigin::Outside => false,
+            ResultOrigin::Model => true,
+            ResultOrigin::Task => self.has_composed,
+        };
         if !is_composed && self.given.len() < MAX_LINKS {
             let is_echo = |link: &String| self.invented.iter().any(|invented| is_whole(invented, link));
             let new: Vec<_> =
@@ -115,6 +105,11 @@ impl Links {
     pub fn has(&self, url: &str) -> bool {
         self.given.range(url.to_owned()..).take_while(|link| link.starts_with(url)).any(|link| is_whole(url, link))
     }
+}
+
+/// An earlier task of the thread may have had a tool that this agent lacks, so the worst is assumed of one.
+fn origin(agent: &AgentSpec, tool: &str) -> ResultOrigin {
+    agent.tool(tool).map_or(ResultOrigin::Model, |tool| tool.result_origin)
 }
 
 /// Whether `link`, as found in a text, is `url` and then only what a sentence puts after one.

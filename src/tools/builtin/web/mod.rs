@@ -6,4 +6,4 @@ mod markdown;
 mod search;
 mod simplify;
 
-pub use self::{fetch::Fetcher, search::Searcher};
+pub use self::{fetch::FetchUrl, search::WebSearch};

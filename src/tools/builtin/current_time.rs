@@ -1,16 +1,36 @@
 //! `current_time`: the date and time in one zone.
 
-use dalsegno_core::{Time, ToolError};
+use dalsegno_core::{CallError, Time, ToolError};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-#[derive(Deserialize)]
+use super::{BuiltIn, Properties, ToolCall};
+use crate::clock;
+
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// IANA name, such as Asia/Shanghai. Default: the user's.
     time_zone: Option<String>,
 }
 
-pub fn run(arguments: &Arguments, tasks_zone: Option<&str>, now: Time) -> Result<Value, ToolError> {
+pub struct CurrentTime;
+
+impl BuiltIn for CurrentTime {
+    const NAME: &str = "current_time";
+    const DESCRIPTION: &str =
+        "Use for the time of day, or the date in another zone. Returns the local time, weekday and zone.";
+    const PROPERTIES: Properties = Properties::HARMLESS;
+
+    type Arguments = Arguments;
+
+    async fn run(&self, arguments: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        Ok(local_time(&arguments, call.caller.time_zone.as_deref(), clock::now())?)
+    }
+}
+
+fn local_time(arguments: &Arguments, tasks_zone: Option<&str>, now: Time) -> Result<Value, ToolError> {
     let zone =
         arguments.time_zone.as_deref().map(str::trim).filter(|zone| !zone.is_empty()).or(tasks_zone).unwrap_or("UTC");
     let local = Timestamp::from_millisecond(now.0).and_then(|now| now.in_tz(zone)).map_err(|_| {
@@ -30,7 +50,7 @@ mod tests {
     #[test]
     fn the_date_and_offset_follow_the_zone() {
         let now = Time("2025-07-01T20:30:00Z".parse::<Timestamp>().unwrap().as_millisecond());
-        let time = |zone: Option<&str>| run(&Arguments { time_zone: zone.map(Into::into) }, None, now);
+        let time = |zone: Option<&str>| local_time(&Arguments { time_zone: zone.map(Into::into) }, None, now);
         assert_eq!(
             time(Some("asia/shanghai")).unwrap(),
             json!({ "time": "2025-07-02T04:30:00+08:00", "weekday": "Wednesday", "time_zone": "Asia/Shanghai" })

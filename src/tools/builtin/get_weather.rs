@@ -3,23 +3,29 @@
 //! The result counts as trusted, so the only outside text in it is the place's name.
 
 use dalsegno_core::{Advice, CallError, ToolError, json::excerpt};
+use futures_util::TryFutureExt;
 use reqwest::{Client, RequestBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::exchange;
-use crate::config::{Expanded, ToolConfig};
+use super::{BuiltIn, Properties, Reach, ToolCall};
+use crate::{
+    config::{Expanded, ToolConfig},
+    tools::exchange,
+};
 
 const MAX_NAME_CHARS: usize = 100;
 
-pub struct Weather {
+pub struct GetWeather {
     search: Url,
     forecast: Url,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// The city's name alone, such as Paris or 北京.
     city: String,
 }
 
@@ -62,22 +68,18 @@ struct Daily {
     temperature_2m_max: Vec<Option<f64>>,
 }
 
-impl Weather {
-    pub fn new(entry: &ToolConfig) -> Result<Self, String> {
-        Ok(Self {
-            search: endpoint(entry.geocoding_url.as_ref(), "https://geocoding-api.open-meteo.com", "search")?,
-            forecast: endpoint(entry.forecast_url.as_ref(), "https://api.open-meteo.com", "forecast")?,
-        })
-    }
+impl BuiltIn for GetWeather {
+    const NAME: &str = "get_weather";
+    const DESCRIPTION: &str = "Use for the weather in a city now and today. Returns the place found, temperature in °C, \
+        conditions and today's chance of rain or snow.";
+    const PROPERTIES: Properties = Properties { reach: Reach::Fixed, ..Properties::HARMLESS };
+    const SETTINGS: &[&str] = &["geocoding_url", "forecast_url", "cache_seconds"];
 
-    pub async fn check(&self) -> Result<(), String> {
-        exchange::probe(&self.search).await?;
-        exchange::probe(&self.forecast).await
-    }
+    type Arguments = Arguments;
 
-    pub async fn run(&self, http: &Client, arguments: Arguments) -> Result<Value, CallError> {
-        let place = self.find(http, arguments.city.trim()).await?;
-        let request = http.get(self.forecast.clone());
+    async fn run(&self, arguments: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let place = self.find(call.http, arguments.city.trim()).await?;
+        let request = call.http.get(self.forecast.clone());
         let request = request.query(&[("latitude", place.latitude), ("longitude", place.longitude)]).query(&[
             ("current", "temperature_2m,weather_code"),
             ("daily", "precipitation_probability_max,temperature_2m_min,temperature_2m_max"),
@@ -94,6 +96,19 @@ impl Weather {
             "low_c": daily.temperature_2m_min.first(),
             "high_c": daily.temperature_2m_max.first(),
         }))
+    }
+
+    async fn check(&self) -> Option<Result<(), String>> {
+        Some(exchange::probe(&self.search).and_then(|()| exchange::probe(&self.forecast)).await)
+    }
+}
+
+impl GetWeather {
+    pub fn new(entry: &ToolConfig) -> Result<Self, String> {
+        Ok(Self {
+            search: endpoint(entry.geocoding_url.as_ref(), "https://geocoding-api.open-meteo.com", "search")?,
+            forecast: endpoint(entry.forecast_url.as_ref(), "https://api.open-meteo.com", "forecast")?,
+        })
     }
 
     /// Takes the best match that has a known population, since villages share the names of cities.

@@ -2,13 +2,14 @@
 
 use std::{error::Error, time::Duration};
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, Approval, CallError, Effect, ToolError};
 use dalsegno_sandbox::html;
 use reqwest::{
     Client, Response,
     header::{ACCEPT, LOCATION},
     redirect::Policy,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -20,7 +21,7 @@ use super::{
     simplify::MAX_URL_BYTES,
 };
 use crate::tools::{
-    built_in::ToolDefinition,
+    builtin::{BuiltIn, Properties, ToolCall},
     exchange::{self, ReplyBody},
 };
 
@@ -28,32 +29,30 @@ const MAX_PAGE_BYTES: usize = 2 << 20;
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Fetcher {
+pub struct FetchUrl {
     filter: AddressFilter,
     /// Built on first use, since loading the root certificates would slow every start.
     client: OnceCell<Client>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// Starts with https:// or http://.
     url: String,
 }
 
-impl Fetcher {
-    pub fn new(allow_hosts: &[String]) -> Result<Self, String> {
-        Ok(Self { filter: AddressFilter::new(allow_hosts)?, client: OnceCell::new() })
-    }
+impl BuiltIn for FetchUrl {
+    const NAME: &str = "fetch_url";
+    const DESCRIPTION: &str = "Use to read a web page, or text or JSON at a URL. Returns the final URL, the title and the \
+        content, pages as Markdown.";
+    /// A URL can carry data out.
+    const PROPERTIES: Properties =
+        Properties { effect: Effect::Read, approval: Some(Approval::IfTainted), ..Properties::CAUTIOUS };
+    const SETTINGS: &[&str] = &["cache_seconds"];
 
-    pub fn manual() -> ToolDefinition {
-        ToolDefinition::new(
-            "Use to read a web page, or text or JSON at a URL. Returns the final URL, the title and the content, \
-             pages as Markdown.",
-            &["url"],
-            json!({ "url": { "type": "string", "description": "Starts with https:// or http://." }}),
-        )
-    }
+    type Arguments = Arguments;
 
-    pub async fn run(&self, arguments: Arguments) -> Result<Value, CallError> {
+    async fn run(&self, arguments: Arguments, _: &ToolCall<'_>) -> Result<Value, CallError> {
         let url = fetchable(Url::parse(&arguments.url))
             .map_err(|problem| ToolError::invalid_arguments(format!("`url` {problem}.")))?;
         let response = exchange::successful(self.follow(url).await?).await?;
@@ -64,6 +63,12 @@ impl Fetcher {
         let body = exchange::read(response, MAX_PAGE_BYTES).await?;
         let reading = tokio::task::spawn_blocking(move || result(&url, &media_type, body));
         reading.await.map_err(|_| unreadable())?
+    }
+}
+
+impl FetchUrl {
+    pub fn new(allow_hosts: &[String]) -> Result<Self, String> {
+        Ok(Self { filter: AddressFilter::new(allow_hosts)?, client: OnceCell::new() })
     }
 
     async fn follow(&self, mut url: Url) -> Result<Response, CallError> {

@@ -7,11 +7,11 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
 };
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ResultOrigin, ToolError};
 use rustix::process::{Pid, Signal, kill_process_group};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -20,7 +20,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::built_in::ToolDefinition;
+use super::{BuiltIn, Properties, ToolCall};
 use crate::config::{Expanded, ToolConfig};
 
 /// For each of stdout and stderr.
@@ -28,7 +28,7 @@ const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// For a server that has no `PATH`.
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-pub struct CommandTool {
+pub struct RunCommand {
     /// By the name that the operator listed.
     programs: BTreeMap<String, PathBuf>,
     path: OsString,
@@ -36,47 +36,28 @@ pub struct CommandTool {
     directory: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// What to run.
     program: String,
+    /// One item per argument. There is no shell: no quoting, pipes or wildcards.
     #[serde(default)]
     args: Vec<String>,
+    /// Text for its input.
     #[serde(default)]
     stdin: String,
 }
 
-impl CommandTool {
-    pub fn new(entry: &ToolConfig) -> Result<Self, String> {
-        if entry.programs.is_empty() {
-            return Err("`programs` must list the programs that may run".into());
-        }
-        if let Some(folder) = entry.directory.as_ref().filter(|folder| !folder.is_dir()) {
-            return Err(format!("`directory` names {}, which is not a folder", folder.display()));
-        }
-        let own_path = entry.env.get("PATH").map(|path| path.expose().into());
-        let path = own_path.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| USUAL_PATH.into());
-        let programs = entry.programs.iter().map(|name| Ok((name.clone(), locate(name, &path)?)));
-        let programs = programs.collect::<Result<_, String>>()?;
-        Ok(Self { programs, path, env: entry.env.clone(), directory: entry.directory.clone() })
-    }
+impl BuiltIn for RunCommand {
+    const NAME: &str = "run_command";
+    const DESCRIPTION: &str = "Use to run a program on the server. Returns its exit code, stdout and stderr.";
+    const PROPERTIES: Properties =
+        Properties { result_origin: ResultOrigin::Model, keeps_own_time: true, ..Properties::CAUTIOUS };
+    const SETTINGS: &[&str] = &["programs", "env", "directory"];
 
-    pub fn manual(&self) -> ToolDefinition {
-        ToolDefinition::new(
-            "Use to run a program on the server. Returns its exit code, stdout and stderr.",
-            &["program"],
-            json!({
-                "program": { "type": "string", "enum": Vec::from_iter(self.programs.keys()), "description": "What to run." },
-                "args": {
-                    "type": "array",
-                    "items": { "type": "string" },
-                    "description": "One item per argument. There is no shell: no quoting, pipes or wildcards.",
-                },
-                "stdin": { "type": "string", "description": "Text for its input." },
-            }),
-        )
-    }
+    type Arguments = Arguments;
 
-    pub async fn run(&self, arguments: Arguments, timeout: Duration) -> Result<Value, CallError> {
+    async fn run(&self, arguments: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
         let Arguments { program: name, args, stdin } = arguments;
         let unlisted = || ToolError::invalid_arguments(format!("`{name}` is not one of the programs that may run."));
         let program = self.programs.get(&name).ok_or_else(unlisted)?;
@@ -92,11 +73,12 @@ impl CommandTool {
             // Whatever it left running would hold the pipes open.
             drop(group);
         };
-        _ = tokio::time::timeout(timeout, async { tokio::join!(feed, stdout.fill(out), stderr.fill(err), wait) }).await;
+        _ = tokio::time::timeout(call.timeout, async { tokio::join!(feed, stdout.fill(out), stderr.fill(err), wait) })
+            .await;
         let Some(status) = status else {
             return Err(CallError::Unknown(format!(
                 "`{name}` was killed, still running after {} s.",
-                timeout.as_secs()
+                call.timeout.as_secs()
             )));
         };
 
@@ -112,6 +94,26 @@ impl CommandTool {
         }
         let message = format!("`{name}` failed with {status}.");
         Err(CallError::Partial(result, ToolError::new("command_failed", message, Advice::ChangeArguments)))
+    }
+
+    fn refine(&self, parameters: &mut Value) {
+        parameters["properties"]["program"]["enum"] = self.programs.keys().cloned().collect();
+    }
+}
+
+impl RunCommand {
+    pub fn new(entry: &ToolConfig) -> Result<Self, String> {
+        if entry.programs.is_empty() {
+            return Err("`programs` must list the programs that may run".into());
+        }
+        if let Some(folder) = entry.directory.as_ref().filter(|folder| !folder.is_dir()) {
+            return Err(format!("`directory` names {}, which is not a folder", folder.display()));
+        }
+        let own_path = entry.env.get("PATH").map(|path| path.expose().into());
+        let path = own_path.or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| USUAL_PATH.into());
+        let programs = entry.programs.iter().map(|name| Ok((name.clone(), locate(name, &path)?)));
+        let programs = programs.collect::<Result<_, String>>()?;
+        Ok(Self { programs, path, env: entry.env.clone(), directory: entry.directory.clone() })
     }
 
     /// Also returns the folder made for this call, if any, which is removed when dropped.

@@ -1,27 +1,38 @@
 //! `format_value`: rounds a number in decimal and writes it for a reader.
 
-use dalsegno_core::ToolError;
+use dalsegno_core::{CallError, ResultOrigin, ToolError};
 use dalsegno_sandbox::numerals;
 use rust_decimal::{Decimal, RoundingStrategy};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub const MAX_DECIMALS: u32 = 20;
+use super::{BuiltIn, Properties, ToolCall};
+
+const MAX_DECIMALS: u32 = 20;
 const MAX_VALUE_CHARS: usize = 64;
 const MAX_UNIT_CHARS: usize = 32;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// The number.
+    #[schemars(extend("type" = ["number", "string"]))]
     value: Value,
-    /// A float, because JSON Schema counts `2.0` as an integer.
+    /// Decimal places.
+    // It is read as a float, because JSON Schema counts `2.0` as an integer.
+    #[schemars(with = "Option<u32>", range(max = MAX_DECIMALS))]
     decimals: Option<f64>,
+    /// percent writes 0.25 as 25%.
     style: Option<Style>,
+    /// ISO code, such as USD.
     currency: Option<String>,
+    /// Put after the number.
     unit: Option<String>,
+    /// Thousands separators. Default true.
     grouping: Option<bool>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Style {
     Number,
@@ -29,7 +40,21 @@ enum Style {
     Currency,
 }
 
-pub fn run(arguments: &Arguments) -> Result<String, ToolError> {
+pub struct FormatValue;
+
+impl BuiltIn for FormatValue {
+    const NAME: &str = "format_value";
+    const DESCRIPTION: &str = "Use to round a number and write it for a reader. Returns text such as 1,234.50.";
+    const PROPERTIES: Properties = Properties { result_origin: ResultOrigin::Model, ..Properties::HARMLESS };
+
+    type Arguments = Arguments;
+
+    async fn run(&self, arguments: Arguments, _: &ToolCall<'_>) -> Result<Value, CallError> {
+        Ok(formatted(&arguments)?.into())
+    }
+}
+
+fn formatted(arguments: &Arguments) -> Result<String, ToolError> {
     let unreadable = || ToolError::invalid_arguments("`value` must be a number of at most 28 digits, such as 1234.5.");
     let value = read(&arguments.value).ok_or_else(unreadable)?;
     let currency = arguments.currency.as_deref().filter(|code| !code.is_empty());
@@ -110,7 +135,7 @@ mod tests {
     use super::*;
 
     fn format(arguments: &Value) -> Result<String, ToolError> {
-        run(&Arguments::deserialize(arguments).unwrap())
+        formatted(&Arguments::deserialize(arguments).unwrap())
     }
 
     #[test]

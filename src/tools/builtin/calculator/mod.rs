@@ -10,25 +10,39 @@ mod tests;
 
 use std::time::Duration;
 
-use dalsegno_core::{Advice, ToolError};
+use dalsegno_core::{Advice, CallError, ToolError};
 use dalsegno_sandbox::numerals;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use self::arithmetic::Arithmetic;
+use super::{BuiltIn, Properties, ToolCall};
 
 const MAX_EXPRESSION_CHARS: usize = 1000;
 const MAX_RESULT_CHARS: usize = 1000;
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// Digits and + - * / ^ % mod ! pi e sqrt abs round(x, n) floor ceil min max ln log10 exp sin cos tan (radians).
     expression: String,
 }
 
-pub async fn run(arguments: Arguments) -> Result<String, ToolError> {
-    match tokio::task::spawn_blocking(move || calculate(&arguments.expression, TIME_LIMIT)).await {
-        Ok(result) => result.map_err(|why| ToolError::invalid_arguments(format!("Cannot calculate this: {why}."))),
-        Err(_) => Err(ToolError::new("tool_failed", "The calculator stopped unexpectedly.", Advice::GiveUp)),
+pub struct Calculator;
+
+impl BuiltIn for Calculator {
+    const NAME: &str = "calculator";
+    const DESCRIPTION: &str = "Use for arithmetic on numbers that you already have. Returns the number.";
+    const PROPERTIES: Properties = Properties { pin: true, keeps_own_time: true, ..Properties::HARMLESS };
+
+    type Arguments = Arguments;
+
+    async fn run(&self, arguments: Arguments, _: &ToolCall<'_>) -> Result<Value, CallError> {
+        let result = tokio::task::spawn_blocking(move || calculate(&arguments.expression, TIME_LIMIT)).await;
+        let result = result
+            .map_err(|_| ToolError::new("tool_failed", "The calculator stopped unexpectedly.", Advice::GiveUp))?;
+        Ok(result.map_err(|why| ToolError::invalid_arguments(format!("Cannot calculate this: {why}.")))?.into())
     }
 }
 

@@ -2,20 +2,21 @@
 
 use std::sync::LazyLock;
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, Effect, ToolError};
 use dalsegno_sandbox::html;
 use regex::Regex;
-use reqwest::{
-    Client,
-    header::{ACCEPT, HeaderValue},
-};
+use reqwest::header::{ACCEPT, HeaderValue};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
     config::{Expanded, ToolConfig},
-    tools::{built_in::ToolDefinition, exchange},
+    tools::{
+        builtin::{BuiltIn, Properties, ToolCall},
+        exchange,
+    },
 };
 
 const BRAVE_URL: &str = "https://api.search.brave.com/res/v1/web/search";
@@ -27,7 +28,7 @@ const MAX_QUERY_CHARS: usize = 400;
 static HIGHLIGHTING: LazyLock<Regex> =
     LazyLock::new(|| dalsegno_core::pattern(r"</?(?:a|b|br|code|em|i|mark|p|span|strong|u)(?: [^<>]*)?/?>"));
 
-pub struct Searcher {
+pub struct WebSearch {
     url: Url,
     provider: Provider,
 }
@@ -37,9 +38,11 @@ enum Provider {
     Brave { key: HeaderValue },
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    /// Keywords, as for a search engine.
     query: String,
+    #[schemars(range(min = 1, max = MAX_COUNT), description = format!("Most results to return. Default {DEFAULT_COUNT}."))]
     count: Option<usize>,
 }
 
@@ -66,7 +69,36 @@ struct Hit {
     description: Option<String>,
 }
 
-impl Searcher {
+impl BuiltIn for WebSearch {
+    const NAME: &str = "web_search";
+    const DESCRIPTION: &str =
+        "Use to find web pages or recent facts. Returns a list of results, each with title, url and snippet.";
+    const PROPERTIES: Properties = Properties { effect: Effect::Read, ..Properties::CAUTIOUS };
+    const SETTINGS: &[&str] = &["provider", "url", "api_key", "cache_seconds"];
+
+    type Arguments = Arguments;
+
+    async fn run(&self, arguments: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let (query, count) = (arguments.query.trim(), arguments.count.unwrap_or(DEFAULT_COUNT));
+        if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count()) {
+            return Err(ToolError::invalid_arguments(format!("`query` has 1 to {MAX_QUERY_CHARS} characters.")).into());
+        }
+        let request = call.http.get(self.url.clone()).header(ACCEPT, "application/json").query(&[("q", query)]);
+        let request = match &self.provider {
+            Provider::Searxng => request.query(&[("format", "json")]),
+            Provider::Brave { key } => request.query(&[("count", count)]).header("x-subscription-token", key),
+        };
+        let text = exchange::send(request).await.map_err(|fault| self.explain(fault))?;
+        let hits = self.hits(&text.unwrap_or_default())?;
+        Ok(hits.into_iter().filter_map(Hit::into_result).take(count).collect())
+    }
+
+    async fn check(&self) -> Option<Result<(), String>> {
+        Some(exchange::probe(&self.url).await)
+    }
+}
+
+impl WebSearch {
     pub fn new(entry: &ToolConfig) -> Result<Self, String> {
         let url = entry.url.as_ref().map(Expanded::expose);
         let (provider, url) = match (entry.provider.as_deref(), &entry.api_key) {
@@ -87,41 +119,6 @@ impl Searcher {
             url.set_path(&format!("{}/search", url.path().trim_end_matches('/').trim_end_matches("/search")));
         }
         Ok(Self { url, provider })
-    }
-
-    pub fn manual() -> ToolDefinition {
-        ToolDefinition::new(
-            "Use to find web pages or recent facts. Returns a list of results, each with title, url and snippet.",
-            &["query"],
-            json!({
-                "query": { "type": "string", "description": "Keywords, as for a search engine." },
-                "count": {
-                    "type": "integer",
-                    "minimum": 1,
-                    "maximum": MAX_COUNT,
-                    "description": format!("Most results to return. Default {DEFAULT_COUNT}."),
-                },
-            }),
-        )
-    }
-
-    pub async fn check(&self) -> Result<(), String> {
-        exchange::probe(&self.url).await
-    }
-
-    pub async fn run(&self, http: &Client, arguments: Arguments) -> Result<Value, CallError> {
-        let (query, count) = (arguments.query.trim(), arguments.count.unwrap_or(DEFAULT_COUNT));
-        if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count()) {
-            return Err(ToolError::invalid_arguments(format!("`query` has 1 to {MAX_QUERY_CHARS} characters.")).into());
-        }
-        let request = http.get(self.url.clone()).header(ACCEPT, "application/json").query(&[("q", query)]);
-        let request = match &self.provider {
-            Provider::Searxng => request.query(&[("format", "json")]),
-            Provider::Brave { key } => request.query(&[("count", count)]).header("x-subscription-token", key),
-        };
-        let text = exchange::send(request).await.map_err(|fault| self.explain(fault))?;
-        let hits = self.hits(&text.unwrap_or_default())?;
-        Ok(hits.into_iter().filter_map(Hit::into_result).take(count).collect())
     }
 
     fn hits(&self, text: &str) -> Result<Vec<Hit>, ToolError> {

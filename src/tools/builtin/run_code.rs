@@ -1,0 +1,48 @@
+//! `run_code`: JavaScript in a confined child process.
+
+use dalsegno_core::{CallError, ResultOrigin, ToolError};
+use dalsegno_sandbox::process::{self, Job};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{BuiltIn, Properties, ToolCall};
+
+const MAX_CODE_BYTES: usize = 256 * 1024;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Plain JavaScript: no imports, files, network, timers or Intl. Nothing is kept between calls.
+    code: String,
+}
+
+pub struct RunCode;
+
+impl BuiltIn for RunCode {
+    const NAME: &str = "run_code";
+    const DESCRIPTION: &str = "Use to compute or reshape data with JavaScript. Returns the last expression's value and what console.log \
+         printed.";
+    const PROPERTIES: Properties = Properties {
+        result_origin: ResultOrigin::Model,
+        timeout_seconds: 5,
+        keeps_own_time: true,
+        ..Properties::HARMLESS
+    };
+
+    type Arguments = Arguments;
+
+    async fn run(&self, Arguments { code }: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        if code.len() > MAX_CODE_BYTES {
+            return Err(ToolError::invalid_arguments(format!("`code` is longer than {MAX_CODE_BYTES} bytes.")).into());
+        }
+        let (printed, verdict) = process::run_printing(Job::Script(code), Vec::new(), call.timeout).await;
+        match verdict {
+            Ok(value) if printed.is_empty() => Ok(json!({ "value": value })),
+            Ok(value) => Ok(json!({ "value": value, "printed": printed })),
+            Err(CallError::Failed(error)) if !printed.is_empty() => {
+                Err(CallError::Partial(json!({ "printed": printed }), error))
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+}
