@@ -12,6 +12,10 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub(crate) fn is_overflow(&self) -> bool {
+        self.code == crate::json::name(&crate::ModelErrorKind::ContextOverflow)
+    }
+
     /// The code of a task that the server ended because no worker could run it.
     pub const BROKEN: &str = "broken";
 

@@ -51,9 +51,8 @@ pub use self::{
         },
         memory::{REMEMBER, Recall, RecalledMemory},
         plan::Plan,
-        route::Route,
         state::{Command, TaskSession, TaskStatus},
-        steps::ModelRequest,
+        steps::{ModelRequest, Route},
         task::{
             fork::Fork,
             recorded::{Recorded, RecordedReply, RecordedResult},

@@ -2,38 +2,68 @@
 
 use std::time::Duration;
 
-use crate::{Budget, Event, EventRecord, Guard, TaskSession, micros};
+use super::calls::Calls;
+use crate::{Budget, Event, EventRecord, Failure, Guard, TaskSession, Time, json, micros};
 
-impl TaskSession {
-    fn budget(&self) -> Budget {
-        self.spec.budget.within(self.agent.budget)
+#[derive(Default)]
+pub struct BudgetState {
+    /// Without the time spent waiting.
+    running_time: Duration,
+    overspent: Option<Failure>,
+}
+
+impl BudgetState {
+    /// `previous` is the time of the event before.
+    pub fn apply(&mut self, EventRecord { at, event, .. }: &EventRecord, previous: Time, calls: &Calls) {
+        if !ends_a_wait(event) {
+            self.running_time += at.since(previous);
+        }
+        match event {
+            Event::GuardTriggered { guard: guard @ (Guard::Budget | Guard::SpendLimit), notice, .. } => {
+                self.overspent = Some(Failure::new(json::name(guard), notice));
+            }
+            // Children run side by side, so their times overlap.
+            Event::ChildEnded(ended) if let Some(start) = calls.running_time_at_start(&ended.call_id) => {
+                self.running_time = self.running_time.max(start + Duration::from_millis(ended.running_ms));
+            }
+            _ => {}
+        }
     }
 
-    /// Adds the time since the previous event, unless this event is the end of a wait.
-    pub(crate) fn count_running_time(&mut self, EventRecord { at, event, .. }: &EventRecord) {
-        let ends_a_wait = match event {
-            Event::TaskStarted | Event::TaskResumed | Event::ActionResolved(_) | Event::CancelRequested => true,
-            Event::MessageAdded(_) | Event::PermissionsTightened { .. } => true,
-            Event::ModelStarted(started) => started.attempt == 1,
-            Event::ChildEnded(_) => true,
-            Event::ActionRequired { action } => action.child_id.is_some(),
-            _ => false,
-        };
-        if !ends_a_wait {
-            self.running_time += at.since(self.now);
-        }
+    pub fn running_time(&self) -> Duration {
+        self.running_time
+    }
+
+    pub fn overspent(&self) -> Option<&Failure> {
+        self.overspent.as_ref()
+    }
+}
+
+fn ends_a_wait(event: &Event) -> bool {
+    match event {
+        Event::TaskStarted | Event::TaskResumed | Event::ActionResolved(_) | Event::CancelRequested => true,
+        Event::MessageAdded(_) | Event::PermissionsTightened { .. } | Event::ChildEnded(_) => true,
+        Event::ModelStarted(started) => started.attempt == 1,
+        Event::ActionRequired { action } => action.child_id.is_some(),
+        _ => false,
+    }
+}
+
+impl TaskSession {
+    fn allowance(&self) -> Budget {
+        self.spec.budget.within(self.agent.budget)
     }
 
     /// As of the latest event. `None` if time is not limited.
     pub fn time_left(&self) -> Option<Duration> {
-        let allowed = Duration::try_from_secs_f64(self.budget().seconds?).ok()?;
-        Some(allowed.saturating_sub(self.running_time))
+        let allowed = Duration::try_from_secs_f64(self.allowance().seconds?).ok()?;
+        Some(allowed.saturating_sub(self.budget.running_time))
     }
 
     /// One of `sharers` equal parts of what is neither spent nor `held` by children, so that together they keep to the
     /// budget. Time is not divided, since they run side by side. `None` if nothing is free.
     pub(crate) fn share_of_budget(&self, held: impl Iterator<Item = Budget>, sharers: u64) -> Option<Budget> {
-        let (budget, spent) = (self.budget(), &self.totals.usage.total);
+        let (budget, spent) = (self.allowance(), &self.totals.usage.total);
         let (mut tokens, mut cost) = (spent.tokens.total(), spent.cost_micros.unwrap_or(0));
         for child in held {
             tokens = tokens.saturating_add(child.tokens.unwrap_or(0));
@@ -50,7 +80,7 @@ impl TaskSession {
     }
 
     pub(crate) fn check_budget(&self) -> Option<Event> {
-        let (budget, spent) = (self.budget(), &self.totals.usage.total);
+        let (budget, spent) = (self.allowance(), &self.totals.usage.total);
         if let Some(tokens) = budget.tokens.filter(|&tokens| spent.tokens.total() >= tokens) {
             Some(self.guard(Guard::Budget, format!("the task has used its budget of {tokens} tokens")))
         } else if let Some(cost) =
@@ -63,7 +93,7 @@ impl TaskSession {
     }
 
     pub fn out_of_time(&self) -> Event {
-        let seconds = self.budget().seconds.unwrap_or_default();
+        let seconds = self.allowance().seconds.unwrap_or_default();
         self.guard(Guard::Budget, format!("the task has used its budget of {seconds} seconds"))
     }
 }

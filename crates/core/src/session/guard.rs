@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::loop_detection::LoopKind;
-use crate::{Command, Ending, Event, Failure, FinishReason, Message, StopReason, TaskSession, arguments, json};
+use crate::{Command, Ending, Event, Failure, FinishReason, StopReason, TaskSession, arguments, json};
 
 /// A model that fails this often in a row will not get it right.
 const MAX_REFUSED_REPLIES: u32 = 3;
@@ -57,6 +56,10 @@ impl Guard {
         )
     }
 
+    pub(crate) fn is_loop(self) -> bool {
+        matches!(self, Self::Repeat | Self::Cycle | Self::Rephrasing)
+    }
+
     /// Whether the model is simply asked for another reply.
     pub fn asks_again(self) -> bool {
         self.withdraws_reply() || matches!(self, Self::UnusableReply | Self::InvalidOutput)
@@ -87,7 +90,7 @@ impl TaskSession {
         };
         match output {
             Ok(output) => {
-                let stop_reason = if self.must_answer { StopReason::Loop } else { StopReason::Answered };
+                let stop_reason = if self.loop_guard.must_answer() { StopReason::Loop } else { StopReason::Answered };
                 Command::Commit(Event::TaskCompleted(Ending {
                     stop_reason,
                     output,
@@ -95,7 +98,7 @@ impl TaskSession {
                     partial_results: Vec::new(),
                 }))
             }
-            Err((guard, notice)) if self.step.refused_in_a_row + 1 < MAX_REFUSED_REPLIES => {
+            Err((guard, notice)) if self.steps.refused_in_a_row() + 1 < MAX_REFUSED_REPLIES => {
                 Command::Record(self.guard(guard, notice))
             }
             Err((guard, notice)) => {
@@ -104,53 +107,6 @@ impl TaskSession {
                 let message = format!("{MAX_REFUSED_REPLIES} replies in a row were refused. Of the last: {notice}");
                 Command::Commit(self.failure(reason, Failure::new(json::name(&guard), message)))
             }
-        }
-    }
-
-    /// What to do in place of the step's calls, if they are going round in circles.
-    pub(crate) fn check_loop(&self) -> Option<Command> {
-        if self.pending_notice.is_some() {
-            return self.abandon_call("loop", "it would only go over the same ground");
-        }
-        if self.loop_count < self.agent.loop_threshold {
-            return None;
-        }
-        let (guard, what) = match self.loop_detector.detect(self.fresh_calls()?, &self.agent.tools)? {
-            LoopKind::Repeat => (Guard::Repeat, "You asked for exactly what you had just asked for"),
-            LoopKind::Cycle => (Guard::Cycle, "You are going round the same calls again"),
-            LoopKind::Rephrasing => (Guard::Rephrasing, "Your searches keep bringing what you already have"),
-        };
-        let notice =
-            format!("{what}. Call no more tools. Answer now from what you have, and say what is still unknown.");
-        Some(Command::Record(self.guard(guard, notice)))
-    }
-
-    /// The end of a task whose model was told to answer, and called tools instead.
-    pub(crate) fn check_forced_answer(&self) -> Option<Command> {
-        let message = "the model went round in circles, and still called tools when told to answer";
-        self.has_ignored_forced_answer.then(|| self.wind_down(StopReason::Loop, Failure::new("loop", message)))
-    }
-
-    pub(crate) fn on_guard_triggered(&mut self, guard: Guard, notice: &str) {
-        match guard {
-            Guard::UnusableReply | Guard::InvalidOutput => {
-                self.step.refused_in_a_row += 1;
-                self.step.said = None;
-                self.context.add_work(Message::Notice(notice.to_owned()));
-            }
-            Guard::Repeat | Guard::Cycle | Guard::Rephrasing => {
-                self.totals.loops += 1;
-                self.must_answer = true;
-                self.pending_notice = Some(notice.to_owned());
-            }
-            Guard::AnnouncedCall
-            | Guard::MissingCall
-            | Guard::UntriedRemedy
-            | Guard::UngroundedArgument
-            | Guard::UncheckedCondition
-            | Guard::UngroundedNumber
-            | Guard::WrongLanguage => self.on_reply_withdrawn(guard, notice),
-            Guard::Budget | Guard::SpendLimit => self.overspent = Some(Failure::new(json::name(&guard), notice)),
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    AgentSpec, Command, Event, Input, MemoryPolicy, Message, TaskSession, TaskSpec,
+    AgentSpec, Command, Event, Input, MemoryPolicy, TaskSession, TaskSpec,
     json::{self, is_default},
     model::estimate,
     tool::truncate,
@@ -79,7 +79,7 @@ pub(crate) fn recalls_untrusted(result: &Value) -> bool {
 
 impl TaskSession {
     pub(crate) fn next_recall(&self) -> Option<Command> {
-        let policy = self.agent.memory.filter(|_| !self.has_recalled)?;
+        let policy = self.agent.memory.filter(|_| !self.steps.has_recalled())?;
         let (user, query) = (self.spec.user.clone()?, self.spec.input.text().into_owned());
         Some(Command::Recall(Recall { user, query, limit: policy.recall_count }))
     }
@@ -94,15 +94,6 @@ impl TaskSession {
         let lines: String = memories.iter().map(|note| format!("\n{}", json::text(note))).collect();
         let notice = (!memories.is_empty()).then(|| format!("{RECALLED}{lines}"));
         Event::MemoryRecalled(Box::new(MemoryRecalled { memories, notice, warning }))
-    }
-
-    pub(crate) fn on_memory_recalled(&mut self, recalled: &MemoryRecalled) {
-        self.has_recalled = true;
-        self.tainted |= recalled.memories.iter().any(|note| note.untrusted);
-        recalled.memories.iter().filter(|note| !note.untrusted).for_each(|note| self.links.learn_from_user(&note.text));
-        if let Some(notice) = &recalled.notice {
-            self.context.add_goal(Message::Notice(notice.clone()));
-        }
     }
 
     /// The task that takes notes on this one, given the event that ends it. It has no version yet.
@@ -122,7 +113,7 @@ impl TaskSession {
             agent: self.spec.agent.clone(),
             input: Input::Text(input),
             user: Some(user),
-            untrusted: self.tainted,
+            untrusted: self.trust.is_tainted(),
             parent_id: Some(self.id.to_string()),
             ..TaskSpec::default()
         })

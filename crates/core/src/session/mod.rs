@@ -6,15 +6,16 @@ pub mod checks;
 pub mod context;
 pub mod guard;
 pub mod journal;
+pub mod lifecycle;
 pub mod links;
 pub mod loop_detection;
 pub mod memory;
 pub mod plan;
-pub mod route;
 #[cfg(test)]
 mod simulation;
 pub mod state;
 pub mod steps;
 pub mod summary;
 pub mod task;
+pub mod trust;
 pub mod workflow;

@@ -2,34 +2,28 @@
 //!
 //! `next` decides and `apply` only folds, so a change to a rule never rewrites an old task.
 
-use std::{
-    collections::{HashSet, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    calls::{Interruption, OpenCall, Unasked},
+    budget::BudgetState,
+    calls::{Calls, PendingMessages, Results, Unasked},
     checks::Checks,
-    context::Context,
-    links::Links,
-    loop_detection::LoopDetector,
-    steps::StepState,
-    summary::CutText,
+    context::{Context, PromptSize},
+    lifecycle::{Lifecycle, MAX_FRUITLESS_RESUMES},
+    loop_detection::LoopGuard,
+    steps::Steps,
     task::thread::ThreadState,
+    trust::Trust,
+    workflow::WorkflowProgress,
 };
 use crate::{
     AgentSpec, ChildRequest, Compaction, Ending, Event, EventRecord, Failure, Invocation, Message, ModelRequest,
-    PartialResult, Permission, Plan, Prompt, Recall, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
-    workflow::WorkflowProgress,
+    Prompt, Recall, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
 };
-
-/// How often a task may be taken up without progress before it is taken to be what kills workers.
-const MAX_FRUITLESS_RESUMES: u32 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -79,72 +73,28 @@ pub enum Command {
     Stop,
 }
 
+/// Each part owns its fields, and changes them only as events tell it to.
 pub struct TaskSession {
-    pub(crate) id: Arc<str>,
-    pub(crate) spec: TaskSpec,
-    pub(crate) agent: Arc<AgentSpec>,
-    created_at: Time,
-    seq: i64,
-    /// The time of the latest event, which is the only clock a session has.
-    pub(crate) now: Time,
-    pub(crate) totals: TaskTotals,
-    pub(crate) running_time: Duration,
+    pub(super) id: Arc<str>,
+    pub(super) spec: TaskSpec,
+    pub(super) agent: Arc<AgentSpec>,
     /// In place of the agent spec's, if the task adds to it.
     system_prompt: Option<String>,
-    pub(crate) context: Context,
-    /// The size of the smallest request that a provider has refused as too long.
-    pub(crate) refused_tokens: Option<u64>,
-    /// How many messages the latest request had, and how many tokens.
-    pub(crate) measured_prompt: Option<(usize, u64)>,
-    pub(crate) step: StepState,
-    /// The calls of the current step, until each has its result.
-    pub(crate) calls: Vec<OpenCall>,
-    /// The ids of the open actions of its descendants.
-    pub(crate) childrens_actions: HashSet<String>,
-    /// Whether it or a descendant has started a call that changes something outside.
-    pub(crate) has_written: bool,
-    pub(crate) progress: WorkflowProgress,
-    pub(crate) unasked: Unasked,
-    /// Whether it comes from a backup, and may already have made the writes that lie ahead of it.
-    pub(crate) is_restored: bool,
-    /// Steering, and what the model has said to it, which waits for the results of the open calls.
-    pub(crate) unshown: Vec<Message>,
-    pub(crate) interruption: Option<Interruption>,
-    pub(crate) steering_keys: HashSet<String>,
-    pub(crate) extra_steps: u32,
-    /// A plan that the model has made, until `plan.updated` tells of it.
-    pub(crate) new_plan: Option<Plan>,
-    /// The positions of the recorded results that a call has had.
-    pub(crate) used_results: HashSet<usize>,
-    /// How many steps have gone round in circles.
-    pub(crate) loop_count: u32,
-    /// As the journal last told of them.
-    tightened: Vec<Permission>,
-    pub(crate) has_recalled: bool,
-    pub(crate) has_answered: bool,
-    /// The results so far, by tool and fingerprint.
-    pub(crate) seen: HashSet<String>,
-    /// Results that the model has yet to see, and would see only the ends of.
-    pub(crate) cut_texts: Vec<CutText>,
-    pub(crate) links: Links,
-    pub(crate) partial_results: VecDeque<PartialResult>,
-    pub(crate) loop_detector: LoopDetector,
-    /// Whether every call of the latest step succeeded.
-    pub(crate) went_well: bool,
-    pub(crate) failed_models: Vec<String>,
-    pub(crate) must_answer: bool,
-    pub(crate) has_ignored_forced_answer: bool,
-    /// The loop guard's word, which follows the results of the calls that it stopped.
-    pub(crate) pending_notice: Option<String>,
-    pub(crate) checks: Checks,
-    pub(crate) overspent: Option<Failure>,
-    pub(crate) tainted: bool,
-    pub(crate) fruitless_resumes: u32,
-    /// It stays set while the task winds down, although that counts as getting further.
-    is_stalled: bool,
-    started: bool,
-    cancelled: bool,
-    pub(crate) ended: bool,
+
+    pub(super) lifecycle: Lifecycle,
+    pub(super) totals: TaskTotals,
+    pub(super) budget: BudgetState,
+    pub(super) trust: Trust,
+    pub(super) context: Context,
+    pub(super) size: PromptSize,
+    pub(super) steps: Steps,
+    pub(super) checks: Checks,
+    pub(super) loop_guard: LoopGuard,
+    pub(super) calls: Calls,
+    pub(super) results: Results,
+    pub(super) unasked: Unasked,
+    pub(super) messages: PendingMessages,
+    pub(super) progress: WorkflowProgress,
 }
 
 impl TaskSession {
@@ -160,14 +110,12 @@ impl TaskSession {
         created_at: Time,
         agent: Arc<AgentSpec>,
     ) -> Self {
-        let ThreadState { mut context, mut links, tainted, mut unasked } = past;
+        let ThreadState { mut context, mut trust, unasked } = past;
         context.begin_turn(spec.turn, &spec.history);
         context.add_goal(Message::User(spec.input.clone()));
         let dates = spec.today.iter().filter_map(|today| today.notice.as_ref());
         dates.chain(&spec.files_notice).for_each(|notice| context.add_goal(Message::Notice(notice.clone())));
-        links.learn_from_spec(&spec, &agent);
-        unasked.raise_to(&spec.unasked);
-        let is_restored = spec.parent_call.as_ref().is_some_and(|call| call.is_restored);
+        trust.begin_task(&spec, &agent);
         let (mut progress, mut totals) = (WorkflowProgress::default(), TaskTotals::default());
         if agent.workflow.is_some() {
             (progress, totals.usage.total.cost_micros) = (WorkflowProgress::new(&id, &spec), Some(0));
@@ -176,118 +124,60 @@ impl TaskSession {
             id,
             system_prompt: spec.system_prompt(&agent.system_prompt),
             agent,
-            created_at,
-            seq: 1,
-            now: created_at,
+            lifecycle: Lifecycle::new(created_at),
             totals,
+            budget: BudgetState::default(),
+            trust,
             context,
-            refused_tokens: None,
-            running_time: Duration::ZERO,
-            measured_prompt: None,
-            step: StepState::default(),
-            calls: Vec::new(),
-            childrens_actions: HashSet::new(),
-            has_written: false,
-            progress,
-            unasked: Unasked { total: unasked, ..Unasked::default() },
-            is_restored,
-            unshown: Vec::new(),
-            interruption: None,
-            steering_keys: HashSet::new(),
-            extra_steps: 0,
-            new_plan: None,
-            used_results: HashSet::new(),
-            loop_count: 0,
-            tightened: Vec::new(),
-            has_recalled: false,
-            has_answered: false,
-            seen: HashSet::new(),
-            cut_texts: Vec::new(),
-            links,
-            partial_results: VecDeque::new(),
-            loop_detector: LoopDetector::default(),
-            went_well: false,
-            failed_models: Vec::new(),
-            must_answer: false,
-            has_ignored_forced_answer: false,
-            pending_notice: None,
+            size: PromptSize::default(),
+            steps: Steps::default(),
             checks: Checks::default(),
-            overspent: None,
-            tainted: tainted || spec.untrusted,
-            fruitless_resumes: 0,
-            is_stalled: false,
-            started: false,
-            cancelled: false,
-            ended: false,
+            loop_guard: LoopGuard::default(),
+            calls: Calls::new(&spec),
+            results: Results::default(),
+            unasked: Unasked::new(unasked, &spec),
+            messages: PendingMessages::default(),
+            progress,
             spec,
         };
         session.leave_origin();
         session
     }
 
+    /// A part that reads another comes before it, and so sees it as it was before the event.
     pub fn apply(&mut self, record: &EventRecord) {
-        self.count_running_time(record);
-        self.seq = record.seq;
-        self.now = record.at;
-        match &record.event {
-            Event::TaskCreated(_) | Event::ModelLoading { .. } => {}
-            Event::TaskStarted => self.started = true,
-            Event::TaskResumed => self.on_task_resumed(),
-            Event::TaskRestored => self.is_restored = true,
-            Event::PermissionsTightened { tools } => self.tightened.clone_from(tools),
-            Event::ModelStarted(started) => self.on_model_started(started),
-            Event::ModelRetrying { model, error, delay_ms, fallback, .. } => {
-                self.on_model_retrying(model, error, *delay_ms, fallback.is_some())
+        let event = &record.event;
+        self.budget.apply(record, self.lifecycle.now(), &self.calls);
+        self.lifecycle.apply(record, &self.calls);
+        if !self.calls.has_no_use_for(event) {
+            self.totals.apply(event);
+            self.trust.apply(event, &self.agent);
+            self.size = self.size.after(event, self.prompt());
+            self.steps.apply(record);
+            self.checks.apply(event, &self.calls, &self.context);
+            self.loop_guard.apply(event, &self.agent.tools);
+            self.context.apply(event, &self.calls, &self.results);
+            self.results.apply(event, &self.calls, &self.spec);
+            self.unasked.apply(event, &self.calls, &self.agent);
+            self.messages.apply(event);
+            self.progress.apply(event);
+            self.calls.apply(record, &self.agent, self.budget.running_time());
+            match event {
+                Event::ToolCompleted(_) if self.agent.workflow.is_none() && self.calls.are_done() => self.close_step(),
+                Event::MessageAdded(_) if self.calls.is_empty() => self.show_messages(),
+                _ => {}
             }
-            Event::ModelInterrupted { usage, .. } => self.totals.usage.spend(usage),
-            Event::ModelCompleted(reply) => self.on_model_completed(reply),
-            Event::GuardTriggered { guard, notice, .. } => self.on_guard_triggered(*guard, notice),
-            Event::ToolStarted { call_id, child_id, budget, .. } => {
-                self.on_tool_started(call_id);
-                child_id.iter().for_each(|child_id| self.on_child_started(call_id, child_id, *budget));
-            }
-            Event::ChildCancelRequested { child_id } => self.on_child_cancel_requested(child_id),
-            Event::ChildEnded(ended) => self.on_child_ended(ended),
-            Event::StageStarted { stage, items } => self.progress.on_stage_started(stage, items.as_deref()),
-            Event::StageCalled(called) => {
-                self.progress.on_stage_called(called);
-                self.links.learn_from_call(&called.call, &self.agent);
-                self.calls.push(OpenCall::new(called.call.clone()));
-            }
-            Event::StageCompleted { stage, status, error } => {
-                self.progress.on_stage_completed(stage, *status, error.clone())
-            }
-            Event::ToolRetrying { call_id, .. } => self.on_tool_retrying(call_id),
-            Event::ToolCompleted(completed) => self.on_tool_completed(completed),
-            Event::ResultSummarised(summarised) => self.on_result_summarised(summarised),
-            Event::ContextCompacted(compacted) => self.on_context_compacted(compacted),
-            Event::PlanUpdated { plan, .. } => (self.totals.plan, self.new_plan) = (Some(plan.clone()), None),
-            Event::MemoryRecalled(recalled) => self.on_memory_recalled(recalled),
-            Event::MessageAdded(steering) => self.on_message_added(steering),
-            Event::MessageAnswered(answered) => self.on_message_answered(answered),
-            Event::ActionRequired { action } => self.on_action_required(action),
-            Event::ActionResolved(resolution) => self.on_action_resolved(resolution),
-            Event::CancelRequested => self.cancelled = true,
-            Event::TaskCompleted(_) => (self.ended, self.has_answered) = (true, true),
-            Event::TaskFailed(ending) => self.on_task_failed(ending),
-            Event::TaskCancelled(_) => self.ended = true,
         }
         self.leave_origin();
     }
 
-    fn on_task_resumed(&mut self) {
-        // A task that waits for others is woken by every signal, even by a repeat that brings nothing.
-        self.fruitless_resumes += u32::from(!self.waits_for_others());
-        self.is_stalled |= self.fruitless_resumes > MAX_FRUITLESS_RESUMES;
-    }
-
     /// Must not be called while a call runs: it reads a start without a result as a crash.
     pub fn next(&self) -> Command {
-        if self.ended {
+        if self.lifecycle.has_ended() {
             Command::Stop
-        } else if let Some(plan) = &self.new_plan {
+        } else if let Some(plan) = self.results.new_plan() {
             Command::Record(Event::PlanUpdated { step: self.totals.usage.steps, plan: plan.clone() })
-        } else if self.cancelled {
+        } else if self.lifecycle.is_cancelled() {
             let ending = Ending {
                 stop_reason: StopReason::Cancelled,
                 output: Value::Null,
@@ -296,16 +186,16 @@ impl TaskSession {
             };
             let closing = self.abandon_call("cancelled", "the task was cancelled");
             closing.unwrap_or(Command::Commit(Event::TaskCancelled(ending)))
-        } else if self.is_stalled {
+        } else if self.lifecycle.is_stalled() {
             let reason = format!("the task was taken up {MAX_FRUITLESS_RESUMES} times without getting further");
             self.wind_down(StopReason::Stalled, Failure::new("stalled", reason))
-        } else if let Some(error) = &self.overspent {
+        } else if let Some(error) = self.budget.overspent() {
             self.wind_down(StopReason::Budget, error.clone())
         } else if let Some(workflow) = &self.agent.workflow {
             self.next_in_workflow(workflow)
         } else if let Some(command) = self.check_forced_answer() {
             command
-        } else if let Some((content, finish)) = &self.step.said {
+        } else if let Some((content, finish)) = self.steps.said() {
             self.judge_answer(content, *finish)
         } else if let Some(event) = self.check_budget() {
             Command::Record(event)
@@ -319,11 +209,7 @@ impl TaskSession {
 
     /// What a worker records when it takes the task up.
     pub fn resume(&self) -> impl Iterator<Item = Event> + use<> {
-        let tools = &self.agent.tightened;
-        let news = (*tools != self.tightened).then(|| Event::PermissionsTightened { tools: tools.clone() });
-        let start = if self.started { Event::TaskResumed } else { Event::TaskStarted };
-        // All that is left of a cancelled task is to close it.
-        (!self.cancelled && !self.ended).then_some(start).into_iter().chain(news.filter(|_| !self.ended))
+        self.lifecycle.resume(&self.agent.tightened)
     }
 
     /// For a replay, which learns of stricter permissions from the journal.
@@ -334,8 +220,8 @@ impl TaskSession {
     /// The event for a signal, or `None` if it comes too late to matter.
     pub fn receive(&self, signal: Signal) -> Option<Event> {
         match signal {
-            _ if self.ended => None,
-            Signal::Message(steering) if self.is_repeat(&steering) => None,
+            _ if self.lifecycle.has_ended() => None,
+            Signal::Message(steering) if self.messages.is_repeat(&steering) => None,
             // Even a cancelled task keeps it, for its thread.
             Signal::Message(steering) => {
                 Some(Event::MessageAdded(Steering { holds_calls: self.has_calls_to_hold(), ..steering }))
@@ -343,11 +229,11 @@ impl TaskSession {
             Signal::ChildAsked { action } => Some(Event::ActionRequired { action: *action }),
             Signal::ChildDecided(resolution) => Some(Event::ActionResolved(resolution)),
             Signal::ChildEnded(ended) => Some(Event::ChildEnded(ended)),
-            _ if self.cancelled => None,
+            _ if self.lifecycle.is_cancelled() => None,
             Signal::Restored => Some(Event::TaskRestored),
             Signal::Cancel => Some(Event::CancelRequested),
             Signal::Decision(resolution) => {
-                let is_open = self.open_actions().any(|action| action.id == resolution.action_id);
+                let is_open = self.calls.open_actions().any(|action| action.id == resolution.action_id);
                 is_open.then_some(Event::ActionResolved(resolution))
             }
         }
@@ -360,7 +246,7 @@ impl TaskSession {
     }
 
     pub(crate) fn failure(&self, stop_reason: StopReason, error: Failure) -> Event {
-        let partial_results = self.partial_results.iter().cloned().collect();
+        let partial_results = self.results.partial();
         Event::TaskFailed(Ending { stop_reason, output: Value::Null, error: Some(error), partial_results })
     }
 
@@ -373,7 +259,7 @@ impl TaskSession {
             messages: self.context.messages(),
             output_schema,
             today,
-            expected: self.checks.expected,
+            expected: self.checks.expected(),
         }
     }
 
@@ -386,11 +272,11 @@ impl TaskSession {
     }
 
     pub fn created_at(&self) -> Time {
-        self.created_at
+        self.lifecycle.created_at()
     }
 
     pub fn seq(&self) -> i64 {
-        self.seq
+        self.lifecycle.seq()
     }
 
     pub fn totals(&self) -> &TaskTotals {

@@ -31,7 +31,7 @@ pub struct ResultSummarised {
 
 impl TaskSession {
     pub(crate) fn next_summary(&self) -> Option<Command> {
-        let cut = self.cut_texts.first().filter(|_| self.agent.summarise_results)?;
+        let cut = self.results.first_cut_text().filter(|_| self.agent.summarise_results)?;
         Some(Command::Summarise { fingerprint: cut.envelope.fingerprint.clone() })
     }
 
@@ -48,7 +48,7 @@ impl TaskSession {
     }
 
     pub fn result_summarised(&self, whole: &str, AuxReply { text, aux, .. }: AuxReply) -> Option<Event> {
-        let CutText { call, envelope } = self.cut_texts.first()?;
+        let CutText { call, envelope } = self.results.first_cut_text()?;
         let chars = whole.chars().count();
         let how = if chars > self.agent.max_material_chars() {
             "This is a model's summary of its head and tail."
@@ -62,14 +62,5 @@ impl TaskSession {
         });
         let (step, call_id) = (self.totals.usage.steps, call.id.clone());
         Some(Event::ResultSummarised(Box::new(ResultSummarised { step, call_id, envelope, aux })))
-    }
-
-    pub(crate) fn on_result_summarised(&mut self, summarised: &ResultSummarised) {
-        self.totals.usage.spend(&summarised.aux.usage);
-        let Some(position) = self.cut_texts.iter().position(|cut| cut.call.id == summarised.call_id) else { return };
-        let model_call_id = self.cut_texts.remove(position).call.model_call_id;
-        if let Some(envelope) = &summarised.envelope {
-            self.context.replace_result(&model_call_id, json::text(envelope));
-        }
     }
 }

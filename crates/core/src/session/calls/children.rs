@@ -2,15 +2,13 @@
 //!
 //! A child is created with its parent's `tool.started`, and each report is sent with the event that it tells of.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Invocation, OpenCall, Stage, Sums, find};
+use super::{Child, Invocation, OpenCall, Stage, Sums};
 use crate::{
-    Action, Advice, Budget, Command, Ending, Event, Input, Outcome, Signal, StepUsage, SubAgent, TaskSession, TaskSpec,
+    Action, Advice, Command, Ending, Event, Input, Outcome, Signal, StepUsage, SubAgent, TaskSession, TaskSpec,
     TaskStatus, TaskTotals, ToolError, UnknownCall,
     json::{self, is_default},
 };
@@ -61,15 +59,6 @@ pub struct ChildEnded {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(ignore)]
     pub unasked: Sums,
-}
-
-/// A child that has not ended.
-pub(super) struct Child {
-    id: String,
-    /// Set aside for it until it reports what it spent.
-    budget: Budget,
-    running_time_at_start: Duration,
-    is_told_to_stop: bool,
 }
 
 impl ChildEnded {
@@ -139,7 +128,7 @@ impl TaskSession {
         let budget = self.share_of_budget(self.children().map(|child| child.budget), sharers)?;
         let TaskSpec { user, metadata, files, files_notice, trace_context, .. } = &self.spec;
         let (input, (unasked, sharers)) = (brief(open.arguments()), self.share_of_sums());
-        let links = self.links.given_in(&input);
+        let links = self.trust.links().given_in(&input);
         let spec = TaskSpec {
             agent,
             input: Input::Text(input),
@@ -150,7 +139,7 @@ impl TaskSession {
                 call_id: open.call.id.clone(),
                 depth: self.depth() + 1,
                 in_fork: self.is_in_fork(),
-                is_restored: self.is_restored,
+                is_restored: self.calls.is_restored,
                 sharers,
             }),
             unasked,
@@ -158,7 +147,7 @@ impl TaskSession {
             metadata: metadata.clone(),
             files: files.clone(),
             files_notice: files_notice.clone(),
-            untrusted: self.tainted,
+            untrusted: self.trust.is_tainted(),
             budget,
             trace_context: trace_context.clone(),
             ..TaskSpec::default().with_output_schema(output_schema)
@@ -200,11 +189,11 @@ impl TaskSession {
                     status,
                     ending: ending.clone(),
                     usage: self.totals.usage.total,
-                    running_ms: self.running_time.as_millis() as u64,
+                    running_ms: self.budget.running_time().as_millis() as u64,
                     unknown_calls: self.totals.unknown_calls.clone(),
-                    untrusted: self.tainted,
-                    has_written: self.has_written,
-                    unasked: self.unasked.own.clone(),
+                    untrusted: self.trust.is_tainted(),
+                    has_written: self.calls.has_written(),
+                    unasked: self.unasked.own().clone(),
                 }))
             }
         };
@@ -212,35 +201,7 @@ impl TaskSession {
     }
 
     pub fn is_childs_action(&self, action_id: &str) -> bool {
-        self.childrens_actions.contains(action_id)
-    }
-
-    pub(crate) fn on_child_started(&mut self, call_id: &str, child_id: &str, budget: Budget) {
-        if let Some(open) = find(&mut self.calls, call_id) {
-            let (id, running_time_at_start) = (child_id.to_owned(), self.running_time);
-            open.child = Some(Child { id, budget, running_time_at_start, is_told_to_stop: false });
-        }
-    }
-
-    pub(crate) fn on_child_cancel_requested(&mut self, child_id: &str) {
-        let children = self.calls.iter_mut().filter_map(|open| open.child.as_mut());
-        children.filter(|child| child.id == child_id).for_each(|child| child.is_told_to_stop = true);
-    }
-
-    pub(crate) fn on_child_ended(&mut self, ended: &ChildEnded) {
-        let Some(open) = find(&mut self.calls, &ended.call_id) else { return };
-        let Some(child) = open.child.take() else { return };
-        open.report = Some(Box::new(ended.clone()));
-        // Children run side by side, so their times overlap.
-        self.running_time =
-            self.running_time.max(child.running_time_at_start + Duration::from_millis(ended.running_ms));
-        if ended.usage != StepUsage::default() {
-            self.totals.usage.spend(&ended.usage);
-            self.totals.childrens_cost_micros += ended.usage.cost_micros.unwrap_or(0);
-        }
-        self.totals.unknown_calls.extend(ended.unknown_calls.iter().cloned());
-        self.has_written |= ended.has_written;
-        self.count_unasked(&ended.unasked);
+        self.calls.childrens_actions.contains(action_id)
     }
 }
 

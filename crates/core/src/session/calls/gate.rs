@@ -43,7 +43,7 @@ impl TaskSession {
             Ok(tool) => tool,
             Err(refusal) => return GateVerdict::Close(self.not_run(open, refusal)),
         };
-        if self.interruption.is_some() && self.is_held_back(open) {
+        if self.is_interrupted() && self.is_held_back(open) {
             return GateVerdict::Close(self.not_run(open, superseded()));
         }
         if self.spec.recorded.is_some() {
@@ -52,7 +52,7 @@ impl TaskSession {
         match matches!(open.stage, Stage::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => GateVerdict::AskPerson(ActionType::Approval, reason),
             None if tool.sub_agent.is_some() => GateVerdict::SpawnChild,
-            None if self.is_restored && tool.effect == Effect::Write => GateVerdict::AskPerson(
+            None if self.calls.is_restored && tool.effect == Effect::Write => GateVerdict::AskPerson(
                 ActionType::InDoubt,
                 "the task was restored from a backup, and may have done this since".into(),
             ),
@@ -68,7 +68,7 @@ impl TaskSession {
             && !tool.client
             && tool.sub_agent.is_none();
         match self.recorded_result(&tool.name, arguments) {
-            Some((_, outcome)) => GateVerdict::Close(outcome),
+            Some(outcome) => GateVerdict::Close(outcome),
             None if tool.local || may_reach_out && self.reason_to_ask(tool, arguments).is_none() => {
                 GateVerdict::Run(tool.effect)
             }
@@ -83,8 +83,10 @@ impl TaskSession {
     pub fn objection(&self, call_id: &str) -> Option<Event> {
         let (position, open) = self.calls.iter().enumerate().find(|(_, open)| open.call.id == call_id)?;
         match self.gate(position, open) {
-            GateVerdict::AskPerson(kind, reason) => Some(self.action_required(open, kind, &reason, self.now)),
-            GateVerdict::Close(outcome) => Some(self.completed(open, outcome, self.now)),
+            GateVerdict::AskPerson(kind, reason) => {
+                Some(self.action_required(open, kind, &reason, self.lifecycle.now()))
+            }
+            GateVerdict::Close(outcome) => Some(self.completed(open, outcome, self.lifecycle.now())),
             GateVerdict::Run(_)
             | GateVerdict::RunOnClient(_)
             | GateVerdict::SpawnChild
@@ -95,11 +97,13 @@ impl TaskSession {
 
     fn reason_to_ask(&self, tool: &ToolSpec, arguments: &Value) -> Option<String> {
         let is_given_link =
-            || tool.name == FETCH_URL && arguments["url"].as_str().is_some_and(|url| self.links.has(url));
+            || tool.name == FETCH_URL && arguments["url"].as_str().is_some_and(|url| self.trust.links().has(url));
         let by_rule = tool.approve_when.iter().find_map(|rule| rule.judge(arguments));
         by_rule.or_else(|| self.sum_over_limit(tool, arguments)).or_else(|| match tool.approval {
             Approval::Always => Some("this tool always needs approval".into()),
-            Approval::IfTainted if self.tainted && !is_given_link() => Some("the task has read outside content".into()),
+            Approval::IfTainted if self.trust.is_tainted() && !is_given_link() => {
+                Some("the task has read outside content".into())
+            }
             _ if self.is_in_fork() && tool.acts_outside() => {
                 Some("the task is a fork, so its origin may have done this already".into())
             }

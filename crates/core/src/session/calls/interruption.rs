@@ -3,7 +3,7 @@
 //! A write that has not started is closed, and the model may make it again. One that waits for a person would lose
 //! its approval that way, so the model is first asked aside whether it still stands.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,8 @@ use utoipa::ToSchema;
 
 use super::{OpenCall, Stage};
 use crate::{
-    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, Event, Expected, Message, RawCall, TaskSession,
-    ToolError, ToolResult, ToolSpec, arguments, json, pattern, text::language::Language,
+    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, Event, Expected, Message, RawCall, Steering,
+    TaskSession, ToolError, ToolResult, ToolSpec, arguments, json, pattern, text::language::Language,
 };
 
 const SUPERSEDED: &str = "superseded";
@@ -41,7 +41,7 @@ fn is_refusal(text: &str) -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Interruption {
+enum Interruption {
     /// The model has yet to see the message.
     Unseen,
     /// The model has seen it, and taken its calls back.
@@ -57,6 +57,51 @@ pub struct MessageAnswered {
     pub content: Option<String>,
     #[serde(flatten)]
     pub aux: AuxCall,
+}
+
+/// The messages that have come to a task while it runs.
+#[derive(Default)]
+pub struct PendingMessages {
+    /// They wait for the results of the open calls, with what the model has said to them.
+    unshown: Vec<Message>,
+    interruption: Option<Interruption>,
+    interruptions: u32,
+    keys: HashSet<String>,
+}
+
+impl PendingMessages {
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::MessageAdded(Steering { input, key, holds_calls, .. }) => {
+                self.keys.extend(key.clone());
+                self.unshown.push(Message::User(input.clone()));
+                if *holds_calls && self.interruption.is_none() {
+                    self.interruption = Some(Interruption::Unseen);
+                    self.interruptions += 1;
+                }
+            }
+            Event::MessageAnswered(answered) => {
+                self.interruption = answered.content.is_none().then_some(Interruption::Withdrawn);
+                // No event holds these words, so they are part of the stored format.
+                let told = |content| format!("Before those results came, you answered: {}", json::text(content));
+                self.unshown.extend(answered.content.as_ref().map(told).map(Message::Notice));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.unshown.is_empty()
+    }
+
+    pub fn is_repeat(&self, steering: &Steering) -> bool {
+        steering.key.as_ref().is_some_and(|key| self.keys.contains(key))
+    }
+
+    /// Each earns the task another step, since its calls may have to be made again.
+    pub fn interruptions(&self) -> u32 {
+        self.interruptions
+    }
 }
 
 pub(super) fn superseded() -> ToolError {
@@ -92,15 +137,15 @@ impl TaskSession {
 
     /// Whether it has a message that may yet stop one of its calls.
     pub fn is_interrupted(&self) -> bool {
-        self.interruption.is_some() && !self.ended
+        self.messages.interruption.is_some() && !self.lifecycle.has_ended()
     }
 
     pub(crate) fn check_interruption(&self) -> Option<Command> {
-        let waits = self.calls.iter().any(OpenCall::is_with_person) || !self.childrens_actions.is_empty();
+        let waits = self.calls.iter().any(OpenCall::is_with_person) || !self.calls.childrens_actions.is_empty();
         let refuses = |message: &Message| matches!(message, Message::User(input) if is_refusal(&input.text()));
-        match self.interruption? {
+        match self.messages.interruption? {
             Interruption::Unseen if !waits => None,
-            Interruption::Unseen if !self.unshown.iter().any(refuses) => Some(Command::AnswerMessages),
+            Interruption::Unseen if !self.messages.unshown.iter().any(refuses) => Some(Command::AnswerMessages),
             Interruption::Unseen | Interruption::Withdrawn => self.abandon_call(SUPERSEDED, WHY),
         }
     }
@@ -129,7 +174,7 @@ impl TaskSession {
             model: self.route().0,
             instructions: prompt.system.to_owned(),
             tools: prompt.tools.to_vec(),
-            material: earlier.chain(self.unshown.iter().cloned()).collect(),
+            material: earlier.chain(self.messages.unshown.iter().cloned()).collect(),
             expected: Expected::Answer,
         }
     }
@@ -148,6 +193,17 @@ impl TaskSession {
         Event::MessageAnswered(Box::new(MessageAnswered { step: self.totals.usage.steps, content, aux }))
     }
 
+    /// Never between a call and its result.
+    pub(crate) fn show_messages(&mut self) {
+        self.messages.interruption = None;
+        for message in std::mem::take(&mut self.messages.unshown) {
+            self.context.add_goal(message);
+            self.checks.on_message_shown();
+            self.loop_guard.on_message_shown();
+            self.steps.set_went_well(false);
+        }
+    }
+
     fn is_other_write(&self, raw: &RawCall) -> bool {
         let tool = self.agent.tool(&raw.name);
         let arguments = arguments::read(&raw.arguments, tool).arguments.into();
@@ -156,19 +212,12 @@ impl TaskSession {
     }
 
     fn language(&self) -> Language {
-        let mut inputs =
-            self.unshown.iter().filter_map(|it| if let Message::User(input) = it { Some(input) } else { None });
+        let mut inputs = self
+            .messages
+            .unshown
+            .iter()
+            .filter_map(|it| if let Message::User(input) = it { Some(input) } else { None });
         Language::of(&inputs.next_back().unwrap_or(&self.spec.input).text())
-    }
-
-    pub(crate) fn on_message_answered(&mut self, MessageAnswered { content, aux, .. }: &MessageAnswered) {
-        self.totals.usage.spend(&aux.usage);
-        self.fruitless_resumes = 0;
-        self.interruption = content.is_none().then_some(Interruption::Withdrawn);
-        // No event holds these words, so they are part of the stored format.
-        let told =
-            |content| Message::Notice(format!("Before those results came, you answered: {}", json::text(content)));
-        self.unshown.extend(content.as_ref().map(told));
     }
 }
 

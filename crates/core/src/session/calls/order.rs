@@ -17,12 +17,14 @@ impl TaskSession {
         let (mut awaits_server, mut holds_children) = (false, false);
         for (position, open) in self.calls.iter().enumerate().filter(|(_, open)| !open.is_done()) {
             let mut ask = |kind, reason: &str| {
-                question.get_or_insert_with(|| self.action_required(open, kind, reason, self.now));
+                question.get_or_insert_with(|| self.action_required(open, kind, reason, self.lifecycle.now()));
             };
             let verdict = self.gate(position, open);
             let is_childs = matches!(verdict, GateVerdict::SpawnChild | GateVerdict::WithChild);
             match verdict {
-                GateVerdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
+                GateVerdict::Close(outcome) => {
+                    return Command::Record(self.completed(open, outcome, self.lifecycle.now()));
+                }
                 GateVerdict::Run(Effect::Read) if reads.len() < MAX_PARALLEL_READS => {
                     reads.push(self.invocation(open));
                     continue;
@@ -59,10 +61,13 @@ impl TaskSession {
             return expiry;
         }
         let (mut reads, mut write) = (Vec::new(), None);
-        for open in &self.calls {
-            let ask = |kind, reason: &str| Command::Record(self.action_required(open, kind, reason, self.now));
+        for open in self.calls.iter() {
+            let ask =
+                |kind, reason: &str| Command::Record(self.action_required(open, kind, reason, self.lifecycle.now()));
             match self.gate(0, open) {
-                GateVerdict::Close(outcome) => return Command::Record(self.completed(open, outcome, self.now)),
+                GateVerdict::Close(outcome) => {
+                    return Command::Record(self.completed(open, outcome, self.lifecycle.now()));
+                }
                 GateVerdict::AskPerson(kind, reason) => return ask(kind, &reason),
                 GateVerdict::RunOnClient(_) => return ask(ActionType::ClientTool, WITH_CALLER),
                 GateVerdict::SpawnChild if let Some(start) = self.child_request(open) => return start,
@@ -78,11 +83,11 @@ impl TaskSession {
     }
 
     fn next_expiry(&self) -> Option<Command> {
-        let action = self.open_actions().find(|action| action.expires_at <= self.now)?;
+        let action = self.calls.open_actions().find(|action| action.expires_at <= self.lifecycle.now())?;
         Some(Command::Commit(resolved(action, Decision::Expired)))
     }
 
     fn wait(&self, until: Option<Time>) -> Command {
-        Command::Wait(self.open_actions().map(|action| action.expires_at).chain(until).min())
+        Command::Wait(self.calls.open_actions().map(|action| action.expires_at).chain(until).min())
     }
 }

@@ -1,9 +1,13 @@
 //! From what came of a call to what the model is shown.
 
-use super::{OpenCall, Stage, find};
+use std::collections::{HashSet, VecDeque};
+
+use serde_json::Value;
+
+use super::{Calls, OpenCall, Stage};
 use crate::{
-    Call, Envelope, Event, Message, Outcome, PartialResult, ResultStatus, TaskSession, Time, ToolCompleted, ToolResult,
-    UnknownCall,
+    Call, Envelope, Event, Message, Outcome, PartialResult, Plan, TaskSession, TaskSpec, Time, ToolCompleted,
+    ToolResult,
     session::{
         memory::{RECALL, recalls_untrusted},
         plan::UPDATE_PLAN,
@@ -14,17 +18,82 @@ use crate::{
 const READ_RESULT: &str = "read_result";
 const MAX_PARTIAL_RESULTS: usize = 16;
 
+/// What is kept of a task's results, beside the messages that show them.
+#[derive(Default)]
+pub struct Results {
+    /// By tool and fingerprint.
+    seen: HashSet<String>,
+    /// The latest that succeeded, for a task that fails to hand in.
+    partial: VecDeque<PartialResult>,
+    /// Those that the model has yet to see, and would see only the ends of.
+    cut_texts: Vec<CutText>,
+    /// The positions of a dry run's recorded results that a call has had.
+    used: HashSet<usize>,
+    new_plan: Option<Plan>,
+}
+
+impl Results {
+    pub fn apply(&mut self, event: &Event, calls: &Calls, spec: &TaskSpec) {
+        match event {
+            Event::ToolCompleted(done) if let Some(open) = calls.get(&done.call_id) => self.add(done, open, spec),
+            Event::ResultSummarised(summarised) => self.cut_texts.retain(|cut| cut.call.id != summarised.call_id),
+            Event::ModelStarted(_) => self.cut_texts.clear(),
+            Event::PlanUpdated { .. } => self.new_plan = None,
+            // What was dropped may fairly be fetched again.
+            Event::ContextCompacted(_) => self.seen.clear(),
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, done: &ToolCompleted, open: &OpenCall, spec: &TaskSpec) {
+        let (ToolCompleted { tool, envelope, .. }, arguments) = (done, open.arguments());
+        let recorded = spec.recorded.as_ref().and_then(|recorded| recorded.find(tool, arguments, &self.used));
+        self.used.extend(recorded.map(|(position, _)| position));
+        if envelope.succeeded() {
+            self.seen.insert(identity(envelope));
+            if tool == UPDATE_PLAN {
+                self.new_plan = serde_json::from_value(arguments.clone()).ok();
+            }
+            if self.partial.len() == MAX_PARTIAL_RESULTS {
+                self.partial.pop_front();
+            }
+            let (arguments, result) = (arguments.clone(), envelope.result.clone());
+            self.partial.push_back(PartialResult { tool: tool.clone(), arguments, result });
+        }
+        if done.is_cut_text {
+            self.cut_texts.push(CutText { call: open.call.clone(), envelope: envelope.clone() });
+        }
+    }
+
+    pub fn partial(&self) -> Vec<PartialResult> {
+        self.partial.iter().cloned().collect()
+    }
+
+    /// A plan that the model has made, until `plan.updated` tells of it.
+    pub fn new_plan(&self) -> Option<&Plan> {
+        self.new_plan.as_ref()
+    }
+
+    pub fn first_cut_text(&self) -> Option<&CutText> {
+        self.cut_texts.first()
+    }
+
+    pub fn cut_text(&self, call_id: &str) -> Option<&CutText> {
+        self.cut_texts.iter().find(|cut| cut.call.id == call_id)
+    }
+}
+
 impl TaskSession {
     pub(super) fn completed(&self, open: &OpenCall, outcome: Outcome, at: Time) -> Event {
         let Call { id, name, .. } = &open.call;
         let mut envelope = Envelope::new(name, at, outcome);
         let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted)
             || open.report.as_ref().is_some_and(|report| report.untrusted)
-            || name == READ_RESULT && self.tainted
+            || name == READ_RESULT && self.trust.is_tainted()
             || name == RECALL && recalls_untrusted(&envelope.result);
         envelope.edited_arguments.clone_from(&open.edited);
         envelope.untrusted = is_outside && (open.sent || self.recorded_result(name, open.arguments()).is_some());
-        envelope.seen = envelope.succeeded() && self.seen.contains(&identity(&envelope));
+        envelope.seen = envelope.succeeded() && self.results.seen.contains(&identity(&envelope));
         // A workflow's results go to templates, which need all of them.
         let limit = self.agent.workflow.is_none().then(|| self.result_limit(&envelope.result));
         let whole = limit.and_then(|limit| envelope.shorten(limit, self.can_read_results()));
@@ -45,58 +114,18 @@ impl TaskSession {
         self.agent.tool(READ_RESULT).is_some()
     }
 
-    pub(crate) fn on_tool_completed(&mut self, done: &ToolCompleted) {
-        let ToolCompleted { call_id, tool, envelope, .. } = done;
-        let open = self.calls.iter().find(|open| open.call.id == *call_id);
-        let used = open.and_then(|open| self.recorded_result(tool, open.arguments()));
-        let amounts = open.filter(|_| envelope.status != ResultStatus::Error).map(|open| self.unasked_amounts(open));
-        // A child's text has been defused, but a misled child could have written any link into its data.
-        let is_defused = open.and_then(|open| self.sub_agent(open)).is_some_and(|it| it.output_schema.is_none());
-        let has_given_links = done.child_id.is_none() || !envelope.untrusted || is_defused && envelope.succeeded();
-        self.used_results.extend(used.map(|(position, _)| position));
-        amounts.iter().for_each(|amounts| self.count_unasked(amounts));
-        let Some(open) = find(&mut self.calls, call_id) else { return };
-        open.stage = Stage::Done(Box::new(envelope.clone()), done.view);
-        self.fruitless_resumes = 0;
-        self.totals.calls += 1;
-        self.totals.failed_calls += u32::from(!envelope.succeeded());
-        self.tainted |= envelope.untrusted;
-        if has_given_links {
-            self.links.learn_from_result(envelope, &self.agent);
-        }
-        if envelope.status == ResultStatus::Unknown {
-            self.totals.unknown_calls.push(UnknownCall { call_id: call_id.clone(), tool: tool.clone() });
-        }
-        if envelope.succeeded() {
-            self.seen.insert(identity(envelope));
-            if tool == UPDATE_PLAN {
-                self.new_plan = serde_json::from_value(open.arguments().clone()).ok();
-            }
-            if self.partial_results.len() == MAX_PARTIAL_RESULTS {
-                self.partial_results.pop_front();
-            }
-            let (arguments, result) = (open.arguments().clone(), envelope.result.clone());
-            self.partial_results.push_back(PartialResult { tool: tool.clone(), arguments, result });
-        }
-        if done.is_cut_text {
-            self.cut_texts.push(CutText { call: open.call.clone(), envelope: envelope.clone() });
-        }
-        if self.agent.workflow.is_some() {
-            self.progress.on_tool_completed(done);
-            self.calls.retain(|open| !open.is_done());
-        } else if self.calls.iter().all(OpenCall::is_done) {
-            self.close_step();
-        }
+    pub(super) fn recorded_result(&self, tool: &str, arguments: &Value) -> Option<Outcome> {
+        Some(self.spec.recorded.as_ref()?.find(tool, arguments, &self.results.used)?.1.outcome())
     }
 
-    fn close_step(&mut self) {
-        let calls = std::mem::take(&mut self.calls);
-        match self.checks.pending_notice.take() {
+    /// Once every call has its result.
+    pub(crate) fn close_step(&mut self) {
+        let calls = self.calls.take();
+        match self.checks.on_step_closed() {
             Some(notice) => self.context.add_work(Message::Notice(notice)),
             None => self.show_results(&calls),
         }
-        self.interruption = None;
-        self.show_inputs();
+        self.show_messages();
     }
 
     fn show_results(&mut self, calls: &[OpenCall]) {
@@ -105,14 +134,13 @@ impl TaskSession {
             _ => None,
         });
         let (done, views): (Vec<_>, Vec<_>) = done.unzip();
-        self.loop_detector.push(&done, &self.agent.tools);
-        self.checks.doubted_calls.clear();
-        self.went_well = done.iter().all(|(_, envelope)| envelope.succeeded());
+        let notice = self.loop_guard.on_results_shown(&done, &self.agent.tools);
+        self.steps.set_went_well(done.iter().all(|(_, envelope)| envelope.succeeded()));
         for ((call, envelope), view) in done.into_iter().zip(views) {
             let (model_call_id, is_error) = (call.model_call_id.clone(), !envelope.succeeded());
             self.context.add_work(Message::Tool(ToolResult { model_call_id, content: envelope.text(view), is_error }));
         }
-        if let Some(notice) = self.pending_notice.take() {
+        if let Some(notice) = notice {
             self.context.add_work(Message::Notice(notice));
         }
     }

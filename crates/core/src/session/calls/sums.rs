@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{OpenCall, Stage};
-use crate::{Effect, Rule, TaskSession, ToolSpec, micros};
+use super::{Calls, OpenCall, Stage};
+use crate::{AgentSpec, Effect, Event, ResultStatus, Rule, TaskSession, TaskSpec, ToolSpec, micros};
 
 /// Millionths, by `tool.argument`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ impl Sums {
         }
     }
 
-    pub(crate) fn raise_to(&mut self, other: &Self) {
+    fn raise_to(&mut self, other: &Self) {
         for (key, &amount) in &other.0 {
             let total = self.0.entry(key.clone()).or_default();
             *total = amount.max(*total);
@@ -37,12 +37,50 @@ impl Sums {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Unasked {
+    total: Sums,
+    own: Sums,
+    /// How many times each amount counts towards the total.
+    sharers: u64,
+}
+
+impl Unasked {
+    pub fn new(mut total: Sums, spec: &TaskSpec) -> Self {
+        total.raise_to(&spec.unasked);
+        Self { total, own: Sums::default(), sharers: spec.parent_call.as_ref().map_or(1, |call| call.sharers.max(1)) }
+    }
+
+    pub fn apply(&mut self, event: &Event, calls: &Calls, agent: &AgentSpec) {
+        match event {
+            Event::ToolCompleted(done) if done.envelope.status != ResultStatus::Error => {
+                calls.get(&done.call_id).into_iter().for_each(|open| self.count(&unasked_amounts(open, agent)));
+            }
+            Event::ChildEnded(ended) => self.count(&ended.unasked),
+            Event::ContextCompacted(compacted) => self.total.raise_to(&compacted.unasked),
+            _ => {}
+        }
+    }
+
+    fn count(&mut self, amounts: &Sums) {
+        self.total.add(amounts, self.sharers);
+        self.own.add(amounts, 1);
+    }
+
     /// What counts against the limits: with the thread's earlier tasks, or what the parent had counted.
-    pub total: Sums,
+    pub fn total(&self) -> &Sums {
+        &self.total
+    }
+
     /// What this task and its children ran.
-    pub own: Sums,
+    pub fn own(&self) -> &Sums {
+        &self.own
+    }
+}
+
+/// Nothing unless it was sent without anyone being asked.
+fn unasked_amounts(open: &OpenCall, agent: &AgentSpec) -> Sums {
+    let tool = agent.tool(&open.call.name).filter(|_| open.is_unasked);
+    tool.map(|tool| Sums::of(tool, open.arguments())).unwrap_or_default()
 }
 
 fn summed_rules(tool: &ToolSpec) -> impl Iterator<Item = (String, &Rule)> {
@@ -56,7 +94,7 @@ impl TaskSession {
         let amounts = Some(Sums::of(tool, arguments)).filter(|amounts| !amounts.0.is_empty())?;
         let mut total = self.total_with_open_calls();
         // A workflow's own calls run beside its children, which hold all that is left.
-        total.add(&amounts, if self.has_agent_stage_running() { u64::MAX } else { self.sharers() });
+        total.add(&amounts, if self.has_agent_stage_running() { u64::MAX } else { self.unasked.sharers });
         summed_rules(tool).filter(|(key, _)| amounts.0.contains_key(key)).find_map(|(key, rule)| {
             let (argument, above) = rule.bound_on_sum()?;
             (*total.0.get(&key)? > micros(above))
@@ -72,31 +110,15 @@ impl TaskSession {
             Some(_) => 1,
             None => self.calls.iter().filter(|open| !open.is_done() && self.sub_agent(open).is_some()).count() as u64,
         };
-        (self.total_with_open_calls(), sharers.saturating_mul(self.sharers()))
-    }
-
-    pub(super) fn count_unasked(&mut self, amounts: &Sums) {
-        let times = self.sharers();
-        self.unasked.total.add(amounts, times);
-        self.unasked.own.add(amounts, 1);
-    }
-
-    /// Nothing unless it was sent without anyone being asked.
-    pub(super) fn unasked_amounts(&self, open: &OpenCall) -> Sums {
-        let tool = self.agent.tool(&open.call.name).filter(|_| open.is_unasked);
-        tool.map(|tool| Sums::of(tool, open.arguments())).unwrap_or_default()
+        (self.total_with_open_calls(), sharers.saturating_mul(self.unasked.sharers))
     }
 
     fn total_with_open_calls(&self) -> Sums {
         let mut total = self.unasked.total.clone();
         for open in self.calls.iter().filter(|open| !matches!(open.stage, Stage::Done(..))) {
-            total.add(&self.unasked_amounts(open), self.sharers());
+            total.add(&unasked_amounts(open, &self.agent), self.unasked.sharers);
         }
         total
-    }
-
-    fn sharers(&self) -> u64 {
-        self.spec.parent_call.as_ref().map_or(1, |call| call.sharers.max(1))
     }
 
     /// A stage that only asks a model has no tools, and so does not count.

@@ -14,7 +14,8 @@ mod tests;
 
 use self::evidence::Evidence;
 pub use self::phrases::{names_replacement, sets_condition};
-use crate::{Call, Command, Expected, Guard, Message, TaskSession, ToolSpec, text::language::Language};
+use super::{calls::Calls, context::Context};
+use crate::{Call, Command, Event, Expected, Guard, TaskSession, ToolSpec, text::language::Language};
 
 const MAX_DOUBTS: usize = 3;
 
@@ -22,10 +23,43 @@ const MAX_DOUBTS: usize = 3;
 pub(crate) struct Checks {
     spent: Vec<Guard>,
     /// Those that were withdrawn for an invented value since the latest results. Only a repeat at once is insistence.
-    pub doubted_calls: Vec<Call>,
+    doubted_calls: Vec<Call>,
     /// The notice for a withdrawn reply whose calls are still being closed.
-    pub pending_notice: Option<String>,
-    pub expected: Expected,
+    pending_notice: Option<String>,
+    expected: Expected,
+}
+
+impl Checks {
+    pub fn apply(&mut self, event: &Event, calls: &Calls, context: &Context) {
+        match event {
+            Event::ModelCompleted(_) => self.expected = Expected::Anything,
+            Event::GuardTriggered { guard, notice, .. } if guard.withdraws_reply() => {
+                self.spent.push(*guard);
+                if *guard == Guard::UngroundedArgument {
+                    self.doubted_calls.extend_from_slice(calls.fresh(context).unwrap_or_default());
+                }
+                self.expected = expected_after(*guard, context);
+                self.pending_notice = (!calls.is_empty()).then(|| notice.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns the notice that takes the place of the step's results, if its reply was withdrawn.
+    pub fn on_step_closed(&mut self) -> Option<String> {
+        if self.pending_notice.is_none() {
+            self.doubted_calls.clear();
+        }
+        self.pending_notice.take()
+    }
+
+    pub fn on_message_shown(&mut self) {
+        self.expected = Expected::Anything;
+    }
+
+    pub fn expected(&self) -> Expected {
+        self.expected
+    }
 }
 
 /// A reply's circumstances.
@@ -75,13 +109,13 @@ impl TaskSession {
         if self.checks.pending_notice.is_some() {
             return self.abandon_call("withdrawn", "a check took the reply back");
         }
-        let calls = self.fresh_calls()?;
+        let calls = self.calls.fresh(&self.context)?;
         self.review(|review| review.calls(calls))
     }
 
     fn review(&self, check: impl FnOnce(&Review<'_>) -> Option<Withdrawal>) -> Option<Command> {
         // Another step must be possible, and worth more than this reply.
-        let may_ask_again = !self.must_answer && self.unshown.is_empty() && self.check_budget().is_none();
+        let may_ask_again = !self.loop_guard.must_answer() && self.messages.is_empty() && self.check_budget().is_none();
         let is_checked = self.agent.check_replies && self.spec.recorded_replies().is_none();
         if !may_ask_again || !is_checked || self.agent.tools.is_empty() {
             return None;
@@ -91,39 +125,22 @@ impl TaskSession {
             request: &self.context.inputs().last()?.text(),
             tools: &self.agent.tools,
             evidence: Evidence::new([&self.agent.system_prompt, &self.spec.instructions], earlier),
-            has_past_writes: self.has_written || self.context.inherited().next().is_some(),
+            has_past_writes: self.calls.has_written() || self.context.inherited().next().is_some(),
             checks: &self.checks,
         })?;
         Some(Command::Record(self.guard(guard, notice)))
     }
+}
 
-    /// A write is left open only where the model has itself spoken of making a call.
-    fn expected_after(&self, guard: Guard) -> Expected {
-        let evidence = Evidence::new(["", ""], self.context.messages());
-        match guard {
-            Guard::AnnouncedCall | Guard::UntriedRemedy => Expected::Call,
-            Guard::MissingCall if evidence.has_results() => Expected::Anything,
-            Guard::UngroundedNumber if evidence.has_operands() => Expected::Read,
-            Guard::MissingCall | Guard::UncheckedCondition | Guard::UngroundedNumber => Expected::Lookup,
-            Guard::UngroundedArgument => Expected::ReadOrAnswer,
-            _ => Expected::Answer,
-        }
-    }
-
-    pub(crate) fn on_reply_withdrawn(&mut self, guard: Guard, notice: &str) {
-        self.checks.spent.push(guard);
-        if guard == Guard::UngroundedArgument {
-            self.checks.doubted_calls.extend(self.fresh_calls().unwrap_or_default().to_vec());
-        }
-        self.checks.expected = self.expected_after(guard);
-        // The loop asked for this step, so it is not one of the agent's `max_steps`.
-        self.extra_steps += 1;
-        self.step.said = None;
-        self.context.withdraw_reply();
-        if self.calls.is_empty() {
-            self.context.add_work(Message::Notice(notice.to_owned()));
-        } else {
-            self.checks.pending_notice = Some(notice.to_owned());
-        }
+/// A write is left open only where the model has itself spoken of making a call.
+fn expected_after(guard: Guard, context: &Context) -> Expected {
+    let evidence = Evidence::new(["", ""], context.messages());
+    match guard {
+        Guard::AnnouncedCall | Guard::UntriedRemedy => Expected::Call,
+        Guard::MissingCall if evidence.has_results() => Expected::Anything,
+        Guard::UngroundedNumber if evidence.has_operands() => Expected::Read,
+        Guard::MissingCall | Guard::UncheckedCondition | Guard::UngroundedNumber => Expected::Lookup,
+        Guard::UngroundedArgument => Expected::ReadOrAnswer,
+        _ => Expected::Answer,
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::Message;
 use crate::{Call, Effect, Input, ModelCompleted, Schema, ToolResult};
 
 fn tools() -> Vec<ToolSpec> {

@@ -71,7 +71,7 @@ fn room(model: &ModelSpec) -> u64 {
 
 impl TaskSession {
     pub(crate) fn next_compaction(&self, model: &ModelSpec) -> Option<Command> {
-        let compaction = self.due_compaction(model, self.step.has_overflowed)?;
+        let compaction = self.due_compaction(model, self.steps.has_overflowed())?;
         Some(if self.agent.context.summarise {
             Command::Compact(compaction)
         } else {
@@ -98,19 +98,14 @@ impl TaskSession {
         (fitting / escaped.chars().count()).max(MIN_RESULT_CHARS).min(most)
     }
 
-    /// The provider's own count is trusted only to raise the estimate, since some count what they cut a prompt to.
-    pub(crate) fn prompt_tokens(&self) -> u64 {
-        self.estimate_prompt().max(self.prompt().estimate())
-    }
-
     fn due_compaction(&self, model: &ModelSpec, has_overflowed: bool) -> Option<Compaction> {
         let (policy, messages) = (&self.agent.context, self.context.messages());
         let own_limit = policy.max_tokens.map(u64::from);
         // A tenth is left for what the estimate misses.
         let models_limit = (model.context_tokens.is_some() || own_limit.is_none()).then(|| room(model) * 9 / 10);
-        let refused = self.refused_tokens.map(|tokens| tokens * 3 / 4);
+        let refused = self.size.refused_tokens().map(|tokens| tokens * 3 / 4);
         let limit = [own_limit, models_limit, refused].into_iter().flatten().min()?;
-        let tokens = self.prompt_tokens();
+        let tokens = self.size.at_least(self.prompt());
         let trigger = if has_overflowed {
             Trigger::Overflow
         } else if tokens > limit {
@@ -165,20 +160,9 @@ impl TaskSession {
             first_turn: self.context.origins.get(cut).map_or(self.context.turn, |origin| origin.turn),
             notice: digest.notice(self.totals.plan.as_ref()),
             digest,
-            tainted: self.tainted,
-            unasked: self.unasked.total.clone(),
+            tainted: self.trust.is_tainted(),
+            unasked: self.unasked.total().clone(),
             summariser,
         }))
-    }
-
-    pub(crate) fn on_context_compacted(&mut self, compacted: &ContextCompacted) {
-        compacted.summariser.iter().for_each(|aux| self.totals.usage.spend(&aux.usage));
-        self.context.compact(compacted);
-        self.tainted |= compacted.tainted;
-        self.unasked.total.raise_to(&compacted.unasked);
-        self.measured_prompt = None;
-        self.step.has_overflowed = false;
-        // What was dropped may fairly be fetched again.
-        self.seen.clear();
     }
 }

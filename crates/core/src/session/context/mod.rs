@@ -3,12 +3,17 @@
 mod compaction;
 mod digest;
 mod refusal;
+mod size;
 #[cfg(test)]
 mod tests;
 
-pub use self::compaction::{Compaction, ContextCompacted};
 use self::digest::Digest;
-use crate::{Input, LeftOut, Message, ModelCompleted};
+pub use self::{
+    compaction::{Compaction, ContextCompacted},
+    size::PromptSize,
+};
+use super::calls::{Calls, Results};
+use crate::{Event, Input, LeftOut, Message, ModelCompleted, json};
 
 #[derive(Default)]
 pub(crate) struct Context {
@@ -20,7 +25,7 @@ pub(crate) struct Context {
     /// What the latest compaction left of older messages.
     digest: Digest,
     /// What the next task must not be handed.
-    pub refused: Option<LeftOut>,
+    refused: Option<LeftOut>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +43,41 @@ enum Part {
 }
 
 impl Context {
+    pub fn apply(&mut self, event: &Event, calls: &Calls, results: &Results) {
+        match event {
+            Event::ModelRetrying { error, .. } => error.left_out.into_iter().for_each(|it| self.leave_out(it)),
+            // Providers refuse an assistant message with nothing in it.
+            Event::ModelCompleted(reply) if !reply.tool_calls.is_empty() || !reply.content.trim().is_empty() => {
+                self.add_work(Message::Assistant(reply.clone()));
+            }
+            Event::GuardTriggered { guard, notice, .. } if guard.asks_again() => {
+                if guard.withdraws_reply() {
+                    self.withdraw_reply();
+                }
+                // Otherwise it follows once the calls are closed.
+                if calls.is_empty() {
+                    self.add_work(Message::Notice(notice.clone()));
+                }
+            }
+            Event::ResultSummarised(summarised) => {
+                if let Some((cut, envelope)) = results.cut_text(&summarised.call_id).zip(summarised.envelope.as_ref()) {
+                    self.replace_result(&cut.call.model_call_id, json::text(envelope));
+                }
+            }
+            Event::ContextCompacted(compacted) => self.compact(compacted),
+            Event::MemoryRecalled(recalled) => {
+                recalled.notice.iter().for_each(|notice| self.add_goal(Message::Notice(notice.clone())));
+            }
+            // Its own trace still shows what was sent, so a refused input goes only when the conversation is handed on.
+            Event::TaskFailed(ending) => self.refused = ending.error.as_ref().and_then(|error| error.left_out),
+            _ => {}
+        }
+    }
+
+    pub fn leave_out_refused(&mut self) {
+        self.refused.take().into_iter().for_each(|left_out| self.leave_out(left_out));
+    }
+
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
@@ -97,7 +137,7 @@ impl Context {
     }
 
     /// Only for a result that no model has been shown yet.
-    pub fn replace_result(&mut self, model_call_id: &str, content: String) {
+    fn replace_result(&mut self, model_call_id: &str, content: String) {
         let result = self.messages.iter_mut().rev().find_map(|message| match message {
             Message::Tool(result) if result.model_call_id == model_call_id => Some(result),
             _ => None,

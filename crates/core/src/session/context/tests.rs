@@ -168,7 +168,7 @@ proptest! {
             let fold = |earlier: &[_]| TaskSession::fold("t".into(), agent.clone(), earlier, &journal).unwrap();
             let session = fold(&earlier[first_turn - 1..]);
             prop_assert_eq!(session.prompt().messages.to_vec(), fold(&earlier).prompt().messages.to_vec());
-            prop_assert!(session.tainted);
+            prop_assert!(session.trust.is_tainted());
 
             let mut run = StageRun { session, journal };
             run.play(steps);

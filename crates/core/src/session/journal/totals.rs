@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Plan, Usage, json::is_default};
+use crate::{Event, Plan, ResultStatus, StepUsage, Usage, json::is_default};
 
 /// A call that may or may not have taken effect.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,4 +30,35 @@ pub struct TaskTotals {
     pub unknown_calls: Vec<UnknownCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+}
+
+impl TaskTotals {
+    pub(crate) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::ModelCompleted(reply) => self.usage.add(&reply.usage),
+            Event::ModelInterrupted { usage, .. } => self.usage.spend(usage),
+            Event::ResultSummarised(summarised) => self.usage.spend(&summarised.aux.usage),
+            Event::ContextCompacted(compacted) => {
+                compacted.summariser.iter().for_each(|aux| self.usage.spend(&aux.usage))
+            }
+            Event::MessageAnswered(answered) => self.usage.spend(&answered.aux.usage),
+            Event::GuardTriggered { guard, .. } => self.loops += u32::from(guard.is_loop()),
+            Event::PlanUpdated { plan, .. } => self.plan = Some(plan.clone()),
+            Event::ToolCompleted(done) => {
+                self.calls += 1;
+                self.failed_calls += u32::from(!done.envelope.succeeded());
+                if done.envelope.status == ResultStatus::Unknown {
+                    self.unknown_calls.push(UnknownCall { call_id: done.call_id.clone(), tool: done.tool.clone() });
+                }
+            }
+            Event::ChildEnded(ended) => {
+                if ended.usage != StepUsage::default() {
+                    self.usage.spend(&ended.usage);
+                    self.childrens_cost_micros += ended.usage.cost_micros.unwrap_or(0);
+                }
+                self.unknown_calls.extend(ended.unknown_calls.iter().cloned());
+            }
+            _ => {}
+        }
+    }
 }

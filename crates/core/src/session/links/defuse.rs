@@ -42,7 +42,8 @@ pub struct Defuser<'a> {
 impl TaskSession {
     /// `None` if replies go out as they are: those of a task that has read no outside text, and structured output.
     pub fn defuser(&self) -> Option<Defuser<'_>> {
-        (self.tainted && self.spec.output_schema.is_none()).then(|| Defuser::new(&self.links, &self.agent.link_hosts))
+        (self.trust.is_tainted() && self.spec.output_schema.is_none())
+            .then(|| Defuser::new(self.trust.links(), &self.agent.link_hosts))
     }
 
     /// `None` if there is nothing to change.

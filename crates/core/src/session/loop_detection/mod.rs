@@ -4,6 +4,7 @@
 //! judged before it runs, because running it twice is the harm.
 
 mod facts;
+mod guard;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use std::{
 };
 
 use self::facts::Question;
+pub use self::guard::LoopGuard;
 use super::plan::UPDATE_PLAN;
 use crate::{Advice, Call, Effect, Envelope, ResultStatus, ToolSpec};
 

@@ -24,7 +24,7 @@ impl TaskSession {
         after_step: u32,
         input: Option<Input>,
     ) -> Option<(TaskSpec, Vec<EventRecord>)> {
-        let (history, untrusted) = (self.context.inherited().cloned().collect(), self.tainted);
+        let (history, untrusted) = (self.context.inherited().cloned().collect(), self.trust.is_tainted());
         let (mut events, mut rest) = (Vec::new(), journal.iter());
         while self.totals.usage.steps < after_step || !self.calls.is_empty() {
             let record = rest.next()?;
@@ -45,7 +45,8 @@ impl TaskSession {
             copied_seq: events.len() as i64 + 1,
             agent_version: self.spec.agent_version.clone(),
         };
-        events.extend(input.map(|input| (self.now, Event::MessageAdded(Steering::new(input, false, None)))));
+        events
+            .extend(input.map(|input| (self.lifecycle.now(), Event::MessageAdded(Steering::new(input, false, None)))));
         let spec = TaskSpec {
             thread_id: None,
             turn: 0,

@@ -1,5 +1,7 @@
 //! Dry runs: tasks whose results, and perhaps replies, are given beforehand. They have no side effect.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -52,12 +54,25 @@ struct RecordedCall {
     arguments: Value,
 }
 
+impl Recorded {
+    /// The first match that is not among the `used`, or else the last, with its position.
+    pub(crate) fn find(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        used: &HashSet<usize>,
+    ) -> Option<(usize, &RecordedResult)> {
+        let mut matches = self.results.iter().enumerate().filter(|(_, result)| result.matches(tool, arguments));
+        matches.clone().find(|(position, _)| !used.contains(position)).or_else(|| matches.next_back())
+    }
+}
+
 impl RecordedResult {
     fn matches(&self, tool: &str, arguments: &Value) -> bool {
         self.tool == tool && self.arguments.iter().all(|(name, value)| json::same(value, &arguments[name]))
     }
 
-    fn outcome(&self) -> Outcome {
+    pub(crate) fn outcome(&self) -> Outcome {
         let Some(Failure { code, message, .. }) = self.error.clone() else { return Outcome::Done(self.result.clone()) };
         let error = ToolError { code: code.into(), message, next: self.next.unwrap_or(Advice::GiveUp) };
         if self.result.is_null() { Outcome::Failed(error) } else { Outcome::Partial(self.result.clone(), error) }
@@ -65,14 +80,6 @@ impl RecordedResult {
 }
 
 impl TaskSession {
-    /// The first match that is unused, or else the last, with its position.
-    pub(crate) fn recorded_result(&self, tool: &str, arguments: &Value) -> Option<(usize, Outcome)> {
-        let results = self.spec.recorded.as_ref()?.results.iter().enumerate();
-        let mut matches = results.filter(|(_, result)| result.matches(tool, arguments));
-        let unused = matches.clone().find(|(position, _)| !self.used_results.contains(position));
-        unused.or_else(|| matches.next_back()).map(|(position, result)| (position, result.outcome()))
-    }
-
     pub fn recorded_reply(&self, ask: &ModelRequest) -> Option<Reply> {
         let reply = self.spec.recorded_replies()?.get(ask.step as usize - 1)?;
         let call = |call: &RecordedCall| RawCall {

@@ -6,14 +6,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AgentSpec, Ending, Event, EventRecord, Expected, Input, Message, TaskSession, TaskSpec,
+    AgentSpec, Ending, Event, EventRecord, Input, Message, TaskSession, TaskSpec,
     json::{self, is_default},
-    session::{
-        calls::{Interruption, Sums},
-        context::Context,
-        links::Links,
-        loop_detection::LoopDetector,
-    },
+    session::{calls::Sums, context::Context, trust::Trust},
 };
 
 /// Follows a task that gave no answer. No event holds these words, so they are part of the stored format.
@@ -23,15 +18,14 @@ const UNANSWERED: &str = "That request was stopped before it was answered.";
 #[derive(Default)]
 pub(crate) struct ThreadState {
     pub context: Context,
-    pub links: Links,
-    pub tainted: bool,
+    pub trust: Trust,
     pub unasked: Sums,
 }
 
 impl ThreadState {
     fn pass_to(&self, next: TaskSpec) -> TaskSpec {
-        let links = self.links.given_in(&json::text(&next.history));
-        TaskSpec { untrusted: next.untrusted || self.tainted, unasked: self.unasked.clone(), links, ..next }
+        let links = self.trust.links().given_in(&json::text(&next.history));
+        TaskSpec { untrusted: next.untrusted || self.trust.is_tainted(), unasked: self.unasked.clone(), links, ..next }
     }
 }
 
@@ -95,21 +89,13 @@ impl TaskSession {
         session
     }
 
-    /// Its own trace still shows what was sent, so a refused input goes only when the conversation is handed on.
-    pub(crate) fn on_task_failed(&mut self, ending: &Ending) {
-        self.ended = true;
-        self.context.refused = ending.error.as_ref().and_then(|error| error.left_out);
-    }
-
     fn hand_on(mut self, next: &TaskSpec) -> ThreadState {
-        if let Some(left_out) = self.context.refused.take() {
-            self.context.leave_out(left_out);
-        }
+        self.context.leave_out_refused();
         // A task that the server had to end can leave calls without results, and providers refuse those.
         if !self.calls.is_empty() {
             self.context.withdraw_reply();
         }
-        if !self.has_answered {
+        if !self.lifecycle.has_answered() {
             self.context.add_work(Message::Notice(UNANSWERED.into()));
         }
         let date = |spec: &TaskSpec| spec.today.as_ref().map(|today| today.line.clone());
@@ -117,12 +103,12 @@ impl TaskSession {
         if self.spec.agent_version != next.agent_version || !is_same_prompt {
             self.context.disown_replies();
         }
-        ThreadState { context: self.context, links: self.links, tainted: self.tainted, unasked: self.unasked.total }
+        ThreadState { context: self.context, trust: self.trust, unasked: self.unasked.total().clone() }
     }
 
     /// Gives its conversation to a task that goes on from it outside any thread. `None` until it has ended.
     pub fn pass_history_to(self, next: TaskSpec) -> Option<TaskSpec> {
-        let past = self.ended.then(|| self.hand_on(&TaskSpec::default()))?;
+        let past = self.lifecycle.has_ended().then(|| self.hand_on(&TaskSpec::default()))?;
         Some(past.pass_to(TaskSpec { history: past.context.messages().to_vec(), ..next }))
     }
 
@@ -139,39 +125,7 @@ impl TaskSession {
             .context
             .inputs()
             .last()
-            .filter(|_| is_callers && (self.tainted || !is_default(&self.unasked.total)))?;
+            .filter(|_| is_callers && (self.trust.is_tainted() || !is_default(self.unasked.total())))?;
         Some(exchange_key(&self.spec, input, &json::plain(output)))
-    }
-
-    pub(crate) fn is_repeat(&self, steering: &Steering) -> bool {
-        steering.key.as_ref().is_some_and(|key| self.steering_keys.contains(key))
-    }
-
-    pub(crate) fn on_message_added(&mut self, Steering { input, untrusted, key, holds_calls }: &Steering) {
-        self.steering_keys.extend(key.clone());
-        self.tainted |= untrusted;
-        self.fruitless_resumes = 0;
-        self.links.learn_from_user(&input.text());
-        self.unshown.push(Message::User(input.clone()));
-        if *holds_calls && self.interruption.is_none() {
-            self.interruption = Some(Interruption::Unseen);
-            // The calls may have to be made again.
-            self.extra_steps += 1;
-        }
-        // A reply that was written without it is no longer the answer, and must not use up the last step.
-        self.extra_steps += u32::from(self.step.said.take().is_some());
-        if self.calls.is_empty() {
-            self.show_inputs();
-        }
-    }
-
-    /// Never between a call and its result.
-    pub(crate) fn show_inputs(&mut self) {
-        for message in std::mem::take(&mut self.unshown) {
-            self.context.add_goal(message);
-            self.checks.expected = Expected::Anything;
-            // The user may well have asked for the same thing again.
-            (self.loop_detector, self.must_answer, self.went_well) = (LoopDetector::default(), false, false);
-        }
     }
 }

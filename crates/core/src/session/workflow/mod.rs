@@ -67,7 +67,7 @@ impl TaskSession {
             .or_else(|| workflow.stages.iter().find_map(|stage| self.begin(stage)))
             .or_else(|| running().find_map(|(stage, run)| self.next_item(stage, run)));
         let retries = running().flat_map(|(stage, run)| run.items.iter().filter_map(|item| stage.due(item)));
-        let retry_at = retries.filter(|due| *due > self.now).min();
+        let retry_at = retries.filter(|due| *due > self.lifecycle.now()).min();
         event.map_or_else(|| self.next_independent_call(retry_at), Command::Record)
     }
 
@@ -95,8 +95,11 @@ impl TaskSession {
         if run.items.iter().filter(|item| item.is_open).count() >= stage.concurrency {
             return None;
         }
-        let (index, item) =
-            run.items.iter().enumerate().find(|(_, item)| stage.due(item).is_some_and(|due| due <= self.now))?;
+        let (index, item) = run
+            .items
+            .iter()
+            .enumerate()
+            .find(|(_, item)| stage.due(item).is_some_and(|due| due <= self.lifecycle.now()))?;
         let variables = self.progress.variables(&stage.needs, item.value.as_ref().map(|value| (index, value)));
         let reading = match template::render(&stage.arguments, &variables) {
             Ok(rendered) => arguments::read(&json::text(&rendered), self.agent.tool(&stage.tool)),

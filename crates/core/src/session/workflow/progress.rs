@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    Call, Failure, ResultStatus, TaskSpec, Time, ToolCompleted,
+    Call, Event, Failure, ResultStatus, TaskSpec, Time, ToolCompleted,
     template::{self, Variables},
 };
 
@@ -109,20 +109,30 @@ impl WorkflowProgress {
         template::table(always.into_iter().chain(item))
     }
 
-    pub fn on_stage_started(&mut self, stage: &str, items: Option<&[Value]>) {
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::StageStarted { stage, items } => self.on_stage_started(stage, items.as_deref()),
+            Event::StageCalled(called) => self.on_stage_called(called),
+            Event::StageCompleted { stage, status, error } => self.on_stage_completed(stage, *status, error.clone()),
+            Event::ToolCompleted(done) => self.on_tool_completed(done),
+            _ => {}
+        }
+    }
+
+    fn on_stage_started(&mut self, stage: &str, items: Option<&[Value]>) {
         let item = |value: &Value| StageItem { value: Some(value.clone()), ..StageItem::default() };
         let all = items.map_or_else(|| vec![StageItem::default()], |items| items.iter().map(item).collect());
         self.runs.insert(stage.to_owned(), StageRun::new(all, items.is_some()));
     }
 
-    pub fn on_stage_called(&mut self, StageCalled { stage, index, attempt, call }: &StageCalled) {
+    fn on_stage_called(&mut self, StageCalled { stage, index, attempt, call }: &StageCalled) {
         if let Some(item) = self.item(stage, *index) {
             (item.attempts, item.is_open, item.failure) = ((*attempt).max(1), true, None);
             self.places.insert(call.id.clone(), (stage.clone(), *index));
         }
     }
 
-    pub fn on_tool_completed(&mut self, ToolCompleted { call_id, envelope, .. }: &ToolCompleted) {
+    fn on_tool_completed(&mut self, ToolCompleted { call_id, envelope, .. }: &ToolCompleted) {
         let Some(item) = self.places.remove(call_id).and_then(|(stage, index)| self.item(&stage, index)) else {
             return;
         };
@@ -136,7 +146,7 @@ impl WorkflowProgress {
         }
     }
 
-    pub fn on_stage_completed(&mut self, stage: &str, status: StageStatus, error: Option<Failure>) {
+    fn on_stage_completed(&mut self, stage: &str, status: StageStatus, error: Option<Failure>) {
         let run = self.runs.entry(stage.to_owned()).or_insert_with(|| StageRun::new(Vec::new(), false));
         run.shown = template::data(&json!({ "status": status, "result": run.result(), "error": error }));
         (run.status, run.error) = (status, error);

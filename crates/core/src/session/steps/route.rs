@@ -38,11 +38,11 @@ pub enum Route {
 
 impl TaskSession {
     fn occasion(&self) -> Route {
-        if self.must_answer {
+        if self.loop_guard.must_answer() {
             Route::ForcedAnswer
         } else if self.totals.usage.steps == 0 {
             Route::Planning
-        } else if self.went_well {
+        } else if self.steps.went_well {
             Route::Routine
         } else {
             Route::Recovery
@@ -57,8 +57,11 @@ impl TaskSession {
 
     /// One that failed earlier in the task comes last, so that an outage is paid for only once.
     fn best_model(&self, passing_over: Option<&str>) -> Option<&ModelSpec> {
-        let is_left = |name: &String| !self.step.given_up.contains(name) && Some(name.as_str()) != passing_over;
-        self.ranked().filter(|model| is_left(&model.name)).min_by_key(|model| self.failed_models.contains(&model.name))
+        let is_left =
+            |name: &String| !self.steps.current.given_up.contains(name) && Some(name.as_str()) != passing_over;
+        self.ranked()
+            .filter(|model| is_left(&model.name))
+            .min_by_key(|model| self.steps.failed_models.contains(&model.name))
     }
 
     pub(crate) fn route(&self) -> (String, Route) {
@@ -70,15 +73,16 @@ impl TaskSession {
     pub fn model_failed(&self, ask: &ModelRequest, error: ModelError) -> Event {
         let mut failure = Failure::new(json::name(&error.kind), format!("model `{}`: {}", ask.model, error.message));
         let next = self.best_model(Some(&ask.model));
-        let (attempts, asked_to_wait) = (self.step.failures + 1, error.retry_after.unwrap_or_default());
+        let (attempts, asked_to_wait) = (self.steps.current.failures + 1, error.retry_after.unwrap_or_default());
         let is_worth_retrying = error.kind.is_transient()
             && attempts < self.agent.model_named(&ask.model).max_attempts
             && (next.is_none() || attempts < ATTEMPTS_BEFORE_FALLBACK && asked_to_wait <= WAIT_BEFORE_FALLBACK);
         // Only the operator can mend these, and a fallback would hide them until it ran dry too.
         let needs_operator = matches!(error.kind, ModelErrorKind::Unauthorized | ModelErrorKind::NoCredit);
         let is_overflow = error.kind == ModelErrorKind::ContextOverflow;
-        let may_shrink =
-            is_overflow && self.step.overflows < MAX_OVERFLOWS && self.can_shrink(self.agent.model_named(&ask.model));
+        let may_shrink = is_overflow
+            && self.steps.current.overflows < MAX_OVERFLOWS
+            && self.can_shrink(self.agent.model_named(&ask.model));
         if is_overflow && !may_shrink {
             failure.message += "; compaction cannot make it fit, so shorten the input, the instructions or the tools, \
                                 or lower `max_output_tokens`";
@@ -105,16 +109,16 @@ impl TaskSession {
     }
 
     fn rate_limit_delay(&self, asked_to_wait: Option<Duration>) -> Duration {
-        let doubled = FIRST_RATE_LIMIT_WAIT.saturating_mul(2u32.saturating_pow(self.step.failures));
+        let doubled = FIRST_RATE_LIMIT_WAIT.saturating_mul(2u32.saturating_pow(self.steps.current.failures));
         self.retry_delay(match asked_to_wait {
-            Some(wait) if self.step.failures < SHORT_WAITS => wait,
+            Some(wait) if self.steps.current.failures < SHORT_WAITS => wait,
             wait => doubled.min(LONGEST_RATE_LIMIT_WAIT).max(wait.unwrap_or_default()),
         })
     }
 
     /// The jitter comes from the task's id, so tasks spread out and a replay still decides the same.
     fn retry_delay(&self, at_least: Duration) -> Duration {
-        let backoff = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.step.failures)).min(SLOWEST_RETRY);
+        let backoff = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.steps.current.failures)).min(SLOWEST_RETRY);
         let chance =
             u32::from_str_radix(&json::fingerprint(format!("{}{}", self.id, self.seq()))[..2], 16).unwrap_or(0);
         at_least.max(backoff / 2) + backoff / 2 * chance / 256

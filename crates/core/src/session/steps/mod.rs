@@ -1,12 +1,12 @@
 //! The model's half of a step: when to ask, and what to make of its reply.
 
-use std::time::Duration;
+mod route;
+mod state;
 
-use super::calls::OpenCall;
+pub use self::{route::Route, state::Steps};
 use crate::{
-    Call, Command, Effect, Event, Expected, Failure, FinishReason, Message, ModelCompleted, ModelErrorKind,
-    ModelStarted, RawCall, Reply, Route, StepUsage, StopReason, TaskSession, Time, Tokens, arguments, json,
-    model::estimate,
+    Call, Command, Effect, Event, Failure, ModelCompleted, ModelStarted, RawCall, Reply, StepUsage, StopReason,
+    TaskSession, Time, Tokens, arguments, json, model::estimate,
 };
 
 const MAX_TOOL_NAME_CHARS: usize = 64;
@@ -21,27 +21,10 @@ pub struct ModelRequest {
     pub not_before: Time,
 }
 
-/// Where the model's half of the current step stands.
-#[derive(Default)]
-pub(crate) struct StepState {
-    attempts: u32,
-    /// Of the model that is being tried now.
-    pub failures: u32,
-    pub given_up: Vec<String>,
-    /// How many requests were too long, and whether the context has yet to shrink after the last.
-    pub overflows: u32,
-    pub has_overflowed: bool,
-    /// When the latest attempt began or, after a failure, when the next one may.
-    due: Time,
-    /// A reply without calls that has not been judged yet.
-    pub said: Option<(String, FinishReason)>,
-    pub refused_in_a_row: u32,
-}
-
 impl TaskSession {
     pub(crate) fn next_step(&self) -> Command {
         let steps = self.totals.usage.steps;
-        if steps >= self.agent.max_steps + self.extra_steps {
+        if steps >= self.agent.max_steps + self.steps.extra + self.messages.interruptions() {
             let error = Failure::new("max_steps", format!("the agent had not answered after {steps} steps"));
             return Command::Commit(self.failure(StopReason::MaxSteps, error));
         }
@@ -52,10 +35,10 @@ impl TaskSession {
         }
         Command::CallModel(ModelRequest {
             step: steps + 1,
-            attempt: self.step.attempts + 1,
+            attempt: self.steps.current.attempts + 1,
             model,
             route,
-            not_before: self.step.due,
+            not_before: self.steps.current.due,
         })
     }
 
@@ -91,7 +74,7 @@ impl TaskSession {
             native: reply.native.filter(|native| !json::too_deep(native)),
             finish: reply.finish,
             usage: StepUsage::default(),
-            duration_ms: at.millis_since(self.step.due),
+            duration_ms: at.millis_since(self.steps.current.due),
             has_lost_its_past: false,
         });
         let tokens = reply.tokens.map_or_else(|| self.estimate_step(&completed), Tokens::capped);
@@ -109,7 +92,7 @@ impl TaskSession {
             step: ask.step,
             model: ask.model.clone(),
             usage,
-            duration_ms: at.millis_since(self.step.due),
+            duration_ms: at.millis_since(self.steps.current.due),
         }
     }
 
@@ -150,60 +133,9 @@ impl TaskSession {
         }
     }
 
-    pub(crate) fn on_model_started(&mut self, started: &ModelStarted) {
-        self.cut_texts.clear();
-        self.step.attempts = started.attempt;
-        self.step.due = self.now;
-    }
-
-    pub(crate) fn on_model_retrying(&mut self, model: &str, error: &Failure, delay_ms: u64, is_given_up: bool) {
-        self.step.failures += 1;
-        error.left_out.into_iter().for_each(|left_out| self.context.leave_out(left_out));
-        if is_given_up {
-            self.step.failures = 0;
-            self.step.given_up.push(model.to_owned());
-            self.failed_models.push(model.to_owned());
-        } else if error.code == json::name(&ModelErrorKind::ContextOverflow) {
-            self.step.overflows += 1;
-            self.step.has_overflowed = true;
-            self.refused_tokens = self.refused_tokens.into_iter().chain([self.prompt_tokens()]).min();
-        }
-        self.step.due = self.now + Duration::from_millis(delay_ms);
-    }
-
-    pub(crate) fn on_model_completed(&mut self, reply: &ModelCompleted) {
-        self.totals.usage.add(&reply.usage);
-        self.measured_prompt = Some((self.context.messages().len(), reply.usage.tokens.prompt_tokens));
-        self.failed_models.retain(|model| *model != reply.model);
-        self.went_well = false;
-        self.checks.expected = Expected::Anything;
-        if !reply.tool_calls.is_empty() && self.loop_detector.detect(&reply.tool_calls, &self.agent.tools).is_some() {
-            self.loop_count += 1;
-        }
-        self.has_ignored_forced_answer = self.must_answer && !reply.tool_calls.is_empty();
-        self.fruitless_resumes = 0;
-        self.step = if reply.tool_calls.is_empty() {
-            let said = Some((reply.content.clone(), reply.finish));
-            StepState { said, refused_in_a_row: self.step.refused_in_a_row, ..StepState::default() }
-        } else {
-            StepState::default()
-        };
-        self.calls = reply.tool_calls.iter().cloned().map(OpenCall::new).collect();
-        reply.tool_calls.iter().for_each(|call| self.links.learn_from_call(call, &self.agent));
-        // Providers refuse an assistant message with nothing in it.
-        if !reply.tool_calls.is_empty() || !reply.content.trim().is_empty() {
-            self.context.add_work(Message::Assistant(Box::new(reply.clone())));
-        }
-    }
-
-    /// The next request's size: the previous request's, and an estimate of only what is new.
+    /// The next request's size.
     pub fn estimate_prompt(&self) -> u64 {
-        match self.measured_prompt {
-            Some((messages, tokens)) => {
-                tokens + self.context.messages().iter().skip(messages).map(estimate::of_message).sum::<u64>()
-            }
-            None => self.prompt().estimate(),
-        }
+        self.size.estimate(self.prompt())
     }
 
     fn estimate_step(&self, reply: &ModelCompleted) -> Tokens {
