@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use dalsegno_core::request::{MAX_LABEL_CHARS, check_label};
+use dalsegno_core::{
+    ErrorCode,
+    request::{MAX_LABEL_CHARS, check_label},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -96,7 +99,7 @@ impl From<MemoryError> for ApiError {
     fn from(refusal: MemoryError) -> Self {
         match refusal {
             MemoryError::Invalid(field, rule) => Self::invalid(field, rule),
-            MemoryError::Full(_) => Self::conflict("too_many_memories", refusal.to_string()),
+            MemoryError::Full(_) => Self::conflict(ErrorCode::TooManyMemories, refusal.to_string()),
             MemoryError::Store(error) => error.into(),
         }
     }

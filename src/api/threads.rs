@@ -6,7 +6,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use dalsegno_core::{
-    Input, Steering, json,
+    ErrorCode, Input, Steering, json,
     trace::{self, TraceMessage},
 };
 use serde::{Deserialize, Serialize};
@@ -91,7 +91,10 @@ pub async fn erase_thread(
 ) -> Result<StatusCode, ApiError> {
     find(&app, &principal.tenant, &id).await?;
     if !app.runtime.store.of(&principal.tenant).erase_thread(&id).await? {
-        return Err(ApiError::conflict("task_unfinished", "a task of the thread has not ended; cancel it first"));
+        return Err(ApiError::conflict(
+            ErrorCode::TaskUnfinished,
+            "a task of the thread has not ended; cancel it first",
+        ));
     }
     Ok(StatusCode::NO_CONTENT)
 }
@@ -123,7 +126,7 @@ pub async fn add_message(
     input.check()?;
     if tasks::find(&app, &principal.tenant, &id).await?.workflow.is_some() {
         return Err(ApiError::conflict(
-            "task_is_workflow",
+            ErrorCode::TaskIsWorkflow,
             "a workflow has no model to tell; steer one of its children",
         ));
     }
@@ -132,7 +135,7 @@ pub async fn add_message(
     let is_posted = app.runtime.steer(principal.tenant.clone(), id.clone(), steering).await?;
     let task = tasks::find(&app, &principal.tenant, &id).await?;
     if !is_posted {
-        return Err(ApiError::conflict("task_ended", "the task has ended; start another, in its thread"));
+        return Err(ApiError::conflict(ErrorCode::TaskEnded, "the task has ended; start another, in its thread"));
     }
     Ok((StatusCode::ACCEPTED, Json(principal.view_of(task))))
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{extract::State, http::StatusCode};
 use dalsegno_core::{
-    TaskStatus,
+    ErrorCode, TaskStatus,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use serde::Deserialize;
@@ -50,8 +50,9 @@ pub async fn erase_user(
     let (user_only, statuses) = (Some(user.clone()), TaskStatus::UNFINISHED.into());
     let unfinished = TaskFilter { user: user_only, statuses, with_children: true, ..TaskFilter::default() };
     let is_busy = async || Ok::<_, ApiError>(!runtime.store.of(tenant).task_ids(&unfinished, 1).await?.is_empty());
-    let busy =
-        || ApiError::conflict("task_unfinished", "a task of this user has not ended; pass `cancel=true`, or wait");
+    let busy = || {
+        ApiError::conflict(ErrorCode::TaskUnfinished, "a task of this user has not ended; pass `cancel=true`, or wait")
+    };
     if query.cancel != Some(true) && is_busy().await? {
         return Err(busy());
     }

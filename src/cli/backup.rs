@@ -3,6 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
+use dalsegno_core::ErrorCode;
 use serde_json::json;
 
 use super::{CliError, Options, say};
@@ -55,7 +56,7 @@ impl Restore {
 fn database(options: &Options) -> Result<&str, CliError> {
     if options.url.is_some() && options.database.is_none() {
         return Err(CliError::new(
-            "usage",
+            ErrorCode::Usage,
             "this command works on a database and not through a server; pass --database",
         ));
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
-use dalsegno_core::{Input, Message, ModelSpec, Prompt, json};
+use dalsegno_core::{Input, Message, ModelSpec, Prompt};
 use futures_util::future::join_all;
 use serde::Serialize;
 
@@ -125,7 +125,7 @@ async fn try_model(registry: &Registry, spec: &ModelSpec) -> Finding {
             .generate(DEFAULT_TENANT, spec, prompt, dalsegno_llm::request_body(spec, prompt), &mut |_| {})
             .await
         {
-            return Finding::new(subject, Err(format!("{}: {}{which}", json::name(&error.kind), error.message)));
+            return Finding::new(subject, Err(format!("{}: {}{which}", error.kind.code(), error.message)));
         }
     }
     Finding::new(subject, Ok("it answers".into()))

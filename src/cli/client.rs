@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, path::Path};
 
-use dalsegno_core::files::File;
+use dalsegno_core::{ErrorCode, files::File};
 use futures_util::{StreamExt, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -46,7 +46,7 @@ impl Client {
     async fn open(options: &Options, purpose: Purpose, needs_config: bool) -> Result<Self, CliError> {
         let client = |url: &str, http: reqwest::ClientBuilder| {
             Ok::<_, CliError>(Self {
-                http: http.build().map_err(|error| CliError::new("io", error.to_string()))?,
+                http: http.build().map_err(|error| CliError::new(ErrorCode::Io, error.to_string()))?,
                 url: url.trim_end_matches('/').to_owned(),
                 key: variable("DALSEGNO_API_KEY").or_else(|| variable("DALSEGNO_ADMIN_KEY")),
                 tenant: options.tenant.clone(),
@@ -71,7 +71,7 @@ impl Client {
             opened => opened?,
         };
         // Whoever can open the database is the operator. The key keeps other users of this machine out.
-        let key = api::new_secret("own").map_err(|error| CliError::new("io", error.to_string()))?;
+        let key = api::new_secret("own").map_err(|error| CliError::new(ErrorCode::Io, error.to_string()))?;
         let authenticator = Authenticator::new(Some(&key), NonZeroU32::MAX);
         let runtime = Runtime::new(Registry::new(&config?).await?, store, None);
         if purpose == Purpose::RunTasks {
@@ -153,16 +153,21 @@ impl Client {
             return Ok(response);
         }
         Err(match response.json::<ErrorBody>().await {
-            Ok(ErrorBody { error }) if error.code == "unauthorized" => {
+            Ok(ErrorBody { error }) if error.code == ErrorCode::Unauthorized => {
                 CliError::new(error.code, format!("{} needs a valid key in DALSEGNO_API_KEY", self.url))
             }
             Ok(ErrorBody { error }) => CliError::new(error.code, error.message),
-            Err(_) => CliError::new("server_unreachable", format!("{} answered {status}; is it dalsegno?", self.url)),
+            Err(_) => {
+                CliError::new(ErrorCode::ServerUnreachable, format!("{} answered {status}; is it dalsegno?", self.url))
+            }
         })
     }
 
     fn broken(&self, error: &dyn std::error::Error) -> CliError {
-        CliError::new("server_unreachable", format!("cannot talk to {}: {}", self.url, dalsegno_core::innermost(error)))
+        CliError::new(
+            ErrorCode::ServerUnreachable,
+            format!("cannot talk to {}: {}", self.url, dalsegno_core::innermost(error)),
+        )
     }
 }
 

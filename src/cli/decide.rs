@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use dalsegno_core::{Action, ActionType};
+use dalsegno_core::{Action, ActionType, ErrorCode};
 use serde_json::{Value, json};
 
 use super::{CliError, client::Client, render};
@@ -11,9 +11,11 @@ use super::{CliError, client::Client, render};
 pub async fn at_terminal(client: &Client, task_path: &str, action: &Action) -> Result<bool, CliError> {
     while let Some(decision) = ask(action.r#type).await {
         match client.post::<Value>(&format!("{task_path}/actions/{}", action.id), &decision).await {
-            Err(CliError(error)) if error.code == "invalid_request" => eprintln!("  {}", render::plain(&error.message)),
+            Err(CliError(error)) if error.code == ErrorCode::InvalidRequest => {
+                eprintln!("  {}", render::plain(&error.message))
+            }
             // Someone else was first, and the task goes on.
-            Err(CliError(error)) if error.code == "action_closed" => return Ok(true),
+            Err(CliError(error)) if error.code == ErrorCode::ActionClosed => return Ok(true),
             decided => return decided.map(|_| true),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use dalsegno_core::Failure;
+use dalsegno_core::{ErrorCode, Failure};
 
 use crate::{config::ConfigError, store::StoreError};
 
@@ -10,7 +10,7 @@ use crate::{config::ConfigError, store::StoreError};
 pub struct CliError(pub Failure);
 
 impl CliError {
-    pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self(Failure::new(code, message))
     }
 
@@ -32,18 +32,18 @@ impl From<Failure> for CliError {
 
 impl From<ConfigError> for CliError {
     fn from(error: ConfigError) -> Self {
-        Self::new("invalid_config", error.to_string())
+        Self::new(ErrorCode::InvalidConfig, error.to_string())
     }
 }
 
 impl From<StoreError> for CliError {
     fn from(error: StoreError) -> Self {
         let code = match error {
-            StoreError::Locked { .. } => "database_in_use",
-            StoreError::CopyRefused(_) => "copy_refused",
-            StoreError::Backup { .. } => "backup_failed",
+            StoreError::Locked { .. } => ErrorCode::DatabaseInUse,
+            StoreError::CopyRefused(_) => ErrorCode::CopyRefused,
+            StoreError::Backup { .. } => ErrorCode::BackupFailed,
             StoreError::Database(_) | StoreError::Unopenable { .. } | StoreError::Unreadable(_) => {
-                "database_unavailable"
+                ErrorCode::DatabaseUnavailable
             }
         };
         Self::new(code, error.to_string())
@@ -52,6 +52,6 @@ impl From<StoreError> for CliError {
 
 impl From<std::io::Error> for CliError {
     fn from(error: std::io::Error) -> Self {
-        Self::new("io", error.to_string())
+        Self::new(ErrorCode::Io, error.to_string())
     }
 }

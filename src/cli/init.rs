@@ -4,6 +4,7 @@ use std::{fs::File, io::ErrorKind, io::Write, path::Path, process::ExitCode};
 
 use super::{CliError, Options, say};
 use crate::config::DEFAULT_FILE;
+use dalsegno_core::ErrorCode;
 
 const STARTER: &str = include_str!("starter.toml");
 
@@ -12,9 +13,9 @@ pub fn execute(options: &Options) -> Result<ExitCode, CliError> {
     File::create_new(path).and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(|error| {
         match error.kind() {
             ErrorKind::AlreadyExists => {
-                CliError::new("config_exists", format!("{} exists, and was left as it is", path.display()))
+                CliError::new(ErrorCode::ConfigExists, format!("{} exists, and was left as it is", path.display()))
             }
-            _ => CliError::new("io", format!("cannot write {}: {error}", path.display())),
+            _ => CliError::new(ErrorCode::Io, format!("cannot write {}: {error}", path.display())),
         }
     })?;
     if options.json {

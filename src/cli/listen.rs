@@ -3,6 +3,7 @@
 use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::{Router, extract::ConnectInfo, http::Request, serve::Listener};
+use dalsegno_core::ErrorCode;
 use hyper::{body::Incoming, server::conn::http1};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -29,7 +30,9 @@ const LAST_REPLY_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn resolve(address: &str) -> Result<SocketAddr, CliError> {
     let found = tokio::net::lookup_host(address).await.ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| CliError::new("invalid_address", format!("`{address}` is not an address like 127.0.0.1:8080")))
+    found.ok_or_else(|| {
+        CliError::new(ErrorCode::InvalidAddress, format!("`{address}` is not an address like 127.0.0.1:8080"))
+    })
 }
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener, CliError> {
@@ -42,9 +45,9 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener, CliError> {
     };
     listen().map_err(|error: io::Error| match error.kind() {
         io::ErrorKind::AddrInUse => {
-            CliError::new("address_in_use", format!("{address} is already in use; choose another with --listen"))
+            CliError::new(ErrorCode::AddressInUse, format!("{address} is already in use; choose another with --listen"))
         }
-        _ => CliError::new("invalid_address", format!("cannot listen on {address}: {error}")),
+        _ => CliError::new(ErrorCode::InvalidAddress, format!("cannot listen on {address}: {error}")),
     })
 }
 

@@ -26,6 +26,7 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
+use dalsegno_core::ErrorCode;
 use dalsegno_sandbox::process;
 
 use self::error::CliError;
@@ -153,7 +154,8 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>, CliError> {
-    std::fs::read(path).map_err(|cause| CliError::new("io", format!("cannot read {}: {cause}", path.display())))
+    std::fs::read(path)
+        .map_err(|cause| CliError::new(ErrorCode::Io, format!("cannot read {}: {cause}", path.display())))
 }
 
 /// An empty variable counts as unset, since that is what compose files and CI systems pass.

@@ -3,7 +3,7 @@
 use std::{io::IsTerminal, path::Path, process::ExitCode};
 
 use clap::Subcommand;
-use dalsegno_core::{Api, LoadingProgress, json};
+use dalsegno_core::{Api, ErrorCode, LoadingProgress, json};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
@@ -27,14 +27,14 @@ impl Models {
         let (Self::Pull { name }, config) = (self, options.config()?);
         let source = source_named(name.as_deref().unwrap_or(BUILT_IN_MODEL), &config)?;
         let file = model::prepare(&source, reporter(source.to_string())).await;
-        let file =
-            file.map_err(|error| CliError::new(json::name(&error.kind), format!("{source}: {}", error.message)))?;
+        let file = file.map_err(|error| CliError::new(error.kind.code(), format!("{source}: {}", error.message)))?;
         let mut pulled = vec![(source.to_string(), file)];
         #[cfg(feature = "local-embeddings")]
         if name.is_none() && config.embeddings.uses_default_model() {
             let folder =
                 crate::memory::pull_embedder(config.embeddings.mirror.as_ref(), reporter("the embedder".into()));
-            pulled.push(("embedder".into(), folder.await.map_err(|why| CliError::new("model_not_loaded", why))?));
+            pulled
+                .push(("embedder".into(), folder.await.map_err(|why| CliError::new(ErrorCode::ModelNotLoaded, why))?));
         }
         if options.json {
             let models: Vec<_> = pulled.iter().map(|(name, path)| json!({ "name": name, "path": path })).collect();
@@ -52,7 +52,7 @@ fn source_named(name: &str, config: &Config) -> Result<ModelSource, CliError> {
         Some(_) => Err(format!("the model `{name}` is not a local one")),
         None => ModelSource::parse(name, Path::new("")),
     };
-    source.map_err(|why| CliError::new("unknown_model", why))
+    source.map_err(|why| CliError::new(ErrorCode::UnknownModel, why))
 }
 
 /// A bar at a terminal, and else a line now and then.

@@ -3,7 +3,7 @@
 use std::{path::Path, process::ExitCode};
 
 use clap::Args;
-use dalsegno_core::json;
+use dalsegno_core::{ErrorCode, json};
 use serde_json::{Value, json};
 
 use super::{
@@ -54,7 +54,7 @@ impl ReplayTask {
     }
 
     async fn of_file(&self, options: &Options) -> Result<Replay, CliError> {
-        let invalid = |why: String| CliError::new("invalid_export", format!("{}: {why}", self.task));
+        let invalid = |why: String| CliError::new(ErrorCode::InvalidExport, format!("{}: {why}", self.task));
         let export = TaskExport::parse(&super::read_file(Path::new(&self.task))?).map_err(invalid)?;
         let mut other = None;
         if let Some(name) = &self.agent {
@@ -62,7 +62,9 @@ impl ReplayTask {
             let mut all = registry.agents.agents().chain(registry.agents.workflows(None));
             let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.agent_spec.clone());
             other =
-                Some(agent.ok_or_else(|| CliError::new("unknown_agent", format!("the config has no agent `{name}`")))?);
+                Some(agent.ok_or_else(|| {
+                    CliError::new(ErrorCode::UnknownAgent, format!("the config has no agent `{name}`"))
+                })?);
         }
         export.replay(other.as_ref()).ok_or_else(|| invalid("its events are not a whole journal".into()))
     }

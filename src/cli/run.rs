@@ -3,6 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
+use dalsegno_core::ErrorCode;
 use serde_json::{Value, json};
 
 use super::{
@@ -69,7 +70,7 @@ fn workflow_input(text: String) -> Result<Value, CliError> {
         return Ok(text.into());
     }
     serde_json::from_str(&text)
-        .map_err(|error| CliError::new("invalid_json", format!("the input is not JSON: {error}")))
+        .map_err(|error| CliError::new(ErrorCode::InvalidJson, format!("the input is not JSON: {error}")))
 }
 
 async fn default_agent(client: &Client) -> Result<String, CliError> {
@@ -77,7 +78,9 @@ async fn default_agent(client: &Client) -> Result<String, CliError> {
     match agents.data.iter().map(|agent| agent.name.as_str()).filter(|name| *name != DEMO).collect::<Vec<_>>()[..] {
         [] => Ok(DEMO.into()),
         [only] => Ok(only.into()),
-        ref several => Err(CliError::new("agent_needed", format!("choose one with --agent: {}", several.join(", ")))),
+        ref several => {
+            Err(CliError::new(ErrorCode::AgentNeeded, format!("choose one with --agent: {}", several.join(", "))))
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
+use dalsegno_core::ErrorCode;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -37,7 +38,7 @@ pub struct Serve {
 impl Serve {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let _log = logs::start(self.log_format);
-        let spans = Spans::from_environment().map_err(|cause| CliError::new("invalid_telemetry", cause))?;
+        let spans = Spans::from_environment().map_err(|cause| CliError::new(ErrorCode::InvalidTelemetry, cause))?;
         let mut registry = options.registry().await?;
         let max_connections = fit_to_file_limit(&mut registry)?;
         let address = listen::resolve(&self.listen).await?;
@@ -47,7 +48,7 @@ impl Serve {
         if !needs_key && !address.ip().is_loopback() {
             let advice = "make one with `dalsegno keys create --tenant default`, or set DALSEGNO_ADMIN_KEY";
             return Err(CliError::new(
-                "key_needed",
+                ErrorCode::KeyNeeded,
                 format!("with no key, anyone who reaches {address} could use it; {advice}"),
             ));
         }
@@ -76,7 +77,7 @@ impl Serve {
 fn admin_key() -> Result<Option<String>, CliError> {
     match variable("DALSEGNO_ADMIN_KEY").map(|key| key.trim().to_owned()) {
         Some(key) if key.len() < MIN_ADMIN_KEY_CHARS => Err(CliError::new(
-            "weak_key",
+            ErrorCode::WeakKey,
             format!("DALSEGNO_ADMIN_KEY must have at least {MIN_ADMIN_KEY_CHARS} characters"),
         )),
         key => Ok(key),

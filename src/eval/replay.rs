@@ -9,7 +9,7 @@ use std::{
 };
 
 use dalsegno_core::{
-    Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, Event, EventRecord, Failure, Guard, Invocation,
+    Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, ErrorCode, Event, EventRecord, Guard, Invocation,
     ModelCompleted, ModelRequest, Outcome, RawCall, Reply, ResultStatus, StopReason, TaskSession, Time, ToolCompleted,
     ToolError, json,
 };
@@ -221,7 +221,7 @@ fn is_fact(event: &Event) -> bool {
         Event::ModelLoading { .. } | Event::ModelRetrying { .. } | Event::ModelInterrupted { .. } => true,
         Event::CancelRequested | Event::MessageAdded(_) | Event::ChildEnded(_) => true,
         Event::ActionRequired { action } => action.child_id.is_some(),
-        Event::TaskFailed(ending) => ending.error.as_ref().is_some_and(|error| error.code == Failure::BROKEN),
+        Event::TaskFailed(ending) => ending.error.as_ref().is_some_and(|error| error.code == ErrorCode::Broken),
         _ => false,
     }
 }
@@ -251,8 +251,7 @@ fn as_returned(done: &ToolCompleted, export: &TaskExport) -> Outcome {
         Some(whole) => serde_json::from_str(whole).unwrap_or_else(|_| Value::from(&**whole)),
         None => result,
     };
-    let error =
-        error.map(|it| ToolError { code: it.code.into(), message: it.message, next: next.unwrap_or(Advice::GiveUp) });
+    let error = error.map(|it| ToolError { code: it.code, message: it.message, next: next.unwrap_or(Advice::GiveUp) });
     match (status, error, cached_at) {
         (ResultStatus::Unknown, error, _) => Outcome::Unknown(error.map(|it| it.message).unwrap_or_default()),
         (ResultStatus::Error, Some(error), _) => Outcome::Failed(error),

@@ -33,7 +33,7 @@ pub fn start(format: Option<Format>) -> WorkerGuard {
 /// Codes and never messages, since a provider's or a tool's message may quote the content.
 pub fn event(event: &Event) {
     if let Some((status, ending)) = event.ending() {
-        let error = ending.error.as_ref().map(|error| &error.code);
+        let error = ending.error.as_ref().map(|error| error.code.to_string());
         tracing::info!(
             status = json::name(&status),
             stop_reason = json::name(&ending.stop_reason),
@@ -44,9 +44,11 @@ pub fn event(event: &Event) {
     }
     match event {
         Event::TaskResumed => tracing::info!("task resumed"),
-        Event::ModelRetrying { step, error, .. } => tracing::warn!(step, error = error.code, "model call failed"),
+        Event::ModelRetrying { step, error, .. } => {
+            tracing::warn!(step, error = error.code.to_string(), "model call failed")
+        }
         Event::ContextCompacted(compacted) => {
-            let error = compacted.summariser.as_ref().and_then(|aux| Some(&aux.error.as_ref()?.code));
+            let error = compacted.summariser.as_ref().and_then(|aux| Some(aux.error.as_ref()?.code.to_string()));
             error.iter().for_each(|error| tracing::warn!(error, "messages were dropped without a summary"));
         }
         Event::ActionRequired { action } => {

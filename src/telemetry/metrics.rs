@@ -102,13 +102,13 @@ impl Metrics {
         }
         match event {
             Event::ModelRetrying { model, error, .. } => {
-                count(&self.model_retries, vec![("model", model.clone()), ("code", error.code.clone())], 1)
+                count(&self.model_retries, vec![("model", model.clone()), ("code", error.code.to_string())], 1)
             }
             Event::ToolCompleted(done) => {
                 // A model can invent any number of names.
                 let tool = ("tool", self.tools.get(&done.tool).map_or("(unknown)", String::as_str).to_owned());
                 if let Some(error) = &done.envelope.error {
-                    count(&self.tool_errors, vec![tool.clone(), ("code", error.code.clone())], 1);
+                    count(&self.tool_errors, vec![tool.clone(), ("code", error.code.to_string())], 1);
                 }
                 time(&self.tool_seconds, vec![tool, ("status", json::name(&done.envelope.status))], done.duration_ms);
             }

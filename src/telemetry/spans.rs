@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, time::SystemTime};
 
-use dalsegno_core::{AgentSpec, Api, Event, EventRecord, ModelSpec, TaskSpec, Time, Tokens};
+use dalsegno_core::{AgentSpec, Api, ErrorCode, Event, EventRecord, ModelSpec, TaskSpec, Time, Tokens};
 use opentelemetry::{
     Context, KeyValue,
     propagation::TextMapPropagator,
@@ -86,10 +86,10 @@ impl Spans {
                     (
                         "",
                         Some(operation("chat", &model.model, *at, of_model(model)).with_kind(SpanKind::Client)),
-                        Some("interrupted"),
+                        Some(&ErrorCode::Interrupted),
                     )
                 }
-                Event::ModelRetrying { error, .. } => ("", None, Some(&*error.code)),
+                Event::ModelRetrying { error, .. } => ("", None, Some(&error.code)),
                 Event::ModelCompleted(reply) => {
                     open.get_mut("")
                         .into_iter()
@@ -101,12 +101,12 @@ impl Spans {
                         KeyValue::new("gen_ai.tool.name", tool.clone()),
                         KeyValue::new("gen_ai.tool.call.id", call_id.clone()),
                     ];
-                    (&**call_id, Some(operation("execute_tool", tool, *at, attributes)), Some("interrupted"))
+                    (&**call_id, Some(operation("execute_tool", tool, *at, attributes)), Some(&ErrorCode::Interrupted))
                 }
-                Event::ToolRetrying { call_id, .. } => (&**call_id, None, Some("outcome_unknown")),
-                Event::ActionRequired { action } => (&*action.call_id, None, Some("outcome_unknown")),
+                Event::ToolRetrying { call_id, .. } => (&**call_id, None, Some(&ErrorCode::OutcomeUnknown)),
+                Event::ActionRequired { action } => (&*action.call_id, None, Some(&ErrorCode::OutcomeUnknown)),
                 Event::ToolCompleted(done) => {
-                    (&*done.call_id, None, done.envelope.error.as_ref().map(|error| &*error.code))
+                    (&*done.call_id, None, done.envelope.error.as_ref().map(|error| &error.code))
                 }
                 _ => continue,
             };
@@ -115,8 +115,8 @@ impl Spans {
             }
             open.extend(begun.map(|span| (key, span.start_with_context(&self.tracer, &parent))));
         }
-        let error = last.event.ending().and_then(|(_, ending)| ending.error.as_ref()).map(|error| &*error.code);
-        open.into_values().for_each(|span| end(span, last.at, error.or(Some("cancelled"))));
+        let error = last.event.ending().and_then(|(_, ending)| ending.error.as_ref()).map(|error| &error.code);
+        open.into_values().for_each(|span| end(span, last.at, error.or(Some(&ErrorCode::Cancelled))));
         root.set_attribute(KeyValue::new("dalsegno.task.ending", last.event.name()));
         end(root, last.at, error);
     }
@@ -152,10 +152,10 @@ fn of_tokens(tokens: &Tokens) -> [KeyValue; 3] {
     ]
 }
 
-fn end(mut span: impl Span, at: Time, error: Option<&str>) {
+fn end(mut span: impl Span, at: Time, error: Option<&ErrorCode>) {
     if let Some(code) = error {
-        span.set_attribute(KeyValue::new("error.type", code.to_owned()));
-        span.set_status(Status::error(code.to_owned()));
+        span.set_attribute(KeyValue::new("error.type", code.to_string()));
+        span.set_status(Status::error(code.to_string()));
     }
     span.end_with_timestamp(system_time(at));
 }

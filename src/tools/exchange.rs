@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use dalsegno_core::{Advice, CallError, Effect, ToolError};
+use dalsegno_core::{Advice, CallError, Effect, ErrorCode, ToolError};
 use dalsegno_sandbox::{html, text};
 use reqwest::{
     RequestBuilder, Response, StatusCode,
@@ -40,7 +40,7 @@ pub async fn send_for(request: RequestBuilder, effect: Effect) -> Result<Option<
     }
     let message = format!("The server answered with a web page instead of data. {}", html::summary(&text));
     Err(match effect {
-        Effect::Read => ToolError::new("html_page", message, Advice::GiveUp).into(),
+        Effect::Read => ToolError::new(ErrorCode::HtmlPage, message, Advice::GiveUp).into(),
         // The page may come from a gateway before the write, or from the server after it.
         _ => CallError::Unknown(message),
     })
@@ -73,14 +73,14 @@ pub fn media_type(response: &Response) -> String {
     header.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-pub fn refusal(status: StatusCode) -> Option<(&'static str, Advice)> {
+pub fn refusal(status: StatusCode) -> Option<(ErrorCode, Advice)> {
     Some(match status.as_u16() {
-        300..=399 => ("http_redirect", Advice::GiveUp),
-        401 | 403 | 407 => ("http_denied", Advice::GiveUp),
-        404 | 410 => ("http_not_found", Advice::ChangeArguments),
-        408 | 425 | 429 => ("http_busy", Advice::Retry),
-        402 | 405 | 406 | 415 => ("http_rejected", Advice::GiveUp),
-        400..=499 => ("http_rejected", Advice::ChangeArguments),
+        300..=399 => (ErrorCode::HttpRedirect, Advice::GiveUp),
+        401 | 403 | 407 => (ErrorCode::HttpDenied, Advice::GiveUp),
+        404 | 410 => (ErrorCode::HttpNotFound, Advice::ChangeArguments),
+        408 | 425 | 429 => (ErrorCode::HttpBusy, Advice::Retry),
+        402 | 405 | 406 | 415 => (ErrorCode::HttpRejected, Advice::GiveUp),
+        400..=499 => (ErrorCode::HttpRejected, Advice::ChangeArguments),
         _ => return None,
     })
 }
@@ -115,9 +115,10 @@ pub async fn read(mut response: Response, limit: usize) -> Result<ReplyBody, Cal
 pub fn fault(error: reqwest::Error) -> CallError {
     let (is_unreachable, is_unsendable, cause) = (error.is_connect(), error.is_builder(), root_cause(error));
     if is_unreachable {
-        ToolError::new("tool_unreachable", format!("Cannot connect to the server: {cause}"), Advice::Retry).into()
+        ToolError::new(ErrorCode::ToolUnreachable, format!("Cannot connect to the server: {cause}"), Advice::Retry)
+            .into()
     } else if is_unsendable {
-        ToolError::new("invalid_request", format!("The request cannot be sent: {cause}"), Advice::GiveUp).into()
+        ToolError::new(ErrorCode::InvalidRequest, format!("The request cannot be sent: {cause}"), Advice::GiveUp).into()
     } else {
         CallError::Unknown(format!("The connection was lost after the request was sent: {cause}"))
     }

@@ -18,7 +18,7 @@ mod tool;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use dalsegno_core::{Advice, CallError, Invocation, Outcome, ToolError, ToolSpec, json::excerpt};
+use dalsegno_core::{Advice, CallError, ErrorCode, Invocation, Outcome, ToolError, ToolSpec, json::excerpt};
 use serde_json::Value;
 
 pub use self::tool::CallIdentity;
@@ -104,7 +104,7 @@ impl ToolRegistry {
     pub async fn run(&self, invocation: &Invocation, context: &ToolContext<'_>) -> Outcome {
         let Some(tool @ RegisteredTool { code: Some(code), .. }) = self.tools.get(&invocation.tool) else {
             let message = format!("There is no tool named `{}`.", invocation.tool);
-            return Outcome::Failed(ToolError::new("unknown_tool", message, Advice::GiveUp));
+            return Outcome::Failed(ToolError::new(ErrorCode::UnknownTool, message, Advice::GiveUp));
         };
         let call = ToolCall {
             invocation,

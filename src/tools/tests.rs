@@ -66,7 +66,7 @@ async fn local_tools_run_by_name_and_have_no_server() {
     let run = async |tool, arguments| tools.attempt(&call(tool, arguments), &caller(None)).await;
     assert_eq!(run("calculator", json!({ "expression": "26*1.8+32" })).await, Outcome::Done("78.8".into()));
     assert_eq!(run("format_value", json!({ "value": "1234.5" })).await, Outcome::Done("1,234.5".into()));
-    assert_eq!(failure(run("nothing", json!({})).await).code, "unknown_tool");
+    assert_eq!(failure(run("nothing", json!({})).await).code, ErrorCode::UnknownTool);
     assert_eq!(tools.check("calculator").await, None);
 }
 
@@ -124,7 +124,7 @@ async fn weather_is_never_invented() {
     ] {
         let (_mock, tools) = open_meteo("北京", forecast).await;
         assert_eq!(
-            failure(tools.attempt(&call("get_weather", json!({ "city": city })), &caller(None)).await).code,
+            failure(tools.attempt(&call("get_weather", json!({ "city": city })), &caller(None)).await).code.to_string(),
             code
         );
     }

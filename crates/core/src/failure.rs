@@ -3,24 +3,20 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::ErrorCode;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Failure {
-    pub code: String,
+    #[schema(value_type = String)]
+    pub code: ErrorCode,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<LeftOut>,
 }
 
 impl Failure {
-    pub(crate) fn is_overflow(&self) -> bool {
-        self.code == crate::json::name(&crate::ModelErrorKind::ContextOverflow)
-    }
-
-    /// The code of a task that the server ended because no worker could run it.
-    pub const BROKEN: &str = "broken";
-
-    pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), left_out: None }
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), left_out: None }
     }
 }
 

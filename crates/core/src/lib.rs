@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod error_code;
 mod failure;
 mod model;
 mod session;
@@ -27,6 +28,7 @@ pub use self::{
         },
         workflow::{StageSpec, Workflow},
     },
+    error_code::ErrorCode,
     failure::{Failure, LeftOut, innermost},
     model::{
         auxiliary::{AuxCall, AuxReply, AuxRequest},

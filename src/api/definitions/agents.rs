@@ -1,7 +1,7 @@
 //! A tenant's agents. Those from the config can be read here, but not changed.
 
 use axum::{Json, extract::State, http::StatusCode};
-use dalsegno_core::{AgentSpec, Time, json::Object};
+use dalsegno_core::{AgentSpec, ErrorCode, Time, json::Object};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -132,9 +132,9 @@ pub async fn create_agent(
     if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
         Ok((StatusCode::CREATED, Json(view(&app, tenant, name, definition))))
     } else if store.of(tenant).agent(&name).await?.is_some() {
-        Err(ApiError::conflict("agent_exists", format!("there is an agent `{name}` already; PUT replaces it")))
+        Err(ApiError::conflict(ErrorCode::AgentExists, format!("there is an agent `{name}` already; PUT replaces it")))
     } else {
-        Err(ApiError::conflict("too_many_agents", format!("a tenant may make {MAX_AGENTS} agents")))
+        Err(ApiError::conflict(ErrorCode::TooManyAgents, format!("a tenant may make {MAX_AGENTS} agents")))
     }
 }
 
@@ -190,7 +190,7 @@ fn check_not_configured(app: &App, tenant: &str, name: &str) -> Result<(), ApiEr
     match app.runtime.registry.agents.configured(tenant, name) {
         Some(Agent { agent_spec, .. }) => {
             let message = format!("the {} `{name}` is defined in the config file", agent_spec.kind());
-            Err(ApiError::conflict("agent_in_config", message))
+            Err(ApiError::conflict(ErrorCode::AgentInConfig, message))
         }
         None => Ok(()),
     }

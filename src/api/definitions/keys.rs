@@ -1,7 +1,7 @@
 //! Making, listing and revoking API keys. The operator manages every tenant's, and an admin its own tenant's.
 
 use axum::{Json, extract::State, http::StatusCode};
-use dalsegno_core::request::check_label;
+use dalsegno_core::{ErrorCode, request::check_label};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -94,7 +94,8 @@ pub async fn revoke_key(
     let key = app.runtime.store.revoke_key(managed(&principal), &id, clock::now()).await?;
     key.iter().for_each(|key| app.revocations.announce(&key.id));
     // Someone may have passed the secret in place of the id, so it is not repeated.
-    key.map(Json).ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "not_found", "there is no key with that id"))
+    key.map(Json)
+        .ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, "there is no key with that id"))
 }
 
 /// Say whose key this is, and what it may do

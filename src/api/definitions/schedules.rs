@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use dalsegno_core::json::Object;
+use dalsegno_core::{ErrorCode, json::Object};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -60,9 +60,12 @@ async fn create_schedule(
         app.runtime.schedules_changed();
         Ok((StatusCode::CREATED, Json(find(&app, tenant, &id).await?)))
     } else if store.of(tenant).schedule(&id).await?.is_some() {
-        Err(ApiError::conflict("schedule_exists", format!("there is a schedule `{id}` already; PUT replaces it")))
+        Err(ApiError::conflict(
+            ErrorCode::ScheduleExists,
+            format!("there is a schedule `{id}` already; PUT replaces it"),
+        ))
     } else {
-        Err(ApiError::conflict("too_many_schedules", format!("a tenant may have {MAX_SCHEDULES} schedules")))
+        Err(ApiError::conflict(ErrorCode::TooManySchedules, format!("a tenant may have {MAX_SCHEDULES} schedules")))
     }
 }
 
@@ -134,9 +137,10 @@ async fn find(app: &App, tenant: &str, id: &str) -> Result<Schedule, ApiError> {
 async fn check_changeable(app: &App, tenant: &str, id: &str) -> Result<(), ApiError> {
     match find(app, tenant, id).await?.source {
         Source::Api => Ok(()),
-        Source::Config => {
-            Err(ApiError::conflict("schedule_in_config", format!("the schedule `{id}` is defined in the config file")))
-        }
+        Source::Config => Err(ApiError::conflict(
+            ErrorCode::ScheduleInConfig,
+            format!("the schedule `{id}` is defined in the config file"),
+        )),
     }
 }
 

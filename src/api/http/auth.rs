@@ -15,7 +15,7 @@ use axum::{
     extract::FromRequestParts,
     http::{header::AUTHORIZATION, request::Parts},
 };
-use dalsegno_core::json;
+use dalsegno_core::{ErrorCode, json};
 use governor::{DefaultKeyedRateLimiter, Quota, clock::Clock};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -102,7 +102,7 @@ impl Authenticator {
     pub(in crate::api) fn count_request(&self, bucket: &String) -> Result<(), ApiError> {
         self.limiter.check_key(bucket).map_err(|later| {
             let wait = later.wait_time_from(self.limiter.clock().now());
-            ApiError::too_many("rate_limited", "this key has made too many requests", wait.as_secs() + 1)
+            ApiError::too_many(ErrorCode::RateLimited, "this key has made too many requests", wait.as_secs() + 1)
         })
     }
 

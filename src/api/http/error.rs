@@ -8,7 +8,7 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use dalsegno_core::{json, request::ValidationError};
+use dalsegno_core::{ErrorCode, json, request::ValidationError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -27,7 +27,8 @@ pub struct ErrorBody {
 #[schema(as = ApiError)]
 pub struct Problem {
     /// Stable, for programs.
-    pub code: String,
+    #[schema(value_type = String)]
+    pub code: ErrorCode,
     /// For people. It may change.
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -42,13 +43,9 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, code: &str, message: impl AsRef<str>) -> Self {
+    pub fn new(status: StatusCode, code: ErrorCode, message: impl AsRef<str>) -> Self {
         let message = json::excerpt(message.as_ref(), MAX_MESSAGE_CHARS);
-        Self {
-            status,
-            problem: Box::new(Problem { code: code.into(), message, details: None }),
-            retry_after_seconds: None,
-        }
+        Self { status, problem: Box::new(Problem { code, message, details: None }), retry_after_seconds: None }
     }
 
     fn retry_after(self, seconds: u64) -> Self {
@@ -56,45 +53,50 @@ impl ApiError {
     }
 
     pub fn invalid(field: &str, message: impl AsRef<str>) -> Self {
-        let mut error = Self::new(StatusCode::BAD_REQUEST, "invalid_request", format!("{field}: {}", message.as_ref()));
+        let mut error =
+            Self::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidRequest, format!("{field}: {}", message.as_ref()));
         error.problem.details = Some(json!({ "field": json::excerpt(field, MAX_MESSAGE_CHARS) }));
         error
     }
 
     pub fn unauthorized(message: &str) -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+        Self::new(StatusCode::UNAUTHORIZED, ErrorCode::Unauthorized, message)
     }
 
     pub fn forbidden(message: impl AsRef<str>) -> Self {
-        Self::new(StatusCode::FORBIDDEN, "forbidden", message)
+        Self::new(StatusCode::FORBIDDEN, ErrorCode::Forbidden, message)
     }
 
-    pub fn too_many(code: &str, message: &str, retry_after_seconds: u64) -> Self {
+    pub fn too_many(code: ErrorCode, message: &str, retry_after_seconds: u64) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, code, message).retry_after(retry_after_seconds)
     }
 
     pub fn not_found(kind: &str, name: &str) -> Self {
-        Self::new(StatusCode::NOT_FOUND, "not_found", format!("there is no {kind} `{name}`"))
+        Self::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, format!("there is no {kind} `{name}`"))
     }
 
-    pub fn conflict(code: &str, message: impl AsRef<str>) -> Self {
+    pub fn conflict(code: ErrorCode, message: impl AsRef<str>) -> Self {
         Self::new(StatusCode::CONFLICT, code, message)
     }
 
     pub fn no_route() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; /openapi.yaml lists them")
+        Self::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, "there is no such route; /openapi.yaml lists them")
     }
 
     pub fn wrong_method() -> Self {
-        Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "this route does not take that method")
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, ErrorCode::MethodNotAllowed, "this route does not take that method")
     }
 
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!(%cause, "a request failed");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", "the server met a fault; its log has the cause")
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorCode::InternalError,
+            "the server met a fault; its log has the cause",
+        )
     }
 
-    fn unavailable(code: &str, message: &str) -> Self {
+    fn unavailable(code: ErrorCode, message: &str) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message).retry_after(1)
     }
 }
@@ -103,7 +105,7 @@ impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         if let StoreError::Database(_) = error {
             tracing::error!(%error, "a request failed");
-            Self::unavailable("database_unavailable", "the database did not answer; try again")
+            Self::unavailable(ErrorCode::DatabaseUnavailable, "the database did not answer; try again")
         } else {
             Self::internal(error)
         }
@@ -127,15 +129,18 @@ impl From<SubmitError> for ApiError {
         let message = refusal.to_string();
         match refusal {
             SubmitError::Invalid(objection) => objection.into(),
-            SubmitError::Unknown { kind, .. } => Self::new(StatusCode::NOT_FOUND, &format!("unknown_{kind}"), message),
-            SubmitError::Unusable { .. } => Self::conflict("agent_unusable", message),
-            SubmitError::KeyReused => Self::conflict("idempotency_conflict", message),
-            SubmitError::QueueFull(_) => Self::too_many("queue_full", &message, 5),
-            SubmitError::OthersThread => Self::conflict("thread_user_mismatch", message),
-            SubmitError::ThreadBusy(_) => Self::conflict("thread_busy", message),
-            SubmitError::ThreadFull(_) => Self::too_many("thread_full", &message, 5),
-            SubmitError::TooManyMessages => Self::conflict("too_many_messages", message),
-            SubmitError::ShuttingDown => Self::unavailable("shutting_down", &message),
+            SubmitError::Unknown { kind: "workflow", .. } => {
+                Self::new(StatusCode::NOT_FOUND, ErrorCode::UnknownWorkflow, message)
+            }
+            SubmitError::Unknown { .. } => Self::new(StatusCode::NOT_FOUND, ErrorCode::UnknownAgent, message),
+            SubmitError::Unusable { .. } => Self::conflict(ErrorCode::AgentUnusable, message),
+            SubmitError::KeyReused => Self::conflict(ErrorCode::IdempotencyConflict, message),
+            SubmitError::QueueFull(_) => Self::too_many(ErrorCode::QueueFull, &message, 5),
+            SubmitError::OthersThread => Self::conflict(ErrorCode::ThreadUserMismatch, message),
+            SubmitError::ThreadBusy(_) => Self::conflict(ErrorCode::ThreadBusy, message),
+            SubmitError::ThreadFull(_) => Self::too_many(ErrorCode::ThreadFull, &message, 5),
+            SubmitError::TooManyMessages => Self::conflict(ErrorCode::TooManyMessages, message),
+            SubmitError::ShuttingDown => Self::unavailable(ErrorCode::ShuttingDown, &message),
             SubmitError::Store(error) => error.into(),
         }
     }

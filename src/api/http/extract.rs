@@ -7,7 +7,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, request::Parts},
 };
-use dalsegno_core::json;
+use dalsegno_core::{ErrorCode, json};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -32,7 +32,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
 pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {
     let too_deep = || {
         let message = format!("the body nests over {} levels", json::MAX_DEPTH);
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_deep", message)
+        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::BodyTooDeep, message)
     };
     match serde_json::from_slice(&json::with_whole_characters(if bytes.is_empty() { b"{}" } else { bytes })) {
         Ok(value) if json::too_deep(&value) => Err(too_deep()),
@@ -55,20 +55,21 @@ pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Byte
 }
 
 pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "body_timeout", "the body did not arrive in time");
+    let late =
+        |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, ErrorCode::BodyTimeout, "the body did not arrive in time");
     tokio::time::timeout(app.runtime.registry.server.request_time(), reading).await.map_err(late)?
 }
 
 pub fn too_large(limit: usize) -> ApiError {
     ApiError::new(
         StatusCode::PAYLOAD_TOO_LARGE,
-        "body_too_large",
+        ErrorCode::BodyTooLarge,
         format!("the body is over the limit of {limit} bytes"),
     )
 }
 
 fn bad_json(message: String) -> ApiError {
-    ApiError::new(StatusCode::BAD_REQUEST, "invalid_json", message)
+    ApiError::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidJson, message)
 }
 
 pub struct Query<T>(pub T);

@@ -12,6 +12,7 @@ use axum::{
         request::Parts,
     },
 };
+use dalsegno_core::ErrorCode;
 use url::{Host, Url};
 
 use crate::api::ApiError;
@@ -36,7 +37,7 @@ pub(in crate::api) fn check(request: &Parts) -> Result<(), ApiError> {
     };
     let message =
         format!("this request's {sign} shows that it comes from elsewhere; make a key with `dalsegno keys create`");
-    Err(ApiError::new(StatusCode::FORBIDDEN, "local_only", message))
+    Err(ApiError::new(StatusCode::FORBIDDEN, ErrorCode::LocalOnly, message))
 }
 
 fn is_loopback(scheme: &str, value: &HeaderValue) -> bool {

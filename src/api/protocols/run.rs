@@ -6,7 +6,9 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response, sse},
 };
-use dalsegno_core::{Action, ActionType, Ending, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage, json};
+use dalsegno_core::{
+    Action, ActionType, Ending, ErrorCode, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage, json,
+};
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
@@ -160,12 +162,12 @@ impl TaskRun {
     pub fn trouble(&self, stop: &RunEnd) -> ApiError {
         let task_id = &self.task_id;
         let (code, message) = match stop {
-            RunEnd::Ended(_, Ending { error: Some(error), .. }) => (&*error.code, error.message.clone()),
-            RunEnd::Ended(..) => ("cancelled", "The task was cancelled.".into()),
+            RunEnd::Ended(_, Ending { error: Some(error), .. }) => (error.code.clone(), error.message.clone()),
+            RunEnd::Ended(..) => (ErrorCode::Cancelled, "The task was cancelled.".into()),
             RunEnd::Unfinished => {
-                ("task_unfinished", format!("The task {task_id} goes on, but this reply cannot wait for it."))
+                (ErrorCode::TaskUnfinished, format!("The task {task_id} goes on, but this reply cannot wait for it."))
             }
-            RunEnd::Calls(actions) | RunEnd::Waiting(actions) => ("action_required", self.notice(actions)),
+            RunEnd::Calls(actions) | RunEnd::Waiting(actions) => (ErrorCode::ActionRequired, self.notice(actions)),
         };
         // No SDK takes this status as a reason to send the request again.
         ApiError::new(StatusCode::FAILED_DEPENDENCY, code, message)

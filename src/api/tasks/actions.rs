@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{Json, extract::State};
-use dalsegno_core::{Action, ActionType, AgentSpec, Decision, Event, EventRecord, Resolution, TaskSpec, json};
+use dalsegno_core::{
+    Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, Resolution, TaskSpec, json,
+};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -114,7 +116,8 @@ pub(in crate::api) async fn decide(
     }
     request.check(action, session.agent())?;
     if matches!(request.decision, Decision::Approve | Decision::Retry) {
-        let busy = |_| ApiError::conflict("message_pending", "a message to its parent may call this off; try again");
+        let busy =
+            |_| ApiError::conflict(ErrorCode::MessagePending, "a message to its parent may call this off; try again");
         tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.spec()))
             .await
             .map_err(busy)??;
@@ -126,7 +129,10 @@ pub(in crate::api) async fn decide(
         Resolution { action_id, decision, arguments, result, reason, key, decided_by: Some(principal.key_id.clone()) };
     let queue = QueueKey { tenant: principal.tenant.clone(), agent: session.spec().agent.as_str().into() };
     if !app.runtime.decide(queue, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
-        return Err(ApiError::conflict("action_closed", "the action was decided, expired or cancelled already"));
+        return Err(ApiError::conflict(
+            ErrorCode::ActionClosed,
+            "the action was decided, expired or cancelled already",
+        ));
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use axum::{
     response::IntoResponse,
 };
 use dalsegno_core::{
-    Time,
+    ErrorCode, Time,
     files::{self, File},
     request::check_label,
 };
@@ -68,7 +68,7 @@ pub async fn upload_file(
     let since = Time(clock::now().0 - UPLOAD_LIFETIME.as_millis() as i64);
     if store.of(&principal.tenant).unattached_bytes(since).await? >= MAX_UNATTACHED_BYTES {
         let message = format!("uploads that no task has taken may add up to {MAX_UNATTACHED_BYTES} bytes");
-        return Err(ApiError::too_many("too_many_uploads", &message, 3600));
+        return Err(ApiError::too_many(ErrorCode::TooManyUploads, &message, 3600));
     }
     let content_type = request.headers().get(header::CONTENT_TYPE);
     let (file_name, content) = if content_type.is_some_and(|it| it.as_bytes().starts_with(b"multipart/form-data")) {

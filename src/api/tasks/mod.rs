@@ -7,6 +7,7 @@ pub mod events;
 pub mod files;
 pub mod fork;
 pub mod functions;
+mod published;
 pub mod replay;
 pub mod tokens;
 pub mod trace;
@@ -16,7 +17,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Json, extract::State, http::StatusCode};
 use dalsegno_core::{
-    EventRecord, TaskSession, TaskStatus, Time, check_name, json,
+    ErrorCode, EventRecord, TaskSession, TaskStatus, Time, check_name, json,
     request::{MAX_LABEL_CHARS, check_label, check_metadata},
 };
 use serde::{Deserialize, Serialize};
@@ -233,11 +234,11 @@ pub async fn erase_task(
 ) -> Result<StatusCode, ApiError> {
     if let Some(thread_id) = find(&app, &principal.tenant, &id).await?.thread_id {
         let message = format!("later tasks build on it; erase its thread, `{thread_id}`");
-        return Err(ApiError::conflict("task_in_thread", message));
+        return Err(ApiError::conflict(ErrorCode::TaskInThread, message));
     }
     if !app.runtime.store.of(&principal.tenant).erase(&id).await? {
         return Err(ApiError::conflict(
-            "task_unfinished",
+            ErrorCode::TaskUnfinished,
             "the task, or one that it started, has not ended; cancel it first",
         ));
     }

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use dalsegno_core::{
-    AgentSpec, TaskStatus, Time,
+    AgentSpec, ErrorCode, TaskStatus, Time,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use serde::Deserialize;
@@ -69,7 +69,7 @@ pub async fn get_step_request(
         }
     }
     Err(ApiError::conflict(
-        "request_not_reproducible",
+        ErrorCode::RequestNotReproducible,
         "this release writes the request in another way than the one that sent it",
     ))
 }

@@ -1,9 +1,11 @@
 //! How much of an event each reader is shown.
 
-use dalsegno_core::{Event, EventRecord, json};
+use dalsegno_core::{Event, EventRecord, json::Object};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
+
+use super::published::keep_published;
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
 const PUBLIC_FIELDS: [&str; 23] = [
@@ -68,45 +70,22 @@ impl From<Option<Include>> for View {
 
 impl View {
     pub fn data(self, task_id: &str, record: &EventRecord) -> String {
-        let data = EventData { task_id, record: &self.outward(record) };
-        if self == Self::Public { public(serde_json::json!(data)).to_string() } else { json::text(&data) }
-    }
-
-    /// Leaves out what the journal keeps only for the server. Whatever stays is promised for ever.
-    fn outward(self, record: &EventRecord) -> EventRecord {
-        let mut record = record.clone();
-        match &mut record.event {
-            Event::TaskCreated(spec) => {
-                (spec.history, spec.recorded, spec.echo, spec.trace_context) = Default::default();
-                (spec.files_notice, spec.output_instructions, spec.today, spec.unasked, spec.links) =
-                    Default::default();
-                if let Some(call) = &mut spec.parent_call {
-                    (call.is_restored, call.sharers) = Default::default();
-                }
+        let mut data = json!(EventData { task_id, record });
+        if let Event::ModelCompleted(reply) = &record.event {
+            for (field, defused) in [("content", &reply.defused_content), ("thinking", &reply.defused_thinking)] {
+                defused.iter().for_each(|text| data[field] = text.as_str().into());
             }
-            Event::ModelCompleted(reply) => {
-                reply.native = None;
-                reply.defused_content.take().into_iter().for_each(|content| reply.content = content);
-                reply.defused_thinking.take().into_iter().for_each(|thinking| reply.thinking = thinking);
-                reply.tool_calls.iter_mut().for_each(|call| call.native = None);
-                if self != Self::WithThinking {
-                    reply.thinking.clear();
-                }
-            }
-            Event::ModelStarted(started) => started.prompt_hash = None,
-            Event::ToolCompleted(done) => (done.is_cut_text, done.view) = Default::default(),
-            Event::ChildEnded(ended) => (ended.has_written, ended.unasked) = Default::default(),
-            Event::ContextCompacted(compacted) => compacted.unasked = Default::default(),
-            Event::ActionResolved(resolution) => resolution.key = None,
-            Event::MessageAdded(steering) => (steering.key, steering.holds_calls) = Default::default(),
-            _ => {}
         }
-        record
+        keep_published(&mut data, record.event.name());
+        if let Some(fields) = data.as_object_mut().filter(|_| self != Self::WithThinking) {
+            fields.shift_remove("thinking");
+        }
+        if self == Self::Public { public(data) } else { data }.to_string()
     }
 }
 
 fn public(data: Value) -> Value {
-    let pick = |from: &Value, names: &[&str]| -> json::Object {
+    let pick = |from: &Value, names: &[&str]| -> Object {
         names.iter().filter_map(|&name| Some((name.to_owned(), from.get(name)?.clone()))).collect()
     };
     let parts =

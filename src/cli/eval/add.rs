@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ArgGroup, Args};
-use dalsegno_core::{Input, Message, TaskSpec, TaskStatus, files::File};
+use dalsegno_core::{ErrorCode, Input, Message, TaskSpec, TaskStatus, files::File};
 use serde_json::{Value, json};
 
 use super::files::{folder_of, read_text, unwritable, write_file, write_suite};
@@ -72,14 +72,21 @@ impl Add {
         let Trace { task, mut steps, .. } = client.get(&format!("{path}/trace")).await?;
         steps.retain(|step| step.withdrawn.is_none());
         if task.workflow.is_some() {
-            return Err(CliError::new("task_is_workflow", "a suite scores agents; add one of this task's children"));
+            return Err(CliError::new(
+                ErrorCode::TaskIsWorkflow,
+                "a suite scores agents; add one of this task's children",
+            ));
         }
         if !task.status.is_ended() {
-            return Err(CliError::new("task_unfinished", "the task has not ended; decide its actions or cancel it"));
+            return Err(CliError::new(
+                ErrorCode::TaskUnfinished,
+                "the task has not ended; decide its actions or cancel it",
+            ));
         }
         // It holds more of what was asked than the task shows, and each shortened result whole.
         let export: TaskExport = client.get(&format!("{path}/export")).await?;
-        let goal = export.spec().ok_or_else(|| CliError::new("invalid_export", "the task has no `task.created`"))?;
+        let goal =
+            export.spec().ok_or_else(|| CliError::new(ErrorCode::InvalidExport, "the task has no `task.created`"))?;
         let example = Example {
             name: self.name.as_ref().unwrap_or(&task.id),
             is_good: self.good,
@@ -143,6 +150,6 @@ async fn content(client: &Client, options: &Options, task: &Task, file: &File) -
     };
     content.filter(|content| content.len() as i64 == file.bytes).ok_or_else(|| {
         let cause = "the task wrote over it, or it is not plain UTF-8 and so needs --database in place of --url";
-        CliError::new("file_unavailable", format!("cannot copy `{}` as it was attached: {cause}", file.name))
+        CliError::new(ErrorCode::FileUnavailable, format!("cannot copy `{}` as it was attached: {cause}", file.name))
     })
 }

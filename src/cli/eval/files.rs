@@ -7,14 +7,16 @@ use std::{
 };
 
 use crate::cli::CliError;
+use dalsegno_core::ErrorCode;
 
 /// Of a suite, a baseline or a file to import.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// A byte order mark chooses the encoding, as when PowerShell has redirected a report into a file.
 pub fn read_text(path: &Path) -> Result<String, CliError> {
-    let unreadable =
-        |cause: &dyn std::fmt::Display| CliError::new("io", format!("cannot read {}: {cause}", path.display()));
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        CliError::new(ErrorCode::Io, format!("cannot read {}: {cause}", path.display()))
+    };
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|cause| unreadable(&cause))? as u64 > MAX_FILE_BYTES {
@@ -52,5 +54,5 @@ pub fn write_suite(path: &Path, text: &str) -> Result<(), CliError> {
 }
 
 pub fn unwritable(path: &Path, cause: impl std::fmt::Display) -> CliError {
-    CliError::new("io", format!("cannot write {}: {cause}", path.display()))
+    CliError::new(ErrorCode::Io, format!("cannot write {}: {cause}", path.display()))
 }

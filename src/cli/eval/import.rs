@@ -6,6 +6,7 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
+use dalsegno_core::ErrorCode;
 use serde_json::json;
 
 use super::files::{folder_of, read_text, unwritable, write_suite};
@@ -49,7 +50,7 @@ impl Import {
         };
         let count = Suite::parse(&self.out, &text)?.cases.len();
         if count == 0 {
-            return Err(CliError::new("invalid_import", "the files hold no question"));
+            return Err(CliError::new(ErrorCode::InvalidImport, "the files hold no question"));
         }
         write_suite(&self.out, &text)?;
         let suite = self.out.display().to_string();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dalsegno_core::json;
+use dalsegno_core::{ErrorCode, json};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::table;
@@ -25,7 +25,7 @@ pub fn text(report: &Report) -> Result<String, CliError> {
         suite.add_test_case(case);
     }
     let mut document = quick_junit::Report::new("dalsegno eval");
-    document.add_test_suite(suite).to_string().map_err(|error| CliError::new("io", error.to_string()))
+    document.add_test_suite(suite).to_string().map_err(|error| CliError::new(ErrorCode::Io, error.to_string()))
 }
 
 fn test_case(case: &CaseRuns) -> TestCase {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use clap::{Args, Subcommand, value_parser};
-use dalsegno_core::json;
+use dalsegno_core::{ErrorCode, json};
 
 use self::{
     files::{check_folder, read_text, write_file},
@@ -92,7 +92,7 @@ impl Eval {
         self.save.iter().chain(&self.junit).try_for_each(|path| check_folder(path))?;
         if let Some(case) = cases.iter().find(|case| judge.is_none() && case.rubric(self.mode).is_some()) {
             let message = format!("the case `{}` has a rubric; name an agent with --judge or `judge`", case.name);
-            return Err(CliError::new("judge_needed", message));
+            return Err(CliError::new(ErrorCode::JudgeNeeded, message));
         }
 
         let own = Options { database: options.database.clone().or(Some(DATABASE.into())), ..options.clone() };
@@ -114,26 +114,27 @@ impl Eval {
     /// The cases to run, and the names of those that this mode cannot.
     fn choose(&self, mut cases: Vec<Case>) -> Result<(Vec<Case>, Vec<String>), CliError> {
         if let Some(name) = self.cases.iter().find(|name| !cases.iter().any(|case| case.name == **name)) {
-            return Err(CliError::new("unknown_case", format!("the suite has no case `{name}`")));
+            return Err(CliError::new(ErrorCode::UnknownCase, format!("the suite has no case `{name}`")));
         }
         cases.retain(|case| self.cases.is_empty() || self.cases.contains(&case.name));
         let (mut cases, skipped): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| case.can_run(self.mode));
         if cases.is_empty() {
             let message = if skipped.is_empty() { "the suite has no case" } else { "no case has `replies` to play" };
-            return Err(CliError::new("no_cases", message));
+            return Err(CliError::new(ErrorCode::NoCases, message));
         }
         for case in &mut cases {
             case.agent = self.agent.clone().or(case.agent.take());
             if case.agent.is_none() {
                 let message = format!("the case `{}` has no `agent`; name one with --agent", case.name);
-                return Err(CliError::new("agent_needed", message));
+                return Err(CliError::new(ErrorCode::AgentNeeded, message));
             }
         }
         Ok((cases, skipped.into_iter().map(|case| case.name).collect()))
     }
 
     fn load_baseline(&self, path: &Path, cases: &[Case]) -> Result<Baseline, CliError> {
-        let invalid = |problem: String| CliError::new("invalid_baseline", format!("{} {problem}", path.display()));
+        let invalid =
+            |problem: String| CliError::new(ErrorCode::InvalidBaseline, format!("{} {problem}", path.display()));
         let baseline = Baseline::parse(&read_text(path)?);
         let baseline = baseline.map_err(|error| invalid(format!("is no report that --save wrote: {error}")))?;
         if baseline.mode != self.mode {

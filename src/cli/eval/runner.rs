@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use dalsegno_core::TaskStatus;
+use dalsegno_core::{ErrorCode, TaskStatus};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ impl<'a> Runner<'a> {
         let interrupted = listen::stop_signal()?;
         let outcome = tokio::select! {
             outcome = self.run_all(cases, baseline) => outcome,
-            () = interrupted => Err(CliError::new("interrupted", "the run was stopped, so there is no report")),
+            () = interrupted => Err(CliError::new(ErrorCode::Interrupted, "the run was stopped, so there is no report")),
         };
         self.progress.finish_and_clear();
         if outcome.is_err() {
@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
             // Its events close once it has ended, and a server of our own must last until then.
             self.client.text(&format!("/v1/tasks/{}/events", task.id)).await?;
         } else if !task.status.is_ended() {
-            return Err(CliError::new("shutting_down", "the server stopped before the task ended"));
+            return Err(CliError::new(ErrorCode::ShuttingDown, "the server stopped before the task ended"));
         }
         Ok(task)
     }

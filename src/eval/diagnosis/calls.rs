@@ -3,26 +3,11 @@
 use std::collections::HashMap;
 
 use dalsegno_core::{
-    AgentSpec, Call, Event, EventRecord, Failure, json,
+    AgentSpec, Call, ErrorCode, Event, EventRecord, Failure, json,
     trace::{CallResult, Step},
 };
 
 use super::{Culprit, Diagnosis, counted};
-
-/// Errors that the gate gives, of which the tool knows nothing.
-const NOT_THE_TOOLS: [&str; 11] = [
-    "too_deep",
-    "not_recorded",
-    "invalid_arguments",
-    "unknown_tool",
-    "too_many_calls",
-    "denied",
-    "denied_by_rule",
-    "loop",
-    "superseded",
-    "cancelled",
-    "task_stopped",
-];
 
 fn calls(steps: &[Step]) -> impl Iterator<Item = (u32, &Call)> {
     steps.iter().flat_map(|step| step.model_response.tool_calls.iter().map(|call| (step.step, call)))
@@ -62,7 +47,7 @@ pub(super) fn repeats(agent: &AgentSpec, steps: &[Step]) -> Option<Diagnosis> {
         let first = *first_steps.entry((&call.name, &call.arguments, result)).or_insert(*step);
         (first < *step).then(|| format!("step {step} repeats step {first}: {} {}", call.name, call.arguments))
     });
-    let stopped = errors(steps).filter(|(.., error)| error.code == "loop");
+    let stopped = errors(steps).filter(|(.., error)| error.code == ErrorCode::Loop);
     Diagnosis::of(
         "repeated_calls",
         "The model asked again for what it had already asked for.".into(),
@@ -75,7 +60,7 @@ pub(super) fn repeats(agent: &AgentSpec, steps: &[Step]) -> Option<Diagnosis> {
 }
 
 pub(super) fn refused_arguments(steps: &[Step]) -> Option<Diagnosis> {
-    let refused = || errors(steps).filter(|(.., error)| error.code == "invalid_arguments");
+    let refused = || errors(steps).filter(|(.., error)| error.code == ErrorCode::InvalidArguments);
     Diagnosis::of(
         "refused_arguments",
         format!("The arguments of {} were refused.", counted(refused().count(), "call")),
@@ -108,13 +93,13 @@ pub(super) fn unknown_tools(steps: &[Step]) -> Option<Diagnosis> {
     Diagnosis::of(
         "unknown_tool",
         "The model called a tool that the agent does not have.".into(),
-        errors(steps).filter(|(.., error)| error.code == "unknown_tool").map(error_line),
+        errors(steps).filter(|(.., error)| error.code == ErrorCode::UnknownTool).map(error_line),
         (Culprit::Model, "Give the agent that tool, or take any mention of it out of the instructions."),
     )
 }
 
 pub(super) fn failing_tools(steps: &[Step]) -> Option<Diagnosis> {
-    let failed = || errors(steps).filter(|(.., error)| !NOT_THE_TOOLS.contains(&error.code.as_str()));
+    let failed = || errors(steps).filter(|(.., error)| !error.code.is_from_gate());
     Diagnosis::of(
         "failing_tool",
         format!("{} of {} failed in the tool.", failed().count(), counted(calls(steps).count(), "call")),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use dalsegno_core::{
-    Call, Effect, Failure, TaskSpec, json,
+    Call, Effect, ErrorCode, Failure, TaskSpec, json,
     trace::{CallResult, Step},
 };
 use serde_json::{Value, json};
@@ -15,18 +15,6 @@ use super::{
     score::CaseRun,
 };
 use crate::{eval::TaskExport, store::Task};
-
-/// Results that the loop gave in a tool's place. It gives them again if there is cause.
-const NOT_FROM_A_TOOL: [&str; 8] = [
-    "unknown_tool",
-    "too_many_calls",
-    "denied_by_rule",
-    "loop",
-    "task_stopped",
-    "too_deep",
-    "cancelled",
-    "not_recorded",
-];
 
 /// What the user says is right.
 #[derive(clap::Args, Default, PartialEq)]
@@ -71,10 +59,10 @@ impl Example<'_> {
         let has_no_check = self.stated.rubric.is_some() || *self.stated == Stated::default();
         match try_out(&fields)? {
             (_, Some(fault)) if self.is_good => {
-                Err(Failure::new("not_good", format!("the task would fail its own case: {}", fault.message)))
+                Err(Failure::new(ErrorCode::NotGood, format!("the task would fail its own case: {}", fault.message)))
             }
             (_, None) if !self.is_good && !has_no_check => Err(Failure::new(
-                "not_bad",
+                ErrorCode::NotBad,
                 "the task already does what you say is right, so its case would not catch it",
             )),
             (_, None) if !self.is_good => {
@@ -139,7 +127,7 @@ impl Example<'_> {
 }
 
 fn is_from_a_tool(call: &Call, result: Option<&CallResult>) -> bool {
-    let is_ours = |result: &CallResult| result.envelope.error.iter().any(|it| NOT_FROM_A_TOOL.contains(&&*it.code));
+    let is_ours = |result: &CallResult| result.envelope.error.iter().any(|it| it.code.is_from_loop());
     call.problem.is_none() && result.is_some_and(|result| !is_ours(result))
 }
 

@@ -23,7 +23,7 @@ use std::{
     path::Path,
 };
 
-use dalsegno_core::Failure;
+use dalsegno_core::{ErrorCode, Failure};
 use serde::{Deserialize, Serialize};
 
 use self::case::{Limits, RecordedResult};
@@ -63,7 +63,7 @@ pub struct Suite {
 impl Suite {
     /// Each case comes back whole, with the suite's agent, limits and shared results.
     pub fn parse(path: &Path, text: &str) -> Result<Self, Failure> {
-        let invalid = |message: String| Failure::new("invalid_suite", message);
+        let invalid = |message: String| Failure::new(ErrorCode::InvalidSuite, message);
         let mut suite: Self = config::parse_toml(path, text).map_err(|error| invalid(error.to_string()))?;
         if suite.cases.len() > MAX_CASES {
             return Err(invalid(format!("{} has over {MAX_CASES} cases", path.display())));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use dalsegno_core::{Call, StopReason, TaskStatus, json, trace::Step};
+use dalsegno_core::{Call, ErrorCode, StopReason, TaskStatus, json, trace::Step};
 use serde::{Deserialize, Serialize};
 
 use super::{Case, case::Mistake, path::Made, text::folded};
@@ -116,8 +116,10 @@ impl CaseRun {
 
     fn score_calls(&mut self, case: &Case, calls: &[&Call], steps: &[Step]) {
         let Some(path) = &case.path else { return };
-        let refused: HashSet<_> =
-            ["unknown_tool", "denied_by_rule"].iter().flat_map(|code| failed_with(steps, code)).collect();
+        let refused: HashSet<_> = [ErrorCode::UnknownTool, ErrorCode::DeniedByRule]
+            .into_iter()
+            .flat_map(|code| failed_with(steps, code))
+            .collect();
         let [repaired, as_written] = [Made::repaired, Made::as_written].map(|read| {
             calls.iter().map(|call| read(call).refused_if(refused.contains(&*call.id))).collect::<Vec<_>>()
         });
@@ -129,7 +131,8 @@ impl CaseRun {
     }
 
     fn score_loop(&mut self, case: &Case, task: &Task, steps: &[Step]) {
-        let was_stopped = task.stop_reason == Some(StopReason::Loop) || failed_with(steps, "loop").next().is_some();
+        let was_stopped =
+            task.stop_reason == Some(StopReason::Loop) || failed_with(steps, ErrorCode::Loop).next().is_some();
         let has_spun = was_stopped || has_fruitless_repeat(steps);
         let count = f64::from(task.usage.steps);
         self.metrics.extend([(Metric::Steps, count), (Metric::LoopRate, has_spun.into())]);
@@ -173,7 +176,7 @@ fn has_fruitless_repeat(steps: &[Step]) -> bool {
 }
 
 /// The ids of the calls whose result has this error.
-fn failed_with<'a>(steps: &'a [Step], code: &'a str) -> impl Iterator<Item = &'a str> {
+fn failed_with(steps: &[Step], code: ErrorCode) -> impl Iterator<Item = &str> {
     let results = steps.iter().flat_map(|step| &step.tool_results);
     results.filter(move |it| it.envelope.error.iter().any(|error| error.code == code)).map(|it| &*it.call_id)
 }

@@ -5,7 +5,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{Failure, Time, json, request::ValidationError};
+use dalsegno_core::{ErrorCode, Failure, Time, json, request::ValidationError};
 use futures_util::future::join_all;
 
 use crate::{
@@ -104,21 +104,25 @@ impl Runtime {
             _ if let Some(key_id) = &schedule.key_id
                 && self.store.is_revoked(key_id).await? =>
             {
-                (due, Err(Failure::new("key_revoked", "its key has been revoked; PUT it with another to go on")), None)
+                (
+                    due,
+                    Err(Failure::new(ErrorCode::KeyRevoked, "its key has been revoked; PUT it with another to go on")),
+                    None,
+                )
             }
             Ok(timetable) => {
                 let (tick, is_in_time) = timetable.tick(due, now);
-                let missed = || Failure::new("missed", "the tick passed while no server ran");
+                let missed = || Failure::new(ErrorCode::Missed, "the tick passed while no server ran");
                 let outcome = if is_in_time { self.make_task(schedule, tick).await? } else { Err(missed()) };
                 (tick, outcome, timetable.next_after(tick))
             }
-            Err(objection) => (due, Err(Failure::new("invalid_schedule", objection.to_string())), None),
+            Err(objection) => (due, Err(Failure::new(ErrorCode::InvalidSchedule, objection.to_string())), None),
         };
         if let Err(failure) = &outcome {
             tracing::warn!(
                 tenant = schedule.tenant,
                 schedule = schedule.id,
-                error = failure.code,
+                error = failure.code.to_string(),
                 "a tick made no task"
             );
         }
@@ -135,7 +139,7 @@ impl Runtime {
         if let Some(last) = last_task_id.as_ref().filter(|_| definition.overlap == Overlap::Skip)
             && self.store.of(tenant).head(last).await?.is_some_and(|head| !head.status.is_ended())
         {
-            return Ok(Err(Failure::new("overlap", format!("the task {last} had not ended"))));
+            return Ok(Err(Failure::new(ErrorCode::Overlap, format!("the task {last} had not ended"))));
         }
         let submitted = async {
             let (agent, mut spec) = self.prepare(tenant, definition.spec()?).await?;
@@ -149,7 +153,7 @@ impl Runtime {
         match submitted.await {
             Ok((task, _)) => Ok(Ok(task.id)),
             Err(refusal @ (SubmitError::Store(StoreError::Database(_)) | SubmitError::ShuttingDown)) => Err(refusal),
-            Err(refusal) => Ok(Err(Failure::new("refused", refusal.to_string()))),
+            Err(refusal) => Ok(Err(Failure::new(ErrorCode::Refused, refusal.to_string()))),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use dalsegno_core::{Event, EventRecord, Failure, json};
+use dalsegno_core::{ErrorCode, Event, EventRecord, Failure, json};
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::CONTENT_TYPE;
 use secrecy::{ExposeSecret, SecretSlice};
@@ -103,9 +103,13 @@ impl Runtime {
         let Some(body) = first.zip(told).and_then(|(first, told)| body(delivery, first, told)) else { return Ok(()) };
         let (status, error) = match webhook.send(id, json::text(&body)).await {
             Ok(status @ 200..300) => (Some(status), None),
-            Ok(status @ 300..400) => (Some(status), Some(Failure::new("redirected", "redirects are not followed"))),
-            Ok(status) => (Some(status), Some(Failure::new("rejected", format!("the receiver answered {status}")))),
-            Err(cause) => (None, Some(Failure::new("unreachable", cause))),
+            Ok(status @ 300..400) => {
+                (Some(status), Some(Failure::new(ErrorCode::Redirected, "redirects are not followed")))
+            }
+            Ok(status) => {
+                (Some(status), Some(Failure::new(ErrorCode::Rejected, format!("the receiver answered {status}"))))
+            }
+            Err(cause) => (None, Some(Failure::new(ErrorCode::Unreachable, cause))),
         };
         let retry_in = error.as_ref().and(RETRY_SECONDS.get(*attempts as usize - 1)).copied().map(Duration::from_secs);
         if error.is_some() {

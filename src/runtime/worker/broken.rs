@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use dalsegno_core::{
-    ChildEnded, Decision, Ending, Event, EventRecord, Failure, Resolution, Signal, StopReason, TaskStatus,
+    ChildEnded, Decision, Ending, ErrorCode, Event, EventRecord, Failure, Resolution, Signal, StopReason, TaskStatus,
 };
 
 use super::leased_task::retry_db;
@@ -96,5 +96,5 @@ fn ending(task: &BrokenTask, cause: Option<&StoreError>) -> (TaskStatus, Ending)
     };
     let message =
         format!("{why}, and a call that it had started may have taken effect; the server's log has the cause");
-    (TaskStatus::Failed, ending(StopReason::Stalled, Some(Failure::new(Failure::BROKEN, message))))
+    (TaskStatus::Failed, ending(StopReason::Stalled, Some(Failure::new(ErrorCode::Broken, message))))
 }

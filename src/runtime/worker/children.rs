@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{Advice, AgentSpec, ChildRequest, Event, EventRecord, Outcome, Signal, TaskSpec, ToolError};
+use dalsegno_core::{
+    Advice, AgentSpec, ChildRequest, ErrorCode, Event, EventRecord, Outcome, Signal, TaskSpec, ToolError,
+};
 use jiff::tz::TimeZone;
 
 use super::{
@@ -26,7 +28,7 @@ impl Driver {
             }
             Err(why) => {
                 self.task.record(self.task.session.tool_started(&request.call));
-                let error = ToolError::new("agent_unusable", why, Advice::GiveUp);
+                let error = ToolError::new(ErrorCode::AgentUnusable, why, Advice::GiveUp);
                 self.conclude(&request.call.call_id, Outcome::Failed(error));
             }
         }

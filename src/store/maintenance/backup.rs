@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_core::{Failure, Signal};
+use dalsegno_core::{ErrorCode, Failure, Signal};
 use futures_util::StreamExt;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, PgConnection, SqliteConnection,
@@ -164,7 +164,7 @@ impl Store {
             self.of(&of_tenant[0].0).send_signal(&task_ids, &Signal::Restored).await?;
         }
         let (now, skipped) =
-            (clock::now(), Failure::new("restored", "the tick may have run after the backup was made"));
+            (clock::now(), Failure::new(ErrorCode::Restored, "the tick may have run after the backup was made"));
         while let schedules = self.next_schedules(now, SCHEDULES_AT_ONCE).await?
             && schedules.iter().any(|schedule| schedule.next_run_at <= Some(now))
         {

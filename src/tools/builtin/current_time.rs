@@ -57,6 +57,6 @@ mod tests {
         );
         assert_eq!(time(Some("America/New_York")).unwrap()["time"], "2025-07-01T16:30:00-04:00");
         assert_eq!(time(None).unwrap()["time"], "2025-07-01T20:30:00+00:00");
-        assert_eq!(time(Some("Asia/Beijing")).unwrap_err().code, "invalid_arguments");
+        assert_eq!(time(Some("Asia/Beijing")).unwrap_err().code, dalsegno_core::ErrorCode::InvalidArguments);
     }
 }

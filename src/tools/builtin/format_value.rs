@@ -158,7 +158,11 @@ mod tests {
     #[test]
     fn what_cannot_be_read_exactly_is_refused() {
         for value in ["", "abc", "1,5", "1,234,5", "1e400", "1e-400", "1e-4294967295", &"9".repeat(40)] {
-            assert_eq!(format(&json!({ "value": value })).unwrap_err().code, "invalid_arguments", "{value}");
+            assert_eq!(
+                format(&json!({ "value": value })).unwrap_err().code,
+                dalsegno_core::ErrorCode::InvalidArguments,
+                "{value}"
+            );
         }
         assert!(format(&json!({ "value": 1, "style": "currency" })).unwrap_err().message.contains("`currency`"));
     }

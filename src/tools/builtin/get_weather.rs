@@ -2,7 +2,7 @@
 //!
 //! The result counts as trusted, so the only outside text in it is the place's name.
 
-use dalsegno_core::{Advice, CallError, ToolError, json::excerpt};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json::excerpt};
 use futures_util::TryFutureExt;
 use reqwest::{Client, RequestBuilder};
 use schemars::JsonSchema;
@@ -132,7 +132,7 @@ impl GetWeather {
             }
         }
         let message = format!("No place is called `{city}`. Try the city's name alone, or its English name.");
-        village.ok_or_else(|| ToolError::new("unknown_city", message, Advice::ChangeArguments).into())
+        village.ok_or_else(|| ToolError::new(ErrorCode::UnknownCity, message, Advice::ChangeArguments).into())
     }
 }
 
@@ -157,7 +157,11 @@ async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, CallEr
 }
 
 fn incomplete() -> ToolError {
-    ToolError::new("weather_unavailable", "The weather service's reply lacks the data. Do not guess.", Advice::GiveUp)
+    ToolError::new(
+        ErrorCode::WeatherUnavailable,
+        "The weather service's reply lacks the data. Do not guess.",
+        Advice::GiveUp,
+    )
 }
 
 /// The WMO codes that Open-Meteo uses.

@@ -1,6 +1,6 @@
 //! `read_result`: the whole of a result that was shortened, a page or a search at a time.
 
-use dalsegno_core::{Advice, CallError, ResultOrigin, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ResultOrigin, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -31,7 +31,7 @@ impl BuiltIn for ReadResult {
         let whole = call.tenant_store().whole_result(&call.caller.task_id, &fingerprint).await?.ok_or_else(|| {
             let message =
                 "No shortened result of this task has that `fingerprint`. Copy it from one that has a `note`.";
-            ToolError::new("result_not_found", message, Advice::ChangeArguments)
+            ToolError::new(ErrorCode::ResultNotFound, message, Advice::ChangeArguments)
         })?;
         Ok(page::read(&whole, offset, search.as_deref(), call.caller.max_result_chars)?)
     }

@@ -9,7 +9,7 @@ use std::{
     process::Stdio,
 };
 
-use dalsegno_core::{Advice, CallError, ResultOrigin, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ResultOrigin, ToolError};
 use rustix::process::{Pid, Signal, kill_process_group};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -93,7 +93,7 @@ impl BuiltIn for RunCommand {
             return Ok(result);
         }
         let message = format!("`{name}` failed with {status}.");
-        Err(CallError::Partial(result, ToolError::new("command_failed", message, Advice::ChangeArguments)))
+        Err(CallError::Partial(result, ToolError::new(ErrorCode::CommandFailed, message, Advice::ChangeArguments)))
     }
 
     fn refine(&self, parameters: &mut Value) {
@@ -158,7 +158,7 @@ fn not_started(name: &str, error: &io::Error) -> ToolError {
     let message = format!("`{name}` could not be started: {error}");
     match error.kind() {
         ErrorKind::InvalidInput | ErrorKind::ArgumentListTooLong => ToolError::invalid_arguments(message),
-        _ => ToolError::new("command_not_started", message, Advice::GiveUp),
+        _ => ToolError::new(ErrorCode::CommandNotStarted, message, Advice::GiveUp),
     }
 }
 

@@ -6,7 +6,7 @@ mod template;
 mod tests;
 
 use async_trait::async_trait;
-use dalsegno_core::{Advice, CallError, Effect, Invocation, ToolError};
+use dalsegno_core::{Advice, CallError, Effect, ErrorCode, Invocation, ToolError};
 use reqwest::{
     Client, RequestBuilder,
     header::{HeaderName, HeaderValue},
@@ -54,7 +54,7 @@ impl HttpTool {
         let mut headers = reqwest::header::HeaderMap::new();
         for (name, template) in &self.headers {
             let mut value = HeaderValue::try_from(template.render(&variables)?).map_err(|_| {
-                ToolError::new("template_error", format!("Header `{name}` is invalid."), Advice::GiveUp)
+                ToolError::new(ErrorCode::TemplateError, format!("Header `{name}` is invalid."), Advice::GiveUp)
             })?;
             value.set_sensitive(true);
             headers.insert(name, value);
@@ -73,7 +73,7 @@ impl Tool for HttpTool {
             Some(text) => Ok(reply::read(text)),
             None if call.effect == Effect::Read => {
                 let message = format!("The reply is over {limit} bytes. Ask for less.");
-                Err(ToolError::new("reply_too_large", message, Advice::ChangeArguments).into())
+                Err(ToolError::new(ErrorCode::ReplyTooLarge, message, Advice::ChangeArguments).into())
             }
             // The server said yes. To report a failure would invite a second write.
             None => {

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use dalsegno_core::{Advice, ToolError, json::Object};
+use dalsegno_core::{Advice, ErrorCode, ToolError, json::Object};
 use minijinja::{
     Environment, Error, ErrorKind, UndefinedBehavior,
     value::{Serde, ValueKind},
@@ -87,12 +87,12 @@ impl Template {
         let user = || variables.get_attr("task").and_then(|task| task.get_attr("user")).unwrap_or_default();
         if self.needs_user && user().is_undefined() {
             let message = "This tool acts for a user, and the task was created without `user`.";
-            return Err(ToolError::new("missing_user", message, Advice::GiveUp));
+            return Err(ToolError::new(ErrorCode::MissingUser, message, Advice::GiveUp));
         }
         let marked = self.engine.get_template(NAME).and_then(|template| template.render(variables.clone()));
         let marked = marked.map_err(|error| {
             let next = if self.arguments.is_empty() { Advice::GiveUp } else { Advice::ChangeArguments };
-            ToolError::new("template_error", format!("The request cannot be built: {}", describe(&error)), next)
+            ToolError::new(ErrorCode::TemplateError, format!("The request cannot be built: {}", describe(&error)), next)
         })?;
         let restore = |(position, part): (usize, &str)| {
             let index = part.parse::<usize>().ok().filter(|_| position % 2 == 1);

@@ -51,9 +51,9 @@ async fn values_stay_text_in_a_url() {
     assert_eq!(mock.requests()[0].0.uri, expected);
 
     for id in ["", ".", "..", "../admin", "/"] {
-        assert_eq!(failure(run(&tools, json!({ "id": id })).await).code, "invalid_arguments", "{id}");
+        assert_eq!(failure(run(&tools, json!({ "id": id })).await).code, ErrorCode::InvalidArguments, "{id}");
     }
-    assert_eq!(failure(run(&tools, json!({ "id": 1, "tenant": "other" })).await).code, "invalid_arguments");
+    assert_eq!(failure(run(&tools, json!({ "id": 1, "tenant": "other" })).await).code, ErrorCode::InvalidArguments);
     assert!(mock.requests().is_empty());
 }
 
@@ -63,12 +63,12 @@ async fn a_request_with_a_bad_or_missing_value_is_not_sent() {
     let tools = tool(&mock.url, "headers = { a = '{{ \"n-\" ~ note }}', b = '{{ task.user }}' }");
     assert!(failure(run(&tools, json!({ "note": "a\r\nb: c" })).await).message.contains("control characters"));
     for arguments in [json!({}), json!({ "note": null })] {
-        assert_eq!(failure(run(&tools, arguments).await).code, "template_error");
+        assert_eq!(failure(run(&tools, arguments).await).code, ErrorCode::TemplateError);
     }
     for user in [None, Some("")] {
         assert_eq!(
             failure(tools.attempt(&call("t", json!({ "note": "a" })), &caller(user)).await).code,
-            "missing_user"
+            ErrorCode::MissingUser
         );
     }
     assert!(mock.requests().is_empty());
@@ -100,7 +100,7 @@ async fn only_a_refusal_is_a_failure() {
         (429, "http_busy", Advice::Retry),
     ] {
         let error = failure(run(&tools, json!({ "status": status })).await);
-        assert_eq!((&*error.code, error.next, error.message.ends_with("why")), (code, next, true));
+        assert_eq!((&*error.code.to_string(), error.next, error.message.ends_with("why")), (code, next, true));
     }
     let expected = Outcome::Unknown("The server answered 503 Service Unavailable. why".into());
     assert_eq!(run(&tools, json!({ "status": 503 })).await, expected);
@@ -124,14 +124,14 @@ async fn a_closed_port_is_a_failure_that_hides_the_url() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let tools = tool(&format!("http://{}/hush", socket.local_addr().unwrap()), "");
     let error = failure(run(&tools, json!({})).await);
-    assert_eq!((&*error.code, error.message.contains("hush")), ("tool_unreachable", false));
+    assert_eq!((&*error.code.to_string(), error.message.contains("hush")), ("tool_unreachable", false));
     assert!(tools.check("t").await.unwrap().unwrap_err().starts_with("cannot connect to 127.0.0.1:"));
 }
 
 #[tokio::test]
 async fn an_oversized_reply_fails_a_read_but_not_a_write() {
     let mock = Mock::start(|_| "x".repeat(exchange::MAX_REPLY_BYTES + 1)).await;
-    assert_eq!(failure(run(&tool(&mock.url, "effect = 'read'"), json!({})).await).code, "reply_too_large");
+    assert_eq!(failure(run(&tool(&mock.url, "effect = 'read'"), json!({})).await).code, ErrorCode::ReplyTooLarge);
     let outcome = run(&tool(&mock.url, ""), json!({})).await;
     assert!(matches!(outcome, Outcome::Done(result) if result["note"].as_str().unwrap().contains("succeeded")));
 }
@@ -160,7 +160,10 @@ async fn a_web_page_is_not_data_unless_the_tool_asks_for_one() {
     let outcome = async |path, rest| run(&tool(&format!("{}/{path}", mock.url), rest), json!({})).await;
     let text = "Sign in: Session & token expired";
     let message = format!("The server answered with a web page instead of data. {text}");
-    assert_eq!(failure(outcome("200", "effect = 'read'").await), ToolError::new("html_page", &message, Advice::GiveUp));
+    assert_eq!(
+        failure(outcome("200", "effect = 'read'").await),
+        ToolError::new(ErrorCode::HtmlPage, &message, Advice::GiveUp)
+    );
     assert_eq!(outcome("200", "").await, Outcome::Unknown(message));
     assert_eq!(outcome("200", "headers.accept = 'text/html'").await, Outcome::Done(PAGE.into()));
     assert_eq!(outcome("fragment", "").await, Outcome::Done("<p>Hi</p>".into()));

@@ -13,7 +13,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use dalsegno_core::{Advice, CallError, Effect, ToolError};
+use dalsegno_core::{Advice, CallError, Effect, ErrorCode, ToolError};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared, try_join_all},
@@ -90,10 +90,11 @@ impl Tool for McpTool {
         reply.map_err(|miss| match miss {
             Miss::NotConnected(cause) | Miss::NotRun(cause) => {
                 let message = format!("The MCP server `{}` cannot be reached: {cause}", server.endpoint.name);
-                ToolError::new("tool_unreachable", message, Advice::Retry).into()
+                ToolError::new(ErrorCode::ToolUnreachable, message, Advice::Retry).into()
             }
             Miss::TooLarge if call.effect == Effect::Read => {
-                ToolError::new("reply_too_large", format!("{miss} Ask for less."), Advice::ChangeArguments).into()
+                ToolError::new(ErrorCode::ReplyTooLarge, format!("{miss} Ask for less."), Advice::ChangeArguments)
+                    .into()
             }
             // Whether it was a result or an error is in the part that was not read.
             Miss::TooLarge => CallError::Unknown(miss.to_string()),

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use dalsegno_core::{Advice, CallError, ToolError, json};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
 use rmcp::{
     ErrorData, ServiceError,
-    model::{CallToolResponse, CallToolResult, ContentBlock, ErrorCode, ResourceContents},
+    model::{CallToolResponse, CallToolResult, ContentBlock, ErrorCode as RpcCode, ResourceContents},
     transport::DynamicTransportError,
 };
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use crate::tools::reply;
 
 pub(super) const LOST: &str = "The connection was lost after the request was sent.";
 /// Our own code, outside the range that JSON-RPC reserves.
-pub(super) const TOO_LARGE: ErrorCode = ErrorCode(-413_413);
+pub(super) const TOO_LARGE: RpcCode = RpcCode(-413_413);
 
 /// Why a request has no result.
 #[derive(Clone, Debug)]
@@ -78,11 +78,11 @@ impl From<ErrorData> for Miss {
         let message = format!("The server answered with error {}: {}{details}", error.code.0, error.message);
         let (code, next) = match error.code {
             TOO_LARGE => return Self::TooLarge,
-            ErrorCode::INTERNAL_ERROR => return Self::unknown(message),
-            ErrorCode::INVALID_PARAMS if names_no_tool(&error.message) => ("unknown_tool", Advice::GiveUp),
-            ErrorCode::INVALID_PARAMS => ("invalid_arguments", Advice::ChangeArguments),
-            ErrorCode::METHOD_NOT_FOUND => ("unknown_tool", Advice::GiveUp),
-            _ => ("mcp_error", Advice::GiveUp),
+            RpcCode::INTERNAL_ERROR => return Self::unknown(message),
+            RpcCode::INVALID_PARAMS if names_no_tool(&error.message) => (ErrorCode::UnknownTool, Advice::GiveUp),
+            RpcCode::INVALID_PARAMS => (ErrorCode::InvalidArguments, Advice::ChangeArguments),
+            RpcCode::METHOD_NOT_FOUND => (ErrorCode::UnknownTool, Advice::GiveUp),
+            _ => (ErrorCode::McpError, Advice::GiveUp),
         };
         Self::Fault(ToolError::new(code, message, next).into())
     }
@@ -107,14 +107,14 @@ pub(super) fn of_result(result: CallToolResult) -> Result<Value, ToolError> {
         Some(reason) => json::plain(&reason).into_owned(),
         None => "The tool failed and gave no reason.".into(),
     };
-    Err(ToolError::new("tool_error", message, Advice::ChangeArguments))
+    Err(ToolError::new(ErrorCode::ToolError, message, Advice::ChangeArguments))
 }
 
 /// The fault of a call that the server has not finished.
 pub(super) fn unfinished(response: &CallToolResponse) -> CallError {
     if let CallToolResponse::InputRequired(_) = response {
         let message = "The tool asked for more input during the call, which dalsegno cannot give.";
-        return ToolError::new("input_required", message, Advice::GiveUp).into();
+        return ToolError::new(ErrorCode::InputRequired, message, Advice::GiveUp).into();
     }
     CallError::Unknown("The server went on with the call in the background.".into())
 }

@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use super::estimate;
 use crate::{
-    AgentSpec, Expected, Failure, FinishReason, Input, Message, ModelError, ModelSpec, Prompt, RawCall, Reply,
-    StepUsage, Tokens, ToolSpec, json,
+    AgentSpec, ErrorCode, Expected, Failure, FinishReason, Input, Message, ModelError, ModelSpec, Prompt, RawCall,
+    Reply, StepUsage, Tokens, ToolSpec,
 };
 
 /// For a model whose window is not known.
@@ -80,9 +80,9 @@ impl AuxRequest {
             Err(_) => (Tokens::default(), false),
         };
         let calls = reply.as_ref().map(|reply| reply.calls.clone()).unwrap_or_default();
-        let text = reply.map_err(|error| Failure::new(json::name(&error.kind), error.message)).and_then(|reply| {
+        let text = reply.map_err(|error| Failure::new(error.kind.code(), error.message)).and_then(|reply| {
             let is_whole = reply.finish == FinishReason::Complete && !reply.content.trim().is_empty();
-            let unusable = || Failure::new("unusable_reply", "the reply was empty or cut off");
+            let unusable = || Failure::new(ErrorCode::UnusableReply, "the reply was empty or cut off");
             is_whole.then(|| reply.content.trim().to_owned()).ok_or_else(unusable)
         });
         let usage = model.charge(tokens, estimated);

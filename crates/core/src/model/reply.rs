@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Tokens;
+use crate::{ErrorCode, Tokens};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
@@ -67,33 +67,37 @@ impl ModelError {
     }
 }
 
-/// Serialises to the `error.code` that users see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelErrorKind {
-    #[serde(rename = "model_unreachable")]
     Unreachable,
-    #[serde(rename = "model_timeout")]
     Timeout,
-    #[serde(rename = "model_rate_limited")]
     RateLimited,
     /// A fault on the provider's side, or a reply that broke off.
-    #[serde(rename = "model_unavailable")]
     Unavailable,
-    #[serde(rename = "model_unauthorized")]
     Unauthorized,
-    #[serde(rename = "model_no_credit")]
     NoCredit,
-    #[serde(rename = "context_overflow")]
     ContextOverflow,
     /// The provider refuses this request, and would again.
-    #[serde(rename = "model_rejected")]
     Rejected,
     /// A local model's files cannot be had or run on this machine.
-    #[serde(rename = "model_not_loaded")]
     NotLoaded,
 }
 
 impl ModelErrorKind {
+    pub fn code(self) -> ErrorCode {
+        match self {
+            Self::Unreachable => ErrorCode::ModelUnreachable,
+            Self::Timeout => ErrorCode::ModelTimeout,
+            Self::RateLimited => ErrorCode::ModelRateLimited,
+            Self::Unavailable => ErrorCode::ModelUnavailable,
+            Self::Unauthorized => ErrorCode::ModelUnauthorized,
+            Self::NoCredit => ErrorCode::ModelNoCredit,
+            Self::ContextOverflow => ErrorCode::ContextOverflow,
+            Self::Rejected => ErrorCode::ModelRejected,
+            Self::NotLoaded => ErrorCode::ModelNotLoaded,
+        }
+    }
+
     /// Whether the same request may succeed later.
     pub fn is_transient(self) -> bool {
         match self {

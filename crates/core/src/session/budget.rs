@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::calls::Calls;
-use crate::{Budget, Event, EventRecord, Failure, Guard, TaskSession, Time, json, micros};
+use crate::{Budget, ErrorCode, Event, EventRecord, Failure, Guard, TaskSession, Time, micros};
 
 #[derive(Default)]
 pub struct BudgetState {
@@ -19,8 +19,11 @@ impl BudgetState {
             self.running_time += at.since(previous);
         }
         match event {
-            Event::GuardTriggered { guard: guard @ (Guard::Budget | Guard::SpendLimit), notice, .. } => {
-                self.overspent = Some(Failure::new(json::name(guard), notice));
+            Event::GuardTriggered { guard: Guard::Budget, notice, .. } => {
+                self.overspent = Some(Failure::new(ErrorCode::Budget, notice))
+            }
+            Event::GuardTriggered { guard: Guard::SpendLimit, notice, .. } => {
+                self.overspent = Some(Failure::new(ErrorCode::SpendLimit, notice))
             }
             // Children run side by side, so their times overlap.
             Event::ChildEnded(ended) if let Some(start) = calls.running_time_at_start(&ended.call_id) => {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Command, Ending, Event, Failure, FinishReason, StopReason, TaskSession, arguments, json};
+use crate::{Command, Ending, ErrorCode, Event, Failure, FinishReason, StopReason, TaskSession, arguments};
 
 /// A model that fails this often in a row will not get it right.
 const MAX_REFUSED_REPLIES: u32 = 3;
@@ -102,10 +102,12 @@ impl TaskSession {
                 Command::Record(self.guard(guard, notice))
             }
             Err((guard, notice)) => {
-                let reason =
-                    if guard == Guard::InvalidOutput { StopReason::InvalidOutput } else { StopReason::ModelError };
+                let (reason, code) = match guard {
+                    Guard::InvalidOutput => (StopReason::InvalidOutput, ErrorCode::InvalidOutput),
+                    _ => (StopReason::ModelError, ErrorCode::UnusableReply),
+                };
                 let message = format!("{MAX_REFUSED_REPLIES} replies in a row were refused. Of the last: {notice}");
-                Command::Commit(self.failure(reason, Failure::new(json::name(&guard), message)))
+                Command::Commit(self.failure(reason, Failure::new(code, message)))
             }
         }
     }

@@ -21,8 +21,8 @@ use super::{
     workflow::WorkflowProgress,
 };
 use crate::{
-    AgentSpec, ChildRequest, Compaction, Ending, Event, EventRecord, Failure, Invocation, Message, ModelRequest,
-    Prompt, Recall, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
+    AgentSpec, ChildRequest, Compaction, Ending, ErrorCode, Event, EventRecord, Failure, Invocation, Message,
+    ModelRequest, Prompt, Recall, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -184,11 +184,11 @@ impl TaskSession {
                 error: None,
                 partial_results: Vec::new(),
             };
-            let closing = self.abandon_call("cancelled", "the task was cancelled");
+            let closing = self.abandon_call(ErrorCode::Cancelled, "the task was cancelled");
             closing.unwrap_or(Command::Commit(Event::TaskCancelled(ending)))
         } else if self.lifecycle.is_stalled() {
             let reason = format!("the task was taken up {MAX_FRUITLESS_RESUMES} times without getting further");
-            self.wind_down(StopReason::Stalled, Failure::new("stalled", reason))
+            self.wind_down(StopReason::Stalled, Failure::new(ErrorCode::Stalled, reason))
         } else if let Some(error) = self.budget.overspent() {
             self.wind_down(StopReason::Budget, error.clone())
         } else if let Some(workflow) = &self.agent.workflow {
@@ -241,7 +241,7 @@ impl TaskSession {
 
     /// Gives every open call its result, and only then fails the task.
     pub(crate) fn wind_down(&self, stop_reason: StopReason, error: Failure) -> Command {
-        let closing = self.abandon_call("task_stopped", &error.message);
+        let closing = self.abandon_call(ErrorCode::TaskStopped, &error.message);
         closing.unwrap_or_else(|| Command::Commit(self.failure(stop_reason, error)))
     }
 

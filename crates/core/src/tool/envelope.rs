@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::truncate;
 use crate::{
-    Failure, Time,
+    ErrorCode, Failure, Time,
     json::{self, is_default},
 };
 
@@ -27,18 +27,18 @@ pub enum Outcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolError {
-    pub code: Cow<'static, str>,
+    pub code: ErrorCode,
     pub message: String,
     pub next: Advice,
 }
 
 impl ToolError {
-    pub fn new(code: &'static str, message: impl Into<String>, next: Advice) -> Self {
-        Self { code: code.into(), message: message.into(), next }
+    pub fn new(code: ErrorCode, message: impl Into<String>, next: Advice) -> Self {
+        Self { code, message: message.into(), next }
     }
 
     pub fn invalid_arguments(message: impl Into<String>) -> Self {
-        Self::new("invalid_arguments", message, Advice::ChangeArguments)
+        Self::new(ErrorCode::InvalidArguments, message, Advice::ChangeArguments)
     }
 }
 
@@ -156,7 +156,11 @@ impl Envelope {
                 let message = format!(
                     "It is not known whether the call took effect, so tell the user and do not repeat it: {reason}"
                 );
-                (ResultStatus::Unknown, Value::Null, Some(ToolError::new("outcome_unknown", message, Advice::GiveUp)))
+                (
+                    ResultStatus::Unknown,
+                    Value::Null,
+                    Some(ToolError::new(ErrorCode::OutcomeUnknown, message, Advice::GiveUp)),
+                )
             }
         };
         let next = error.as_ref().map(|error| error.next);

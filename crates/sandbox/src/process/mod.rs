@@ -15,7 +15,7 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_core::{Advice, CallError, ToolError, json};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -83,7 +83,8 @@ pub async fn run_printing(job: Job, payload: Vec<u8>, timeout: Duration) -> (Str
         Ok(Ok(())) => read_verdict(verdict),
         Ok(Err(error)) => Err(error.into()),
         Err(_) => {
-            Err(limit("time_limit", format!("It was stopped after {} s. Do less work.", timeout.as_secs())).into())
+            Err(limit(ErrorCode::TimeLimit, format!("It was stopped after {} s. Do less work.", timeout.as_secs()))
+                .into())
         }
     };
     (printed.to_owned(), verdict)
@@ -119,7 +120,10 @@ async fn converse(child: &mut Child, job: &Job, payload: Vec<u8>, output: &mut V
 
     let max_bytes = job.output_mib() * MIB;
     if stdout.take(max_bytes as u64 + 1).read_to_end(output).await.map_err(unavailable)? > max_bytes {
-        return Err(limit("output_limit", format!("The output is over {} MiB. Ask for less.", job.output_mib())));
+        return Err(limit(
+            ErrorCode::OutputLimit,
+            format!("The output is over {} MiB. Ask for less.", job.output_mib()),
+        ));
     }
     let mut last_words = Vec::new();
     stderr.take(MAX_LAST_WORDS_BYTES).read_to_end(&mut last_words).await.map_err(unavailable)?;
@@ -145,29 +149,33 @@ fn cause_of_death(job: &Job, status: ExitStatus, last_words: &str) -> ToolError 
     } else if last_words.contains("overflowed its stack") {
         stack_limit()
     } else if status.signal() == Some(Signal::XCPU.as_raw()) {
-        limit("time_limit", "It used up its processor time. Do less work.")
+        limit(ErrorCode::TimeLimit, "It used up its processor time. Do less work.")
     } else {
         tracing::warn!(%status, "a confined child crashed");
         crashed(status)
     }
 }
 
-fn limit(code: &'static str, message: impl Into<String>) -> ToolError {
+fn limit(code: ErrorCode, message: impl Into<String>) -> ToolError {
     ToolError::new(code, message, Advice::ChangeArguments)
 }
 
 fn memory_limit(mib: usize) -> ToolError {
-    limit("memory_limit", format!("It needs more than {mib} MiB of memory. Work on less data."))
+    limit(ErrorCode::MemoryLimit, format!("It needs more than {mib} MiB of memory. Work on less data."))
 }
 
 fn stack_limit() -> ToolError {
-    limit("stack_limit", "Calls or data are nested too deeply.")
+    limit(ErrorCode::StackLimit, "Calls or data are nested too deeply.")
 }
 
 fn crashed(reason: impl std::fmt::Display) -> ToolError {
-    ToolError::new("crashed", format!("The process ended without a result: {reason}"), Advice::ChangeArguments)
+    ToolError::new(ErrorCode::Crashed, format!("The process ended without a result: {reason}"), Advice::ChangeArguments)
 }
 
 fn unavailable(reason: impl std::fmt::Display) -> ToolError {
-    ToolError::new("sandbox_unavailable", format!("The confined process could not run: {reason}"), Advice::GiveUp)
+    ToolError::new(
+        ErrorCode::SandboxUnavailable,
+        format!("The confined process could not run: {reason}"),
+        Advice::GiveUp,
+    )
 }

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, mem::ManuallyDrop, rc::Rc};
 
-use dalsegno_core::{Advice, ToolError, json};
+use dalsegno_core::{Advice, ErrorCode, ToolError, json};
 use rquickjs::{
     CatchResultExt, CaughtError, Coerced, Context, Ctx, Error, Function, Object, Persistent, Promise, Runtime, Value,
     context::EvalOptions, promise::MaybePromise,
@@ -103,7 +103,7 @@ fn explain(error: CaughtError<'_>) -> ToolError {
         CaughtError::Error(Error::WouldBlock) => "The script waits for a promise that nothing will settle.".into(),
         CaughtError::Error(error) => error.to_string(),
     };
-    ToolError::new("code_failed", message, Advice::ChangeArguments)
+    ToolError::new(ErrorCode::CodeFailed, message, Advice::ChangeArguments)
 }
 
 /// Of the innermost frame that is the script's own, such as `at f (script:3:9)`.

@@ -12,7 +12,7 @@ mod structure;
 mod tests;
 mod values;
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -45,13 +45,13 @@ pub fn run(query: &TableQuery, content: &[u8]) -> Result<Value, CallError> {
 }
 
 fn unreadable(message: impl Into<String>) -> ToolError {
-    ToolError::new("unreadable_table", message, Advice::GiveUp)
+    ToolError::new(ErrorCode::UnreadableTable, message, Advice::GiveUp)
 }
 
 fn too_large(excess: String) -> ToolError {
-    ToolError::new("table_too_large", format!("The file has {excess}. Ask for a smaller one."), Advice::GiveUp)
+    ToolError::new(ErrorCode::TableTooLarge, format!("The file has {excess}. Ask for a smaller one."), Advice::GiveUp)
 }
 
 fn ambiguous(message: String, next: Advice) -> ToolError {
-    ToolError::new("ambiguous_table", message, next)
+    ToolError::new(ErrorCode::AmbiguousTable, message, next)
 }

@@ -77,7 +77,7 @@ fn a_doubtful_column_fails_only_the_queries_that_use_it() {
     ] {
         let file = file_of(&cells);
         let error = ask(&file, "WITH t AS (SELECT x FROM DATA) SELECT max(x) FROM t").unwrap_err();
-        assert!(error.code == "ambiguous_table" && error.message.contains(cause), "{error:?}");
+        assert!(error.code == ErrorCode::AmbiguousTable && error.message.contains(cause), "{error:?}");
         assert_eq!(ask(&file, "SELECT count(*), max(k) FROM data").unwrap()["rows"], json!([[2, "k"]]));
         assert_eq!(ask(&file, "SELECT x FROM as_written").unwrap()["rows"], json!(cells.map(|cell| [cell])));
     }
@@ -190,7 +190,7 @@ fn text_is_never_calculated_with() {
         ["sum(t)", "AVG(DISTINCT t)", "n * t", "t + 1", "-t", "round(t, 1)", "CAST(t AS REAL)", "max(day) - min(day)"]
     {
         let error = ask(file, &format!("SELECT {sum} FROM (SELECT * FROM data)")).unwrap_err();
-        assert!(error.code == "invalid_sql" && error.message.contains("` is not a number"), "{sum}: {error:?}");
+        assert!(error.code == ErrorCode::InvalidSql && error.message.contains("` is not a number"), "{sum}: {error:?}");
     }
     for (sum, expected) in [
         ("sum(id) - -1 + count(*) * -n", json!(16)),
@@ -226,7 +226,7 @@ fn a_broken_layout_is_named() {
         (&"a;".repeat(1001), "table_too_large", "beyond column 1000"),
     ] {
         let error = ask(file, "SELECT count(*) FROM data").unwrap_err();
-        assert!(error.code == code && error.message.contains(cause), "{error:?}");
+        assert!(error.code.to_string() == code && error.message.contains(cause), "{error:?}");
     }
     for (sql, rows) in [
         ("SELECT count(*) FROM as_written", json!([[2]])),
@@ -250,7 +250,7 @@ fn the_obvious_query_gives_the_right_answer() {
     }
     assert_eq!(ask(file, "SELECT 1/2").unwrap()["columns"], json!(["1/2"]));
     let error = ask(file, "SELECT \"nn\" FROM data").unwrap_err();
-    assert_eq!(error.code, "invalid_sql");
+    assert_eq!(error.code, ErrorCode::InvalidSql);
     assert!(error.message.ends_with(r#"has the columns "month" (text), "n" (number), "a/b" (text)."#), "{error:?}");
 }
 
@@ -265,7 +265,7 @@ proptest::proptest! {
     #[test]
     fn any_text_loads_or_is_refused_with_a_cause(file in "(sep=|[-a0-2,;.:/\"\t\r\n $€年(\0]|2026|Jan|Total){0,40}") {
         if let Err(error) = ask(&file, "SELECT * FROM as_written") {
-            assert!(error.code == "ambiguous_table" || error.message.contains("empty") || file.contains('\0'), "{error:?}");
+            assert!(error.code == ErrorCode::AmbiguousTable || error.message.contains("empty") || file.contains('\0'), "{error:?}");
         }
     }
 }

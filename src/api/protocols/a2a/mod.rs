@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response, sse},
 };
 use dalsegno_core::{
-    Event, Steering, TaskSpec, TaskStatus, json,
+    ErrorCode, Event, Steering, TaskSpec, TaskStatus, json,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use serde::de::DeserializeOwned;
@@ -52,7 +52,7 @@ impl From<ApiError> for RpcError {
         let code = match error.status {
             StatusCode::BAD_REQUEST => error_code::INVALID_PARAMS,
             StatusCode::CONFLICT => error_code::UNSUPPORTED_OPERATION,
-            StatusCode::NOT_FOUND if error.problem.code == "not_found" => error_code::TASK_NOT_FOUND,
+            StatusCode::NOT_FOUND if error.problem.code == ErrorCode::NotFound => error_code::TASK_NOT_FOUND,
             _ => return Self::Http(error),
         };
         Self::Rpc(A2AError::new(code, error.problem.message))

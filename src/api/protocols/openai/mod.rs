@@ -15,6 +15,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use dalsegno_core::ErrorCode;
 use serde_json::{Value, json};
 
 use crate::api::{
@@ -68,11 +69,11 @@ fn error_body(error: &ApiError) -> Value {
 
 /// A stream has no status, so Vercel's SDK guesses one from these words, and on most guesses runs the task again.
 fn final_error(error: &ApiError) -> Value {
-    let (code, message) = (&error.problem.code, &error.problem.message);
+    let (code, message) = (error.problem.code.to_string(), &error.problem.message);
     let (code, message) = if code.contains("rate_limit") {
         (error.status.as_str(), format!("{code}: {message}"))
     } else {
-        (&**code, message.clone())
+        (&*code, message.clone())
     };
     json!({ "message": message, "type": "invalid_request_error", "param": null, "code": code })
 }
@@ -81,7 +82,7 @@ async fn reshape_error(response: Response) -> Response {
     let Some(error) = response.extensions().get::<ApiError>().cloned() else { return response };
     let (mut head, _) = response.into_parts();
     // The SDKs send no idempotency key, so they may try again only where it is certain that no task was made.
-    if error.status != StatusCode::TOO_MANY_REQUESTS && error.problem.code != "shutting_down" {
+    if error.status != StatusCode::TOO_MANY_REQUESTS && error.problem.code != ErrorCode::ShuttingDown {
         head.headers.insert("x-should-retry", HeaderValue::from_static("false"));
     }
     (head, Json(error_body(&error))).into_response()

@@ -5,7 +5,7 @@ pub mod gsm8k;
 
 use std::path::{Path, PathBuf};
 
-use dalsegno_core::Failure;
+use dalsegno_core::{ErrorCode, Failure};
 use serde::de::DeserializeOwned;
 
 /// A file of JSON Lines.
@@ -31,5 +31,5 @@ impl Dataset {
 }
 
 fn invalid(path: &Path, line: usize, problem: &str) -> Failure {
-    Failure::new("invalid_import", format!("{}, line {line}: {problem}", path.display()))
+    Failure::new(ErrorCode::InvalidImport, format!("{}, line {line}: {problem}", path.display()))
 }

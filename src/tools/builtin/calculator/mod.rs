@@ -10,7 +10,7 @@ mod tests;
 
 use std::time::Duration;
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 use dalsegno_sandbox::numerals;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -40,8 +40,9 @@ impl BuiltIn for Calculator {
 
     async fn run(&self, arguments: Arguments, _: &ToolCall<'_>) -> Result<Value, CallError> {
         let result = tokio::task::spawn_blocking(move || calculate(&arguments.expression, TIME_LIMIT)).await;
-        let result = result
-            .map_err(|_| ToolError::new("tool_failed", "The calculator stopped unexpectedly.", Advice::GiveUp))?;
+        let result = result.map_err(|_| {
+            ToolError::new(ErrorCode::ToolFailed, "The calculator stopped unexpectedly.", Advice::GiveUp)
+        })?;
         Ok(result.map_err(|why| ToolError::invalid_arguments(format!("Cannot calculate this: {why}.")))?.into())
     }
 }

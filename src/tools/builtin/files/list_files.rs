@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,7 +38,8 @@ impl BuiltIn for ListFiles {
         if is_whole {
             return Ok(listing);
         }
-        let error = ToolError::new("too_many_files", "There are more. Name a `folder`.", Advice::ChangeArguments);
+        let error =
+            ToolError::new(ErrorCode::TooManyFiles, "There are more. Name a `folder`.", Advice::ChangeArguments);
         Err(CallError::Partial(listing, error))
     }
 }

@@ -7,7 +7,7 @@ mod read_file;
 mod workspace;
 mod write_file;
 
-use dalsegno_core::{Advice, CallError, ResultOrigin, ToolError, files};
+use dalsegno_core::{Advice, CallError, ErrorCode, ResultOrigin, ToolError, files};
 
 pub use self::{list_files::ListFiles, query_table::QueryTable, read_file::ReadFile, write_file::WriteFile};
 use super::{Properties, ToolCall};
@@ -22,11 +22,12 @@ async fn content(call: &ToolCall<'_>, path: &str) -> Result<Vec<u8>, CallError> 
         (None, Some(root)) => workspace::read(root.clone(), name.clone(), call.max_file_bytes).await?,
         (own, _) => own,
     };
-    let missing = || ToolError::new("file_not_found", format!("There is no file `{name}`."), Advice::ChangeArguments);
+    let missing =
+        || ToolError::new(ErrorCode::FileNotFound, format!("There is no file `{name}`."), Advice::ChangeArguments);
     Ok(content.ok_or_else(missing)?)
 }
 
 fn clean(path: &str) -> Result<String, ToolError> {
     files::clean_path(path)
-        .map_err(|rule| ToolError::new("invalid_path", format!("A path {rule}."), Advice::ChangeArguments))
+        .map_err(|rule| ToolError::new(ErrorCode::InvalidPath, format!("A path {rule}."), Advice::ChangeArguments))
 }

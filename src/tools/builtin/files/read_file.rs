@@ -1,6 +1,6 @@
 //! `read_file`: a text file, a page or a search at a time.
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 use dalsegno_sandbox::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,7 +37,7 @@ impl BuiltIn for ReadFile {
         let text = text::decode(&content, None);
         if text::is_binary(&text) {
             let message = format!("`{path}` is not text. If it is a spreadsheet, it needs `query_table`.");
-            return Err(ToolError::new("not_text", message, Advice::GiveUp).into());
+            return Err(ToolError::new(ErrorCode::NotText, message, Advice::GiveUp).into());
         }
         Ok(page::read(&text, offset, search.as_deref(), call.caller.max_result_chars)?)
     }

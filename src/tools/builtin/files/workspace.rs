@@ -7,7 +7,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use dalsegno_core::{Advice, ToolError};
+use dalsegno_core::{Advice, ErrorCode, ToolError};
 
 const MAX_ENTRIES: usize = 2000;
 
@@ -64,7 +64,8 @@ async fn within<T: Send + 'static>(
 ) -> Result<T, ToolError> {
     let done = tokio::task::spawn_blocking(move || work(Dir::open_ambient_dir(root, ambient_authority())?)).await;
     done.map_err(io::Error::other).flatten().map_err(|error| {
-        let code = if error.kind() == ErrorKind::FileTooLarge { "file_too_large" } else { "file_unreadable" };
+        let code =
+            if error.kind() == ErrorKind::FileTooLarge { ErrorCode::FileTooLarge } else { ErrorCode::FileUnreadable };
         ToolError::new(code, format!("The workspace cannot be read: {error}."), Advice::GiveUp)
     })
 }

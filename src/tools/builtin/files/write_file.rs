@@ -1,6 +1,6 @@
 //! `write_file`: saves text as one of the task's own files.
 
-use dalsegno_core::{Advice, Approval, CallError, Effect, ResultOrigin, ToolError, files};
+use dalsegno_core::{Advice, Approval, CallError, Effect, ErrorCode, ResultOrigin, ToolError, files};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -35,12 +35,12 @@ impl BuiltIn for WriteFile {
         let (name, task_id) = (clean(&path)?, &call.caller.task_id);
         if content.len() > call.max_file_bytes {
             let message = format!("A file may have {} bytes.", call.max_file_bytes);
-            return Err(ToolError::new("file_too_large", message, Advice::ChangeArguments).into());
+            return Err(ToolError::new(ErrorCode::FileTooLarge, message, Advice::ChangeArguments).into());
         }
         let own = call.tenant_store().task_files(task_id).await?;
         if own.len() >= files::MAX_PER_TASK && own.iter().all(|file| file.name != name) {
             let message = format!("A task may have {} files.", files::MAX_PER_TASK);
-            return Err(ToolError::new("too_many_files", message, Advice::GiveUp).into());
+            return Err(ToolError::new(ErrorCode::TooManyFiles, message, Advice::GiveUp).into());
         }
         call.tenant_store().write_file(task_id, &name, content.as_bytes()).await?;
         Ok(json!({ "path": name, "bytes": content.len() }))

@@ -1,6 +1,6 @@
 //! `forget`: erases one note on the user.
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ impl BuiltIn for Forget {
         // PostgreSQL cannot hold a NUL, so no id has one.
         if id.contains('\0') || call.tenant_store().erase_memories(user(call)?, Some(&id)).await? == 0 {
             let message = "The user has no note with this id, or no longer. Look the id up in your notes.";
-            return Err(ToolError::new("not_found", message, Advice::ChangeArguments).into());
+            return Err(ToolError::new(ErrorCode::NotFound, message, Advice::ChangeArguments).into());
         }
         Ok(json!({ "forgotten": id }))
     }

@@ -4,7 +4,7 @@ mod forget;
 mod recall;
 mod remember;
 
-use dalsegno_core::{Advice, Approval, Effect, RecalledMemory, ResultOrigin, ToolError};
+use dalsegno_core::{Advice, Approval, Effect, ErrorCode, RecalledMemory, ResultOrigin, ToolError};
 
 pub use self::{forget::Forget, recall::Recall, remember::Remember};
 use super::{Properties, Reach, ToolCall};
@@ -16,7 +16,8 @@ const LASTING_WRITE: Properties =
     Properties { effect: Effect::Idempotent, approval: Some(Approval::IfTainted), ..READ };
 
 fn user<'a>(call: &ToolCall<'a>) -> Result<&'a str, ToolError> {
-    let missing = || ToolError::new("missing_user", "This task names no user, so it has no notes.", Advice::GiveUp);
+    let missing =
+        || ToolError::new(ErrorCode::MissingUser, "This task names no user, so it has no notes.", Advice::GiveUp);
     call.caller.user.as_deref().ok_or_else(missing)
 }
 

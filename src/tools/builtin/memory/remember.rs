@@ -1,6 +1,6 @@
 //! `remember`: adds a note on the user.
 
-use dalsegno_core::{Advice, CallError, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -50,7 +50,7 @@ impl BuiltIn for Remember {
             Ok(memory) => Ok(json!({ "id": memory.id })),
             Err(MemoryError::Store(error)) => Err(error.into()),
             Err(full @ MemoryError::Full(_)) => {
-                Err(ToolError::new("too_many_memories", full.to_string(), Advice::GiveUp).into())
+                Err(ToolError::new(ErrorCode::TooManyMemories, full.to_string(), Advice::GiveUp).into())
             }
             Err(invalid) => Err(ToolError::invalid_arguments(invalid.to_string()).into()),
         }

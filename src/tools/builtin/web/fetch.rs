@@ -2,7 +2,7 @@
 
 use std::{error::Error, time::Duration};
 
-use dalsegno_core::{Advice, Approval, CallError, Effect, ToolError};
+use dalsegno_core::{Advice, Approval, CallError, Effect, ErrorCode, ToolError};
 use dalsegno_sandbox::html;
 use reqwest::{
     Client, Response,
@@ -72,7 +72,7 @@ impl FetchUrl {
     }
 
     async fn follow(&self, mut url: Url) -> Result<Response, CallError> {
-        let bad_redirect = |message| ToolError::new("http_redirect", message, Advice::GiveUp);
+        let bad_redirect = |message| ToolError::new(ErrorCode::HttpRedirect, message, Advice::GiveUp);
         for _ in 0..=MAX_REDIRECTS {
             let response = self.get(&url).await?;
             let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
@@ -85,8 +85,9 @@ impl FetchUrl {
     }
 
     async fn get(&self, url: &Url) -> Result<Response, CallError> {
-        let refused =
-            || CallError::from(ToolError::new("address_refused", AddressRefusedError.to_string(), Advice::GiveUp));
+        let refused = || {
+            CallError::from(ToolError::new(ErrorCode::AddressRefused, AddressRefusedError.to_string(), Advice::GiveUp))
+        };
         self.filter.check_literal(url).map_err(|AddressRefusedError| refused())?;
         let client = self.client.get_or_try_init(async || self.new_client()).await.map_err(exchange::fault)?;
         let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*, application/json, */*;q=0.1");
@@ -139,7 +140,7 @@ fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallErr
         if let Some(title) = title {
             if html::is_error_page(&title, &page.text) {
                 let message = format!("The server answered with an error page. {}", html::summary(&text));
-                return Err(ToolError::new("error_page", message, Advice::ChangeArguments).into());
+                return Err(ToolError::new(ErrorCode::ErrorPage, message, Advice::ChangeArguments).into());
             }
             result["title"] = title.into();
         }
@@ -148,7 +149,7 @@ fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallErr
         text.truncate(text.floor_char_boundary(MAX_PAGE_BYTES));
         if text.is_empty() && is_whole {
             let message = "The page has no text. It may need JavaScript, which this tool does not run.";
-            return Err(ToolError::new("empty_page", message, Advice::ChangeArguments).into());
+            return Err(ToolError::new(ErrorCode::EmptyPage, message, Advice::ChangeArguments).into());
         }
     }
     result["content"] = text.into();
@@ -156,14 +157,14 @@ fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallErr
         return Ok(result);
     }
     let message = format!("The page is over {MAX_PAGE_BYTES} bytes. This is only its beginning.");
-    Err(CallError::Partial(result, ToolError::new("page_too_large", message, Advice::GiveUp)))
+    Err(CallError::Partial(result, ToolError::new(ErrorCode::PageTooLarge, message, Advice::GiveUp)))
 }
 
 fn unsupported(media_type: &str) -> ToolError {
     let message = format!("The content is {media_type}. Only HTML, text, JSON and XML can be read.");
-    ToolError::new("unsupported_content", message, Advice::ChangeArguments)
+    ToolError::new(ErrorCode::UnsupportedContent, message, Advice::ChangeArguments)
 }
 
 fn unreadable() -> ToolError {
-    ToolError::new("unsupported_content", "The page could not be converted to text.", Advice::ChangeArguments)
+    ToolError::new(ErrorCode::UnsupportedContent, "The page could not be converted to text.", Advice::ChangeArguments)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dalsegno_core::{Advice, CallError, Effect, ToolError};
+use dalsegno_core::{Advice, CallError, Effect, ErrorCode, ToolError};
 use dalsegno_sandbox::html;
 use regex::Regex;
 use reqwest::header::{ACCEPT, HeaderValue};
@@ -129,12 +129,16 @@ impl WebSearch {
             }),
         };
         let Listing { results, unresponsive_engines } = listing.map_err(|_| {
-            ToolError::new("search_unavailable", "The search service's reply is not a list of results.", Advice::GiveUp)
+            ToolError::new(
+                ErrorCode::SearchUnavailable,
+                "The search service's reply is not a list of results.",
+                Advice::GiveUp,
+            )
         })?;
         if results.is_empty() && !unresponsive_engines.is_empty() {
             let causes: Vec<_> = unresponsive_engines.iter().map(|engine| engine.join(": ")).collect();
             let message = format!("Nothing was found, but search engines failed ({}).", causes.join("; "));
-            return Err(ToolError::new("search_unavailable", message, Advice::Retry));
+            return Err(ToolError::new(ErrorCode::SearchUnavailable, message, Advice::Retry));
         }
         Ok(results)
     }
@@ -149,7 +153,7 @@ impl WebSearch {
             Provider::Brave { .. } if message.contains("SUBSCRIPTION_TOKEN_INVALID") => "Brave refused the `api_key`.",
             _ => return fault,
         };
-        ToolError::new("http_denied", format!("{cause} {message}"), Advice::GiveUp).into()
+        ToolError::new(ErrorCode::HttpDenied, format!("{cause} {message}"), Advice::GiveUp).into()
     }
 }
 

@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use super::{Child, Invocation, OpenCall, Stage, Sums};
 use crate::{
-    Action, Advice, Command, Ending, Event, Input, Outcome, Signal, StepUsage, SubAgent, TaskSession, TaskSpec,
-    TaskStatus, TaskTotals, ToolError, UnknownCall,
+    Action, Advice, Command, Ending, ErrorCode, Event, Input, Outcome, Signal, StepUsage, SubAgent, TaskSession,
+    TaskSpec, TaskStatus, TaskTotals, ToolError, UnknownCall,
     json::{self, is_default},
 };
 
@@ -88,10 +88,10 @@ impl ChildEnded {
         let Ending { output, error, partial_results, .. } = &self.ending;
         let error = match error {
             None if self.status == TaskStatus::Completed => return Outcome::Done(output.clone()),
-            None => ToolError::new("cancelled", "The agent was cancelled.", Advice::GiveUp),
+            None => ToolError::new(ErrorCode::Cancelled, "The agent was cancelled.", Advice::GiveUp),
             Some(error) => {
                 let message = format!("The agent failed with `{}`: {}", error.code, error.message);
-                ToolError::new("child_failed", message, Advice::GiveUp)
+                ToolError::new(ErrorCode::ChildFailed, message, Advice::GiveUp)
             }
         };
         match self.unknown_calls.is_empty() {

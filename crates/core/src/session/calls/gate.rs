@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{OpenCall, Stage, interruption::superseded};
 use crate::{
-    ActionType, Advice, Approval, Decision, Effect, Event, Outcome, Resolution, TaskSession, ToolError, ToolSpec,
-    session::{links::FETCH_URL, task::recorded::NOT_RECORDED},
+    ActionType, Advice, Approval, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession, ToolError,
+    ToolSpec, session::links::FETCH_URL,
 };
 
 const MAX_CALLS_PER_STEP: usize = 128;
@@ -73,7 +73,7 @@ impl TaskSession {
                 GateVerdict::Run(tool.effect)
             }
             None => {
-                let error = ToolError::new(NOT_RECORDED, "This call is not available now.", Advice::GiveUp);
+                let error = ToolError::new(ErrorCode::NotRecorded, "This call is not available now.", Advice::GiveUp);
                 GateVerdict::Close(Outcome::Failed(error))
             }
         }
@@ -117,15 +117,15 @@ impl TaskSession {
         let tool = allowed().find(|tool| tool.name == *name).ok_or_else(|| {
             let names: Vec<_> = allowed().map(|tool| tool.name.as_str()).collect();
             let message = format!("There is no tool `{name}`. Your tools are: [{}].", names.join(", "));
-            ToolError::new("unknown_tool", message, Advice::GiveUp)
+            ToolError::new(ErrorCode::UnknownTool, message, Advice::GiveUp)
         })?;
         if position >= MAX_CALLS_PER_STEP {
             let message = format!("A step may make {MAX_CALLS_PER_STEP} calls. Make this one in the next step.");
-            return Err(ToolError::new("too_many_calls", message, Advice::Retry));
+            return Err(ToolError::new(ErrorCode::TooManyCalls, message, Advice::Retry));
         }
         if let Some(sub_agent) = tool.sub_agent.as_ref().filter(|sub_agent| self.depth() >= sub_agent.max_depth) {
             let message = format!("Agents may call agents {} levels deep. Do this yourself.", sub_agent.max_depth);
-            return Err(ToolError::new("too_deep", message, Advice::GiveUp));
+            return Err(ToolError::new(ErrorCode::TooDeep, message, Advice::GiveUp));
         }
         let problem = match &open.edited {
             Some(edited) => tool.parameters.validate(edited).err(),
@@ -136,7 +136,9 @@ impl TaskSession {
         }
         // The model is not told the rule, which would only help it round.
         match tool.denial(open.arguments()) {
-            Some(_) => Err(ToolError::new("denied_by_rule", "The operator does not allow this call.", Advice::GiveUp)),
+            Some(_) => {
+                Err(ToolError::new(ErrorCode::DeniedByRule, "The operator does not allow this call.", Advice::GiveUp))
+            }
             None => Ok(tool),
         }
     }
@@ -156,12 +158,12 @@ impl TaskSession {
         let is_with_client = open.sent && self.agent.tool(&open.call.name).is_some_and(|tool| tool.client);
         let (code, what) = match resolution.decision {
             Decision::Result => return Outcome::Done(resolution.result.clone().unwrap_or_default()),
-            Decision::Expired if is_with_client => ("client_timeout", "no result came in time"),
-            Decision::Expired => ("denied", "nobody decided in time"),
-            Decision::Cancelled => ("cancelled", "the task stopped before anyone decided"),
-            _ if is_with_client => ("client_error", "the caller could not run it"),
-            _ if open.sent => ("denied", "a person left it unresolved"),
-            _ => ("denied", "a person denied the call"),
+            Decision::Expired if is_with_client => (ErrorCode::ClientTimeout, "no result came in time"),
+            Decision::Expired => (ErrorCode::Denied, "nobody decided in time"),
+            Decision::Cancelled => (ErrorCode::Cancelled, "the task stopped before anyone decided"),
+            _ if is_with_client => (ErrorCode::ClientError, "the caller could not run it"),
+            _ if open.sent => (ErrorCode::Denied, "a person left it unresolved"),
+            _ => (ErrorCode::Denied, "a person denied the call"),
         };
         let message = resolution.reason.as_ref().map_or_else(|| what.to_owned(), |reason| format!("{what}: {reason}"));
         let error = ToolError::new(code, message, Advice::GiveUp);

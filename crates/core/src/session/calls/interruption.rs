@@ -12,11 +12,10 @@ use utoipa::ToSchema;
 
 use super::{OpenCall, Stage};
 use crate::{
-    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, Event, Expected, Message, RawCall, Steering,
-    TaskSession, ToolError, ToolResult, ToolSpec, arguments, json, pattern, text::language::Language,
+    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, ErrorCode, Event, Expected, Message, RawCall,
+    Steering, TaskSession, ToolError, ToolResult, ToolSpec, arguments, json, pattern, text::language::Language,
 };
 
-const SUPERSEDED: &str = "superseded";
 const WHY: &str = "the user sent a message first, so read that and make the call again only if it still stands";
 
 /// A model may miss a refusal. A false alarm only has the approver asked anew.
@@ -105,7 +104,7 @@ impl PendingMessages {
 }
 
 pub(super) fn superseded() -> ToolError {
-    ToolError::new(SUPERSEDED, format!("It was stopped: {WHY}."), Advice::GiveUp)
+    ToolError::new(ErrorCode::Superseded, format!("It was stopped: {WHY}."), Advice::GiveUp)
 }
 
 impl OpenCall {
@@ -146,7 +145,7 @@ impl TaskSession {
         match self.messages.interruption? {
             Interruption::Unseen if !waits => None,
             Interruption::Unseen if !self.messages.unshown.iter().any(refuses) => Some(Command::AnswerMessages),
-            Interruption::Unseen | Interruption::Withdrawn => self.abandon_call(SUPERSEDED, WHY),
+            Interruption::Unseen | Interruption::Withdrawn => self.abandon_call(ErrorCode::Superseded, WHY),
         }
     }
 

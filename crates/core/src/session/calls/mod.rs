@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use self::state::{Child, OpenCall, Stage};
 use crate::{
-    Action, ActionType, Advice, Budget, Command, Decision, Effect, Event, Outcome, Resolution, TaskSession, Time,
-    ToolError, ToolSpec,
+    Action, ActionType, Advice, Budget, Command, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession,
+    Time, ToolError, ToolSpec,
 };
 
 pub use self::{
@@ -82,9 +82,11 @@ impl TaskSession {
                 let (call_id, tool) = (call_id.to_owned(), open.call.name.clone());
                 Event::ToolRetrying { step: self.totals.usage.steps, call_id, tool, reason }
             }
-            (Outcome::Unknown(reason), Effect::Read) => {
-                self.completed(open, Outcome::Failed(ToolError::new("tool_unavailable", reason, Advice::Retry)), at)
-            }
+            (Outcome::Unknown(reason), Effect::Read) => self.completed(
+                open,
+                Outcome::Failed(ToolError::new(ErrorCode::ToolUnavailable, reason, Advice::Retry)),
+                at,
+            ),
             // This attempt did nothing, but an earlier one may have.
             (Outcome::Failed(error), Effect::Idempotent) if open.retries > 0 => {
                 self.completed(open, Outcome::Unknown(error.message), at)
@@ -94,7 +96,7 @@ impl TaskSession {
     }
 
     /// The next move in closing the open calls without running them.
-    pub(crate) fn abandon_call(&self, code: &'static str, reason: &str) -> Option<Command> {
+    pub(crate) fn abandon_call(&self, code: ErrorCode, reason: &str) -> Option<Command> {
         if let Some(action) = self.calls.open_actions().next() {
             return Some(Command::Record(resolved(action, Decision::Cancelled)));
         }

@@ -2,7 +2,7 @@
 
 use super::{Review, Withdrawal, phrases};
 use crate::{
-    Advice, CALCULATOR, Call, Guard,
+    Advice, CALCULATOR, Call, ErrorCode, Guard,
     text::language::{Language, is_han},
 };
 
@@ -42,7 +42,7 @@ impl Review<'_> {
         let (english, chinese) = match next {
             Advice::Retry if phrases::puts_off(answer) => ("Try the same call again now.", "请现在重试同一个调用。"),
             Advice::ChangeArguments
-                if error.code == "invalid_arguments"
+                if error.code == ErrorCode::InvalidArguments
                     && tool.local
                     && (phrases::is_failure(answer) || answer.contains(&tool.name)) =>
             {

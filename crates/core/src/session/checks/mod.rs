@@ -15,7 +15,7 @@ mod tests;
 use self::evidence::Evidence;
 pub use self::phrases::{names_replacement, sets_condition};
 use super::{calls::Calls, context::Context};
-use crate::{Call, Command, Event, Expected, Guard, TaskSession, ToolSpec, text::language::Language};
+use crate::{Call, Command, ErrorCode, Event, Expected, Guard, TaskSession, ToolSpec, text::language::Language};
 
 const MAX_DOUBTS: usize = 3;
 
@@ -107,7 +107,7 @@ impl TaskSession {
     /// What to do in place of the step's calls, if one of them is premature.
     pub(crate) fn check_calls(&self) -> Option<Command> {
         if self.checks.pending_notice.is_some() {
-            return self.abandon_call("withdrawn", "a check took the reply back");
+            return self.abandon_call(ErrorCode::Withdrawn, "a check took the reply back");
         }
         let calls = self.calls.fresh(&self.context)?;
         self.review(|review| review.calls(calls))

@@ -1,6 +1,6 @@
 //! What providers have told of the size of a task's requests.
 
-use crate::{Event, Prompt, model::estimate};
+use crate::{ErrorCode, Event, Prompt, model::estimate};
 
 #[derive(Clone, Copy, Default)]
 pub struct PromptSize {
@@ -16,7 +16,7 @@ impl PromptSize {
             Event::ModelCompleted(reply) => {
                 self.measured = Some((prompt.messages.len(), reply.usage.tokens.prompt_tokens))
             }
-            Event::ModelRetrying { error, fallback: None, .. } if error.is_overflow() => {
+            Event::ModelRetrying { error, fallback: None, .. } if error.code == ErrorCode::ContextOverflow => {
                 self.refused_tokens = self.refused_tokens.into_iter().chain([self.at_least(prompt)]).min();
             }
             Event::ContextCompacted(_) => self.measured = None,

@@ -1,4 +1,4 @@
-//! The facts of a task. One type feeds the journal, the SSE stream, the trace and telemetry.
+//! The facts of a task. The API serves only those of their fields that it names.
 //!
 //! This is the stored format. A new field must be optional, and anything else needs a new format version and an
 //! upgrade on read. `docs/compatibility.md` has the rest of the rules.

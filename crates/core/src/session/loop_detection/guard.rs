@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{LoopDetector, LoopKind};
-use crate::{Call, Command, Envelope, Event, Failure, Guard, StopReason, TaskSession, ToolSpec};
+use crate::{Call, Command, Envelope, ErrorCode, Event, Failure, Guard, StopReason, TaskSession, ToolSpec};
 
 #[derive(Default)]
 pub struct LoopGuard {
@@ -55,7 +55,7 @@ impl TaskSession {
     /// What to do in place of the step's calls, if they are going round in circles.
     pub(crate) fn check_loop(&self) -> Option<Command> {
         if self.loop_guard.pending_notice.is_some() {
-            return self.abandon_call("loop", "it would only go over the same ground");
+            return self.abandon_call(ErrorCode::Loop, "it would only go over the same ground");
         }
         if self.loop_guard.count < self.agent.loop_threshold {
             return None;
@@ -76,6 +76,6 @@ impl TaskSession {
         let message = "the model went round in circles, and still called tools when told to answer";
         self.loop_guard
             .has_ignored_forced_answer
-            .then(|| self.wind_down(StopReason::Loop, Failure::new("loop", message)))
+            .then(|| self.wind_down(StopReason::Loop, Failure::new(ErrorCode::Loop, message)))
     }
 }

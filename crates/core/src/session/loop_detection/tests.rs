@@ -108,7 +108,7 @@ fn a_cycle_that_acts_and_gets_new_results_is_progress() {
 
 #[test]
 fn a_transient_error_excuses_a_retry_but_not_for_ever() {
-    let failing = |next: Advice| move |_| Outcome::Failed(ToolError::new("failed", "no", next));
+    let failing = |next: Advice| move |_| Outcome::Failed(ToolError::new(crate::ErrorCode::ToolFailed, "no", next));
     for letters in ["aaaaa", "ttttt"] {
         assert_eq!(run_with(&steps(letters), failing(Advice::Retry)), Some((5, LoopKind::Repeat)), "{letters}");
     }

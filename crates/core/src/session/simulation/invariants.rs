@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::*;
+use crate::{ErrorCode, *};
 
 pub fn open_actions(journal: &[EventRecord]) -> Vec<Action> {
     journal.iter().fold(Vec::new(), |mut open, record| {
@@ -91,7 +91,7 @@ pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
             }
             Event::ToolCompleted(done) => {
                 let (call, envelope) = (calls.get_mut(&*done.call_id).unwrap(), &done.envelope);
-                let is_the_tools_word = envelope.error.as_ref().is_none_or(|error| error.code == "http_busy");
+                let is_the_tools_word = envelope.error.as_ref().is_none_or(|error| error.code == ErrorCode::HttpBusy);
                 let is_honest = !call.may_have_acted || is_the_tools_word || envelope.status == ResultStatus::Unknown;
                 assert!(is_honest, "a write that may have happened is told as an error");
                 call.results += 1;

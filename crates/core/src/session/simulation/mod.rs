@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::*;
+use crate::{ErrorCode, *};
 
 const HISTORIES: u64 = 10_000;
 const MAX_MOVES: usize = 2000;
@@ -191,7 +191,7 @@ impl World {
             let outcome = match self.chance.u8(..12) {
                 0 => return self.restart(),
                 1 => Outcome::Unknown("no verdict".into()),
-                2 => Outcome::Failed(ToolError::new("http_busy", "later", Advice::Retry)),
+                2 => Outcome::Failed(ToolError::new(ErrorCode::HttpBusy, "later", Advice::Retry)),
                 _ => Outcome::Done("页".repeat(self.chance.usize(..250)).into()),
             };
             self.record(self.session.tool_returned(&call.call_id, outcome, self.now).unwrap());
@@ -210,7 +210,7 @@ impl World {
                 self.receive(Signal::Decision(resolution.into()));
             }
             (_, Some(call_id), _) => {
-                let error = self.one_in(4).then(|| Failure::new("max_steps", "no"));
+                let error = self.one_in(4).then(|| Failure::new(ErrorCode::MaxSteps, "no"));
                 let ended = ChildEnded {
                     child_id: call_id.clone(),
                     call_id,

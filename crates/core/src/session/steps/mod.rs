@@ -5,8 +5,8 @@ mod state;
 
 pub use self::{route::Route, state::Steps};
 use crate::{
-    Call, Command, Effect, Event, Failure, ModelCompleted, ModelStarted, RawCall, Reply, StepUsage, StopReason,
-    TaskSession, Time, Tokens, arguments, json, model::estimate,
+    Call, Command, Effect, ErrorCode, Event, Failure, ModelCompleted, ModelStarted, RawCall, Reply, StepUsage,
+    StopReason, TaskSession, Time, Tokens, arguments, json, model::estimate,
 };
 
 const MAX_TOOL_NAME_CHARS: usize = 64;
@@ -25,7 +25,7 @@ impl TaskSession {
     pub(crate) fn next_step(&self) -> Command {
         let steps = self.totals.usage.steps;
         if steps >= self.agent.max_steps + self.steps.extra + self.messages.interruptions() {
-            let error = Failure::new("max_steps", format!("the agent had not answered after {steps} steps"));
+            let error = Failure::new(ErrorCode::MaxSteps, format!("the agent had not answered after {steps} steps"));
             return Command::Commit(self.failure(StopReason::MaxSteps, error));
         }
         let (model, route) = self.route();

@@ -71,7 +71,7 @@ impl TaskSession {
     }
 
     pub fn model_failed(&self, ask: &ModelRequest, error: ModelError) -> Event {
-        let mut failure = Failure::new(json::name(&error.kind), format!("model `{}`: {}", ask.model, error.message));
+        let mut failure = Failure::new(error.kind.code(), format!("model `{}`: {}", ask.model, error.message));
         let next = self.best_model(Some(&ask.model));
         let (attempts, asked_to_wait) = (self.steps.current.failures + 1, error.retry_after.unwrap_or_default());
         let is_worth_retrying = error.kind.is_transient()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Event, EventRecord, FinishReason, Time};
+use crate::{ErrorCode, Event, EventRecord, FinishReason, Time};
 
 #[derive(Default)]
 pub struct Steps {
@@ -42,7 +42,7 @@ impl Steps {
                     step.failures = 0;
                     step.given_up.push(model.clone());
                     self.failed_models.push(model.clone());
-                } else if error.is_overflow() {
+                } else if error.code == ErrorCode::ContextOverflow {
                     step.overflows += 1;
                     step.has_overflowed = true;
                 }

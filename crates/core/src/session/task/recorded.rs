@@ -7,11 +7,10 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Advice, Command, Failure, ModelRequest, Outcome, RawCall, Reply, StopReason, TaskSession, Tokens, ToolError,
+    Advice, Command, ErrorCode, Failure, ModelRequest, Outcome, RawCall, Reply, StopReason, TaskSession, Tokens,
+    ToolError,
     json::{self, Object},
 };
-
-pub(crate) const NOT_RECORDED: &str = "not_recorded";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Recorded {
@@ -74,7 +73,7 @@ impl RecordedResult {
 
     pub(crate) fn outcome(&self) -> Outcome {
         let Some(Failure { code, message, .. }) = self.error.clone() else { return Outcome::Done(self.result.clone()) };
-        let error = ToolError { code: code.into(), message, next: self.next.unwrap_or(Advice::GiveUp) };
+        let error = ToolError { code, message, next: self.next.unwrap_or(Advice::GiveUp) };
         if self.result.is_null() { Outcome::Failed(error) } else { Outcome::Partial(self.result.clone(), error) }
     }
 }
@@ -99,7 +98,8 @@ impl TaskSession {
     pub(crate) fn check_replies_left(&self) -> Option<Command> {
         let count =
             self.spec.recorded_replies().map(<[_]>::len).filter(|&count| count <= self.totals.usage.steps as usize)?;
-        let error = Failure::new(NOT_RECORDED, format!("the task needs more than its {count} recorded replies"));
+        let error =
+            Failure::new(ErrorCode::NotRecorded, format!("the task needs more than its {count} recorded replies"));
         Some(Command::Commit(self.failure(StopReason::ModelError, error)))
     }
 }

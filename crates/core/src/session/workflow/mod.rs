@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::{
-    Call, Command, Ending, Event, Failure, StageSpec, StopReason, TaskSession, Time, Workflow, arguments, json,
-    template,
+    Call, Command, Ending, ErrorCode, Event, Failure, StageSpec, StopReason, TaskSession, Time, Workflow, arguments,
+    json, template,
     workflow::progress::{StageItem, StageRun},
 };
 
@@ -18,8 +18,6 @@ pub(crate) use crate::workflow::progress::WorkflowProgress;
 pub use crate::workflow::progress::{StageCalled, StageStatus};
 
 pub const MAX_ITEMS: usize = 1000;
-/// No stage tolerates this, since none of its items would have been tried.
-const TOO_MANY_ITEMS: &str = "too_many_items";
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
@@ -51,10 +49,11 @@ impl TaskSession {
         let runs = || workflow.stages.iter().filter_map(|stage| Some((stage, self.progress.run(&stage.id)?)));
         let running = || runs().filter(|(_, run)| run.status == StageStatus::Running);
         let mut failed = runs().filter_map(|(stage, run)| Some((stage, run.error.as_ref()?)));
-        let fatal = failed.find(|(stage, error)| !stage.tolerate_failure || error.code == TOO_MANY_ITEMS);
+        // No stage tolerates too many items, since none of them would have been tried.
+        let fatal = failed.find(|(stage, error)| !stage.tolerate_failure || error.code == ErrorCode::TooManyItems);
         if let Some((stage, error)) = fatal {
             let message = format!("the stage `{}` failed with `{}`: {}", stage.id, error.code, error.message);
-            return self.wind_down(StopReason::StageFailed, Failure::new("stage_failed", message));
+            return self.wind_down(StopReason::StageFailed, Failure::new(ErrorCode::StageFailed, message));
         }
         if let Some(event) = running().find_map(|(stage, run)| stage.ending(run)) {
             return Command::Record(event);
@@ -75,7 +74,7 @@ impl TaskSession {
         let is_ready =
             self.progress.run(&stage.id).is_none() && stage.needs.iter().all(|id| self.progress.has_ended(id));
         let variables = is_ready.then(|| self.progress.variables(&stage.needs, None))?;
-        let failed = |key, why| stage.ended(Err(Failure::new("template_error", format!("`{key}`: {why}"))));
+        let failed = |key, why| stage.ended(Err(Failure::new(ErrorCode::TemplateError, format!("`{key}`: {why}"))));
         match stage.when.as_ref().map(|when| template::holds(when, &variables)) {
             Some(Err(why)) => return Some(failed("when", why)),
             Some(Ok(false)) => return Some(stage.ended(Ok(StageStatus::Skipped))),
@@ -84,7 +83,7 @@ impl TaskSession {
         Some(match stage.for_each.as_ref().map(|list| template::list(list, &variables)).transpose() {
             Ok(Some(items)) if items.len() > MAX_ITEMS => {
                 let message = format!("`for_each`: it has {} items, and may have {MAX_ITEMS}", items.len());
-                stage.ended(Err(Failure::new(TOO_MANY_ITEMS, message)))
+                stage.ended(Err(Failure::new(ErrorCode::TooManyItems, message)))
             }
             Ok(items) => Event::StageStarted { stage: stage.id.clone(), items },
             Err(why) => failed("for_each", why),
@@ -126,9 +125,8 @@ impl TaskSession {
                 let stop_reason = StopReason::Answered;
                 Event::TaskCompleted(Ending { stop_reason, output, error: None, partial_results: Vec::new() })
             }
-            Err(why) => {
-                self.failure(StopReason::InvalidOutput, Failure::new("template_error", format!("`output`: {why}")))
-            }
+            Err(why) => self
+                .failure(StopReason::InvalidOutput, Failure::new(ErrorCode::TemplateError, format!("`output`: {why}"))),
         }
     }
 }

@@ -11,10 +11,6 @@ use crate::{
     template::{self, Variables},
 };
 
-/// Failures that another attempt would only repeat, or that a person chose.
-const FINAL_ERRORS: [&str; 7] =
-    ["cancelled", "client_error", "denied", "denied_by_rule", "invalid_arguments", "too_deep", "unknown_tool"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StageStatus {
@@ -140,7 +136,7 @@ impl WorkflowProgress {
         match envelope.error.clone() {
             None => item.result = envelope.result.clone(),
             Some(error) => {
-                let may_retry = envelope.status == ResultStatus::Error && !FINAL_ERRORS.contains(&&*error.code);
+                let may_retry = envelope.status == ResultStatus::Error && !error.code.is_final();
                 item.failure = Some(StageError { error, at: envelope.at, may_retry });
             }
         }

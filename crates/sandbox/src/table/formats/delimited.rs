@@ -4,7 +4,7 @@
 
 use std::{borrow::Cow, mem};
 
-use dalsegno_core::{Advice, ToolError};
+use dalsegno_core::{Advice, ErrorCode, ToolError};
 
 use crate::table::{
     ambiguous,
@@ -36,7 +36,7 @@ fn fit(text: &str, separator: u8) -> (usize, usize, usize) {
     // A row with too many cells was split all the same, and reading it again will say so.
     let width = |row: Result<Row, ToolError>| match row {
         Ok(row) => row.cells.len(),
-        Err(error) if error.code == "table_too_large" => MAX_COLUMNS,
+        Err(error) if error.code == ErrorCode::TableTooLarge => MAX_COLUMNS,
         Err(_) => 0,
     };
     let widths: Vec<_> = rows.map(width).collect();

@@ -6,7 +6,7 @@ use std::{
 };
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use dalsegno_core::{Advice, ToolError};
+use dalsegno_core::{Advice, ErrorCode, ToolError};
 use zip::ZipArchive;
 
 use crate::{
@@ -60,7 +60,7 @@ pub fn read(content: &[u8], wanted: Option<&str>) -> Result<Grid<'static>, ToolE
     if let Some(wanted) = wanted.map(str::trim).filter(|wanted| !wanted.is_empty()) {
         let Some(name) = names.iter().find(|name| name.trim().to_lowercase() == wanted.to_lowercase()) else {
             let message = format!("There is no such sheet. The sheets are: {}.", names.join(", "));
-            return Err(ToolError::new("unknown_sheet", message, Advice::ChangeArguments));
+            return Err(ToolError::new(ErrorCode::UnknownSheet, message, Advice::ChangeArguments));
         };
         return read_sheet(&mut book, name);
     }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use dalsegno_core::{Advice, ToolError};
+use dalsegno_core::{Advice, ErrorCode, ToolError};
 use rusqlite::{
     Connection,
     hooks::{AuthAction, AuthContext, Authorization},
@@ -108,5 +108,5 @@ fn check(context: &AuthContext, doubts: &HashMap<String, String>) -> Result<(), 
 }
 
 pub fn read_only() -> ToolError {
-    ToolError::new("read_only", "The table can only be read. Send one SELECT.", Advice::ChangeArguments)
+    ToolError::new(ErrorCode::ReadOnly, "The table can only be read. Send one SELECT.", Advice::ChangeArguments)
 }

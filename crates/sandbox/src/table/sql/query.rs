@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use dalsegno_core::{Advice, CallError, ToolError, json::excerpt};
-use rusqlite::{Connection, ErrorCode, limits::Limit, types::ValueRef};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json::excerpt};
+use rusqlite::{Connection, limits::Limit, types::ValueRef};
 use serde_json::{Value, json};
 
 use super::{
@@ -50,7 +50,7 @@ pub fn answer(table: &Table, sql: &str) -> Result<Value, CallError> {
         return Ok(result);
     }
     let message = format!("These are only the first {count} rows. Aggregate, filter, or use LIMIT and OFFSET.");
-    Err(CallError::Partial(result, ToolError::new("row_limit", message, Advice::ChangeArguments)))
+    Err(CallError::Partial(result, ToolError::new(ErrorCode::RowLimit, message, Advice::ChangeArguments)))
 }
 
 fn select(connection: &mut Connection, sql: &str, exact_sql: &str) -> rusqlite::Result<Answer> {
@@ -108,12 +108,16 @@ fn unit_note(column: &Column) -> Option<String> {
 fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
     let costly = |excess: String| {
         let message = format!("The query {excess}. Check its joins and recursion.");
-        ToolError::new("query_too_costly", message, Advice::ChangeArguments)
+        ToolError::new(ErrorCode::QueryTooCostly, message, Advice::ChangeArguments)
     };
     let cause = match (error, error.sqlite_error_code()) {
-        (_, Some(ErrorCode::OperationInterrupted)) => return costly(format!("ran for over {} s", MAX_TIME.as_secs())),
-        (_, Some(ErrorCode::TooBig)) => return costly(format!("met a value of over {} MiB", MAX_VALUE_BYTES >> 20)),
-        (_, Some(ErrorCode::OutOfMemory)) => return costly("ran out of memory".into()),
+        (_, Some(rusqlite::ErrorCode::OperationInterrupted)) => {
+            return costly(format!("ran for over {} s", MAX_TIME.as_secs()));
+        }
+        (_, Some(rusqlite::ErrorCode::TooBig)) => {
+            return costly(format!("met a value of over {} MiB", MAX_VALUE_BYTES >> 20));
+        }
+        (_, Some(rusqlite::ErrorCode::OutOfMemory)) => return costly("ran out of memory".into()),
         (rusqlite::Error::InvalidQuery, _) => return read_only(),
         (rusqlite::Error::MultipleStatement, _) => "Send one statement at a time".to_owned(),
         (rusqlite::Error::SqlInputError { msg, .. }, _) => excerpt(msg, 200),
@@ -122,7 +126,7 @@ fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
     let columns: Vec<_> = table.columns.iter().map(describe).collect();
     let notes: String = table.notes.iter().map(|note| format!(" {note}")).collect();
     let message = format!("{cause}. The table `data` has the columns {}.{notes}", columns.join(", "));
-    ToolError::new("invalid_sql", message, Advice::ChangeArguments)
+    ToolError::new(ErrorCode::InvalidSql, message, Advice::ChangeArguments)
 }
 
 fn describe(column: &Column) -> String {
