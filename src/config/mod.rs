@@ -102,7 +102,8 @@ impl Config {
         Ok(config)
     }
 
-    fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
+    /// Fails with the name of a variable that is not set.
+    pub fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
         let models = self.models.values_mut().flat_map(ModelConfig::connection_fields);
         let tools = self.tools.values_mut().flat_map(ToolConfig::connection_fields);
         let webhooks = self.webhooks.values_mut().flat_map(WebhookConfig::connection_fields);

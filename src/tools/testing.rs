@@ -15,7 +15,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{CallIdentity, ToolRegistry};
 use crate::{
-    config::ConfigError,
+    config::{Config, ConfigError},
     store::{Purpose, Store},
 };
 
@@ -50,10 +50,16 @@ impl Mock {
 
 pub fn toolbox(config: &str) -> Result<ToolRegistry, ConfigError> {
     let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    ToolRegistry::new(&toml::from_str(config).unwrap(), http.tls_certs_only([]).build().unwrap(), Vec::new())
+    let mut config: Config = toml::from_str(config).unwrap();
+    config.fill_in(|name| std::env::var(name).ok()).unwrap();
+    ToolRegistry::new(&config, http.tls_certs_only([]).build().unwrap(), Vec::new())
 }
 
 impl ToolRegistry {
+    pub fn set_code(&mut self, name: &str, code: impl super::Tool + 'static) {
+        self.tools.get_mut(name).unwrap().code = Some(Box::new(code));
+    }
+
     /// With an empty store.
     pub async fn attempt(&self, call: &Invocation, caller: &CallIdentity) -> Outcome {
         let folder = tempfile::tempdir().unwrap();
