@@ -17,6 +17,7 @@ pub mod fuzzing;
 mod hub;
 mod memory;
 mod model;
+mod retrieval;
 mod runtime;
 mod store;
 mod telemetry;

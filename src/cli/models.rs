@@ -31,8 +31,10 @@ impl Models {
         let mut pulled = vec![(source.to_string(), file)];
         #[cfg(feature = "local-embeddings")]
         if name.is_none() && config.embeddings.uses_default_model() {
-            let folder =
-                crate::memory::pull_embedder(config.embeddings.mirror.as_ref(), reporter("the embedder".into()));
+            let folder = crate::retrieval::embedder::pull_embedder(
+                config.embeddings.mirror.as_ref(),
+                reporter("the embedder".into()),
+            );
             pulled
                 .push(("embedder".into(), folder.await.map_err(|why| CliError::new(ErrorCode::ModelNotLoaded, why))?));
         }

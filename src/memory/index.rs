@@ -10,10 +10,12 @@ use std::{
 };
 
 use moka::{future::Cache, policy::EvictionPolicy};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
-use super::keywords::Terms;
-use crate::store::{MemoryHead, Result, Searchable, Store, StoreError};
+use crate::{
+    retrieval::{keywords::Terms, rank::Entry},
+    store::{MemoryHead, Result, Searchable, Store, StoreError},
+};
 
 /// For all users together. It has room for one who is at every limit.
 const MAX_BYTES: u64 = 2 << 30;
@@ -30,8 +32,10 @@ pub struct Indexes(Cache<Key, (Arc<UserIndex>, usize)>);
 pub struct UserIndex {
     pub tenant: String,
     pub user: String,
-    /// Held by the search that is making missing vectors.
-    pub filling: Mutex<()>,
+    /// Held by the search that waits for missing vectors.
+    pub waiting: Mutex<()>,
+    /// Tells that search that the job has made some.
+    pub filled: Notify,
     index: Arc<Mutex<Index>>,
 }
 
@@ -43,14 +47,6 @@ pub struct Index {
     head: MemoryHead,
     /// The last revision that it has read. An interrupted refresh goes on from here.
     read_through: i64,
-}
-
-pub struct Entry {
-    pub ordinal: i64,
-    pub tags: Vec<String>,
-    pub terms: Terms,
-    pub embedder: Option<String>,
-    pub vector: Vec<f32>,
 }
 
 impl Indexes {
@@ -66,8 +62,8 @@ impl Indexes {
 
     pub async fn of(&self, tenant: &str, user: &str) -> Arc<UserIndex> {
         let empty = async {
-            let (filling, index) = Default::default();
-            (Arc::new(UserIndex { tenant: tenant.into(), user: user.into(), filling, index }), OVERHEAD_BYTES)
+            let (waiting, filled, index) = Default::default();
+            (Arc::new(UserIndex { tenant: tenant.into(), user: user.into(), waiting, filled, index }), OVERHEAD_BYTES)
         };
         self.0.get_with((tenant.into(), user.into()), empty).await.0
     }

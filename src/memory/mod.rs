@@ -1,19 +1,16 @@
 //! Long-term memory: short statements about a user, and the search over them.
 //!
 //! Nothing here fails for lack of embeddings. A memory is stored without its vector, a search goes by
-//! keywords, and later searches make the vectors that are missing.
+//! keywords, and a job makes the missing vectors once a search finds that the embedder works.
 
-mod embedder;
+mod fill;
 mod index;
-mod keywords;
-mod rank;
 mod search;
 
-#[cfg(feature = "local-embeddings")]
-pub use self::embedder::pull_embedder;
-use self::{embedder::Embedder, index::Indexes};
+use self::{fill::Requests, index::Indexes};
 use crate::{
     config::{Config, ConfigError},
+    retrieval::embedder::Embedder,
     store::{Memory, MemoryEdit, NewMemory, Store, StoreError},
 };
 
@@ -25,6 +22,7 @@ const MAX_PER_USER: usize = 50_000;
 pub struct Memories {
     embedder: Embedder,
     indexes: Indexes,
+    pub fill_requests: Requests,
 }
 
 #[derive(Default)]
@@ -49,7 +47,11 @@ pub enum MemoryError {
 impl Memories {
     /// Loads and contacts nothing.
     pub fn new(config: &Config, http: reqwest::Client) -> Result<Self, ConfigError> {
-        Ok(Self { embedder: Embedder::new(&config.embeddings, http)?, indexes: Indexes::new() })
+        Ok(Self {
+            embedder: Embedder::new(&config.embeddings, http)?,
+            indexes: Indexes::new(),
+            fill_requests: Requests::default(),
+        })
     }
 
     pub async fn search(
@@ -131,10 +133,6 @@ fn clean_tags(tags: &[String]) -> Result<Vec<String>, MemoryError> {
     Ok(clean)
 }
 
-fn first_chars(text: &str, count: usize) -> &str {
-    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
@@ -148,7 +146,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let url = format!("sqlite://{}/test.db", folder.path().display());
         let store = Store::open(&url, Purpose::RunTasks, Duration::ZERO).await.unwrap();
-        let memories = Memories { embedder: Embedder::Off("not needed"), indexes: Indexes::new() };
+        let memories = Memories {
+            embedder: Embedder::Off("not needed"),
+            indexes: Indexes::new(),
+            fill_requests: Requests::default(),
+        };
         let add = async |user: &str| {
             let (id, user, text) = ("call-1".into(), user.into(), "Likes tea.".into());
             let new = NewMemory { id, user, text, tags: Vec::new(), untrusted: false, task_id: None, replaces: None };

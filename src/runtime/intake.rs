@@ -178,7 +178,7 @@ impl Runtime {
     /// For a caller who cancels by hanging up. At shutdown it is the server that hangs up.
     pub fn cancel_unattended(self: &Arc<Self>, tenant: Arc<str>, task_id: String) {
         let runtime = self.clone();
-        self.jobs.spawn(async move {
+        self.work.spawn(async move {
             if !runtime.is_draining()
                 && let Err(error) = runtime.cancel(tenant, vec![task_id]).await
             {
@@ -261,7 +261,7 @@ impl Runtime {
         &self,
         job: impl Future<Output = Result<T, SubmitError>> + Send + 'static,
     ) -> Result<T, SubmitError> {
-        self.jobs.spawn(job).await.unwrap_or(Err(SubmitError::ShuttingDown))
+        self.work.spawn(job).await.unwrap_or(Err(SubmitError::ShuttingDown))
     }
 }
 

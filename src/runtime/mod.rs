@@ -5,6 +5,8 @@ mod intake;
 mod jobs;
 mod prepare;
 mod queue;
+#[cfg(test)]
+mod simulation;
 mod stream;
 mod threads;
 mod worker;
@@ -21,11 +23,11 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    jobs::webhooks::Webhook,
+    jobs::{embedding::EmbeddingQueue, webhooks::Webhook},
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
-    worker::leased_task::WorkerHandle,
+    worker::{journal::Journal, leased_task::WorkerHandle},
 };
 use crate::{
     config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
@@ -73,7 +75,7 @@ impl Registry {
             .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
         let tools = ToolRegistry::new(config, http.clone(), mcp::connect(config).await?)?;
         let agents = AgentRegistry::new(config, &tools)?;
-        let webhook = |(name, webhook): (&String, _)| match Webhook::new(webhook, http.clone()) {
+        let webhook = |(name, webhook): (&String, _)| match Webhook::new(name, webhook, http.clone()) {
             Ok(webhook) => Ok((name.clone(), Arc::new(webhook))),
             Err(problem) => Err(ConfigError::invalid(format!("webhooks.{name}"), problem)),
         };
@@ -93,7 +95,9 @@ impl Registry {
 
 pub struct Runtime {
     pub registry: Registry,
-    pub store: Store,
+    pub store: Arc<Store>,
+    /// The store, as workers use it.
+    journal: Arc<dyn Journal>,
     pub metrics: Metrics,
     pub spans: Option<Spans>,
     node_id: String,
@@ -109,7 +113,7 @@ pub struct Runtime {
     own_tasks: OnceLock<DashSet<Arc<str>>>,
     schedules_changed: Notify,
     /// Work that shutdown waits for.
-    jobs: TaskTracker,
+    work: TaskTracker,
     /// Loops that keep the node alive, and simply end with it.
     background: TaskTracker,
     /// Shutdown in order: start nothing new; drop model calls and reads; drop writes; end the streams.
@@ -122,6 +126,16 @@ pub struct Runtime {
 impl Runtime {
     /// It runs only the tasks submitted to it, until [`Self::serve`] is called.
     pub fn new(registry: Registry, store: Store, spans: Option<Spans>) -> Arc<Self> {
+        let store = Arc::new(store);
+        Self::with_journal(registry, store.clone(), store, spans)
+    }
+
+    fn with_journal(
+        registry: Registry,
+        store: Arc<Store>,
+        journal: Arc<dyn Journal>,
+        spans: Option<Spans>,
+    ) -> Arc<Self> {
         let of_stages = registry.agents.workflows(None).flat_map(|(_, workflow)| &workflow.agent_spec.tools);
         let tools = registry.tools.specs().chain(of_stages).map(|tool| tool.name.clone()).collect();
         let runtime = Arc::new(Self {
@@ -133,13 +147,14 @@ impl Runtime {
             queue_limit: QueueLimit::new(registry.server.max_queued_per_agent),
             registry,
             store,
+            journal,
             admission_locks: AdmissionLocks::new(),
             thread_locks: ThreadLocks::default(),
             events: Arc::default(),
             workers: DashMap::new(),
             own_tasks: OnceLock::new(),
             schedules_changed: Notify::new(),
-            jobs: TaskTracker::new(),
+            work: TaskTracker::new(),
             background: TaskTracker::new(),
             draining: CancellationToken::new(),
             stop_repeatable_work: CancellationToken::new(),
@@ -151,6 +166,7 @@ impl Runtime {
             runtime.until_stopped(runtime.clone().send_notifications());
             runtime.until_stopped(runtime.clone().receive_notifications());
         }
+        runtime.work_on(Arc::new(EmbeddingQueue));
         runtime
     }
 
@@ -160,11 +176,9 @@ impl Runtime {
 
     /// Starts taking up queued tasks, those that a crash left behind too, and all that goes on unasked.
     pub fn serve(self: &Arc<Self>) {
-        self.jobs.spawn(self.clone().dispatch());
+        self.work.spawn(self.clone().dispatch());
         self.until_stopped(self.clone().keep_schedules());
-        for (name, webhook) in &self.registry.webhooks {
-            self.until_stopped(self.clone().send_deliveries(name.clone(), webhook.clone()));
-        }
+        self.registry.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
         self.until_stopped(self.clone().sweep());
         self.until_stopped(self.clone().finish_erasures());
     }
@@ -197,7 +211,7 @@ impl Runtime {
     /// Brings every running task to a point from which any worker can go on.
     pub async fn shut_down(&self) {
         self.draining.cancel();
-        self.jobs.close();
+        self.work.close();
         let write_grace = Duration::from_secs(self.registry.server.shutdown_seconds);
         let first_grace = write_grace.min(REPEATABLE_WORK_GRACE);
         for (grace, then) in [
@@ -205,7 +219,7 @@ impl Runtime {
             (write_grace - first_grace, &self.stop_writes),
             (LAST_COMMIT_GRACE, &self.stopped),
         ] {
-            _ = tokio::time::timeout(grace, self.jobs.wait()).await;
+            _ = tokio::time::timeout(grace, self.work.wait()).await;
             then.cancel();
         }
         _ = tokio::time::timeout(LAST_COMMIT_GRACE, self.flush_notifications()).await;

@@ -9,6 +9,7 @@ mod accounting;
 mod agents;
 mod deliveries;
 mod engines;
+mod jobs;
 mod journal;
 mod keys;
 mod maintenance;
@@ -40,6 +41,7 @@ pub use self::{
     },
     deliveries::{Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus},
     engines::postgres::Notifications,
+    jobs::{Job, JobKind, JobOutcome},
     journal::{
         Append, FORMAT, NewTask, Transition,
         broken::BrokenTask,

@@ -21,11 +21,12 @@ use std::{collections::BTreeMap, time::Duration};
 use dalsegno_core::{Advice, CallError, ErrorCode, Invocation, Outcome, ToolError, ToolSpec, json::excerpt};
 use serde_json::Value;
 
-pub use self::tool::CallIdentity;
+#[cfg(test)]
+pub use self::tool::Tool;
+pub use self::tool::{CallIdentity, ToolCall};
 use self::{
     cache::{Cache, CacheKey},
     registered::{RegisteredTool, ToolDefinition},
-    tool::ToolCall,
 };
 use crate::{
     config::{Config, ConfigError, Scrubber, Tenants},

@@ -21,6 +21,12 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::ModelRegistry;
 use crate::config::Config;
 
+impl ModelRegistry {
+    pub fn set_provider(&mut self, name: &str, provider: impl dalsegno_llm::ModelProvider + 'static) {
+        self.models.get_mut(name).unwrap().provider = Box::new(provider);
+    }
+}
+
 /// `settings` may name an `api` other than chat.
 fn config(base_url: &str, settings: &str) -> Config {
     let api = if settings.starts_with("api =") { "" } else { "api = 'openai-chat'" };

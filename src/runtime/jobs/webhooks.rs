@@ -1,6 +1,6 @@
-//! Sends deliveries, signed as Standard Webhooks. Each webhook has a loop of its own, so a dead one delays no other.
+//! Sends deliveries, signed as Standard Webhooks. Each webhook has a queue of its own, so a dead one delays no other.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use dalsegno_core::{ErrorCode, Event, EventRecord, Failure, json};
@@ -9,8 +9,9 @@ use reqwest::header::CONTENT_TYPE;
 use secrecy::{ExposeSecret, SecretSlice};
 use serde_json::{Value, json};
 use sha2::Sha256;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 
+use super::runner::JobQueue;
 use crate::{
     cause::root_cause,
     clock,
@@ -23,26 +24,21 @@ use crate::{
 const RETRY_SECONDS: [u64; 11] = [2, 5, 20, 60, 300, 1800, 3600, 7200, 18_000, 43_200, 86_400];
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LEASE: Duration = Duration::from_secs(15);
-const MAX_AT_ONCE: usize = 32;
-/// The longest sleep, since another node may queue a delivery and die.
-const IDLE: Duration = Duration::from_secs(5);
-const AFTER_MISS: Duration = Duration::from_millis(200);
 
 pub(in crate::runtime) struct Webhook {
+    name: String,
     url: Expanded,
     key: SecretSlice<u8>,
     pub tenants: Tenants,
     http: reqwest::Client,
-    /// Rung when a delivery has been queued, or an attempt has ended.
     pub wake: Notify,
-    room: Arc<Semaphore>,
 }
 
 impl Webhook {
     /// `http` must not follow redirects.
-    pub fn new(config: &WebhookConfig, http: reqwest::Client) -> Result<Self, String> {
-        let (url, tenants, room) = (config.url.clone(), config.tenants.clone(), Semaphore::new(MAX_AT_ONCE).into());
-        Ok(Self { url, key: config.key()?, tenants, http, wake: Notify::new(), room })
+    pub fn new(name: &str, config: &WebhookConfig, http: reqwest::Client) -> Result<Self, String> {
+        let (url, tenants) = (config.url.clone(), config.tenants.clone());
+        Ok(Self { name: name.into(), url, key: config.key()?, tenants, http, wake: Notify::new() })
     }
 
     /// Each attempt is signed afresh, since receivers refuse an old timestamp.
@@ -62,46 +58,30 @@ impl Webhook {
     }
 }
 
-impl Runtime {
-    pub(in crate::runtime) async fn send_deliveries(self: Arc<Self>, name: String, webhook: Arc<Webhook>) {
-        while !self.is_draining() {
-            let pause = self.delivery_round(&name, &webhook).await.unwrap_or_else(|error| {
-                tracing::error!(%error, "cannot read the deliveries");
-                IDLE
-            });
-            _ = tokio::time::timeout(pause, webhook.wake.notified()).await;
-        }
+impl JobQueue for Webhook {
+    type Job = Delivery;
+    const NAME: &str = "deliveries";
+    const MAX_AT_ONCE: usize = 32;
+
+    fn wake<'a>(&'a self, _: &'a Runtime) -> &'a Notify {
+        &self.wake
     }
 
-    /// Returns how long it may sleep if nothing wakes it.
-    async fn delivery_round(self: &Arc<Self>, name: &str, webhook: &Arc<Webhook>) -> store::Result<Duration> {
-        let (room, due_in) = (webhook.room.available_permits(), self.store.next_delivery(name).await?.unwrap_or(IDLE));
-        if room == 0 || !due_in.is_zero() {
-            return Ok(if room == 0 { IDLE } else { due_in.min(IDLE) });
-        }
-        for delivery in self.store.claim_deliveries(name, room, LEASE).await? {
-            let (runtime, webhook, place) = (self.clone(), webhook.clone(), webhook.room.clone().try_acquire_owned());
-            self.jobs.spawn(async move {
-                // An attempt that leaves no note is made again when its lease ends.
-                if let Some(Err(error)) =
-                    runtime.stop_repeatable_work.run_until_cancelled(runtime.deliver(&webhook, &delivery)).await
-                {
-                    tracing::error!(%error, "cannot note a delivery");
-                }
-                drop(place);
-                webhook.wake.notify_one();
-            });
-        }
-        Ok(AFTER_MISS)
+    async fn due_in(&self, runtime: &Runtime) -> store::Result<Option<Duration>> {
+        runtime.store.next_delivery(&self.name).await
     }
 
-    async fn deliver(&self, webhook: &Webhook, delivery: &Delivery) -> store::Result<()> {
-        let Delivery { id, tenant, task_id, seq, attempts, .. } = delivery;
-        let first = self.store.of(tenant).records(task_id, 0, 1).await?.pop();
-        let told = self.store.of(tenant).records(task_id, seq - 1, 1).await?.pop();
+    async fn claim(&self, runtime: &Runtime, limit: usize) -> store::Result<Vec<Delivery>> {
+        runtime.store.claim_deliveries(&self.name, limit, LEASE).await
+    }
+
+    async fn run(&self, Runtime { store, .. }: &Runtime, delivery: Delivery) -> store::Result<()> {
+        let Delivery { id, tenant, task_id, seq, attempts, .. } = &delivery;
+        let first = store.of(tenant).records(task_id, 0, 1).await?.pop();
+        let told = store.of(tenant).records(task_id, seq - 1, 1).await?.pop();
         // The task may have been erased meanwhile.
-        let Some(body) = first.zip(told).and_then(|(first, told)| body(delivery, first, told)) else { return Ok(()) };
-        let (status, error) = match webhook.send(id, json::text(&body)).await {
+        let Some(body) = first.zip(told).and_then(|(first, told)| body(&delivery, first, told)) else { return Ok(()) };
+        let (status, error) = match self.send(id, json::text(&body)).await {
             Ok(status @ 200..300) => (Some(status), None),
             Ok(status @ 300..400) => {
                 (Some(status), Some(Failure::new(ErrorCode::Redirected, "redirects are not followed")))
@@ -115,7 +95,7 @@ impl Runtime {
         if error.is_some() {
             tracing::warn!(task_id, webhook = delivery.webhook, attempts, status, "a delivery failed");
         }
-        self.store.note_attempt(delivery, &DeliveryAttempt { status, error, retry_in }).await
+        store.note_attempt(&delivery, &DeliveryAttempt { status, error, retry_in }).await
     }
 }
 

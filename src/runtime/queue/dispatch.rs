@@ -70,7 +70,7 @@ impl Runtime {
     pub fn serve_own(self: &Arc<Self>) {
         let runtime = self.clone();
         _ = self.own_tasks.set(Default::default());
-        self.jobs.spawn(self.draining.clone().run_until_cancelled_owned(async move {
+        self.work.spawn(self.draining.clone().run_until_cancelled_owned(async move {
             while let Some(own) = runtime.own_tasks.get() {
                 _ = tokio::time::timeout(OWN_POLL, runtime.pool.wake.notified()).await;
                 let task_ids: Vec<_> = own.iter().map(|task_id| task_id.to_string()).collect();
@@ -122,6 +122,6 @@ impl Runtime {
             }
             drop(slot);
         };
-        self.jobs.spawn(work.instrument(span));
+        self.work.spawn(work.instrument(span));
     }
 }

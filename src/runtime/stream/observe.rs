@@ -32,7 +32,7 @@ impl Runtime {
                     tracing::warn!(%error, "the task's spans were not exported");
                 }
             };
-            self.jobs.spawn(export.in_current_span());
+            self.work.spawn(export.in_current_span());
         }
     }
 

@@ -102,7 +102,7 @@ impl LeasedTask {
         runtime.workers.insert(task_id.clone(), handle.clone());
         let registration = Registration { runtime: runtime.clone(), task_id: task_id.clone(), handle };
         let load = || async {
-            let journal = runtime.store.of(&queue.tenant).journal(task_id).await?;
+            let journal = runtime.journal.read(&lease).await?;
             runtime.session(&queue.tenant, task_id.clone(), &journal).await.map(Box::new)
         };
         let session = match fresh {
@@ -227,7 +227,7 @@ impl LeasedTask {
     }
 
     async fn unread_signals(&self) -> store::Result<(i64, Vec<Signal>)> {
-        Box::pin(retry_db(&self.runtime, || self.runtime.store.signals(&self.lease, self.inbox_cursor))).await
+        retry_db(&self.runtime, || self.runtime.journal.signals(&self.lease, self.inbox_cursor)).await
     }
 
     fn number(&self, event: Event) -> Arc<EventRecord> {
@@ -262,7 +262,7 @@ impl LeasedTask {
             children: std::mem::take(&mut self.children),
         });
         let sent = Instant::now();
-        let is_accepted = retry_db(&self.runtime, || self.runtime.store.append(append.clone())).await?;
+        let is_accepted = retry_db(&self.runtime, || self.runtime.journal.append(append.clone())).await?;
         if !is_accepted && !Box::pin(self.landed_earlier(&append)).await? {
             self.registration.handle.notify();
             return Ok(false);
@@ -279,9 +279,8 @@ impl LeasedTask {
 
     /// Why was an append refused? An attempt that seemed to fail may have landed after all.
     async fn landed_earlier(&self, append: &Append) -> Result<bool, WorkerError> {
-        let Lease { task_id, queue, epoch } = &self.lease;
-        let head = retry_db(&self.runtime, || self.runtime.store.of(&queue.tenant).head(task_id)).await?;
-        let head = head.filter(|head| head.epoch == *epoch).ok_or(WorkerError::Lost)?;
+        let head = retry_db(&self.runtime, || self.runtime.journal.head(&self.lease)).await?;
+        let head = head.filter(|head| head.epoch == self.lease.epoch).ok_or(WorkerError::Lost)?;
         let is_untouched = head.seq == append.after_seq && head.status == Transition::Continue.status();
         Ok(!is_untouched)
     }

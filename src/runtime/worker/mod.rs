@@ -5,4 +5,5 @@ pub mod broken;
 pub mod children;
 pub mod driver;
 pub mod heartbeat;
+pub mod journal;
 pub mod leased_task;

@@ -10,6 +10,7 @@ use crate::{
 
 const RECOUNT: &str = "UPDATE memory_heads SET memories = $3 WHERE tenant = $1 AND user_id = $2";
 const DROP_HEAD: &str = "DELETE FROM memory_heads WHERE tenant = $1 AND user_id = $2";
+const DROP_JOB: &str = "DELETE FROM jobs WHERE tenant = $1 AND kind = 'embed' AND subject = $2";
 
 /// What is `None` stays as it is.
 pub struct MemoryEdit {
@@ -152,7 +153,10 @@ impl TenantStore<'_> {
             }
             let settle = match count - erased as i64 {
                 left @ 1.. => sqlx::query(RECOUNT).bind(self.tenant).bind(user).bind(left),
-                _ => sqlx::query(DROP_HEAD).bind(self.tenant).bind(user),
+                _ => {
+                    sqlx::query(DROP_JOB).bind(self.tenant).bind(user).execute(&mut *transaction).await?;
+                    sqlx::query(DROP_HEAD).bind(self.tenant).bind(user)
+                }
             };
             settle.execute(&mut *transaction).await?;
             transaction.commit().await?;

@@ -58,6 +58,31 @@ async fn a_change_of_model_embeds_again_and_never_compares_with_old_vectors() {
 }
 
 #[tokio::test]
+async fn a_job_that_a_crash_cut_short_goes_on_without_a_search() {
+    let (embedder, server) = start_with_embedder().await;
+    add(&server, "Has a dog.").await;
+    let site = server.kill();
+    let name = site.sql("SELECT embedder FROM memories").await.remove(0);
+    let target = format!(r#"{{"embedder":"{name}","dimensions":{}}}"#, name.rsplit('/').next().unwrap());
+    site.execute("UPDATE memories SET embedder = NULL, embedding = NULL").await;
+    embedder.take_texts();
+    let leased_job = format!(
+        "INSERT INTO jobs (tenant, kind, subject, argument, attempts, due_at)
+         SELECT tenant, 'embed', user_id, '{target}', 1, 0 FROM memory_heads"
+    );
+    site.execute(&leased_job).await;
+    let server = site.serve().await;
+    eventually("the job to end", async || site.sql("SELECT kind FROM jobs").await.is_empty()).await;
+    assert_eq!(site.sql("SELECT embedder FROM memories").await, [name]);
+    assert_eq!(embedder.take_texts(), ["Has a dog."]);
+
+    site.execute(&leased_job.replace(", 0 FROM", ", 9000000000000 FROM")).await;
+    let user = site.sql("SELECT subject FROM jobs").await.remove(0);
+    assert!(server.delete(&format!("/v1/users/{user}")).await.status < 300);
+    assert_eq!(site.sql("SELECT kind FROM jobs").await, [""; 0]);
+}
+
+#[tokio::test]
 async fn what_an_endpoint_turns_down_is_sent_in_smaller_parts_and_holds_up_nothing_else() {
     let (embedder, server) = start_with_embedder().await;
     let long = format!("Has a dog{}", ", you know".repeat(100));

@@ -1,14 +1,20 @@
-//! Fuses keywords with vectors: each score is scaled to run from 0 to 1 over the user's memories, and the two are added.
+//! Fuses keywords with vectors: each score is scaled to run from 0 to 1 over the texts searched, and the two are added.
 
 use std::collections::HashMap;
 
-use super::{
-    index::{Entry, Index},
-    keywords::{Terms, bm25},
-};
+use super::keywords::{Terms, bm25};
 use crate::store::Embedding;
 
-/// Where each memory's likeness to the query comes from.
+/// One text, as a search needs it.
+pub struct Entry {
+    pub ordinal: i64,
+    pub tags: Vec<String>,
+    pub terms: Terms,
+    pub embedder: Option<String>,
+    pub vector: Vec<f32>,
+}
+
+/// Where each text's likeness to the query comes from.
 pub enum Cosines {
     None,
     /// The query's vector, to compare with those in the index.
@@ -29,12 +35,18 @@ impl Cosines {
     }
 }
 
-/// Ids, best first, and the newer first among equals. A memory without a vector must share a term with the query.
+/// Ids, best first, and the newer first among equals. A text without a vector must share a term with the query.
 ///
 /// There is no cut-off, because a right answer's cosine can be lower than that of an unrelated pair.
-pub fn best(index: &Index, query: &str, cosines: &Cosines, tag: Option<&str>, limit: usize) -> Vec<String> {
+pub fn best(
+    index: &HashMap<String, Entry>,
+    query: &str,
+    cosines: &Cosines,
+    tag: Option<&str>,
+    limit: usize,
+) -> Vec<String> {
     let has_tag = |entry: &Entry| tag.is_none_or(|tag| entry.tags.iter().any(|own| own == tag));
-    let entries: Vec<_> = index.entries.iter().filter(|(_, entry)| has_tag(entry)).collect();
+    let entries: Vec<_> = index.iter().filter(|(_, entry)| has_tag(entry)).collect();
     let keywords = bm25(&Terms::of(query), &entries.iter().map(|(_, entry)| &entry.terms).collect::<Vec<_>>());
     let cosines: Vec<_> = entries.iter().map(|(id, entry)| cosines.of(id, entry)).collect();
 

@@ -14,7 +14,7 @@ use url::Url;
 use super::{PATIENCE, embedding, root_cause};
 use crate::{
     config::{ConfigError, EmbeddingsConfig, Expanded},
-    memory::first_chars,
+    retrieval::first_chars,
     store::Embedding,
 };
 

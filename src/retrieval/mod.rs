@@ -1,0 +1,9 @@
+//! Hybrid search over texts: keywords, vectors, and the ranking that joins them. It reads and writes no table.
+
+pub mod embedder;
+pub mod keywords;
+pub mod rank;
+
+pub fn first_chars(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}

@@ -1,0 +1,84 @@
+//! Background work that has no table of its own. A claim is a lease: the job falls due again if nothing is heard of it.
+
+use std::time::Duration;
+
+use dalsegno_core::json;
+use serde::Serialize;
+
+use super::{Result, Store, on_db, sql};
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobKind {
+    /// Makes the vectors that a user's memories lack.
+    Embed,
+}
+
+pub struct Job {
+    pub kind: JobKind,
+    pub tenant: String,
+    /// What it is about. A tenant has one job of a kind for each.
+    pub subject: String,
+    pub argument: String,
+    /// It fences off a node whose lease has ended.
+    pub attempts: i64,
+}
+
+pub enum JobOutcome {
+    Done,
+    /// It goes to the back of the queue.
+    HasMore,
+}
+
+impl Store {
+    /// Does nothing if the subject has such a job already.
+    pub async fn add_job(&self, job: &Job) -> Result<()> {
+        Ok(on_db!(&self.write, |pool| {
+            let insert = sqlx::query(sql!(
+                "INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ($1, $2, $3, $4, " now ")
+                 ON CONFLICT DO NOTHING"
+            ));
+            let insert = insert.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(&job.argument);
+            insert.execute(pool).await.map(drop)
+        })?)
+    }
+
+    /// How long until the next is due, if there is one.
+    pub async fn next_job(&self, kind: JobKind) -> Result<Option<Duration>> {
+        let due_in: Option<i64> = on_db!(&self.read, |pool| {
+            let select = sql!("SELECT min(due_at) - " now " FROM jobs WHERE kind = $1");
+            sqlx::query_scalar(select).bind(json::name(&kind)).fetch_one(pool).await
+        })?;
+        Ok(due_in.map(|millis| Duration::from_millis(millis.try_into().unwrap_or(0))))
+    }
+
+    pub async fn claim_jobs(&self, kind: JobKind, limit: usize, lease: Duration) -> Result<Vec<Job>> {
+        let rows: Vec<(String, String, String, i64)> = on_db!(&self.write, |pool| {
+            // Asking again whether it is due leaves alone what another node has just taken.
+            let claim = sqlx::query_as(sql!(
+                "UPDATE jobs SET attempts = attempts + 1, due_at = " now " + $3
+                 WHERE kind = $1 AND due_at + 0 <= " now " AND (tenant, subject) IN (
+                     SELECT tenant, subject FROM jobs WHERE kind = $1 AND due_at <= " now " ORDER BY due_at LIMIT $2)
+                 RETURNING tenant, subject, argument, attempts"
+            ));
+            claim.bind(json::name(&kind)).bind(limit as i64).bind(lease.as_millis() as i64).fetch_all(pool).await
+        })?;
+        let job = |(tenant, subject, argument, attempts)| Job { kind, tenant, subject, argument, attempts };
+        Ok(rows.into_iter().map(job).collect())
+    }
+
+    pub async fn settle_job(&self, job: &Job, outcome: JobOutcome) -> Result<()> {
+        Ok(on_db!(&self.write, |pool| {
+            let statement = sqlx::query(match outcome {
+                JobOutcome::Done => {
+                    "DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
+                }
+                JobOutcome::HasMore => sql!(
+                    "UPDATE jobs SET due_at = " now " WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
+                ),
+            });
+            let statement = statement.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject);
+            statement.bind(job.attempts).execute(pool).await.map(drop)
+        })?)
+    }
+}
