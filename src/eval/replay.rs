@@ -116,7 +116,14 @@ impl ReplayDriver<'_> {
     fn redo(&mut self, EventRecord { at, event, .. }: &EventRecord, previous: Time) -> Result<Option<Event>, Instead> {
         let ask = self.ask.take();
         if let Some((call_id, outcome)) = self.outcome(event) {
-            return Ok(self.session.tool_returned(&call_id, outcome, *at));
+            return Ok(match (self.session.tool_returned(&call_id, outcome, *at), event) {
+                // A refusal that follows an attempt with no answer is stored as unknown too, but is not tried again.
+                (Some(Event::ToolRetrying { reason, .. }), Event::ToolCompleted(_)) => {
+                    let refusal = ToolError::new(ErrorCode::ToolFailed, reason, Advice::GiveUp);
+                    self.session.tool_returned(&call_id, Outcome::Failed(refusal), *at)
+                }
+                (replayed, _) => replayed,
+            });
         }
         if let Event::ToolStarted { call_id, .. } = event {
             return self.start(call_id, event).map(Some);

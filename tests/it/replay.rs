@@ -155,3 +155,19 @@ async fn an_export_replays_anywhere_also_when_redacted() {
     }
     server.get(&format!("/v1/tasks/{id}/export?redact=(")).await.assert_error(400, "invalid_request", "redact");
 }
+
+#[tokio::test]
+async fn a_refusal_after_an_attempt_with_no_answer_replays() {
+    use axum::http::StatusCode;
+    let statuses = std::sync::Arc::new(std::sync::Mutex::new(vec![StatusCode::CONFLICT, StatusCode::BAD_GATEWAY]));
+    let shop = listen(axum::Router::new().fallback(async move || statuses.lock().unwrap().pop().unwrap())).await;
+    let config = format!(
+        "tools.save = {{ type = 'http', url = '{shop}', description = 'd', effect = 'idempotent', approval = 'never' }}
+         agents.test.tools = ['save']"
+    );
+    let mock = Mock::start(one_step(calls([("save", json!({}))]))).await;
+    let server = Site::new(&mock, &config).await.serve().await;
+    let (id, _) = server.run("go").await;
+    assert_eq!(server.outcomes(&id, 1).await, ["unknown outcome_unknown"]);
+    assert_eq!(server.post(&format!("/v1/tasks/{id}/replay"), json!({})).await.expect(200)["identical"], true);
+}
