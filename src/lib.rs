@@ -17,6 +17,7 @@ pub mod fuzzing;
 mod hub;
 mod memory;
 mod model;
+mod registry;
 mod retrieval;
 mod runtime;
 mod store;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use clap::Args;
-use dalsegno_inference::{ChatModel, ChatRequest, ToolCall};
+use dalsegno_inference::{ChatModel, ChatRequest, GeneratedCall};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -72,7 +72,7 @@ impl Model<'_> {
                 let request = ChatRequest { today: Some(today()), ..ChatRequest::deserialize(body)? };
                 let reply = model.chat(&request, &mut |_| ControlFlow::Continue(()))?;
                 let call =
-                    |ToolCall { name, arguments }| json!({ "function": { "name": name, "arguments": arguments } });
+                    |GeneratedCall { name, arguments }| json!({ "function": { "name": name, "arguments": arguments } });
                 let calls: Vec<_> = reply.calls.into_iter().map(call).collect();
                 let usage =
                     json!({ "prompt_tokens": reply.prompt_tokens, "completion_tokens": reply.completion_tokens });

@@ -117,7 +117,7 @@ async fn create_memory(
 ) -> Result<(StatusCode, Json<Memory>), ApiError> {
     check_label("user", &user, MAX_LABEL_CHARS)?;
     let new = NewMemory { id: Uuid::now_v7().to_string(), user, text, tags, untrusted, task_id: None, replaces };
-    let memory = app.runtime.registry.memories.add(&app.runtime.store, &principal.tenant, new).await?;
+    let memory = app.runtime.settings.memories.add(&app.runtime.store, &principal.tenant, new).await?;
     Ok((StatusCode::CREATED, Json(memory)))
 }
 
@@ -143,7 +143,7 @@ async fn list_memories(
         return Err(ApiError::invalid("after", "a search has only one page; raise `limit` instead"));
     }
     let Found { memories, warning } =
-        app.runtime.registry.memories.search_tagged(store, tenant, &user, &query, tag, limit).await?;
+        app.runtime.settings.memories.search_tagged(store, tenant, &user, &query, tag, limit).await?;
     Ok(Json(MemoryPage { data: memories, has_more: false, warning }))
 }
 
@@ -156,7 +156,7 @@ async fn erase_memories(
     Query(UserQuery { user }): Query<UserQuery>,
 ) -> Result<Json<ErasedMemories>, ApiError> {
     check_label("user", &user, MAX_LABEL_CHARS)?;
-    let erased = app.runtime.registry.memories.erase_all(&app.runtime.store, &principal.tenant, &user).await?;
+    let erased = app.runtime.settings.memories.erase_all(&app.runtime.store, &principal.tenant, &user).await?;
     Ok(Json(ErasedMemories { erased }))
 }
 
@@ -184,7 +184,7 @@ async fn update_memory(
     Body(UpdateMemory { text, tags, untrusted }): Body<UpdateMemory>,
 ) -> Result<Json<Memory>, ApiError> {
     let edit = MemoryEdit { text, tags, untrusted };
-    let edited = app.runtime.registry.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;
+    let edited = app.runtime.settings.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;
     let memory = edited.ok_or_else(|| ApiError::not_found("memory", &id))?;
     let (user, text, tags, task_id) = Default::default();
     Ok(Json(if principal.may_read() { memory } else { Memory { user, text, tags, task_id, ..memory } }))

@@ -59,7 +59,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
 }
 
 pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator) -> Router {
-    let origins = runtime.registry.server.cors_origins.clone();
+    let origins = runtime.settings.server.cors_origins.clone();
     let app = Arc::new(App { runtime, authenticator, revocations: Revocations::default() });
     let router = Router::from(routes())
         .merge(console::routes())

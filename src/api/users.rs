@@ -71,7 +71,7 @@ pub async fn erase_user(
         return Err(busy());
     }
     // Last, since a task could still have stored one.
-    runtime.registry.memories.erase_all(&runtime.store, tenant, &user).await?;
+    runtime.settings.memories.erase_all(&runtime.store, tenant, &user).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::{CliError, Options, say};
 use crate::{
     config::{Config, DEFAULT_TENANT},
-    runtime::{Agent, Registry},
+    registry::{Agent, Registry},
+    runtime::Settings,
     tools::lint,
 };
 
@@ -50,7 +51,7 @@ impl Finding {
 impl Check {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let config = options.config()?;
-        let registry = Registry::new(&config).await?;
+        let (settings, registry) = Settings::load(&config).await?;
         let describe = |(name, agent): (&str, &Agent)| {
             let definition = &agent.definition;
             let summary = format!("model {}, tools [{}]", definition.model, definition.tools.join(", "));
@@ -66,7 +67,7 @@ impl Check {
         if self.live {
             findings.extend(join_all(registry.agents.models().map(|spec| try_model(&registry, spec))).await);
             findings.extend(try_tools(&registry).await);
-            findings.extend(try_embeddings(&config, &registry).await);
+            findings.extend(try_embeddings(&config, &settings).await);
         }
 
         let ok = findings.iter().all(|finding| finding.ok);
@@ -132,11 +133,11 @@ async fn try_model(registry: &Registry, spec: &ModelSpec) -> Finding {
 }
 
 /// Never the default model, so that a check downloads nothing.
-async fn try_embeddings(config: &Config, registry: &Registry) -> Option<Finding> {
+async fn try_embeddings(config: &Config, settings: &Settings) -> Option<Finding> {
     if config.embeddings.base_url.is_none() && config.embeddings.folder.is_none() {
         return None;
     }
-    let outcome = registry.memories.check().await.map(|dimensions| format!("its vectors have {dimensions} dimensions"));
+    let outcome = settings.memories.check().await.map(|dimensions| format!("its vectors have {dimensions} dimensions"));
     Some(Finding::new("embeddings".into(), outcome))
 }
 

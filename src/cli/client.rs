@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::{self, Authenticator, ErrorBody, TENANT_HEADER},
     config::{Config, ServerConfig},
-    runtime::{Registry, Runtime},
+    runtime::{Runtime, Settings},
     store::{Purpose, Store, StoreError},
 };
 
@@ -73,7 +73,8 @@ impl Client {
         // Whoever can open the database is the operator. The key keeps other users of this machine out.
         let key = api::new_secret("own").map_err(|error| CliError::new(ErrorCode::Io, error.to_string()))?;
         let authenticator = Authenticator::new(Some(&key), NonZeroU32::MAX);
-        let runtime = Runtime::new(Registry::new(&config?).await?, store, None);
+        let (settings, registry) = Settings::load(&config?).await?;
+        let runtime = Runtime::new(settings, registry, store, None);
         if purpose == Purpose::RunTasks {
             runtime.serve_own();
         }

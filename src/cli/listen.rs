@@ -71,7 +71,7 @@ impl Server {
             address.set_ip([127, 0, 0, 1].into());
         }
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        let limits = Limits { max_connections, request_time: runtime.registry.server.request_time() };
+        let limits = Limits { max_connections, request_time: runtime.settings.server.request_time() };
         connections.spawn(accept(
             listener,
             api::router(runtime.clone(), authenticator),

@@ -30,7 +30,7 @@ use dalsegno_core::ErrorCode;
 use dalsegno_sandbox::process;
 
 use self::error::CliError;
-use crate::{config::Config, runtime::Registry};
+use crate::{config::Config, registry::Registry, runtime::Settings};
 
 /// Runs tool-using LLM agents durably behind an HTTP API.
 #[derive(Parser)]
@@ -71,8 +71,8 @@ impl Options {
         Ok(Config::load(self.config.as_deref())?)
     }
 
-    async fn registry(&self) -> Result<Registry, CliError> {
-        Ok(Registry::new(&self.config()?).await?)
+    async fn load(&self) -> Result<(Settings, Registry), CliError> {
+        Ok(Settings::load(&self.config()?).await?)
     }
 }
 

@@ -58,7 +58,7 @@ impl ReplayTask {
         let export = TaskExport::parse(&super::read_file(Path::new(&self.task))?).map_err(invalid)?;
         let mut other = None;
         if let Some(name) = &self.agent {
-            let registry = options.registry().await?;
+            let (_, registry) = options.load().await?;
             let mut all = registry.agents.agents().chain(registry.agents.workflows(None));
             let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.agent_spec.clone());
             other =

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
 use dalsegno_core::ErrorCode;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     CliError, Options,
@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     api::Authenticator,
-    config::{ASSISTANT, DEMO},
-    runtime::{Registry, Runtime},
+    config::{ASSISTANT, Config, DEMO},
+    registry::Registry,
+    runtime::{Runtime, Settings},
     store::{Purpose, Store},
     telemetry::{Spans, logs},
 };
@@ -39,11 +40,11 @@ impl Serve {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let _log = logs::start(self.log_format);
         let spans = Spans::from_environment().map_err(|cause| CliError::new(ErrorCode::InvalidTelemetry, cause))?;
-        let mut registry = options.registry().await?;
-        let max_connections = fit_to_file_limit(&mut registry)?;
+        let (mut settings, registry) = options.load().await?;
+        let max_connections = fit_to_file_limit(&mut settings)?;
         let address = listen::resolve(&self.listen).await?;
-        let authenticator = Authenticator::new(admin_key()?.as_deref(), registry.server.requests_per_minute);
-        let store = Store::open(options.database(), Purpose::RunTasks, registry.server.lease()).await?;
+        let authenticator = Authenticator::new(admin_key()?.as_deref(), settings.server.requests_per_minute);
+        let store = Store::open(options.database(), Purpose::RunTasks, settings.server.lease()).await?;
         let needs_key = authenticator.needs_key(&store).await?;
         if !needs_key && !address.ip().is_loopback() {
             let advice = "make one with `dalsegno keys create --tenant default`, or set DALSEGNO_ADMIN_KEY";
@@ -55,21 +56,34 @@ impl Serve {
 
         let listener = listen::bind(address)?;
         let stop = listen::stop_signal()?;
+        let hang_ups = signal(SignalKind::hangup())?;
         // Past a limit on the size of files, a write should fail as on a full disk, and not end the process.
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
-        let runtime = Runtime::new(registry, store, spans);
+        let runtime = Runtime::new(settings, registry, store, spans);
         runtime.install_schedules().await?;
         let server = Server::start(listener, runtime.clone(), authenticator, max_connections)?;
         runtime.store.announce(&server.url)?;
         runtime.serve();
-        _ = greet(&server.url, &runtime.registry, needs_key, options.json);
+        _ = greet(&server.url, &runtime.registry(), needs_key, options.json);
 
-        stop.await;
+        tokio::select! {
+            () = stop => {}
+            () = reload_on(hang_ups, &runtime, options) => {}
+        }
         tracing::info!("shutting down; unfinished tasks go on after the next start");
         let second_signal = listen::stop_signal()?;
         tokio::select! {
             () = server.stop() => Ok(ExitCode::SUCCESS),
             () = second_signal => Ok(ExitCode::FAILURE),
+        }
+    }
+}
+
+async fn reload_on(mut signals: Signal, runtime: &Runtime, options: &Options) {
+    while signals.recv().await.is_some() {
+        match async { runtime.reload(&Config::load(options.config.as_deref())?).await }.await {
+            Ok(revision) => tracing::info!(revision, "the config was reloaded"),
+            Err(error) => tracing::error!(%error, "the config was not reloaded, and nothing has changed"),
         }
     }
 }
@@ -85,10 +99,10 @@ fn admin_key() -> Result<Option<String>, CliError> {
 }
 
 /// Tasks beyond what the descriptors allow should queue, not fail. Returns how many are left for callers.
-fn fit_to_file_limit(registry: &mut Registry) -> std::io::Result<usize> {
+fn fit_to_file_limit(settings: &mut Settings) -> std::io::Result<usize> {
     let files = rlimit::increase_nofile_limit(u64::MAX)?;
     let room = (files.saturating_sub(RESERVED_FILES) / FILES_PER_TASK).max(1);
-    let workers = &mut registry.server.workers;
+    let workers = &mut settings.server.workers;
     if *workers as u64 > room {
         *workers = room as usize;
         tracing::info!(workers, open_file_limit = files, "fewer workers than configured, to fit the open-file limit");

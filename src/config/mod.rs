@@ -24,6 +24,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 #[cfg(feature = "local-models")]
@@ -45,7 +46,7 @@ pub use self::{
     workflow::{StageConfig, WorkflowConfig},
 };
 
-use dalsegno_core::check_name;
+use dalsegno_core::{check_name, json};
 
 pub const DEFAULT_FILE: &str = "dalsegno.toml";
 
@@ -85,6 +86,9 @@ pub struct Config {
     pub schedules: BTreeMap<String, ScheduleConfig>,
     pub webhooks: BTreeMap<String, WebhookConfig>,
     pub spend_limits: Vec<SpendLimit>,
+    /// A hash of each section that a running server cannot change.
+    #[serde(skip)]
+    pub fixed_sections: BTreeMap<String, String>,
 }
 
 impl Config {
@@ -113,6 +117,9 @@ impl Config {
 
     fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
         let mut config: Self = parse_toml(path, text)?;
+        let mut sections: BTreeMap<String, Value> = parse_toml(path, text)?;
+        sections.retain(|name, _| !["models", "tools", "agents", "workflows"].contains(&name.as_str()));
+        config.fixed_sections = sections.into_iter().map(|(name, it)| (name, json::request_hash(&it))).collect();
         let folder = path.parent().unwrap_or(Path::new(""));
         config.models.values_mut().for_each(|model| model.folder = folder.into());
         let scripts = config.models.values_mut().map(|model| &mut model.script);

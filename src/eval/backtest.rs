@@ -60,7 +60,7 @@ impl Backtest {
             let has_own_world = export.spec().is_some_and(|it| it.recorded.is_some())
                 || export.agent.tools.iter().any(|tool| tool.from_request);
             if matches!(against, Against::Current) && !current.contains_key(name) {
-                let agent = runtime.registry.agents.current(&runtime.store, tenant, name).await?;
+                let agent = runtime.registry().agents.current(&runtime.store, tenant, name).await?;
                 current.insert(name.clone(), agent.and_then(Result::ok).map(|agent| agent.agent_spec));
             }
             match (against, current.get(name)) {

@@ -81,7 +81,7 @@ impl Runtime {
         if self.is_draining() {
             return Err(SubmitError::ShuttingDown);
         }
-        self.registry.agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec).await?;
+        self.registry().agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec).await?;
         let queue = QueueKey { tenant: tenant.clone(), agent: spec.agent.as_str().into() };
         let slot = if awaits_turn { None } else { self.pool.admit(&queue) };
         let _place_in_queue = match slot {

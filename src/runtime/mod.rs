@@ -1,10 +1,10 @@
 //! Runs tasks: takes them in, gives each a worker, and tells whoever listens what happened.
 
-mod agents;
 mod intake;
 mod jobs;
 mod prepare;
 mod queue;
+mod settings;
 #[cfg(test)]
 mod simulation;
 mod stream;
@@ -12,8 +12,7 @@ mod threads;
 mod worker;
 
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, RwLock},
     time::Duration,
 };
 
@@ -23,25 +22,22 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    jobs::{embedding::EmbeddingQueue, webhooks::Webhook},
+    jobs::embedding::EmbeddingQueue,
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
     worker::{journal::Journal, leased_task::WorkerHandle},
 };
 use crate::{
-    config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
-    memory::Memories,
-    model::ModelRegistry,
+    registry::Registry,
     store::{self, Store, StoreError, ThreadTurn},
     telemetry::{Metrics, Spans},
-    tools::{ToolRegistry, mcp},
 };
 
 pub use self::{
-    agents::{Agent, AgentRegistry},
     intake::{Submission, SubmitError},
     jobs::retention::UPLOAD_LIFETIME,
+    settings::Settings,
     stream::subscription::{Delta, StreamItem, Subscription},
     threads::OnBusy,
 };
@@ -51,50 +47,9 @@ const REPEATABLE_WORK_GRACE: Duration = Duration::from_secs(5);
 /// How long the last commits may take once all work has been stopped.
 const LAST_COMMIT_GRACE: Duration = Duration::from_secs(2);
 
-/// All that the config defines, checked and ready to use.
-pub struct Registry {
-    pub server: ServerConfig,
-    spend_limits: Vec<SpendLimit>,
-    pub models: ModelRegistry,
-    pub memories: Memories,
-    pub tools: ToolRegistry,
-    pub agents: AgentRegistry,
-    schedules: BTreeMap<String, ScheduleConfig>,
-    webhooks: BTreeMap<String, Arc<Webhook>>,
-}
-
-impl Registry {
-    /// Starts or contacts the MCP servers, since only they know their tools.
-    pub async fn new(config: &Config) -> Result<Self, ConfigError> {
-        let http = reqwest::Client::builder()
-            .user_agent(concat!("dalsegno/", env!("CARGO_PKG_VERSION")))
-            // A redirect could carry credentials elsewhere, or send a write twice.
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
-            .build()
-            .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
-        let tools = ToolRegistry::new(config, http.clone(), mcp::connect(config).await?)?;
-        let agents = AgentRegistry::new(config, &tools)?;
-        let webhook = |(name, webhook): (&String, _)| match Webhook::new(name, webhook, http.clone()) {
-            Ok(webhook) => Ok((name.clone(), Arc::new(webhook))),
-            Err(problem) => Err(ConfigError::invalid(format!("webhooks.{name}"), problem)),
-        };
-        let registry = Self {
-            webhooks: config.webhooks.iter().map(webhook).collect::<Result<_, _>>()?,
-            schedules: config.schedules.clone(),
-            server: config.server.clone(),
-            spend_limits: config.spend_limits.clone(),
-            memories: Memories::new(config, http.clone())?,
-            models: ModelRegistry::new(config, http)?,
-            tools,
-            agents,
-        };
-        registry.check_schedules(config).map(|()| registry)
-    }
-}
-
 pub struct Runtime {
-    pub registry: Registry,
+    pub settings: Settings,
+    registry: RwLock<Arc<Registry>>,
     pub store: Arc<Store>,
     /// The store, as workers use it.
     journal: Arc<dyn Journal>,
@@ -125,27 +80,27 @@ pub struct Runtime {
 
 impl Runtime {
     /// It runs only the tasks submitted to it, until [`Self::serve`] is called.
-    pub fn new(registry: Registry, store: Store, spans: Option<Spans>) -> Arc<Self> {
+    pub fn new(settings: Settings, registry: Registry, store: Store, spans: Option<Spans>) -> Arc<Self> {
         let store = Arc::new(store);
-        Self::with_journal(registry, store.clone(), store, spans)
+        Self::with_journal(settings, registry, store.clone(), store, spans)
     }
 
     fn with_journal(
+        settings: Settings,
         registry: Registry,
         store: Arc<Store>,
         journal: Arc<dyn Journal>,
         spans: Option<Spans>,
     ) -> Arc<Self> {
-        let of_stages = registry.agents.workflows(None).flat_map(|(_, workflow)| &workflow.agent_spec.tools);
-        let tools = registry.tools.specs().chain(of_stages).map(|tool| tool.name.clone()).collect();
         let runtime = Arc::new(Self {
-            metrics: Metrics::new(tools),
+            metrics: Metrics::new(registry.tool_names().collect()),
             spans,
             node_id: uuid::Uuid::now_v7().to_string(),
             cluster_bus: ClusterBus::default(),
-            pool: Arc::new(Pool::new(&registry)),
-            queue_limit: QueueLimit::new(registry.server.max_queued_per_agent),
-            registry,
+            pool: Arc::new(Pool::new(&settings.server, &registry)),
+            queue_limit: QueueLimit::new(settings.server.max_queued_per_agent),
+            settings,
+            registry: RwLock::new(Arc::new(registry)),
             store,
             journal,
             admission_locks: AdmissionLocks::new(),
@@ -178,7 +133,7 @@ impl Runtime {
     pub fn serve(self: &Arc<Self>) {
         self.work.spawn(self.clone().dispatch());
         self.until_stopped(self.clone().keep_schedules());
-        self.registry.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
+        self.settings.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
         self.until_stopped(self.clone().sweep());
         self.until_stopped(self.clone().finish_erasures());
     }
@@ -192,7 +147,7 @@ impl Runtime {
     ) -> store::Result<TaskSession> {
         let headless = || StoreError::Unreadable("a journal does not begin with task.created".into());
         let Some(EventRecord { event: Event::TaskCreated(spec), .. }) = journal.first() else { return Err(headless()) };
-        let agent_spec = self.registry.agents.pinned(&self.store, tenant, spec).await?;
+        let agent_spec = self.registry().agents.pinned(&self.store, tenant, spec).await?;
         TaskSession::fold(task_id, agent_spec, &self.earlier(tenant, spec).await?, journal).ok_or_else(headless)
     }
 
@@ -212,7 +167,7 @@ impl Runtime {
     pub async fn shut_down(&self) {
         self.draining.cancel();
         self.work.close();
-        let write_grace = Duration::from_secs(self.registry.server.shutdown_seconds);
+        let write_grace = Duration::from_secs(self.settings.server.shutdown_seconds);
         let first_grace = write_grace.min(REPEATABLE_WORK_GRACE);
         for (grace, then) in [
             (first_grace, &self.stop_repeatable_work),

@@ -2,10 +2,10 @@
 
 use dalsegno_core::{AgentSpec, TaskSpec, request::ValidationError};
 
-use super::{Agent, Registry, Runtime, SubmitError};
-use crate::store::StoreError;
+use super::{Runtime, Settings, SubmitError};
+use crate::{registry::Agent, store::StoreError};
 
-impl Registry {
+impl Settings {
     pub(super) fn check(&self, tenant: &str, agent_spec: &AgentSpec, spec: &TaskSpec) -> Result<(), ValidationError> {
         let webhooks = || self.webhooks.iter().filter(|(_, webhook)| webhook.tenants.include(tenant));
         if let Some(name) = spec.webhook.as_ref().filter(|name| webhooks().all(|(known, _)| known != *name)) {
@@ -23,7 +23,7 @@ impl Runtime {
     /// Finds the spec's agent or workflow, checks the spec against it, and gives it that version.
     pub async fn prepare(&self, tenant: &str, spec: TaskSpec) -> Result<(Agent, TaskSpec), SubmitError> {
         let agent = self.find(tenant, spec.kind(), &spec.agent).await?;
-        self.registry.check(tenant, &agent.agent_spec, &spec)?;
+        self.settings.check(tenant, &agent.agent_spec, &spec)?;
         let agent_version = agent.version.clone();
         Ok((agent, TaskSpec { agent_version, ..Box::pin(self.recognise(tenant, spec)).await? }))
     }
@@ -43,7 +43,7 @@ impl Runtime {
 
     /// An agent or a workflow as it is now. `kind` says which of them the caller meant.
     pub async fn find(&self, tenant: &str, kind: &'static str, name: &str) -> Result<Agent, SubmitError> {
-        let agents = &self.registry.agents;
+        let agents = &self.registry().agents;
         match agents.current(&self.store, tenant, name).await? {
             Some(Ok(agent)) => Ok(agent),
             Some(Err(problem)) => Err(SubmitError::Unusable { name: name.into(), problem }),

@@ -1,9 +1,10 @@
 //! Prometheus metrics. Labels hold only names from the config, so their number is bounded and no
 //! tenant shows in them.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 use dalsegno_core::{Event, EventRecord, TaskStatus, Time, json};
+use dashmap::DashSet;
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -28,7 +29,7 @@ pub struct Gauges {
 
 pub struct Metrics {
     registry: Registry,
-    tools: HashSet<String>,
+    tools: DashSet<String>,
     tasks: Family<Labels, Gauge>,
     queue_depth: Gauge,
     workers: Family<Labels, Gauge>,
@@ -45,7 +46,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(tools: HashSet<String>) -> Self {
+    pub fn new(tools: DashSet<String>) -> Self {
         fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
             registry.register(name, help, metric.clone());
             metric
@@ -106,7 +107,7 @@ impl Metrics {
             }
             Event::ToolCompleted(done) => {
                 // A model can invent any number of names.
-                let tool = ("tool", self.tools.get(&done.tool).map_or("(unknown)", String::as_str).to_owned());
+                let tool = ("tool", if self.tools.contains(&done.tool) { &done.tool } else { "(unknown)" }.to_owned());
                 if let Some(error) = &done.envelope.error {
                     count(&self.tool_errors, vec![tool.clone(), ("code", error.code.to_string())], 1);
                 }
@@ -118,6 +119,10 @@ impl Metrics {
             }
             _ => {}
         }
+    }
+
+    pub fn add_tools(&self, names: impl Iterator<Item = String>) {
+        names.for_each(|name| _ = self.tools.insert(name));
     }
 
     pub fn count_request(&self, method: &str, route: &str, status: u16, duration: Duration) {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     http::HttpTool,
-    mcp::{Listed, McpTool, Server},
+    mcp::{Listed, McpServer, McpTool},
     tool::{Properties, Reach, Tool},
 };
 use crate::config::{AgentToolConfig, Config, Tenants, ToolConfig, ToolKind};
@@ -29,11 +29,11 @@ pub(super) struct ToolDefinition {
     pub description: Option<String>,
     pub parameters: Schema,
     pub properties: Properties,
-    pub runner: Runner,
+    pub runner: Executor,
 }
 
 /// Who carries out a call.
-pub(super) enum Runner {
+pub(super) enum Executor {
     Server(Box<dyn Tool>),
     Client,
     Child(SubAgent),
@@ -54,9 +54,9 @@ impl RegisteredTool {
         }
         entry.deny.iter().chain(&entry.approve_when).try_for_each(|rule| rule.check(parameters.json()))?;
         let (client, sub_agent, code) = match runner {
-            Runner::Server(code) => (false, None, Some(code)),
-            Runner::Client => (true, None, None),
-            Runner::Child(sub_agent) => (false, Some(sub_agent), None),
+            Executor::Server(code) => (false, None, Some(code)),
+            Executor::Client => (true, None, None),
+            Executor::Child(sub_agent) => (false, Some(sub_agent), None),
         };
         let spec = ToolSpec {
             name: name.to_owned(),
@@ -89,7 +89,7 @@ impl RegisteredTool {
     }
 
     /// Its own entry, if it has one, goes over the server's. What a server says of its tools' effects is not believed.
-    pub fn of_server(group: &str, server: Arc<Server>, listed: Listed, config: &Config) -> Result<Self, String> {
+    pub fn of_server(group: &str, server: Arc<McpServer>, listed: Listed, config: &Config) -> Result<Self, String> {
         let shared = config.tools.get(group).cloned().unwrap_or_default();
         let own = config.tools.get(&listed.name).filter(|own| own.r#type.is_none()).cloned().unwrap_or_default();
         own.allow_only(&["cache_seconds"], "a tool of an MCP server")?;
@@ -112,7 +112,7 @@ impl RegisteredTool {
             description: Some(listed.description),
             parameters: listed.parameters,
             properties: Properties::CAUTIOUS,
-            runner: Runner::Server(Box::new(McpTool { server, remote_name: listed.remote_name })),
+            runner: Executor::Server(Box::new(McpTool { server, remote_name: listed.remote_name })),
         };
         Ok(Self { group: Some(group.to_owned()), ..Self::new(&listed.name, definition, &entry)? })
     }
@@ -126,10 +126,10 @@ impl ToolDefinition {
         let (properties, runner) = match entry.kind()? {
             ToolKind::Adjustment | ToolKind::Mcp(_) => return Ok(None),
             ToolKind::Agent(agent) => return Self::of_sub_agent(name, agent, config).map(Some),
-            ToolKind::Http(http) => (Properties::CAUTIOUS, Runner::Server(Box::new(HttpTool::new(&http)?))),
+            ToolKind::Http(http) => (Properties::CAUTIOUS, Executor::Server(Box::new(HttpTool::new(&http)?))),
             // The caller runs it, and so can refuse it.
             ToolKind::Client => {
-                (Properties { approval: Some(Approval::Never), ..Properties::CAUTIOUS }, Runner::Client)
+                (Properties { approval: Some(Approval::Never), ..Properties::CAUTIOUS }, Executor::Client)
             }
         };
         Ok(Some(Self { description: None, parameters, properties, runner }))
@@ -152,7 +152,7 @@ impl ToolDefinition {
             description: Some(definition.description.clone()),
             parameters,
             properties: Properties { effect: Effect::Read, trusted: true, ..Properties::CAUTIOUS },
-            runner: Runner::Child(SubAgent { agent: agent.to_owned(), max_depth, output_schema, own_spec: None }),
+            runner: Executor::Child(SubAgent { agent: agent.to_owned(), max_depth, output_schema, own_spec: None }),
         })
     }
 }

@@ -48,6 +48,7 @@ mod recall;
 mod records;
 mod recovery;
 mod refusals;
+mod reload;
 mod replay;
 mod results;
 mod reuse;

@@ -51,7 +51,7 @@ pub use self::{
             event::{Ending, Event, EventRecord, ModelStarted, PartialResult, StopReason, ToolCompleted},
             totals::{TaskTotals, UnknownCall},
         },
-        memory::{REMEMBER, Recall, RecalledMemory},
+        memory::{REMEMBER, RecallRequest, RecalledMemory},
         plan::Plan,
         state::{Command, TaskSession, TaskStatus},
         steps::{ModelRequest, Route},

@@ -18,5 +18,5 @@ pub use self::{
     error::{InferenceError, Result},
     memory::check_memory,
     quantise::{check_supported, quantise, quantised_size},
-    request::{ChatReply, ChatRequest, FinishReason, GuidedThought, ToolCall, ToolChoice},
+    request::{ChatReply, ChatRequest, GeneratedCall, GuidedThought, StopCause, ToolChoice},
 };

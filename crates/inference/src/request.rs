@@ -96,8 +96,8 @@ pub enum ToolChoice {
 pub struct ChatReply {
     pub content: String,
     pub thinking: String,
-    pub calls: Vec<ToolCall>,
-    pub finish: FinishReason,
+    pub calls: Vec<GeneratedCall>,
+    pub finish: StopCause,
     pub prompt_tokens: usize,
     /// Those of `prompt_tokens` that did not have to be read again.
     pub cached_tokens: usize,
@@ -107,14 +107,14 @@ pub struct ChatReply {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct ToolCall {
+pub struct GeneratedCall {
     pub name: String,
     /// A JSON object, as the model wrote it.
     pub arguments: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum FinishReason {
+pub enum StopCause {
     #[default]
     Stop,
     /// `max_tokens` or the end of the context cut the reply short.

@@ -33,7 +33,7 @@ pub enum Frame<'a> {
 }
 
 /// `Break` once the reply is whole.
-pub type ReadResult = Result<ControlFlow<()>, ModelError>;
+pub type ReadFlow = Result<ControlFlow<()>, ModelError>;
 
 /// What an API expects of a request, apart from its body.
 pub struct ApiRoute {
@@ -101,11 +101,7 @@ impl Endpoint {
     }
 
     /// Feeds `on_frame` until it has had enough or the body ends.
-    pub async fn post(
-        &self,
-        body: String,
-        mut on_frame: impl FnMut(Frame<'_>) -> ReadResult,
-    ) -> Result<(), ModelError> {
+    pub async fn post(&self, body: String, mut on_frame: impl FnMut(Frame<'_>) -> ReadFlow) -> Result<(), ModelError> {
         let mut watch = Watch::new(self.stall, self.timeout);
         let sending = self.http.post(self.url.clone()).headers(self.headers.clone()).body(body).send();
         let response = watch.over(pin!(sending)).await?;
@@ -166,7 +162,7 @@ impl Body {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    async fn events(self, start: Bytes, mut on_frame: impl FnMut(Frame<'_>) -> ReadResult) -> Result<(), ModelError> {
+    async fn events(self, start: Bytes, mut on_frame: impl FnMut(Frame<'_>) -> ReadFlow) -> Result<(), ModelError> {
         let rest = stream::try_unfold(self, |mut body| async move {
             Ok::<_, TransportError>(body.chunk().await?.map(|chunk| (chunk, body)))
         });

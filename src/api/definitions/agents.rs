@@ -15,7 +15,7 @@ use crate::{
         },
     },
     config::{AgentConfig, Source},
-    runtime::Agent,
+    registry::Agent,
 };
 
 const MAX_AGENTS: usize = 1000;
@@ -45,7 +45,7 @@ pub struct DefineAgent {
 }
 
 fn view(app: &App, tenant: &str, name: String, definition: AgentConfig) -> AgentView {
-    let agents = &app.runtime.registry.agents;
+    let agents = &app.runtime.registry().agents;
     let (source, version) = match agents.configured(tenant, &name) {
         Some(agent) => (Source::Config, Ok(agent.version.clone())),
         None => (Source::Api, agents.assemble_for(tenant, &name, definition.clone()).map(|agent| agent.version)),
@@ -61,7 +61,7 @@ pub async fn list_agents(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<AgentView>>, ApiError> {
-    let agents = app.runtime.registry.agents.definitions(&app.runtime.store, &principal.tenant).await?;
+    let agents = app.runtime.registry().agents.definitions(&app.runtime.store, &principal.tenant).await?;
     let agents = agents.into_iter().filter(|(name, _)| name.as_str() > page.after());
     Ok(Json(Page::of(agents.map(|(name, definition)| view(&app, &principal.tenant, name, definition)), page.limit()?)))
 }
@@ -74,7 +74,7 @@ pub async fn get_agent(
     principal: Auth<Read>,
     Path(name): Path<String>,
 ) -> Result<Json<AgentView>, ApiError> {
-    let definition = match app.runtime.registry.agents.configured(&principal.tenant, &name) {
+    let definition = match app.runtime.registry().agents.configured(&principal.tenant, &name) {
         Some(agent) => agent.agent_spec.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
         None => app.runtime.store.of(&principal.tenant).agent(&name).await?,
     };
@@ -103,7 +103,7 @@ pub async fn list_agent_versions(
     principal: Auth<Read>,
     Path(name): Path<String>,
 ) -> Result<Json<Page<AgentVersion>>, ApiError> {
-    let (store, agents) = (&app.runtime.store, &app.runtime.registry.agents);
+    let (store, agents) = (&app.runtime.store, &app.runtime.registry().agents);
     let versions = store.of(&principal.tenant).versions(&name, MAX_VERSIONS + 1).await?;
     if versions.is_empty() && agents.current(store, &principal.tenant, &name).await?.is_none() {
         return Err(ApiError::not_found("agent", &name));
@@ -181,13 +181,14 @@ fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Resul
     if let Some(key) = definition.operators_key() {
         return Err(ApiError::invalid(key, "can be set only in the config file"));
     }
-    let assembled =
-        definition.validate().and_then(|()| app.runtime.registry.agents.assemble_for(tenant, name, definition.clone()));
+    let assembled = definition
+        .validate()
+        .and_then(|()| app.runtime.registry().agents.assemble_for(tenant, name, definition.clone()));
     assembled.map(drop).map_err(|problem| ApiError::invalid("body", problem))
 }
 
 fn check_not_configured(app: &App, tenant: &str, name: &str) -> Result<(), ApiError> {
-    match app.runtime.registry.agents.configured(tenant, name) {
+    match app.runtime.registry().agents.configured(tenant, name) {
         Some(Agent { agent_spec, .. }) => {
             let message = format!("the {} `{name}` is defined in the config file", agent_spec.kind());
             Err(ApiError::conflict(ErrorCode::AgentInConfig, message))

@@ -65,6 +65,7 @@ pub async fn list_tools(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<ToolView>>, ApiError> {
-    let tools = app.runtime.registry.agents.tools_of(&principal.tenant);
+    let registry = app.runtime.registry();
+    let tools = registry.agents.tools_of(&principal.tenant);
     Ok(Json(Page::of(tools.filter(|tool| tool.name.as_str() > page.after()).map(ToolView::from), page.limit()?)))
 }

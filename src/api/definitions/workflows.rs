@@ -14,7 +14,7 @@ use crate::{
             page::{Page, PageQuery},
         },
     },
-    runtime::Agent,
+    registry::Agent,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -68,7 +68,8 @@ pub async fn list_workflows(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<WorkflowView>>, ApiError> {
-    let workflows = app.runtime.registry.agents.workflows(Some(&principal.tenant));
+    let registry = app.runtime.registry();
+    let workflows = registry.agents.workflows(Some(&principal.tenant));
     let views = workflows.filter(|(name, _)| *name > page.after()).filter_map(|(name, workflow)| view(name, workflow));
     Ok(Json(Page::of(views, page.limit()?)))
 }

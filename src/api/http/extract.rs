@@ -21,7 +21,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
-        let bytes = read_body(app, request, app.runtime.registry.server.max_body_bytes).await?;
+        let bytes = read_body(app, request, app.runtime.settings.server.max_body_bytes).await?;
         serde_path_to_error::deserialize(Value::from(object(&bytes)?)).map(Self).map_err(|error| {
             let path = error.path().to_string();
             ApiError::invalid(if path == "." { "body" } else { &path }, error.inner().to_string())
@@ -57,7 +57,7 @@ pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Byte
 pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     let late =
         |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, ErrorCode::BodyTimeout, "the body did not arrive in time");
-    tokio::time::timeout(app.runtime.registry.server.request_time(), reading).await.map_err(late)?
+    tokio::time::timeout(app.runtime.settings.server.request_time(), reading).await.map_err(late)?
 }
 
 pub fn too_large(limit: usize) -> ApiError {

@@ -22,7 +22,8 @@ use crate::{
             functions::{self, Function},
         },
     },
-    runtime::{Agent, OnBusy, Submission},
+    registry::Agent,
+    runtime::{OnBusy, Submission},
     store::{Scope, Task},
 };
 

@@ -43,7 +43,7 @@ pub async fn serve(client: ProtocolClient, request: Request) -> Result<Response,
         return Err(ApiError::wrong_method());
     }
     let (head, body) = request.into_parts();
-    let limit = client.app.runtime.registry.server.max_body_bytes;
+    let limit = client.app.runtime.settings.server.max_body_bytes;
     let bytes = extract::read_body(&client.app, Request::new(body), limit).await?;
     let message = Value::from(extract::object(&bytes)?);
     let server = Server(client);
@@ -103,13 +103,14 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let (runtime, tenant) = (&self.0.app.runtime, &self.0.principal.tenant);
         let agents =
-            runtime.registry.agents.definitions(&runtime.store, tenant).await.map_err(|error| fault(error.into()))?;
+            runtime.registry().agents.definitions(&runtime.store, tenant).await.map_err(|error| fault(error.into()))?;
         let of_input =
             |input: Value| json!({ "type": "object", "properties": { "input": input }, "required": ["input"] });
         let in_words =
             of_input(json!({ "type": "string", "description": "The task, with all that the agent needs to know." }));
         let agents = agents.into_iter().map(|(name, agent)| (name, agent.description, in_words.clone()));
-        let workflows = runtime.registry.agents.workflows(Some(tenant)).map(|(name, workflow)| {
+        let registry = runtime.registry();
+        let workflows = registry.agents.workflows(Some(tenant)).map(|(name, workflow)| {
             let wrapped = || of_input(json!(workflow.agent_spec.workflow.as_ref().map(|it| &it.parameters)));
             (
                 name.to_owned(),

@@ -33,7 +33,8 @@ use crate::{
             extract::{Body, Query},
         },
     },
-    runtime::{Agent, OnBusy, StreamItem, Submission, Subscription},
+    registry::Agent,
+    runtime::{OnBusy, StreamItem, Submission, Subscription},
     store::Task,
     telemetry::Spans,
 };

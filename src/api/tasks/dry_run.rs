@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::functions::{self, Function};
-use crate::{api::ApiError, runtime::Agent};
+use crate::{api::ApiError, registry::Agent};
 
 const MAX_ENTRIES: usize = 10_000;
 

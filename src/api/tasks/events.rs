@@ -124,7 +124,7 @@ pub(in crate::api) fn server_sent(
     app: &App,
     frames: impl Stream<Item = Result<sse::Event, Infallible>> + Send + 'static,
 ) -> Response {
-    let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.registry.server.keep_alive_seconds));
+    let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.settings.server.keep_alive_seconds));
     // nginx would otherwise hold events back until its buffer fills.
     ([("x-accel-buffering", "no")], Sse::new(frames).keep_alive(keep_alive)).into_response()
 }

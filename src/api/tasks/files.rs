@@ -64,7 +64,7 @@ pub async fn upload_file(
     Query(query): Query<UploadQuery>,
     request: Request,
 ) -> Result<(StatusCode, Json<File>), ApiError> {
-    let (store, limit) = (&app.runtime.store, app.runtime.registry.server.max_file_bytes);
+    let (store, limit) = (&app.runtime.store, app.runtime.settings.server.max_file_bytes);
     let since = Time(clock::now().0 - UPLOAD_LIFETIME.as_millis() as i64);
     if store.of(&principal.tenant).unattached_bytes(since).await? >= MAX_UNATTACHED_BYTES {
         let message = format!("uploads that no task has taken may add up to {MAX_UNATTACHED_BYTES} bytes");

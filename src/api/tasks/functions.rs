@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::{config::AgentConfig, runtime::Agent};
+use crate::{config::AgentConfig, registry::Agent};
 
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = ClientFunction)]

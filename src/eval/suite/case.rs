@@ -31,7 +31,7 @@ pub struct Case {
     output_schema: Option<Literal>,
     /// In place of the agent's own.
     #[serde(default)]
-    pub(super) tools: Vec<Tool>,
+    pub(super) tools: Vec<CaseTool>,
     /// Stops after the first reply, and scores only its calls.
     #[serde(default)]
     pub(super) first_step_only: bool,
@@ -44,7 +44,7 @@ pub struct Case {
     pub(super) limits: Limits,
 
     #[serde(default)]
-    results: Vec<RecordedResult>,
+    results: Vec<CaseResult>,
     #[serde(default)]
     shared: Vec<String>,
     #[serde(default)]
@@ -71,7 +71,7 @@ pub enum Attachment {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Tool {
+pub(super) struct CaseTool {
     pub name: String,
     pub description: String,
     pub parameters: Literal,
@@ -109,7 +109,7 @@ impl Limits {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct RecordedResult {
+pub(super) struct CaseResult {
     tool: String,
     #[serde(default, skip_serializing_if = "is_default")]
     arguments: BTreeMap<String, Literal>,
@@ -149,7 +149,7 @@ impl Case {
         request
     }
 
-    pub(super) fn take_in(&mut self, shared: &BTreeMap<String, Vec<RecordedResult>>) -> Result<(), String> {
+    pub(super) fn take_in(&mut self, shared: &BTreeMap<String, Vec<CaseResult>>) -> Result<(), String> {
         for name in &self.shared {
             self.results.extend_from_slice(shared.get(name).ok_or_else(|| format!("`[shared]` has no `{name}`"))?);
         }
@@ -173,7 +173,7 @@ impl Case {
         } else if let Some(it) = self.results.iter().find(|it| it.result.is_none() && it.error.is_none()) {
             return Err(format!("a result of `{}` has neither `result` nor `error`", it.tool));
         }
-        for Tool { name, parameters, .. } in &self.tools {
+        for CaseTool { name, parameters, .. } in &self.tools {
             let checked =
                 dalsegno_core::check_name(name).and_then(|()| Schema::new(parameters.0.clone()).compile().map(drop));
             checked.map_err(|problem| format!("the tool `{name}`: {problem}"))?;

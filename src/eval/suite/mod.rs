@@ -26,7 +26,7 @@ use std::{
 use dalsegno_core::{ErrorCode, Failure};
 use serde::{Deserialize, Serialize};
 
-use self::case::{Limits, RecordedResult};
+use self::case::{CaseResult, Limits};
 use crate::config;
 
 pub use self::case::{Attachment, Case};
@@ -55,7 +55,7 @@ pub struct Suite {
     limits: Limits,
     /// Lists of results that cases take in by name.
     #[serde(default)]
-    shared: BTreeMap<String, Vec<RecordedResult>>,
+    shared: BTreeMap<String, Vec<CaseResult>>,
     #[serde(default)]
     pub cases: Vec<Case>,
 }

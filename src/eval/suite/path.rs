@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     accepted::{self, Accepted},
-    case::Tool,
+    case::CaseTool,
     check::AnswerCheck,
     literal::Literal,
     pairing,
@@ -80,7 +80,7 @@ impl<'a> Made<'a> {
 }
 
 impl ExpectedPath {
-    pub(super) fn validate(&self, tools: &[Tool]) -> Result<(), String> {
+    pub(super) fn validate(&self, tools: &[CaseTool]) -> Result<(), String> {
         if self.calls.len().max(self.forbid.len()) > MAX_EXPECTED_CALLS {
             return Err(format!("`path` may expect {MAX_EXPECTED_CALLS} calls, and forbid as many"));
         } else if self.calls.is_empty() && self.forbid.is_empty() && !self.is_closed() {
@@ -103,7 +103,7 @@ impl ExpectedPath {
     }
 
     /// The share of the path that the calls got right, and what they got wrong.
-    pub(super) fn score(&self, made: &[Made<'_>], tools: &[Tool]) -> (f64, Vec<String>) {
+    pub(super) fn score(&self, made: &[Made<'_>], tools: &[CaseTool]) -> (f64, Vec<String>) {
         let fits = |expected: &ExpectedCall| made.iter().map(|call| expected.miss(call, tools).is_none()).collect();
         let fits: Vec<Vec<bool>> = self.calls.iter().map(fits).collect();
         let pairs = if self.order == Matching::AnyOrder { pairing::any_order(&fits) } else { pairing::in_order(&fits) };
@@ -127,7 +127,7 @@ impl ExpectedPath {
 
 impl ExpectedCall {
     /// How the call differs from this description, if it does.
-    pub(super) fn difference(&self, call: &Made<'_>, tools: &[Tool]) -> Option<String> {
+    pub(super) fn difference(&self, call: &Made<'_>, tools: &[CaseTool]) -> Option<String> {
         if call.tool != self.tool {
             return Some("it is another tool".into());
         }
@@ -146,12 +146,12 @@ impl ExpectedCall {
     }
 
     /// A refused call meets no expectation, except under `accepts`, whose rules take the schema's place.
-    fn miss(&self, call: &Made<'_>, tools: &[Tool]) -> Option<String> {
+    fn miss(&self, call: &Made<'_>, tools: &[CaseTool]) -> Option<String> {
         let is_refused = !call.is_valid && self.accepts.is_none();
         self.difference(call, tools).or_else(|| is_refused.then(|| "it was refused".into()))
     }
 
-    fn explain(&self, spare: &[&Made<'_>], tools: &[Tool]) -> String {
+    fn explain(&self, spare: &[&Made<'_>], tools: &[CaseTool]) -> String {
         let mut near = spare.iter().filter(|call| call.tool == self.tool);
         match near.clone().find(|call| self.miss(call, tools).is_none()).or_else(|| near.next()) {
             Some(call) => format!("{call}: {}", self.miss(call, tools).unwrap_or_else(|| "it is out of order".into())),

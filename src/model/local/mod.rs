@@ -12,7 +12,7 @@ use std::{
 };
 
 use dalsegno_core::{FinishReason, LoadingProgress, ModelError, ModelErrorKind, RawCall, Refused, Reply, Tokens};
-use dalsegno_inference::{ChatReply, ChatRequest, InferenceError, ToolCall};
+use dalsegno_inference::{ChatReply, ChatRequest, GeneratedCall, InferenceError};
 use dalsegno_llm::{ModelProvider, OnText, Preparation, PreparationStage, ProviderRequest};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
@@ -114,9 +114,10 @@ fn reply(reply: ChatReply) -> Reply {
         reasoning_tokens: reply.thinking_tokens as u64,
         ..Tokens::default()
     };
-    let calls = calls.into_iter().map(|ToolCall { name, arguments }| RawCall { name, arguments, ..RawCall::default() });
+    let calls =
+        calls.into_iter().map(|GeneratedCall { name, arguments }| RawCall { name, arguments, ..RawCall::default() });
     let finish =
-        if finish == dalsegno_inference::FinishReason::Length { FinishReason::Length } else { FinishReason::Complete };
+        if finish == dalsegno_inference::StopCause::Length { FinishReason::Length } else { FinishReason::Complete };
     Reply { content, thinking, calls: calls.collect(), tokens: Some(tokens), finish, native: None }
 }
 

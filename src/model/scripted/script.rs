@@ -29,26 +29,26 @@ pub(super) struct Scene {
     #[serde(default, rename = "match", deserialize_with = "pattern")]
     pub pattern: Option<Regex>,
     #[serde(deserialize_with = "steps")]
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScriptedStep>,
     /// The answer to give as soon as a call has gone wrong.
-    pub on_error: Option<Template>,
+    pub on_error: Option<ScriptTemplate>,
 }
 
 #[derive(Deserialize)]
 #[serde(try_from = "StepTable")]
-pub(super) struct Step {
+pub(super) struct ScriptedStep {
     pub speech: Speech,
     pub delay: Duration,
 }
 
 pub(super) enum Speech {
-    Calls(Vec<Call>),
-    Answer(Template),
+    Calls(Vec<ScriptedCall>),
+    Answer(ScriptTemplate),
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Call {
+pub(super) struct ScriptedCall {
     pub tool: String,
     #[serde(default)]
     pub arguments: Arguments,
@@ -56,9 +56,9 @@ pub(super) struct Call {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Template(Value);
+pub(super) struct ScriptTemplate(Value);
 
-impl TryFrom<String> for Template {
+impl TryFrom<String> for ScriptTemplate {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
@@ -67,7 +67,7 @@ impl TryFrom<String> for Template {
     }
 }
 
-impl Template {
+impl ScriptTemplate {
     pub fn render(&self, variables: &Variables) -> Result<String, String> {
         template::render(&self.0, variables).map(|value| json::plain(&value).into_owned())
     }
@@ -95,12 +95,12 @@ impl Arguments {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct StepTable {
-    calls: Vec<Call>,
-    answer: Option<Template>,
+    calls: Vec<ScriptedCall>,
+    answer: Option<ScriptTemplate>,
     delay_ms: u64,
 }
 
-impl TryFrom<StepTable> for Step {
+impl TryFrom<StepTable> for ScriptedStep {
     type Error = String;
 
     fn try_from(StepTable { calls, answer, delay_ms }: StepTable) -> Result<Self, String> {
@@ -118,8 +118,8 @@ fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, 
     Regex::new(&String::deserialize(deserializer)?).map(Some).map_err(Error::custom)
 }
 
-fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step>, D::Error> {
-    let steps = Vec::<Step>::deserialize(deserializer)?;
+fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ScriptedStep>, D::Error> {
+    let steps = Vec::<ScriptedStep>::deserialize(deserializer)?;
     match steps.iter().position(|step| matches!(step.speech, Speech::Answer(_))) {
         Some(answer) if answer + 1 == steps.len() => Ok(steps),
         _ => Err(Error::custom("a scene's last step, and no other, is an `answer`")),

@@ -21,11 +21,11 @@ impl JobQueue for EmbeddingQueue {
     const MAX_AT_ONCE: usize = 8;
 
     fn wake<'a>(&'a self, runtime: &'a Runtime) -> &'a Notify {
-        &runtime.registry.memories.fill_requests.wake
+        &runtime.settings.memories.fill_requests.wake
     }
 
     async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
-        for job in runtime.registry.memories.fill_requests.take() {
+        for job in runtime.settings.memories.fill_requests.take() {
             runtime.store.add_job(&job).await?;
         }
         runtime.store.next_job(JobKind::Embed).await
@@ -36,6 +36,6 @@ impl JobQueue for EmbeddingQueue {
     }
 
     async fn run(&self, runtime: &Runtime, job: Job) -> Result<()> {
-        runtime.registry.memories.fill(&runtime.store, &job).await
+        runtime.settings.memories.fill(&runtime.store, &job).await
     }
 }

@@ -13,7 +13,7 @@ const SLOWEST_SWEEP: Duration = Duration::from_secs(600);
 
 impl Runtime {
     pub(in crate::runtime) async fn sweep(self: Arc<Self>) {
-        let retention = self.registry.server.retention();
+        let retention = self.settings.server.retention();
         let pause = retention.map_or(SLOWEST_SWEEP, |age| (age / 10).clamp(QUICKEST_SWEEP, SLOWEST_SWEEP));
         loop {
             if let Err(error) = self.sweep_once(retention).await {

@@ -10,8 +10,9 @@ use futures_util::future::join_all;
 
 use crate::{
     clock,
-    config::{Config, ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
-    runtime::{OnBusy, Registry, Runtime, Submission, SubmitError},
+    config::{ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
+    registry::Registry,
+    runtime::{OnBusy, Runtime, Settings, Submission, SubmitError},
     store::{self, NewSchedule, Schedule, StoreError},
 };
 
@@ -22,9 +23,9 @@ const IDLE: Duration = Duration::from_secs(30);
 const IDLE_IN_CLUSTER: Duration = Duration::from_secs(1);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 
-impl Registry {
-    pub(in crate::runtime) fn check_schedules(&self, config: &Config) -> Result<(), ConfigError> {
-        for (name, schedule) in &config.schedules {
+impl Settings {
+    pub(in crate::runtime) fn check_schedules(&self, registry: &Registry) -> Result<(), ConfigError> {
+        for (name, schedule) in &self.schedules {
             let check = || {
                 let (tenant, spec) = (tenant_of(schedule), schedule.timetable().and(schedule.spec())?);
                 let unknown = || {
@@ -33,7 +34,7 @@ impl Registry {
                         format!("the tenant `{tenant}` has no {} `{}`", spec.kind(), spec.agent),
                     )
                 };
-                self.check(tenant, &self.agents.defined(tenant, &spec).ok_or_else(unknown)?.agent_spec, &spec)
+                self.check(tenant, &registry.agents.defined(tenant, &spec).ok_or_else(unknown)?.agent_spec, &spec)
             };
             check().map_err(|it| ConfigError::invalid(format!("schedules.{name}.{}", it.field), it.problem))?;
         }
@@ -49,11 +50,11 @@ impl Runtime {
     /// Makes the stored schedules that came from a config those of this one.
     pub async fn install_schedules(&self) -> store::Result<()> {
         for (tenant, id) in self.store.configured_schedules().await? {
-            if self.registry.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
+            if self.settings.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
                 self.store.of(&tenant).delete_schedule(&id).await?;
             }
         }
-        for (id, definition) in &self.registry.schedules {
+        for (id, definition) in &self.settings.schedules {
             // Not by the stored text, in which another release may spell the same definition otherwise.
             let is_same =
                 |it: Schedule| it.source == Source::Config && json::text(&it.definition) == json::text(definition);

@@ -41,7 +41,7 @@ impl ModelPermit {
 
 impl Runtime {
     pub(in crate::runtime) fn spend_limits(&self, queue: &QueueKey) -> impl Iterator<Item = &SpendLimit> {
-        self.registry.spend_limits.iter().filter(|limit| limit.covers(&queue.tenant, &queue.agent))
+        self.settings.spend_limits.iter().filter(|limit| limit.covers(&queue.tenant, &queue.agent))
     }
 
     pub(in crate::runtime) async fn admit(
@@ -60,7 +60,7 @@ impl Runtime {
                 json::name(&limit.period)
             )));
         }
-        Ok(Admission::Granted(ModelPermit(match self.registry.models.throttle(&model.name) {
+        Ok(Admission::Granted(ModelPermit(match self.registry().models.throttle(&model.name) {
             Some(throttle) => {
                 Some(throttle.admit(prompt_tokens + u64::from(model.max_output_tokens.unwrap_or(0))).await)
             }

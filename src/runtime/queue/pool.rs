@@ -7,14 +7,12 @@ use std::{
 
 use tokio::sync::Notify;
 
-use crate::{runtime::Registry, store::QueueKey};
+use crate::{config::ServerConfig, registry::Registry, store::QueueKey};
 
 pub(in crate::runtime) struct Pool {
     workers: usize,
     per_tenant: usize,
     per_agent: usize,
-    /// The agents that the config gives a limit of their own.
-    own_limits: HashMap<String, usize>,
     state: Mutex<State>,
     /// Rung when the dispatcher may have something to do.
     pub wake: Notify,
@@ -22,6 +20,8 @@ pub(in crate::runtime) struct Pool {
 
 #[derive(Default)]
 struct State {
+    /// The agents that the config gives a limit of their own.
+    own_limits: HashMap<String, usize>,
     running: usize,
     by_tenant: HashMap<Arc<str>, usize>,
     by_queue: HashMap<QueueKey, usize>,
@@ -43,19 +43,23 @@ pub(in crate::runtime) struct WorkerSlot {
 }
 
 impl Pool {
-    pub fn new(Registry { server, agents, .. }: &Registry) -> Self {
-        let own_limits = agents
-            .agents()
-            .chain(agents.workflows(None))
-            .filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?)));
-        Self {
+    pub fn new(server: &ServerConfig, registry: &Registry) -> Self {
+        let pool = Self {
             workers: server.workers,
             per_tenant: server.max_running_per_tenant(),
             per_agent: server.max_running_per_agent(),
-            own_limits: own_limits.collect(),
             state: Mutex::default(),
             wake: Notify::new(),
-        }
+        };
+        pool.set_own_limits(registry);
+        pool
+    }
+
+    pub fn set_own_limits(&self, Registry { agents, .. }: &Registry) {
+        let all = agents.agents().chain(agents.workflows(None));
+        self.state().own_limits =
+            all.filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?))).collect();
+        self.wake.notify_one();
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -94,7 +98,7 @@ impl Pool {
 
     fn has_room(&self, state: &State, queue: &QueueKey) -> bool {
         let (of_tenant, of_agent) = state.load(queue);
-        let per_agent = self.own_limits.get(&*queue.agent).copied().unwrap_or(self.per_agent);
+        let per_agent = state.own_limits.get(&*queue.agent).copied().unwrap_or(self.per_agent);
         state.running < self.workers && of_tenant < self.per_tenant && of_agent < per_agent
     }
 

@@ -12,7 +12,7 @@ use dalsegno_core::{ActionType, Decision, Input, Resolution, Steering, TaskSpec}
 use serde_json::json;
 
 use self::world::{FaultyJournal, World};
-use super::{OnBusy, Registry, Runtime, Submission};
+use super::{OnBusy, Runtime, Settings, Submission};
 use crate::store::{Purpose, QueueKey, Store, StoreError, Task, TaskFilter};
 
 const TENANT: &str = "default";
@@ -32,7 +32,7 @@ const CONFIG: &str = r#"
 "#;
 
 async fn start(database: &Path, world: &World) -> Arc<Runtime> {
-    let mut registry = Registry::new(&toml::from_str(CONFIG).unwrap()).await.unwrap();
+    let (settings, mut registry) = Settings::load(&toml::from_str(CONFIG).unwrap()).await.unwrap();
     registry.models.set_provider("main", world.clone());
     ["read", "put", "pay", "ask"].into_iter().for_each(|name| registry.tools.set_code(name, world.clone()));
     let store = loop {
@@ -42,7 +42,8 @@ async fn start(database: &Path, world: &World) -> Arc<Runtime> {
             store => break Arc::new(store.unwrap()),
         }
     };
-    let runtime = Runtime::with_journal(registry, store.clone(), Arc::new(FaultyJournal(store, world.clone())), None);
+    let runtime =
+        Runtime::with_journal(settings, registry, store.clone(), Arc::new(FaultyJournal(store, world.clone())), None);
     runtime.serve();
     runtime
 }

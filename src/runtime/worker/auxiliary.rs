@@ -1,6 +1,6 @@
 //! The driver's work between steps: model calls and searches that serve the loop itself.
 
-use dalsegno_core::{AuxReply, AuxRequest, Compaction, ModelSpec, Recall, RecalledMemory};
+use dalsegno_core::{AuxReply, AuxRequest, Compaction, ModelSpec, RecallRequest, RecalledMemory};
 
 use super::{
     driver::Driver,
@@ -37,10 +37,10 @@ impl Driver {
 
     pub(in crate::runtime) async fn recall(
         &mut self,
-        Recall { user, query, limit }: Recall,
+        RecallRequest { user, query, limit }: RecallRequest,
     ) -> Result<(), WorkerError> {
         let (runtime, tenant) = (self.runtime.clone(), self.task.lease.queue.tenant.clone());
-        let search = || runtime.registry.memories.search(&runtime.store, &tenant, &user, &query, limit);
+        let search = || runtime.settings.memories.search(&runtime.store, &tenant, &user, &query, limit);
         match self.in_time(retry_db(&runtime, search)).await {
             Ok(found) => {
                 let found = found?;
@@ -71,7 +71,7 @@ impl crate::runtime::Runtime {
         request: &AuxRequest,
     ) -> AuxReply {
         let (began, body) = (clock::now(), dalsegno_llm::request_body(model_spec, request.prompt()));
-        let reply = self.registry.models.generate(tenant, model_spec, request.prompt(), body, &mut |_| {}).await;
+        let reply = self.registry().models.generate(tenant, model_spec, request.prompt(), body, &mut |_| {}).await;
         request.conclude(model_spec, reply, clock::now().millis_since(began))
     }
 }

@@ -39,7 +39,7 @@ impl Driver {
     fn sub_agent(&self, ChildRequest { call, spec }: &ChildRequest) -> Result<Arc<AgentSpec>, String> {
         let own = self.task.session.agent().tool(&call.tool).and_then(|tool| tool.sub_agent.clone()?.own_spec);
         let defined =
-            || Some(self.runtime.registry.agents.defined(&self.task.lease.queue.tenant, spec)?.agent_spec.clone());
+            || Some(self.task.registry.agents.defined(&self.task.lease.queue.tenant, spec)?.agent_spec.clone());
         let agent_spec = own.or_else(defined).filter(|agent_spec| agent_spec.workflow.is_none());
         let agent_spec = agent_spec.ok_or_else(|| format!("There is no longer an agent `{}`.", spec.agent))?;
         agent_spec.check_priced(&spec.budget).map(|()| agent_spec)
@@ -52,7 +52,7 @@ impl Driver {
         agent_spec: &Arc<AgentSpec>,
     ) -> Result<NewTask, WorkerError> {
         let queue = QueueKey { tenant: self.task.lease.queue.tenant.clone(), agent: spec.agent.as_str().into() };
-        let (agents, store, agent_version) = (&self.runtime.registry.agents, &self.runtime.store, agent_spec.version());
+        let (agents, store, agent_version) = (&self.task.registry.agents, &self.runtime.store, agent_spec.version());
         retry_db(&self.runtime, || agents.pin(store, &queue.tenant, &agent_version, agent_spec)).await?;
         let (task_id, at) = new_id();
         let event =
@@ -75,7 +75,7 @@ impl Runtime {
         if append.turn.is_some() && matches!(append.transition, Transition::Finish(_)) {
             self.work_is_due();
         }
-        if let Some(webhook) = append.deliveries().find_map(|(name, _)| self.registry.webhooks.get(name)) {
+        if let Some(webhook) = append.deliveries().find_map(|(name, _)| self.settings.webhooks.get(name)) {
             webhook.wake.notify_one();
         }
         if !append.signals.is_empty() {

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use super::leased_task::{LeasedTask, WorkerError};
 use crate::{
     clock,
+    registry::Registry,
     runtime::{
         Runtime,
         queue::admission::{Admission, ModelPermit},
@@ -36,7 +37,7 @@ impl Driver {
         let (task_id, tenant) = (lease.task_id.clone(), lease.queue.tenant.clone());
         let task = LeasedTask::new(runtime.clone(), lease, fresh).await?;
         let spec = task.session.spec();
-        let configured = runtime.registry.agents.defined(&tenant, spec);
+        let configured = task.registry.agents.defined(&tenant, spec);
         let caller = CallIdentity {
             workspace: configured.and_then(|agent| agent.definition.workspace.clone()),
             max_result_chars: task.session.agent().max_result_chars,
@@ -110,7 +111,7 @@ impl Driver {
             let defused = defuser.as_mut().map(|defuser| defuser.push(text));
             channel.add_text(session.seq(), defused.as_deref().unwrap_or(text));
         };
-        let reply = Box::pin(self.runtime.registry.models.generate(
+        let reply = Box::pin(self.task.registry.models.generate(
             &lease.queue.tenant,
             model_spec,
             session.prompt(),
@@ -141,12 +142,12 @@ impl Driver {
         prompt_tokens: impl FnOnce(&TaskSession) -> u64,
     ) -> Result<Option<ModelPermit>, WorkerError> {
         let runtime = self.runtime.clone();
-        if let Some(preparation) = runtime.registry.models.prepare(model_spec)
+        if let Some(preparation) = self.task.registry.models.prepare(model_spec)
             && !Box::pin(self.await_download(&model_spec.name, preparation)).await?
         {
             return Ok(None);
         }
-        if runtime.registry.models.throttle(&model_spec.name).is_none()
+        if self.task.registry.models.throttle(&model_spec.name).is_none()
             && runtime.spend_limits(&self.task.lease.queue).next().is_none()
         {
             return Ok(Some(ModelPermit::default()));
@@ -183,7 +184,7 @@ impl Driver {
     async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), WorkerError> {
         self.task.flush_results().await?;
         self.task.confirm_lease().await?;
-        let (runtime, caller) = (self.runtime.clone(), self.caller.clone());
+        let (runtime, registry, caller) = (self.runtime.clone(), self.task.registry.clone(), self.caller.clone());
         let mut running = FuturesUnordered::new();
         for call in &calls {
             self.task.record(self.task.session.tool_started(call));
@@ -191,7 +192,7 @@ impl Driver {
                 if !call.pause.is_zero() {
                     tokio::time::sleep(call.pause).await;
                 }
-                (&call.call_id, runtime.run_tool(call, &caller).await)
+                (&call.call_id, runtime.run_tool(&registry, call, &caller).await)
             });
         }
         loop {
@@ -226,7 +227,7 @@ impl Driver {
         }
         self.task.confirm_lease().await?;
         // A cancel waits for this, since breaking off would only make the outcome unknown.
-        let write = Box::pin(self.runtime.run_tool(&call, &self.caller));
+        let write = Box::pin(self.runtime.run_tool(&self.task.registry, &call, &self.caller));
         if let Some(outcome) = self.runtime.stop_writes.run_until_cancelled(write).await {
             self.conclude(&call.call_id, outcome);
         }
@@ -268,11 +269,8 @@ impl Driver {
 }
 
 impl Runtime {
-    async fn run_tool(&self, call: &Invocation, caller: &CallIdentity) -> Outcome {
-        self.registry
-            .tools
-            .run(call, &ToolContext { caller, store: &self.store, memories: &self.registry.memories })
-            .await
+    async fn run_tool(&self, registry: &Registry, call: &Invocation, caller: &CallIdentity) -> Outcome {
+        registry.tools.run(call, &ToolContext { caller, store: &self.store, memories: &self.settings.memories }).await
     }
 }
 

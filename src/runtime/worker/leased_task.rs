@@ -11,12 +11,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use dalsegno_core::{Event, EventRecord, Signal, TaskSession};
+use dalsegno_core::{Event, EventRecord, Signal, TaskSession, TaskSpec};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     clock,
+    registry::Registry,
     runtime::{Runtime, stream::live::Channel},
     store::{self, Append, Lease, NewTask, StoreError, ThreadTurn, Transition},
 };
@@ -73,6 +74,8 @@ pub(in crate::runtime) struct LeasedTask {
     pub session: Box<TaskSession>,
     pub channel: Channel,
     runtime: Arc<Runtime>,
+    /// The one under which the session was given its permissions.
+    pub registry: Arc<Registry>,
     pub lease: Lease,
     registration: Registration,
     unsaved: Vec<Arc<EventRecord>>,
@@ -93,6 +96,12 @@ impl LeasedTask {
         fresh: Option<Box<TaskSession>>,
     ) -> Result<Self, WorkerError> {
         let Lease { task_id, queue, .. } = &lease;
+        let registry = runtime.registry();
+        // A task that was made just before a reload must not keep the permissions of before.
+        let is_current = |spec: &TaskSpec| {
+            registry.agents.defined(&queue.tenant, spec).is_some_and(|agent| agent.version == spec.agent_version)
+        };
+        let fresh = fresh.filter(|session| registry.revision == 1 || is_current(session.spec()));
         let handle = Arc::new(WorkerHandle {
             epoch: lease.epoch,
             has_signal: AtomicBool::new(fresh.is_none()),
@@ -114,6 +123,7 @@ impl LeasedTask {
             saved_seq: session.seq(),
             session,
             runtime,
+            registry,
             lease,
             registration,
             unsaved: Vec::new(),
@@ -132,8 +142,10 @@ impl LeasedTask {
         self.is_held
     }
 
+    /// After a reload the task goes through the queue, and so is taken up under the new permissions.
     pub fn must_leave(&self) -> bool {
-        self.runtime.is_draining() || self.registration.handle.leave.is_cancelled()
+        let is_outdated = self.registry.revision != self.runtime.registry().revision;
+        is_outdated || self.runtime.is_draining() || self.registration.handle.leave.is_cancelled()
     }
 
     pub fn record(&mut self, event: Event) {

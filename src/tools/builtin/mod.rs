@@ -24,7 +24,7 @@ use serde_json::Value;
 
 use super::{
     invalid,
-    registered::{RegisteredTool, Runner, ToolDefinition},
+    registered::{Executor, RegisteredTool, ToolDefinition},
     taken_by_mcp,
     tool::{Properties, Reach, Tool, ToolCall},
 };
@@ -135,7 +135,7 @@ fn register<T: BuiltIn>(tool: T, entry: &ToolConfig) -> Result<RegisteredTool, S
         description: Some(T::DESCRIPTION.into()),
         parameters: schema::plain(parameters),
         properties: T::PROPERTIES,
-        runner: Runner::Server(Box::new(Typed(tool))),
+        runner: Executor::Server(Box::new(Typed(tool))),
     };
     RegisteredTool::new(T::NAME, definition, entry)
 }

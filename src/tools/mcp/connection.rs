@@ -37,7 +37,7 @@ const IDEMPOTENCY_KEY: &str = "dalsegno/idempotency-key";
 type Service = RunningService<RoleClient, ClientConfig>;
 
 /// A server's entry in the config.
-pub(super) struct Endpoint {
+pub(super) struct McpEndpoint {
     pub name: String,
     pub scrubber: Scrubber,
     way: Way,
@@ -48,7 +48,7 @@ enum Way {
     Http(Remote),
 }
 
-impl Endpoint {
+impl McpEndpoint {
     pub fn new(name: &str, server: McpConfig<'_>, scrubber: Scrubber) -> Result<Self, String> {
         let way = match server {
             McpConfig::Program { program, arguments, env, directory } => {
@@ -134,14 +134,14 @@ impl fmt::Display for NotOpened {
 
 pub(super) struct Connection {
     pub tools: Vec<Tool>,
-    endpoint: Arc<Endpoint>,
+    endpoint: Arc<McpEndpoint>,
     service: Service,
     process: Option<Process>,
     is_broken: AtomicBool,
 }
 
 impl Connection {
-    pub async fn open(endpoint: Arc<Endpoint>) -> Result<Self, NotOpened> {
+    pub async fn open(endpoint: Arc<McpEndpoint>) -> Result<Self, NotOpened> {
         let mut process = None;
         let mut cause = match tokio::time::timeout(OPEN_TIMEOUT, endpoint.open(&mut process)).await {
             Ok(Ok((service, tools))) => {

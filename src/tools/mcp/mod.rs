@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use self::{
-    connection::{Connection, Endpoint, NotOpened},
+    connection::{Connection, McpEndpoint, NotOpened},
     verdict::Miss,
 };
 use super::{
@@ -42,7 +42,7 @@ const RECONNECT_WAIT: Duration = Duration::from_secs(15);
 
 pub struct Connected {
     pub(super) name: String,
-    pub(super) server: Arc<Server>,
+    pub(super) server: Arc<McpServer>,
     pub(super) listed: Vec<Listed>,
 }
 
@@ -51,7 +51,7 @@ pub async fn connect(config: &Config) -> Result<Vec<Connected>, ConfigError> {
     let mut endpoints = Vec::new();
     for (name, entry) in &config.tools {
         if let ToolKind::Mcp(server) = entry.kind().map_err(|why| invalid(name, why))? {
-            endpoints.push(Endpoint::new(name, server, config.scrubber()).map_err(|why| invalid(name, why))?);
+            endpoints.push(McpEndpoint::new(name, server, config.scrubber()).map_err(|why| invalid(name, why))?);
         }
     }
     try_join_all(endpoints.into_iter().map(|endpoint| async move {
@@ -59,18 +59,18 @@ pub async fn connect(config: &Config) -> Result<Vec<Connected>, ConfigError> {
         let first = Attempt::begin(endpoint.clone(), Instant::now());
         let connection = first.outcome.clone().await.map_err(|failure| invalid(&name, failure.to_string()))?;
         let listed = listing::usable(&name, &connection.tools, &endpoint.scrubber);
-        Ok(Connected { name, listed, server: Arc::new(Server { endpoint, latest: Mutex::new(first) }) })
+        Ok(Connected { name, listed, server: Arc::new(McpServer { endpoint, latest: Mutex::new(first) }) })
     }))
     .await
 }
 
-pub(super) struct Server {
-    endpoint: Arc<Endpoint>,
+pub(super) struct McpServer {
+    endpoint: Arc<McpEndpoint>,
     latest: Mutex<Attempt>,
 }
 
 pub(super) struct McpTool {
-    pub server: Arc<Server>,
+    pub server: Arc<McpServer>,
     /// The server's own name for it.
     pub remote_name: String,
 }
@@ -107,7 +107,7 @@ impl Tool for McpTool {
     }
 }
 
-impl Server {
+impl McpServer {
     async fn connection(&self) -> Result<Arc<Connection>, String> {
         let outcome = {
             let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
@@ -131,7 +131,7 @@ struct Attempt {
 }
 
 impl Attempt {
-    fn begin(endpoint: Arc<Endpoint>, at: Instant) -> Self {
+    fn begin(endpoint: Arc<McpEndpoint>, at: Instant) -> Self {
         let opening = AbortOnDropHandle::new(TaskTracker::new().spawn(async move {
             tokio::time::sleep_until(at).await;
             Connection::open(endpoint).await.map(Arc::new)

@@ -26,7 +26,7 @@ const EXTRACTOR_RECALL: MemoryPolicy = MemoryPolicy { recall_count: 20, recall_t
 
 /// A search that is due.
 #[derive(Debug, PartialEq)]
-pub struct Recall {
+pub struct RecallRequest {
     pub user: String,
     pub query: String,
     pub limit: usize,
@@ -81,7 +81,7 @@ impl TaskSession {
     pub(crate) fn next_recall(&self) -> Option<Command> {
         let policy = self.agent.memory.filter(|_| !self.steps.has_recalled())?;
         let (user, query) = (self.spec.user.clone()?, self.spec.input.text().into_owned());
-        Some(Command::Recall(Recall { user, query, limit: policy.recall_count }))
+        Some(Command::Recall(RecallRequest { user, query, limit: policy.recall_count }))
     }
 
     pub fn recalled(&self, mut memories: Vec<RecalledMemory>, warning: Option<String>) -> Event {

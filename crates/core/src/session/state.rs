@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     AgentSpec, ChildRequest, Compaction, Ending, ErrorCode, Event, EventRecord, Failure, Invocation, Message,
-    ModelRequest, Prompt, Recall, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
+    ModelRequest, Prompt, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -61,7 +61,7 @@ pub enum Command {
     /// Have the model answer the messages that came while a call waits for a person.
     AnswerMessages,
     /// Search the user's memories.
-    Recall(Recall),
+    Recall(RecallRequest),
     /// Run these side by side.
     RunReads(Vec<Invocation>),
     /// Run this alone, once its start is durable.

@@ -2,7 +2,7 @@
 
 use super::{ChatModel, OnText};
 use crate::{
-    ChatReply, ChatRequest, FinishReason, GuidedThought, InferenceError, Result, ToolChoice,
+    ChatReply, ChatRequest, GuidedThought, InferenceError, Result, StopCause, ToolChoice,
     sampler::Sampler,
     text::{Grammar, Interruption, ReplyText, THINK_CLOSE, Thinking},
     transformer::{BATCH_TOKENS, Sequence},
@@ -156,9 +156,9 @@ impl<'a> Generation<'a> {
     fn is_cut_short(&mut self) -> bool {
         let room = self.model.context_tokens.saturating_sub(self.reply.prompt_tokens);
         if self.reply.completion_tokens >= self.max_tokens.min(room) {
-            self.reply.finish = FinishReason::Length;
+            self.reply.finish = StopCause::Length;
         }
-        self.reply.finish == FinishReason::Length
+        self.reply.finish == StopCause::Length
     }
 
     /// Adds these tokens to the sequence.

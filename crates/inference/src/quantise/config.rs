@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-pub struct ModelConfig {
+pub struct HubConfig {
     model_type: String,
     num_hidden_layers: u32,
     hidden_size: u32,
@@ -46,7 +46,7 @@ struct RopeScaling {
     original_max_position_embeddings: f32,
 }
 
-impl ModelConfig {
+impl HubConfig {
     pub fn read(folder: &Path) -> Result<Self> {
         let invalid = |error| InferenceError::model(format!("config.json: {error}"));
         let json: Value = serde_json::from_str(&read(folder, "config.json")?).map_err(invalid)?;

@@ -15,7 +15,7 @@ use candle_core::{
 };
 use rayon::prelude::*;
 
-use self::{config::ModelConfig, safetensors::StoredTensor};
+use self::{config::HubConfig, safetensors::StoredTensor};
 use crate::{InferenceError, Result, check_memory};
 
 /// Hugging Face's name for each part, and GGUF's.
@@ -40,7 +40,7 @@ const SENSITIVE: [&str; 3] = ["token_embd.weight", "output.weight", "attn_v.weig
 
 /// Says from the folder's small files whether its model can be run, so that no weights are fetched in vain.
 pub fn check_supported(folder: &Path) -> Result<()> {
-    ModelConfig::read(folder)?.metadata(folder).map(drop)
+    HubConfig::read(folder)?.metadata(folder).map(drop)
 }
 
 /// About how large 16-bit weights of this size come out.
@@ -50,7 +50,7 @@ pub fn quantised_size(bytes: u64) -> u64 {
 
 /// `on_progress` is told how many bytes have been read, and of how many.
 pub fn quantise(folder: &Path, output: &File, mut on_progress: impl FnMut(u64, u64)) -> Result<()> {
-    let config = ModelConfig::read(folder)?;
+    let config = HubConfig::read(folder)?;
     let (metadata, stored) = (config.metadata(folder)?, safetensors::list(folder)?);
     let (mut done, total) = (0, stored.iter().map(StoredTensor::size).sum());
     check_memory(quantised_size(total))?;
@@ -86,7 +86,7 @@ fn gguf_name(name: &str) -> Option<String> {
     PARTS.iter().find(|(theirs, _)| *theirs == part).map(|(_, ours)| format!("{prefix}{ours}.{kind}"))
 }
 
-fn quantise_tensor(tensor: &StoredTensor, name: &str, config: &ModelConfig) -> Result<QTensor> {
+fn quantise_tensor(tensor: &StoredTensor, name: &str, config: &HubConfig) -> Result<QTensor> {
     let (rows, columns) = tensor.rows_and_columns();
     let preferred = if SENSITIVE.iter().any(|it| name == *it || name.ends_with(&format!(".{it}"))) {
         GgmlDType::Q6K

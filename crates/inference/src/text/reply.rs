@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{CALL_OPEN, CallFormat};
-use crate::{ChatReply, ChatRequest, FinishReason, ToolCall, ToolChoice};
+use crate::{ChatReply, ChatRequest, GeneratedCall, StopCause, ToolChoice};
 
 /// The tag around the list of tools, which SmolLM3 often writes when it means the one around a call.
 const TOOL_LIST_OPEN: &str = "<tools>";
@@ -105,7 +105,7 @@ impl<'a> ReplyText<'a> {
             Some(CallFormat::Bare) if read_call(&body).is_some() => ("", &*body),
             Some(CallFormat::Bare) | None => (&*body, ""),
         };
-        let mut rest = if reply.finish == FinishReason::Length { "" } else { calls };
+        let mut rest = if reply.finish == StopCause::Length { "" } else { calls };
         while let Some((call, after)) = read_call(rest) {
             reply.calls.push(call);
             rest = after.split_once(CALL_OPEN).map_or("", |(_, next)| next);
@@ -130,8 +130,8 @@ fn early_call(text: &str, request: &ChatRequest) -> Option<usize> {
 }
 
 /// The call at the start of the text, and what follows it.
-fn read_call(text: &str) -> Option<(ToolCall, &str)> {
+fn read_call(text: &str) -> Option<(GeneratedCall, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
     let WrittenCall { name, arguments } = values.next()?.ok()?;
-    Some((ToolCall { name, arguments: arguments.get().into() }, &text[values.byte_offset()..]))
+    Some((GeneratedCall { name, arguments: arguments.get().into() }, &text[values.byte_offset()..]))
 }

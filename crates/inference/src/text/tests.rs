@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokenizers::{AddedToken, Tokenizer, models::bpe::BPE, pre_tokenizers::byte_level::ByteLevel};
 
 use super::*;
-use crate::{ChatReply, ChatRequest, ToolCall, ToolChoice};
+use crate::{ChatReply, ChatRequest, GeneratedCall, ToolChoice};
 
 const PLAIN: &str = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{% endfor %}";
 const END: u32 = 257;
@@ -137,7 +137,7 @@ fn read(request: &ChatRequest, format: CallFormat, written: &str) -> (ChatReply,
 #[test]
 fn text_and_calls_are_told_apart_as_they_stream() {
     let request = ChatRequest { stop: json!(["END"]), mends_untagged_calls: true, ..request(json!([])) };
-    let call = |arguments: &str| ToolCall { name: "heat".into(), arguments: arguments.into() };
+    let call = |arguments: &str| GeneratedCall { name: "heat".into(), arguments: arguments.into() };
     let written = "\n热 <b>\n<tool_call>\n{\"name\": \"heat\", \"arguments\": {\"a\": \"</tool_call> END\"}}\n\
                    </tool_call>\n<tool_call>\n{\"name\": \"heat\", \"arguments\": {}}\n</tool_call>";
     let (reply, _) = read(&request, CallFormat::Tagged, written);

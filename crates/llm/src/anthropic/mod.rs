@@ -15,7 +15,7 @@ use crate::{
         failure,
     },
     request::layout::{self, Slot},
-    transport::{ApiRoute, ReadResult},
+    transport::{ApiRoute, ReadFlow},
 };
 
 pub use self::request::request_body;
@@ -70,7 +70,7 @@ impl Kind {
 impl Reader for Blocks {
     type Event<'a> = AnthropicEvent<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, event: AnthropicEvent<'_>, source: &str) -> ReadResult {
+    fn event(&mut self, draft: &mut Draft<'_>, event: AnthropicEvent<'_>, source: &str) -> ReadFlow {
         if event.error.is_set() {
             return Err(failure::in_reply(source));
         }

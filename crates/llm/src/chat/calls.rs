@@ -8,7 +8,7 @@ use serde_json::json;
 use super::chunk::CallFragment;
 use crate::reply::draft::check_calls;
 
-pub struct Calls<'a> {
+pub struct CallFragments<'a> {
     tools: &'a [ToolSpec],
     drafts: Vec<DraftCall>,
 }
@@ -32,7 +32,7 @@ struct Piece<'a> {
     arguments: &'a str,
 }
 
-impl<'a> Calls<'a> {
+impl<'a> CallFragments<'a> {
     pub fn new(tools: &'a [ToolSpec]) -> Self {
         Self { tools, drafts: Vec::new() }
     }

@@ -11,7 +11,7 @@ use dalsegno_core::{ModelError, Reply, ToolSpec};
 use serde_json::Value;
 
 use self::{
-    calls::Calls,
+    calls::CallFragments,
     chunk::{CallFragment, Chunk, ChunkDelta},
     reasoning::Reasoning,
 };
@@ -22,7 +22,7 @@ use crate::{
         loose::Loose,
         text::Splitter,
     },
-    transport::{ApiRoute, ReadResult},
+    transport::{ApiRoute, ReadFlow},
 };
 
 pub use self::request::request_body;
@@ -31,13 +31,13 @@ pub const ROUTE: ApiRoute = ApiRoute::openai("/chat/completions");
 
 pub struct Chunks<'a> {
     reasoning: Reasoning,
-    calls: Calls<'a>,
+    calls: CallFragments<'a>,
 }
 
 impl Reader for Chunks<'_> {
     type Event<'a> = Chunk<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, chunk: Chunk<'_>, source: &str) -> ReadResult {
+    fn event(&mut self, draft: &mut Draft<'_>, chunk: Chunk<'_>, source: &str) -> ReadFlow {
         self.add(draft, chunk, source).map(ControlFlow::Continue)
     }
 
@@ -56,7 +56,7 @@ impl Reader for Chunks<'_> {
 
 impl<'a> Chunks<'a> {
     pub fn new(tools: &'a [ToolSpec]) -> Self {
-        Self { reasoning: Reasoning::default(), calls: Calls::new(tools) }
+        Self { reasoning: Reasoning::default(), calls: CallFragments::new(tools) }
     }
 
     fn add(&mut self, draft: &mut Draft<'_>, chunk: Chunk<'_>, source: &str) -> Result<(), ModelError> {

@@ -7,7 +7,7 @@ use dalsegno_core::{FinishReason, ModelError, ModelErrorKind, RawCall, Refused, 
 use super::{failure, text::Splitter};
 use crate::{
     OnText,
-    transport::{Endpoint, Frame, ReadResult},
+    transport::{Endpoint, Frame, ReadFlow},
 };
 
 /// Text, thinking and calls together: about a million tokens.
@@ -19,7 +19,7 @@ const MAX_BLOCKS: usize = 1024;
 pub trait Reader: Sized {
     type Event<'a>: serde::Deserialize<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, event: Self::Event<'_>, source: &str) -> ReadResult;
+    fn event(&mut self, draft: &mut Draft<'_>, event: Self::Event<'_>, source: &str) -> ReadFlow;
 
     /// Reads a reply that was not streamed.
     fn document(&mut self, draft: &mut Draft<'_>, body: &str) -> Result<(), ModelError>;
@@ -62,7 +62,7 @@ pub struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    fn read(&mut self, reader: &mut impl Reader, frame: Frame<'_>) -> ReadResult {
+    fn read(&mut self, reader: &mut impl Reader, frame: Frame<'_>) -> ReadFlow {
         match frame {
             Frame::Event("[DONE]") => {}
             Frame::Event(data) if data.starts_with('[') => return Err(failure::in_reply(data)),
@@ -76,7 +76,7 @@ impl Draft<'_> {
         self.end()
     }
 
-    fn read_event(&mut self, reader: &mut impl Reader, data: &str) -> ReadResult {
+    fn read_event(&mut self, reader: &mut impl Reader, data: &str) -> ReadFlow {
         match serde_json::from_str(data) {
             Ok(event) => reader.event(self, event, data),
             // Events without a blank line between them arrive as one.
@@ -105,7 +105,7 @@ impl Draft<'_> {
     }
 
     /// The provider has said that nothing more will come.
-    pub fn end(&mut self) -> ReadResult {
+    pub fn end(&mut self) -> ReadFlow {
         self.stop = self.stop.max(Some(Stop::Said));
         Ok(ControlFlow::Break(()))
     }

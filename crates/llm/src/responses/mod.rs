@@ -17,7 +17,7 @@ use crate::{
         loose::Loose,
     },
     request::layout,
-    transport::{ApiRoute, ReadResult},
+    transport::{ApiRoute, ReadFlow},
 };
 
 pub use self::request::request_body;
@@ -44,7 +44,7 @@ pub struct Output(Vec<OutputItem>);
 impl Reader for Output {
     type Event<'a> = ResponsesEvent<'a>;
 
-    fn event(&mut self, draft: &mut Draft<'_>, event: ResponsesEvent<'_>, source: &str) -> ReadResult {
+    fn event(&mut self, draft: &mut Draft<'_>, event: ResponsesEvent<'_>, source: &str) -> ReadFlow {
         let name = event.r#type.strip_prefix("response.").unwrap_or(&event.r#type);
         if name == "error" || event.error.is_set() {
             return Err(failure::in_reply(source));

@@ -9,7 +9,7 @@ use std::{
 use dalsegno_core::{CallError, json};
 use serde_json::Value;
 
-use super::{END_OF_PRINT, Job, MIB, crashed, limits, script, unavailable};
+use super::{END_OF_PRINT, MIB, SandboxJob, crashed, limits, script, unavailable};
 use crate::table;
 
 const STACK_MIB: usize = 16;
@@ -41,8 +41,8 @@ fn work() -> io::Result<Result<Value, CallError>> {
     stdin.read_line(&mut job)?;
     stdin.read_to_end(&mut payload)?;
     Ok(match serde_json::from_str(&job)? {
-        Job::Script(code) => script::run(&code, print).map_err(CallError::from),
-        Job::Table(query) => table::run(&query, &payload),
+        SandboxJob::Script(code) => script::run(&code, print).map_err(CallError::from),
+        SandboxJob::Table(query) => table::run(&query, &payload),
     })
 }
 

@@ -40,12 +40,12 @@ static TURNS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8))));
 
 #[derive(Serialize, Deserialize)]
-pub enum Job {
+pub enum SandboxJob {
     Script(String),
     Table(table::TableQuery),
 }
 
-impl Job {
+impl SandboxJob {
     fn memory_mib(&self) -> usize {
         match self {
             Self::Script(_) => script::HEAP_MIB,
@@ -61,12 +61,12 @@ impl Job {
     }
 }
 
-pub async fn run(job: Job, payload: Vec<u8>, timeout: Duration) -> Result<Value, CallError> {
+pub async fn run(job: SandboxJob, payload: Vec<u8>, timeout: Duration) -> Result<Value, CallError> {
     run_printing(job, payload, timeout).await.1
 }
 
 /// Also returns what the job printed, however it ended. The wait for a turn is not part of `timeout`.
-pub async fn run_printing(job: Job, payload: Vec<u8>, timeout: Duration) -> (String, Result<Value, CallError>) {
+pub async fn run_printing(job: SandboxJob, payload: Vec<u8>, timeout: Duration) -> (String, Result<Value, CallError>) {
     let _turn = TURNS.acquire().await;
     let mut child = match spawn(&job, timeout) {
         Ok(child) => child,
@@ -90,7 +90,7 @@ pub async fn run_printing(job: Job, payload: Vec<u8>, timeout: Duration) -> (Str
     (printed.to_owned(), verdict)
 }
 
-fn spawn(job: &Job, timeout: Duration) -> io::Result<Child> {
+fn spawn(job: &SandboxJob, timeout: Duration) -> io::Result<Child> {
     // This link still leads to the running program after an upgrade has replaced its file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     // It ends a child whose server was killed. Otherwise the time-out comes first.
@@ -108,7 +108,12 @@ fn spawn(job: &Job, timeout: Duration) -> io::Result<Child> {
 }
 
 /// Hands over the job, and collects `output` until the child exits.
-async fn converse(child: &mut Child, job: &Job, payload: Vec<u8>, output: &mut Vec<u8>) -> Result<(), ToolError> {
+async fn converse(
+    child: &mut Child,
+    job: &SandboxJob,
+    payload: Vec<u8>,
+    output: &mut Vec<u8>,
+) -> Result<(), ToolError> {
     let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(unavailable("it has no pipes"));
@@ -143,7 +148,7 @@ fn read_verdict(text: &str) -> Result<Value, CallError> {
 }
 
 /// Rust aborts when it runs out of memory or stack, and only its message tells which.
-fn cause_of_death(job: &Job, status: ExitStatus, last_words: &str) -> ToolError {
+fn cause_of_death(job: &SandboxJob, status: ExitStatus, last_words: &str) -> ToolError {
     if last_words.contains("memory allocation of") {
         memory_limit(job.memory_mib())
     } else if last_words.contains("overflowed its stack") {

@@ -42,7 +42,7 @@ fn model(name: &str) -> Value {
 }
 
 async fn list_models(State(app): Shared, principal: Auth<Any>) -> Result<Json<Value>, ApiError> {
-    let agents = app.runtime.registry.agents.definitions(&app.runtime.store, &principal.tenant).await?;
+    let agents = app.runtime.registry().agents.definitions(&app.runtime.store, &principal.tenant).await?;
     Ok(Json(json!({ "object": "list", "data": Vec::from_iter(agents.keys().map(|name| model(name))) })))
 }
 
@@ -51,7 +51,7 @@ async fn get_model(
     principal: Auth<Any>,
     Path(name): Path<String>,
 ) -> Result<Json<Value>, ApiError> {
-    let agents = app.runtime.registry.agents.definitions(&app.runtime.store, &principal.tenant).await?;
+    let agents = app.runtime.registry().agents.definitions(&app.runtime.store, &principal.tenant).await?;
     agents.contains_key(&name).then(|| Json(model(&name))).ok_or_else(|| ApiError::not_found("agent", &name))
 }
 

@@ -2,7 +2,7 @@
 
 use dalsegno_core::{CallError, ResultOrigin};
 use dalsegno_sandbox::{
-    process::{self, Job},
+    process::{self, SandboxJob},
     table::TableQuery,
 };
 use schemars::JsonSchema;
@@ -34,6 +34,6 @@ impl BuiltIn for QueryTable {
 
     async fn run(&self, Arguments { path, sql, sheet }: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
         let content = content(call, &path).await?;
-        process::run(Job::Table(TableQuery { path, sql, sheet }), content, call.timeout).await
+        process::run(SandboxJob::Table(TableQuery { path, sql, sheet }), content, call.timeout).await
     }
 }

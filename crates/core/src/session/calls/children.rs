@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Child, Invocation, OpenCall, Stage, Sums};
+use super::{CallState, Child, Invocation, OpenCall, Sums};
 use crate::{
     Action, Advice, Command, Ending, ErrorCode, Event, Input, Outcome, Signal, StepUsage, SubAgent, TaskSession,
     TaskSpec, TaskStatus, TaskTotals, ToolError, UnknownCall,
@@ -123,7 +123,8 @@ impl TaskSession {
     /// `None` while other children hold all that is left of the budget.
     pub(super) fn child_request(&self, open: &OpenCall) -> Option<Command> {
         let SubAgent { agent, output_schema, .. } = self.sub_agent(open)?.clone();
-        let is_due = |it: &&OpenCall| matches!(it.stage, Stage::New | Stage::Cleared) && self.sub_agent(it).is_some();
+        let is_due =
+            |it: &&OpenCall| matches!(it.stage, CallState::New | CallState::Cleared) && self.sub_agent(it).is_some();
         let sharers = self.calls.iter().filter(is_due).count() as u64;
         let budget = self.share_of_budget(self.children().map(|child| child.budget), sharers)?;
         let TaskSpec { user, metadata, files, files_notice, trace_context, .. } = &self.spec;

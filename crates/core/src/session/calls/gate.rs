@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{OpenCall, Stage, interruption::superseded};
+use super::{CallState, OpenCall, interruption::superseded};
 use crate::{
     ActionType, Advice, Approval, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession, ToolError,
     ToolSpec, session::links::FETCH_URL,
@@ -29,15 +29,15 @@ impl TaskSession {
         match &open.stage {
             _ if open.child.is_some() => return GateVerdict::WithChild,
             _ if let Some(report) = &open.report => return GateVerdict::Close(report.outcome()),
-            Stage::Asking(action) => return GateVerdict::Pending(action.r#type),
-            Stage::Settled(resolution) => return GateVerdict::Close(self.settle(open, resolution)),
-            Stage::Running(_) if self.effect(open) == Effect::Write => {
+            CallState::Asking(action) => return GateVerdict::Pending(action.r#type),
+            CallState::Settled(resolution) => return GateVerdict::Close(self.settle(open, resolution)),
+            CallState::Running(_) if self.effect(open) == Effect::Write => {
                 return GateVerdict::AskPerson(
                     ActionType::InDoubt,
                     "the server stopped while the call was under way".into(),
                 );
             }
-            Stage::New | Stage::Cleared | Stage::Running(_) | Stage::Done(..) => {}
+            CallState::New | CallState::Cleared | CallState::Running(_) | CallState::Done(..) => {}
         }
         let tool = match self.admit(position, open) {
             Ok(tool) => tool,
@@ -49,7 +49,7 @@ impl TaskSession {
         if self.spec.recorded.is_some() {
             return self.dry_run(tool, open.arguments());
         }
-        match matches!(open.stage, Stage::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
+        match matches!(open.stage, CallState::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => GateVerdict::AskPerson(ActionType::Approval, reason),
             None if tool.sub_agent.is_some() => GateVerdict::SpawnChild,
             None if self.calls.is_restored && tool.effect == Effect::Write => GateVerdict::AskPerson(

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{OpenCall, Stage};
+use super::{CallState, OpenCall};
 use crate::{
     ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, ErrorCode, Event, Expected, Message, RawCall,
     Steering, TaskSession, ToolError, ToolResult, ToolSpec, arguments, json, pattern, text::language::Language,
@@ -111,9 +111,9 @@ impl OpenCall {
     /// Whether a person has been asked about it, and it has not started since.
     fn is_with_person(&self) -> bool {
         match &self.stage {
-            Stage::Asking(action) => action.r#type != ActionType::ClientTool,
-            Stage::Cleared => self.retries == 0,
-            Stage::New | Stage::Running(_) | Stage::Settled(_) | Stage::Done(..) => false,
+            CallState::Asking(action) => action.r#type != ActionType::ClientTool,
+            CallState::Cleared => self.retries == 0,
+            CallState::New | CallState::Running(_) | CallState::Settled(_) | CallState::Done(..) => false,
         }
     }
 }
@@ -122,13 +122,14 @@ impl TaskSession {
     /// Whether it has yet to start, and could change something outside.
     pub(super) fn is_held_back(&self, open: &OpenCall) -> bool {
         let may_act = |tool: &ToolSpec| tool.acts_outside() || tool.sub_agent.is_some();
-        matches!(open.stage, Stage::New) && self.agent.tool(&open.call.name).is_some_and(may_act)
+        matches!(open.stage, CallState::New) && self.agent.tool(&open.call.name).is_some_and(may_act)
     }
 
     /// Whether a message that comes now could stop something.
     pub(crate) fn has_calls_to_hold(&self) -> bool {
         // A write that is under way after a crash is about to ask whether it took effect.
-        let is_sent = |open: &OpenCall| matches!(open.stage, Stage::Running(_)) && self.effect(open) == Effect::Write;
+        let is_sent =
+            |open: &OpenCall| matches!(open.stage, CallState::Running(_)) && self.effect(open) == Effect::Write;
         self.calls
             .iter()
             .any(|open| open.is_with_person() || open.child.is_some() || self.is_held_back(open) || is_sent(open))
@@ -153,7 +154,7 @@ impl TaskSession {
     pub fn messages_request(&self) -> AuxRequest {
         let results = self.calls.iter().map(|open| {
             let (content, is_error) = match &open.stage {
-                Stage::Done(envelope, view) => (envelope.text(*view), !envelope.succeeded()),
+                CallState::Done(envelope, view) => (envelope.text(*view), !envelope.succeeded()),
                 _ => (
                     json!({ "status": "waiting", "result": "Not done yet. It waits for approval." }).to_string(),
                     false,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use self::state::{Child, OpenCall, Stage};
+use self::state::{CallState, Child, OpenCall};
 use crate::{
     Action, ActionType, Advice, Budget, Command, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession,
     Time, ToolError, ToolSpec,
@@ -105,7 +105,7 @@ impl TaskSession {
         };
         let outcome = match (&open.stage, &open.report) {
             (_, Some(report)) => report.outcome(),
-            (Stage::Settled(resolution), _) => self.settle(open, resolution),
+            (CallState::Settled(resolution), _) => self.settle(open, resolution),
             _ => self.not_run(open, ToolError::new(code, format!("It was stopped: {reason}."), Advice::GiveUp)),
         };
         Some(Command::Record(self.completed(open, outcome, self.lifecycle.now())))

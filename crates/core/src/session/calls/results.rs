@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::{Calls, OpenCall, Stage};
+use super::{CallState, Calls, OpenCall};
 use crate::{
     Call, Envelope, Event, Message, Outcome, PartialResult, Plan, TaskSession, TaskSpec, Time, ToolCompleted,
     ToolResult,
@@ -103,7 +103,7 @@ impl TaskSession {
             tool: name.clone(),
             view: envelope.view(),
             envelope,
-            duration_ms: if let Stage::Running(since) = open.stage { at.millis_since(since) } else { 0 },
+            duration_ms: if let CallState::Running(since) = open.stage { at.millis_since(since) } else { 0 },
             child_id: open.report.as_ref().map(|report| report.child_id.clone()),
             is_cut_text: whole.as_ref().is_some_and(|whole| whole.is_text),
             whole: whole.map(|whole| whole.text),
@@ -130,7 +130,7 @@ impl TaskSession {
 
     fn show_results(&mut self, calls: &[OpenCall]) {
         let done = calls.iter().filter_map(|open| match &open.stage {
-            Stage::Done(envelope, view) => Some(((&open.call, &**envelope), *view)),
+            CallState::Done(envelope, view) => Some(((&open.call, &**envelope), *view)),
             _ => None,
         });
         let (done, views): (Vec<_>, Vec<_>) = done.unzip();

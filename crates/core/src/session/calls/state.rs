@@ -22,7 +22,7 @@ pub struct Calls {
 
 pub(super) struct OpenCall {
     pub(super) call: Call,
-    pub(super) stage: Stage,
+    pub(super) stage: CallState,
     /// What an approver put in place of the model's arguments.
     pub(super) edited: Option<Value>,
     /// Whether it may have reached the tool.
@@ -35,7 +35,7 @@ pub(super) struct OpenCall {
     pub(super) report: Option<Box<ChildEnded>>,
 }
 
-pub(super) enum Stage {
+pub(super) enum CallState {
     New,
     Asking(Action),
     /// Approved, or to be sent again.
@@ -59,7 +59,7 @@ impl OpenCall {
     fn new(call: Call) -> Self {
         Self {
             call,
-            stage: Stage::New,
+            stage: CallState::New,
             edited: None,
             sent: false,
             is_unasked: false,
@@ -74,7 +74,7 @@ impl OpenCall {
     }
 
     pub(super) fn is_done(&self) -> bool {
-        matches!(self.stage, Stage::Done(..))
+        matches!(self.stage, CallState::Done(..))
     }
 }
 
@@ -99,22 +99,22 @@ impl Calls {
             Event::ModelCompleted(reply) => self.open = reply.tool_calls.iter().cloned().map(OpenCall::new).collect(),
             Event::StageCalled(called) => self.open.push(OpenCall::new(called.call.clone())),
             Event::ToolStarted { call_id, tool, child_id, budget, .. } if let Some(open) = self.get_mut(call_id) => {
-                open.is_unasked |= matches!(open.stage, Stage::New);
-                (open.stage, open.sent) = (Stage::Running(*at), true);
+                open.is_unasked |= matches!(open.stage, CallState::New);
+                (open.stage, open.sent) = (CallState::Running(*at), true);
                 let child =
                     |id| Child { id, budget: *budget, running_time_at_start: running_time, is_told_to_stop: false };
                 open.child = child_id.clone().map(child);
                 self.has_written |= acts_outside(tool);
             }
             Event::ToolRetrying { call_id, .. } if let Some(open) = self.get_mut(call_id) => {
-                open.stage = Stage::Cleared;
+                open.stage = CallState::Cleared;
                 open.retries += 1;
             }
             Event::ToolCompleted(done) if agent.workflow.is_some() => {
                 self.open.retain(|open| open.call.id != done.call_id)
             }
             Event::ToolCompleted(done) if let Some(open) = self.get_mut(&done.call_id) => {
-                open.stage = Stage::Done(Box::new(done.envelope.clone()), done.view);
+                open.stage = CallState::Done(Box::new(done.envelope.clone()), done.view);
             }
             Event::ChildCancelRequested { child_id } => {
                 let children = self.open.iter_mut().filter_map(|open| open.child.as_mut());
@@ -129,8 +129,8 @@ impl Calls {
             }
             Event::ActionRequired { action } if let Some(open) = self.get_mut(&action.call_id) => {
                 let was_sent = action.r#type != ActionType::Approval;
-                open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, Stage::New);
-                open.stage = Stage::Asking(action.clone());
+                open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, CallState::New);
+                open.stage = CallState::Asking(action.clone());
                 open.sent |= was_sent;
                 self.has_written |= was_sent && acts_outside(&action.tool);
             }
@@ -141,15 +141,16 @@ impl Calls {
 
     fn resolve(&mut self, resolution: &Resolution) {
         self.childrens_actions.remove(&resolution.action_id);
-        let asked = |open: &&mut OpenCall| matches!(&open.stage, Stage::Asking(it) if it.id == resolution.action_id);
+        let asked =
+            |open: &&mut OpenCall| matches!(&open.stage, CallState::Asking(it) if it.id == resolution.action_id);
         let Some(open) = self.open.iter_mut().find(asked) else { return };
         // If this write never went out, then neither did any that would have followed it.
         self.is_restored &= resolution.decision != Decision::Retry;
         open.edited = resolution.arguments.clone().or(open.edited.take());
         open.stage = match resolution.decision {
-            Decision::Approve | Decision::Retry => Stage::Cleared,
+            Decision::Approve | Decision::Retry => CallState::Cleared,
             Decision::Deny | Decision::Result | Decision::Expired | Decision::Cancelled => {
-                Stage::Settled(Box::new(resolution.clone()))
+                CallState::Settled(Box::new(resolution.clone()))
             }
         };
     }
@@ -196,17 +197,18 @@ impl Calls {
     /// The step's calls, if nothing has been done about any of them yet.
     pub fn fresh<'a>(&self, context: &'a Context) -> Option<&'a [Call]> {
         let Some(Message::Assistant(reply)) = context.messages().last() else { return None };
-        self.iter().all(|open| matches!(open.stage, Stage::New)).then_some(&reply.tool_calls)
+        self.iter().all(|open| matches!(open.stage, CallState::New)).then_some(&reply.tool_calls)
     }
 
     /// Whether some wait for a decision or a child, and none is under way.
     pub fn wait_for_others(&self) -> bool {
-        let waits = |open: &OpenCall| open.child.is_some() || matches!(open.stage, Stage::Asking(_));
-        let is_under_way = |open: &OpenCall| !waits(open) && matches!(open.stage, Stage::Running(_) | Stage::Cleared);
+        let waits = |open: &OpenCall| open.child.is_some() || matches!(open.stage, CallState::Asking(_));
+        let is_under_way =
+            |open: &OpenCall| !waits(open) && matches!(open.stage, CallState::Running(_) | CallState::Cleared);
         self.iter().any(waits) && !self.iter().any(is_under_way)
     }
 
     pub fn open_actions(&self) -> impl Iterator<Item = &Action> {
-        self.iter().filter_map(|open| if let Stage::Asking(action) = &open.stage { Some(action) } else { None })
+        self.iter().filter_map(|open| if let CallState::Asking(action) = &open.stage { Some(action) } else { None })
     }
 }

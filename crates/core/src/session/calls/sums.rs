@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Calls, OpenCall, Stage};
+use super::{CallState, Calls, OpenCall};
 use crate::{AgentSpec, Effect, Event, ResultStatus, Rule, TaskSession, TaskSpec, ToolSpec, micros};
 
 /// Millionths, by `tool.argument`.
@@ -115,7 +115,7 @@ impl TaskSession {
 
     fn total_with_open_calls(&self) -> Sums {
         let mut total = self.unasked.total.clone();
-        for open in self.calls.iter().filter(|open| !matches!(open.stage, Stage::Done(..))) {
+        for open in self.calls.iter().filter(|open| !matches!(open.stage, CallState::Done(..))) {
             total.add(&unasked_amounts(open, &self.agent), self.unasked.sharers);
         }
         total

@@ -6,7 +6,7 @@ use crate::{ErrorCode, Event, EventRecord, FinishReason, Time};
 
 #[derive(Default)]
 pub struct Steps {
-    pub(super) current: Step,
+    pub(super) current: CurrentStep,
     /// Those that the loop or the user asked for, which are not among the agent's `max_steps`.
     pub(super) extra: u32,
     /// Whether every call of the latest step succeeded.
@@ -16,7 +16,7 @@ pub struct Steps {
 }
 
 #[derive(Default)]
-pub(super) struct Step {
+pub(super) struct CurrentStep {
     pub attempts: u32,
     /// Of the model that is being tried now.
     pub failures: u32,
@@ -52,7 +52,7 @@ impl Steps {
                 self.went_well = false;
                 let said = reply.tool_calls.is_empty().then(|| (reply.content.clone(), reply.finish));
                 let refused_in_a_row = if said.is_some() { step.refused_in_a_row } else { 0 };
-                *step = Step { said, refused_in_a_row, ..Step::default() };
+                *step = CurrentStep { said, refused_in_a_row, ..CurrentStep::default() };
             }
             Event::GuardTriggered { guard, .. } if guard.withdraws_reply() => {
                 self.extra += 1;

@@ -193,7 +193,7 @@ impl AgentRegistry {
     }
 
     /// Makes sure that the agent's version is stored before a task refers to it. A derived one goes in with its task.
-    pub(super) async fn pin(
+    pub async fn pin(
         &self,
         store: &Store,
         tenant: &Arc<str>,
@@ -212,7 +212,7 @@ impl AgentRegistry {
     }
 
     /// A task's version of its agent, under today's permissions.
-    pub(super) async fn pinned(&self, store: &Store, tenant: &str, spec: &TaskSpec) -> store::Result<Arc<AgentSpec>> {
+    pub async fn pinned(&self, store: &Store, tenant: &str, spec: &TaskSpec) -> store::Result<Arc<AgentSpec>> {
         let configured = self.defined(tenant, spec);
         let today = match configured {
             Some(agent) => Some(agent.agent_spec.clone()),
