@@ -6,7 +6,7 @@ use dalsegno_core::{Failure, Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Result, Store, TenantStore, on_db, parse, sql};
+use super::{Result, Store, TenantStore, on_db, parse, sql, time_until};
 
 #[derive(Serialize, ToSchema)]
 pub struct Delivery {
@@ -109,7 +109,7 @@ impl Store {
             let select = sql!("SELECT min(due_at) - " now " FROM deliveries WHERE webhook = $1 AND due_at IS NOT NULL");
             sqlx::query_scalar(select).bind(webhook).fetch_one(pool).await
         })?;
-        Ok(due_in.map(|millis| Duration::from_millis(millis.try_into().unwrap_or(0))))
+        Ok(due_in.map(time_until))
     }
 
     /// Takes due deliveries for one attempt. If nothing is heard of it within `lease`, they are due again.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dalsegno_core::json;
 use serde::Serialize;
 
-use super::{Result, Store, on_db, sql};
+use super::{Result, Store, on_db, sql, time_until};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,7 +49,7 @@ impl Store {
             let select = sql!("SELECT min(due_at) - " now " FROM jobs WHERE kind = $1");
             sqlx::query_scalar(select).bind(json::name(&kind)).fetch_one(pool).await
         })?;
-        Ok(due_in.map(|millis| Duration::from_millis(millis.try_into().unwrap_or(0))))
+        Ok(due_in.map(time_until))
     }
 
     pub async fn claim_jobs(&self, kind: JobKind, limit: usize, lease: Duration) -> Result<Vec<Job>> {

@@ -238,6 +238,11 @@ fn is_postgres(url: &str) -> bool {
     matches!(url.split_once("://"), Some(("postgres" | "postgresql", _)))
 }
 
+/// From a query's `due_at - now`, which is negative for what is overdue.
+fn time_until(millis: i64) -> Duration {
+    Duration::from_millis(millis.try_into().unwrap_or(0))
+}
+
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     // The parser's message can quote the content, which must not reach a log.
     serde_json::from_str(json).map_err(|error| {

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use dalsegno_core::json;
 
-use crate::store::{Result, Store, on_db, sql};
+use crate::store::{Result, Store, on_db, sql, time_until};
 
 /// For the database to recover, and for a node to notice its dead connections and make new ones.
 const TIME_TO_RECONNECT_MS: i64 = 15_000;
@@ -64,7 +64,7 @@ impl Store {
         })?;
         let queue = |(name, due_in): (String, i64)| {
             let (tenant, agent) = name.split_once('/')?;
-            let due_in = Duration::from_millis(due_in.try_into().unwrap_or(0));
+            let due_in = time_until(due_in);
             Some((QueueKey { tenant: tenant.into(), agent: agent.into() }, due_in))
         };
         Ok(rows.into_iter().filter_map(queue).collect())
