@@ -1,24 +1,18 @@
 //! The command line.
 
-mod backtest;
-mod backup;
 mod check;
 mod client;
-mod copy;
-mod decide;
 mod error;
 mod eval;
-mod follow;
 mod init;
 mod keys;
 mod listen;
+mod maintenance;
 #[cfg(feature = "local-models")]
 mod models;
 mod render;
-mod replay;
-mod run;
 mod serve;
-mod trace;
+mod tasks;
 
 use std::{
     path::{Path, PathBuf},
@@ -85,17 +79,17 @@ enum Command {
     /// Serve the HTTP API and run tasks
     Serve(serve::Serve),
     /// Run one task and show its steps live
-    Run(run::Run),
+    Run(tasks::run::Run),
     /// Show the steps of a task, and a diagnosis
-    Trace(trace::ShowTrace),
+    Trace(tasks::trace::ShowTrace),
     /// Run a task again on its recorded replies and results, and say where it differs
-    Replay(replay::ReplayTask),
+    Replay(tasks::replay::ReplayTask),
     /// Replay stored tasks against the config, and list those that would go otherwise
-    Backtest(backtest::BacktestTasks),
+    Backtest(tasks::backtest::BacktestTasks),
     /// Go on live from a step of a task
-    Fork(run::ForkTask),
+    Fork(tasks::run::ForkTask),
     /// Print a task as one file, which `replay` takes
-    Export(replay::Export),
+    Export(tasks::replay::Export),
     /// Score an agent on a suite of cases
     Eval(Box<eval::Eval>),
     /// Write a commented config file
@@ -110,11 +104,11 @@ enum Command {
     #[command(subcommand)]
     Keys(keys::Keys),
     /// Write the whole database to one file, even while it is served
-    Backup(backup::Backup),
+    Backup(maintenance::backup::Backup),
     /// Put a backup back, with every server stopped
-    Restore(backup::Restore),
+    Restore(maintenance::backup::Restore),
     /// Copy the SQLite store that --database names into PostgreSQL
-    Copy(copy::CopyStore),
+    Copy(maintenance::copy::CopyStore),
 }
 
 pub fn main() -> ExitCode {

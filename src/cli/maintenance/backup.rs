@@ -6,8 +6,11 @@ use clap::Args;
 use dalsegno_core::ErrorCode;
 use serde_json::json;
 
-use super::{CliError, Options, say};
-use crate::{config::ServerConfig, store};
+use crate::{
+    cli::{CliError, Options, say},
+    config::ServerConfig,
+    store,
+};
 
 #[derive(Args)]
 pub struct Backup {

@@ -6,12 +6,12 @@ use clap::Args;
 use dalsegno_core::{ErrorCode, json};
 use serde_json::{Value, json};
 
-use super::{
-    CliError, Options,
-    client::{Client, segment},
-    render, say,
-};
 use crate::{
+    cli::{
+        CliError, Options,
+        client::{Client, segment},
+        render, say,
+    },
     eval::{Divergence, Replay, TaskExport},
     store::Purpose,
 };
@@ -55,7 +55,7 @@ impl ReplayTask {
 
     async fn of_file(&self, options: &Options) -> Result<Replay, CliError> {
         let invalid = |why: String| CliError::new(ErrorCode::InvalidExport, format!("{}: {why}", self.task));
-        let export = TaskExport::parse(&super::read_file(Path::new(&self.task))?).map_err(invalid)?;
+        let export = TaskExport::parse(&crate::cli::read_file(Path::new(&self.task))?).map_err(invalid)?;
         let mut other = None;
         if let Some(name) = &self.agent {
             let (_, registry) = options.load().await?;

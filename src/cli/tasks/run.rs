@@ -6,13 +6,13 @@ use clap::Args;
 use dalsegno_core::ErrorCode;
 use serde_json::{Value, json};
 
-use super::{
-    CliError, Options,
-    client::{Client, segment},
-    follow::follow,
-};
+use super::follow::follow;
 use crate::{
     api::{AgentView, Page},
+    cli::{
+        CliError, Options,
+        client::{Client, segment},
+    },
     config::DEMO,
     store::{Purpose, Task},
 };

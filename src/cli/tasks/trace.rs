@@ -8,12 +8,16 @@ use dalsegno_core::{
     trace::{CallResult, Stage, Step},
 };
 
-use super::{
-    CliError, Options,
-    client::{Client, segment},
-    render, say,
+use crate::{
+    api::Trace,
+    cli::{
+        CliError, Options,
+        client::{Client, segment},
+        render, say,
+    },
+    eval::Diagnosis,
+    store::Purpose,
 };
-use crate::{api::Trace, eval::Diagnosis, store::Purpose};
 
 #[derive(Args)]
 pub struct ShowTrace {

@@ -10,12 +10,16 @@ use dalsegno_core::{Event, TaskStatus, workflow::StageStatus};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use super::{
-    CliError, Options,
-    client::{Client, Events},
-    decide, listen, render, say,
+use super::decide;
+use crate::{
+    cli::{
+        CliError, Options,
+        client::{Client, Events},
+        listen, render, say,
+    },
+    runtime::Delta,
+    store::Task,
 };
-use crate::{runtime::Delta, store::Task};
 
 /// The task is not done, and has not failed either.
 const EXIT_WAITING: u8 = 3;

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{CliError, Options, say};
 use crate::{
+    cli::{CliError, Options, say},
     config::ServerConfig,
     store::{Purpose, Store},
 };

@@ -6,8 +6,10 @@ use clap::Args;
 use dalsegno_core::{Time, json};
 use serde_json::json;
 
-use super::{CliError, Options, client::Client, render, say};
-use crate::eval::{Backtest, BacktestOutcome};
+use crate::{
+    cli::{CliError, Options, client::Client, render, say},
+    eval::{Backtest, BacktestOutcome},
+};
 
 #[derive(Args)]
 pub struct BacktestTasks {

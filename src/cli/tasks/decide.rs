@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use dalsegno_core::{Action, ActionType, ErrorCode};
 use serde_json::{Value, json};
 
-use super::{CliError, client::Client, render};
+use crate::cli::{CliError, client::Client, render};
 
 /// `false` leaves the action open: nobody is at the terminal, or they put it off.
 pub async fn at_terminal(client: &Client, task_path: &str, action: &Action) -> Result<bool, CliError> {

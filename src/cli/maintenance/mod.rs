@@ -1,0 +1,4 @@
+//! The commands that work on a whole database.
+
+pub mod backup;
+pub mod copy;
