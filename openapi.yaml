@@ -2468,7 +2468,6 @@ components:
             oneOf:
             - $ref: '#/components/schemas/SummaryCall'
             - type: 'null'
-      description: 'It stands alone: nothing before the kept messages is needed to go on.'
     ContextPolicy:
       type: object
       description: When old messages give way to a summary, and how many stay.
@@ -3652,7 +3651,6 @@ components:
           description: Why the search went by keywords alone.
     MessageAdded:
       type: object
-      description: A message from the user to a task that is under way.
       required:
       - input
       properties:
@@ -3676,7 +3674,6 @@ components:
             - string
             - 'null'
             description: For the user. There is none if the calls are withdrawn, since the next step answers then.
-      description: The model's reply to messages that came while a call waited for a person.
     MissedPolicy:
       anyOf:
       - type: string
@@ -3701,6 +3698,12 @@ components:
         model:
           type: string
           description: The model's name in the config.
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
         content:
           type: string
         thinking:
@@ -3711,12 +3714,6 @@ components:
             $ref: '#/components/schemas/Call'
         finish:
           $ref: '#/components/schemas/FinishReason'
-        usage:
-          $ref: '#/components/schemas/StepUsage'
-        duration_ms:
-          type: integer
-          format: int64
-          minimum: 0
     ModelResponse:
       type: object
       required:
@@ -4435,7 +4432,6 @@ components:
           description: If so, pass the last item's id or name as `after`.
     ParentCall:
       type: object
-      description: The call that a child is carrying out.
       required:
       - call_id
       - depth
@@ -4993,7 +4989,6 @@ components:
             - type: 'null'
     StageCalled:
       type: object
-      description: One attempt at one item of a stage. The call has yet to pass the gate.
       required:
       - stage
       - index
@@ -5012,6 +5007,7 @@ components:
           minimum: 0
         call:
           $ref: '#/components/schemas/Call'
+          description: It has yet to pass the gate.
     StageStatus:
       anyOf:
       - type: string
@@ -5276,14 +5272,14 @@ components:
         agent:
           type: string
           description: For a workflow, its name.
-        workflow:
-          type:
-          - string
-          - 'null'
         agent_version:
           type: string
         input:
           $ref: '#/components/schemas/Input'
+        workflow:
+          type:
+          - string
+          - 'null'
         user:
           type:
           - string

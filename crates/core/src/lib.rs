@@ -44,17 +44,18 @@ pub use self::{
     session::{
         calls::{ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall},
         checks::{names_replacement, sets_condition},
-        context::Compaction,
+        context::{Compaction, ContextCompacted, Digest, Trigger},
         guard::Guard,
         journal::{
             action::{Action, ActionType, Decision, Resolution, Signal},
             event::{Ending, Event, EventRecord, ModelStarted, PartialResult, StopReason, ToolCompleted},
             totals::{TaskTotals, UnknownCall},
         },
-        memory::{REMEMBER, RecallRequest, RecalledMemory},
+        memory::{MemoryRecalled, REMEMBER, RecallRequest, RecalledMemory},
         plan::Plan,
         state::{Command, TaskSession, TaskStatus},
         steps::{ModelRequest, Route},
+        summary::ResultSummarised,
         task::{
             fork::Fork,
             recorded::{Recorded, RecordedReply, RecordedResult},

@@ -1,11 +1,14 @@
 //! How much of an event each reader is shown.
 
-use dalsegno_core::{Event, EventRecord, json::Object};
+use dalsegno_core::{
+    EventRecord,
+    json::{self, Object},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::published::keep_published;
+use super::served::ServedRecord;
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
 const PUBLIC_FIELDS: [&str; 23] = [
@@ -45,7 +48,7 @@ const PUBLIC_PARTS: [(&str, &[&str]); 4] = [
 pub struct EventData<'a> {
     task_id: &'a str,
     #[serde(flatten)]
-    record: &'a EventRecord,
+    record: ServedRecord,
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -70,17 +73,12 @@ impl From<Option<Include>> for View {
 
 impl View {
     pub fn data(self, task_id: &str, record: &EventRecord) -> String {
-        let mut data = json!(EventData { task_id, record });
-        if let Event::ModelCompleted(reply) = &record.event {
-            for (field, defused) in [("content", &reply.defused_content), ("thinking", &reply.defused_thinking)] {
-                defused.iter().for_each(|text| data[field] = text.as_str().into());
-            }
+        let record = ServedRecord::new(record);
+        match self {
+            Self::Public => public(json!(EventData { task_id, record })).to_string(),
+            Self::Usual => json::text(&EventData { task_id, record: record.without_thinking() }),
+            Self::WithThinking => json::text(&EventData { task_id, record }),
         }
-        keep_published(&mut data, record.event.name());
-        if let Some(fields) = data.as_object_mut().filter(|_| self != Self::WithThinking) {
-            fields.shift_remove("thinking");
-        }
-        if self == Self::Public { public(data) } else { data }.to_string()
     }
 }
 

@@ -204,7 +204,7 @@ impl Prompt<'_> {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelCompleted {
     pub step: u32,
     /// The model's name in the config.
@@ -217,7 +217,6 @@ pub struct ModelCompleted {
     pub tool_calls: Vec<Call>,
     /// The provider's own fields. They go back only to the model that wrote them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub native: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub finish: FinishReason,
@@ -225,14 +224,11 @@ pub struct ModelCompleted {
     pub duration_ms: u64,
     /// Set in a context, once a compaction or a refusal has changed what stands before this reply.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub has_lost_its_past: bool,
     /// What readers get in place of `content` and `thinking`, if those hold a URL that could carry data out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub defused_content: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub defused_thinking: Option<String>,
 }
 
@@ -240,5 +236,13 @@ impl ModelCompleted {
     /// The text for anyone but the model and the trace.
     pub fn shown_content(&self) -> &str {
         self.defused_content.as_ref().unwrap_or(&self.content)
+    }
+
+    /// With its links defused, and its calls without the provider's own fields.
+    pub fn for_readers(mut self) -> Self {
+        self.content = self.defused_content.take().unwrap_or(self.content);
+        self.thinking = self.defused_thinking.take().unwrap_or(self.thinking);
+        self.tool_calls.iter_mut().for_each(|call| call.native = None);
+        self
     }
 }

@@ -43,7 +43,7 @@ pub struct RecalledMemory {
     pub untrusted: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MemoryRecalled {
     /// Best first, without those that the thread already has in view.
     pub memories: Vec<RecalledMemory>,

@@ -4,7 +4,6 @@
 //! The summary takes their place before the model has seen them.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     AuxCall, AuxReply, AuxRequest, Call, Command, Envelope, Event, TaskSession, json,
@@ -18,7 +17,7 @@ pub(crate) struct CutText {
     pub envelope: Envelope,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ResultSummarised {
     pub step: u32,
     pub call_id: String,

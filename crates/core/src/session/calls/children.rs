@@ -4,7 +4,6 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 
 use super::{CallState, Child, Invocation, OpenCall, Sums};
 use crate::{
@@ -14,7 +13,7 @@ use crate::{
 };
 
 /// The call that a child is carrying out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ParentCall {
     pub call_id: String,
     /// 1 for a child of a task that has no parent.
@@ -24,11 +23,9 @@ pub struct ParentCall {
     pub in_fork: bool,
     /// Whether it descends from a restored task whose writes are still in doubt.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub is_restored: bool,
     /// Between how many tasks it shares what is left of a limit on a sum.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub sharers: u64,
 }
 
@@ -39,7 +36,7 @@ pub struct ChildRequest {
     pub spec: TaskSpec,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChildEnded {
     pub call_id: String,
     pub child_id: String,
@@ -54,10 +51,8 @@ pub struct ChildEnded {
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub has_written: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub unasked: Sums,
 }
 

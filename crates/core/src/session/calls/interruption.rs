@@ -8,7 +8,6 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use utoipa::ToSchema;
 
 use super::{CallState, OpenCall};
 use crate::{
@@ -48,7 +47,7 @@ enum Interruption {
 }
 
 /// The model's reply to messages that came while a call waited for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MessageAnswered {
     pub step: u32,
     /// For the user. There is none if the calls are withdrawn, since the next step answers then.

@@ -40,7 +40,7 @@ pub struct Compaction {
 }
 
 /// It stands alone: nothing before the kept messages is needed to go on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContextCompacted {
     pub step: u32,
     pub trigger: Trigger,
@@ -56,7 +56,6 @@ pub struct ContextCompacted {
     pub tainted: bool,
     /// What the thread has run unasked, since its older tasks will no longer be read.
     #[serde(default, skip_serializing_if = "json::is_default")]
-    #[schema(ignore)]
     pub unasked: Sums,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summariser: Option<AuxCall>,

@@ -7,9 +7,9 @@ mod size;
 #[cfg(test)]
 mod tests;
 
-use self::digest::Digest;
 pub use self::{
-    compaction::{Compaction, ContextCompacted},
+    compaction::{Compaction, ContextCompacted, Trigger},
+    digest::Digest,
     size::PromptSize,
 };
 use super::calls::{Calls, Results};

@@ -59,7 +59,7 @@ pub enum Decision {
     Cancelled,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resolution {
     pub action_id: String,
     pub decision: Decision,
@@ -74,7 +74,6 @@ pub struct Resolution {
     pub decided_by: Option<String>,
     /// A hash of the message that brought it, in a protocol whose messages need not name their action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub key: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The facts of a task. The API serves only those of their fields that it names.
+//! The facts of a task. The API serves them through types of its own.
 //!
 //! This is the stored format. A new field must be optional, and anything else needs a new format version and an
 //! upgrade on read. `docs/compatibility.md` has the rest of the rules.
@@ -8,15 +8,15 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Action, Budget, ChildEnded, Envelope, Failure, Guard, LoadingProgress, MessageAnswered, ModelCompleted, Permission,
-    Plan, Resolution, ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
+    Action, Budget, ChildEnded, ContextCompacted, Envelope, Failure, Guard, LoadingProgress, MemoryRecalled,
+    MessageAnswered, ModelCompleted, Permission, Plan, Resolution, ResultSummarised, ResultView, Route, Steering,
+    StepUsage, TaskSpec, TaskStatus, Time,
     json::is_default,
-    session::{context::ContextCompacted, memory::MemoryRecalled, summary::ResultSummarised},
     workflow::{StageCalled, StageStatus},
 };
 
 /// An event in its place in the journal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EventRecord {
     pub seq: i64,
     pub at: Time,
@@ -24,7 +24,7 @@ pub struct EventRecord {
     pub event: Event,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
 pub enum Event {
     #[serde(rename = "task.created")]
@@ -194,7 +194,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelStarted {
     pub step: u32,
     pub attempt: u32,
@@ -205,11 +205,10 @@ pub struct ModelStarted {
     pub request_hash: String,
     /// Of what the model was shown, in no provider's format. A replay compares this. Early journals lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub prompt_hash: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCompleted {
     pub step: u32,
     pub call_id: String,
@@ -220,18 +219,15 @@ pub struct ToolCompleted {
     pub child_id: Option<String>,
     /// Set if the result is text of which only the head and tail are shown.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub is_cut_text: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub view: ResultView,
     /// A result that was shortened. It is stored apart, once for each fingerprint.
     #[serde(skip)]
     pub whole: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TaskEnded)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub stop_reason: StopReason,
     #[serde(default, skip_serializing_if = "Value::is_null")]

@@ -8,7 +8,6 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use super::today::Today;
 use crate::{
@@ -18,8 +17,7 @@ use crate::{
     session::calls::Sums,
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TaskCreated)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskSpec {
     /// For a workflow, its name.
     pub agent: String,
@@ -35,7 +33,6 @@ pub struct TaskSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub today: Option<Today>,
     /// Its place in the thread, from 1.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -53,10 +50,8 @@ pub struct TaskSpec {
     pub forked_from: Option<Fork>,
     /// What was said before, for a task that has no thread to learn it from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schema(ignore)]
     pub history: Vec<Message>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub recorded: Option<Recorded>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, Value>,
@@ -64,46 +59,37 @@ pub struct TaskSpec {
     pub files: Vec<File>,
     /// What the model is told of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub files_notice: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
     /// What has run unasked in its parent, or in the conversation that `history` comes from.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub unasked: Sums,
     /// The URLs in its input or `history` that were given to that task, and not made up by it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schema(ignore)]
     pub links: Vec<String>,
     /// As the request gave it. The agent's own budget applies as well.
     #[serde(default, skip_serializing_if = "is_default")]
     pub budget: Budget,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
     pub output_schema: Option<Schema>,
     /// What the system prompt says before that schema.
     #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[schema(ignore)]
     pub output_instructions: String,
     /// What the caller adds to the agent's instructions.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub instructions: String,
     /// Added to each request, under the model's own `extra_body`.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
-    #[schema(value_type = Object)]
     pub sampling: Object,
     /// It can only lower the model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<u32>)]
     pub max_output_tokens: Option<NonZeroU32>,
     /// What another protocol must say back of its request. The task makes no use of it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
-    #[schema(ignore)]
     pub echo: Object,
     /// The caller's `traceparent` and `tracestate`, if spans are exported.
     #[serde(default, skip_serializing_if = "HashMap::is_empty")]
-    #[schema(ignore)]
     pub trace_context: HashMap<String, String>,
 }
 

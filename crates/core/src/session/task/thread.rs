@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     AgentSpec, Ending, Event, EventRecord, Input, Message, TaskSession, TaskSpec,
@@ -45,19 +44,16 @@ fn exchange_key(spec: &TaskSpec, input: &Input, answer: &str) -> String {
 }
 
 /// A message from the user to a task that is under way.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = MessageAdded)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Steering {
     pub input: Input,
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
     /// A hash of the request with its `Idempotency-Key`, so that only a true repeat is dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(ignore)]
     pub key: Option<String>,
     /// Set by the task if it has open calls that must not act until the model has seen this.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schema(ignore)]
     pub holds_calls: bool,
 }
 

@@ -23,7 +23,7 @@ pub enum StageStatus {
 }
 
 /// One attempt at one item of a stage. The call has yet to pass the gate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StageCalled {
     pub stage: String,
     /// The item's position, from 0.
