@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    jobs::embedding::EmbeddingQueue,
+    jobs::{embedding::EmbeddingQueue, erasure::ErasureQueue},
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
@@ -135,7 +135,7 @@ impl Runtime {
         self.until_stopped(self.clone().keep_schedules());
         self.settings.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
         self.until_stopped(self.clone().sweep());
-        self.until_stopped(self.clone().finish_erasures());
+        self.work_on(Arc::new(ErasureQueue));
     }
 
     /// Folds a journal into the session that it describes.

@@ -12,6 +12,8 @@ use super::{Result, Store, on_db, sql, time_until};
 pub enum JobKind {
     /// Makes the vectors that a user's memories lack.
     Embed,
+    /// Removes what an erasure has left in the files.
+    Scrub,
 }
 
 pub struct Job {
@@ -32,14 +34,14 @@ pub enum JobOutcome {
 
 impl Store {
     /// Does nothing if the subject has such a job already.
-    pub async fn add_job(&self, job: &Job) -> Result<()> {
+    pub async fn add_job(&self, job: &Job, delay: Duration) -> Result<()> {
         Ok(on_db!(&self.write, |pool| {
             let insert = sqlx::query(sql!(
-                "INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ($1, $2, $3, $4, " now ")
+                "INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ($1, $2, $3, $4, " now " + $5)
                  ON CONFLICT DO NOTHING"
             ));
             let insert = insert.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(&job.argument);
-            insert.execute(pool).await.map(drop)
+            insert.bind(delay.as_millis() as i64).execute(pool).await.map(drop)
         })?)
     }
 

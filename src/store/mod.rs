@@ -17,14 +17,11 @@ mod memories;
 mod schedules;
 mod tasks;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 use sqlx::{PgPool, SqlitePool};
+use tokio::sync::Notify;
 
 use self::{
     engines::{
@@ -162,9 +159,8 @@ pub struct Store {
     writer: Writer,
     lease: Option<Duration>,
     lock: Option<RunLock>,
-    /// For erasure on SQLite.
-    needs_second_pass: tokio::sync::Notify,
-    needs_rewrite: AtomicBool,
+    /// Notified when an erasure has queued a job.
+    pub scrub_added: Notify,
 }
 
 /// One tenant's part of the store. Whatever belongs to a tenant can be reached only through this, or through a
@@ -203,8 +199,7 @@ impl Store {
             heartbeat,
             lease,
             lock,
-            needs_second_pass: Default::default(),
-            needs_rewrite: Default::default(),
+            scrub_added: Notify::new(),
         })
     }
 

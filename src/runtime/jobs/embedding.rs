@@ -26,7 +26,7 @@ impl JobQueue for EmbeddingQueue {
 
     async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
         for job in runtime.settings.memories.fill_requests.take() {
-            runtime.store.add_job(&job).await?;
+            runtime.store.add_job(&job, Duration::ZERO).await?;
         }
         runtime.store.next_job(JobKind::Embed).await
     }

@@ -1,6 +1,7 @@
 //! Work that goes on with no caller attached.
 
 pub mod embedding;
+pub mod erasure;
 pub mod retention;
 pub mod runner;
 pub mod schedules;

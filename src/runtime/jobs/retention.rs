@@ -23,14 +23,6 @@ impl Runtime {
         }
     }
 
-    pub(in crate::runtime) async fn finish_erasures(self: Arc<Self>) {
-        loop {
-            if let Err(error) = self.store.finish_erasure().await {
-                tracing::error!(%error, "cannot finish an erasure");
-            }
-        }
-    }
-
     async fn sweep_once(&self, retention: Option<Duration>) -> store::Result<()> {
         let now = clock::now();
         if let Some(age) = retention {

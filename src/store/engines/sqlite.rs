@@ -18,7 +18,6 @@ use sqlx::{
 use crate::store::{Purpose, Result, StoreError};
 
 pub(in crate::store) static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
-const MAX_REWRITE_BYTES: i64 = 128 << 20;
 const READERS: u32 = 4;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -152,19 +151,14 @@ pub(in crate::store) async fn open(url: &str, purpose: Purpose) -> Result<Opened
 /// Deleted rows linger in the write-ahead log until it is cut back. `false` if a reader is in the way.
 pub(in crate::store) async fn empty_log(pool: &SqlitePool) -> Result<bool> {
     // Every task's writes wait meanwhile. As one batch, the time-out is put back even if the caller gives up.
-    const CUT: &str = "PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000";
+    const CUT: &str = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000";
     let rows = sqlx::raw_sql(CUT).fetch_all(pool).await?;
     Ok(rows.get(1).is_some_and(|checkpoint| checkpoint.try_get(0).is_ok_and(|is_blocked: bool| !is_blocked)))
 }
 
-/// When SQLite moves a row between pages it can leave a copy that no delete overwrites. Only a rewrite
-/// of the file removes those, and every write waits for it.
-pub(in crate::store) async fn rewrite_if_small(pool: &SqlitePool) -> Result<()> {
-    let size = sqlx::query_scalar::<_, i64>("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
-    if size.fetch_one(pool).await? <= MAX_REWRITE_BYTES {
-        sqlx::raw_sql("VACUUM").execute(pool).await?;
-    }
-    Ok(())
+pub(in crate::store) async fn file_mib(pool: &SqlitePool) -> Result<u64> {
+    let size = sqlx::query_scalar::<_, u64>("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+    Ok(size.fetch_one(pool).await? >> 20)
 }
 
 fn pool(connections: u32) -> SqlitePoolOptions {

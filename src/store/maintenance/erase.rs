@@ -1,20 +1,17 @@
 //! Removing ended tasks, on request and by age.
 
-use std::{collections::BTreeSet, sync::atomic::Ordering, time::Duration};
+use std::collections::BTreeSet;
 
 use dalsegno_core::{Event, TaskStatus, Time, json};
 
 use crate::store::{
-    Db, QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
+    QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
     accounting::usage::{UsageDelta, add_usage},
-    engines::sqlite,
     journal::queue::id_rows,
     on_db, sql,
     tasks::{files::unattached, filter::first_id_at},
 };
 
-/// Lets a series of erasures share one rewrite, and a reader finish.
-const BEFORE_SECOND_PASS: Duration = Duration::from_secs(3);
 const SWEEP_BATCH: i64 = 256;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
 const TASK_TABLES: [&str; 8] =
@@ -207,35 +204,5 @@ impl Store {
             self.forget_deleted().await?;
         }
         Ok(erased)
-    }
-
-    /// After an erasure on request.
-    pub(in crate::store) async fn forget_erased(&self) -> Result<()> {
-        self.needs_rewrite.store(true, Ordering::Release);
-        self.needs_second_pass.notify_one();
-        self.forget_deleted().await
-    }
-
-    async fn forget_deleted(&self) -> Result<()> {
-        // On PostgreSQL, dead rows go with the next vacuum.
-        if let Db::Sqlite(pool) = &self.write
-            && !sqlite::empty_log(pool).await?
-        {
-            tracing::warn!("a reader holds the write-ahead log, so erased rows are still in it");
-            self.needs_second_pass.notify_one();
-        }
-        Ok(())
-    }
-
-    /// Waits for an erasure that may have left bytes behind, and removes them.
-    pub async fn finish_erasure(&self) -> Result<()> {
-        self.needs_second_pass.notified().await;
-        tokio::time::sleep(BEFORE_SECOND_PASS).await;
-        if let Db::Sqlite(pool) = &self.write
-            && self.needs_rewrite.swap(false, Ordering::AcqRel)
-        {
-            sqlite::rewrite_if_small(pool).await?;
-        }
-        self.forget_deleted().await.inspect_err(|_| self.needs_second_pass.notify_one())
     }
 }

@@ -3,3 +3,4 @@
 pub mod backup;
 pub mod copy;
 pub mod erase;
+pub mod scrub;
