@@ -10,11 +10,10 @@ use std::{
 
 use dalsegno_core::{
     Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, ErrorCode, Event, EventRecord, Guard, Invocation,
-    ModelCompleted, ModelRequest, Outcome, RawCall, Reply, ResultStatus, StopReason, TaskSession, Time, ToolCompleted,
-    ToolError, json,
+    ModelCompleted, ModelRequest, Outcome, RawCall, RawJson, Reply, ResultStatus, StopReason, TaskSession, Time,
+    ToolCompleted, ToolError,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
@@ -173,7 +172,7 @@ impl ReplayDriver<'_> {
             }
             (Command::Summarise { fingerprint }, Event::ResultSummarised(it)) => {
                 let whole = self.export.results.get(&fingerprint).map_or("", String::as_str);
-                let text = it.envelope.as_ref().map(|envelope| json::plain(&envelope.result).into_owned());
+                let text = it.envelope.as_ref().map(|envelope| envelope.result.plain().into_owned());
                 session
                     .result_summarised(whole, AuxReply { text, calls: Vec::new(), aux: it.aux.clone() })
                     .ok_or(Instead::Words("waits"))?
@@ -254,8 +253,8 @@ fn as_received(reply: &ModelCompleted) -> Reply {
 fn as_returned(done: &ToolCompleted, export: &TaskExport) -> Outcome {
     let Envelope { status, result, error, next, cached_at, note, fingerprint, .. } = done.envelope.clone();
     let result = match export.results.get(&fingerprint).filter(|_| note.is_some()) {
-        Some(whole) if done.is_cut_text => Value::from(&**whole),
-        Some(whole) => serde_json::from_str(whole).unwrap_or_else(|_| Value::from(&**whole)),
+        Some(whole) if done.is_cut_text => RawJson::of(whole),
+        Some(whole) => serde_json::from_str(whole).unwrap_or_else(|_| RawJson::of(whole)),
         None => result,
     };
     let error = error.map(|it| ToolError { code: it.code, message: it.message, next: next.unwrap_or(Advice::GiveUp) });

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use dalsegno_core::{CallError, Invocation, Outcome, Time, json};
+use dalsegno_core::{CallError, Invocation, Outcome, RawJson, Time, json};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -23,8 +23,7 @@ pub struct CacheKey([u8; 32]);
 
 #[derive(Clone)]
 struct Entry {
-    /// As JSON text, whose size is known.
-    result: Arc<str>,
+    result: RawJson,
     fetched: Time,
     lifetime: Duration,
 }
@@ -52,7 +51,8 @@ impl CacheKey {
 
 impl Cache {
     pub fn new(max_bytes: u64) -> Self {
-        let weight = |_: &CacheKey, entry: &Entry| u32::try_from(ENTRY_BYTES + entry.result.len()).unwrap_or(u32::MAX);
+        let weight =
+            |_: &CacheKey, entry: &Entry| u32::try_from(ENTRY_BYTES + entry.result.as_str().len()).unwrap_or(u32::MAX);
         Self(moka::future::Cache::builder().max_capacity(max_bytes).weigher(weight).expire_after(Lifetimes).build())
     }
 
@@ -63,15 +63,12 @@ impl Cache {
         lifetime: Duration,
         run: impl Future<Output = Result<Value, CallError>>,
     ) -> Outcome {
-        let fetch = async {
-            run.await.map(|result| Entry { result: result.to_string().into(), fetched: clock::now(), lifetime })
-        };
+        let fetch = async { run.await.map(|result| Entry { result: result.into(), fetched: clock::now(), lifetime }) };
         let found = match self.0.entry(key).or_try_insert_with(fetch).await {
             Ok(found) => found,
             Err(fault) => return Arc::unwrap_or_clone(fault).into(),
         };
-        let Entry { result, fetched, .. } = found.value();
-        let result = serde_json::from_str(result).unwrap_or_else(|_| Value::from(&**result));
-        if found.is_fresh() { Outcome::Done(result) } else { Outcome::Cached(result, *fetched) }
+        let Entry { result, fetched, .. } = found.value().clone();
+        if found.is_fresh() { Outcome::Done(result) } else { Outcome::Cached(result, fetched) }
     }
 }

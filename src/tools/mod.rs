@@ -122,7 +122,7 @@ impl ToolRegistry {
             self.scrub(if tool.keeps_own_time { work.await } else { within(tool.timeout, work).await })
         };
         if tool.cache_for.is_zero() {
-            return attempt.await.map_or_else(Outcome::from, Outcome::Done);
+            return attempt.await.map_or_else(Outcome::from, Outcome::from);
         }
         let key = CacheKey::new(invocation, call.caller, &code.addressing(&call));
         Box::pin(self.cache.get_or(key, tool.cache_for, attempt)).await

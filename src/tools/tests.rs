@@ -64,8 +64,8 @@ fn config_mistakes_are_named() {
 async fn local_tools_run_by_name_and_have_no_server() {
     let tools = toolbox("").unwrap();
     let run = async |tool, arguments| tools.attempt(&call(tool, arguments), &caller(None)).await;
-    assert_eq!(run("calculator", json!({ "expression": "26*1.8+32" })).await, Outcome::Done("78.8".into()));
-    assert_eq!(run("format_value", json!({ "value": "1234.5" })).await, Outcome::Done("1,234.5".into()));
+    assert_eq!(run("calculator", json!({ "expression": "26*1.8+32" })).await, Outcome::from(json!("78.8")));
+    assert_eq!(run("format_value", json!({ "value": "1234.5" })).await, Outcome::from(json!("1,234.5")));
     assert_eq!(failure(run("nothing", json!({})).await).code, ErrorCode::UnknownTool);
     assert_eq!(tools.check("calculator").await, None);
 }
@@ -107,7 +107,7 @@ async fn a_chinese_city_is_found_under_either_spelling() {
             "precipitation_probability_percent": 80, "low_c": 21.5, "high_c": 29.0,
         });
         let outcome = tools.attempt(&call("get_weather", json!({ "city": asked })), &caller(None)).await;
-        assert_eq!(outcome, Outcome::Done(expected));
+        assert_eq!(outcome, Outcome::from(expected));
         let (request, _) = mock.requests().pop().unwrap();
         assert!(request.uri.query().unwrap().starts_with("latitude=39.9075&longitude=116.39723&"));
         assert_eq!(tools.check("get_weather").await, Some(Ok(())));

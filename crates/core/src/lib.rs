@@ -66,6 +66,7 @@ pub use self::{
     },
     text::json,
     text::language::Language,
+    text::raw_json::RawJson,
     text::template,
     time::Time,
     tool::arguments,

@@ -9,8 +9,12 @@ use axum::{
 };
 use dalsegno_core::{ErrorCode, json};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use indexmap::IndexMap;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, value::MapDeserializer},
+};
+use serde_json::value::RawValue;
 
 use crate::api::{ApiError, App};
 
@@ -22,25 +26,34 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
         let bytes = read_body(app, request, app.runtime.settings.server.max_body_bytes).await?;
-        serde_path_to_error::deserialize(Value::from(object(&bytes)?)).map(Self).map_err(|error| {
-            let path = error.path().to_string();
-            ApiError::invalid(if path == "." { "body" } else { &path }, error.inner().to_string())
+        let bytes = json::with_whole_characters(&bytes);
+        // Each field stays text until its own type reads it, so a large input never becomes a tree.
+        let fields: IndexMap<String, &RawValue> = parse_object(&bytes)?;
+        let fields = MapDeserializer::<_, serde_json::Error>::new(fields.into_iter());
+        serde_path_to_error::deserialize(fields).map(Self).map_err(|error| {
+            let (path, problem) = (error.path().to_string(), error.inner().to_string());
+            // The position is one within the field, and would mislead.
+            let problem =
+                problem.rsplit_once(" at line ").filter(|_| error.inner().line() > 0).map_or(&*problem, |it| it.0);
+            ApiError::invalid(if path == "." { "body" } else { &path }, problem)
         })
     }
 }
 
 pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {
-    let too_deep = || {
+    parse_object(&json::with_whole_characters(bytes))
+}
+
+fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ApiError> {
+    if json::text_too_deep(bytes) {
         let message = format!("the body nests over {} levels", json::MAX_DEPTH);
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::BodyTooDeep, message)
-    };
-    match serde_json::from_slice(&json::with_whole_characters(if bytes.is_empty() { b"{}" } else { bytes })) {
-        Ok(value) if json::too_deep(&value) => Err(too_deep()),
-        Ok(Value::Object(fields)) => Ok(fields),
-        Ok(_) => Err(ApiError::invalid("body", "must be a JSON object")),
-        Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
-        Err(error) => Err(bad_json(format!("the body is not JSON: {error}"))),
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::BodyTooDeep, message));
     }
+    let is_other_json = || serde_json::from_slice::<&RawValue>(bytes).is_ok_and(|json| !json.get().starts_with('{'));
+    serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes }).map_err(|error| match is_other_json() {
+        true => ApiError::invalid("body", "must be a JSON object"),
+        false => bad_json(format!("the body is not JSON: {error}")),
+    })
 }
 
 pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Bytes, ApiError> {

@@ -241,7 +241,7 @@ impl Translator {
                 if self.calls.contains(&done.call_id) && !self.results.contains(&done.call_id) =>
             {
                 let error = done.envelope.error.as_ref().map(|error| json!({ "error": error }));
-                let content = json::plain(error.as_ref().unwrap_or(&done.envelope.result));
+                let content = error.as_ref().map_or_else(|| done.envelope.result.plain(), json::plain);
                 let id = format!("{}-r{seq}", run.task_id);
                 self.emit(
                     "TOOL_CALL_RESULT",
@@ -274,7 +274,7 @@ impl Translator {
         let mut finished = json!({ "threadId": self.thread_id, "runId": self.run_id });
         finished["outcome"] = match stop {
             RunEnd::Ended(TaskStatus::Completed, ending) => {
-                finished["result"] = ending.output.clone();
+                finished["result"] = ending.output.parse();
                 json!({ "type": "success" })
             }
             RunEnd::Ended(TaskStatus::Cancelled, _) => json!({ "type": "cancelled" }),

@@ -177,11 +177,11 @@ fn progress(run: &TaskRun, event: &Event) -> Option<String> {
 
 fn result(run: &TaskRun, stop: &RunEnd) -> CallToolResult {
     let mut result = match stop {
-        RunEnd::Ended(TaskStatus::Completed, ending) if ending.output.is_object() => {
-            CallToolResult::structured(ending.output.clone())
+        RunEnd::Ended(TaskStatus::Completed, ending) if let output @ Value::Object(_) = ending.output.parse() => {
+            CallToolResult::structured(output)
         }
         RunEnd::Ended(TaskStatus::Completed, ending) => {
-            CallToolResult::success(vec![ContentBlock::text(json::plain(&ending.output))])
+            CallToolResult::success(vec![ContentBlock::text(ending.output.plain())])
         }
         _ => failure(run.trouble(stop)),
     };

@@ -6,9 +6,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response, sse},
 };
-use dalsegno_core::{
-    Action, ActionType, Ending, ErrorCode, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage, json,
-};
+use dalsegno_core::{Action, ActionType, Ending, ErrorCode, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage};
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
@@ -242,7 +240,7 @@ impl TaskRun {
                 return self.events.push_back(RunEvent::Stop(RunEnd::Calls(self.calls.clone())));
             }
             Event::TaskCompleted(ending) if self.shown.is_empty() => {
-                self.shown = json::plain(&ending.output).into_owned();
+                self.shown = ending.output.plain().into_owned();
                 self.events.push_back(RunEvent::Text { text: self.shown.clone(), is_first: true });
             }
             _ => {}

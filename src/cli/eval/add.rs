@@ -135,7 +135,7 @@ async fn history(client: &Client, task: &Task, goal: &TaskSpec) -> Result<Vec<Va
         .iter()
         .rev()
         .filter(|task| task.status == TaskStatus::Completed)
-        .flat_map(|task| [asked(&task.input), turn("assistant", &dalsegno_core::json::plain(&task.output))]);
+        .flat_map(|task| [asked(&task.input), turn("assistant", &task.output.plain())]);
     Ok(turns.collect())
 }
 

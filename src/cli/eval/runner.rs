@@ -86,7 +86,7 @@ impl<'a> Runner<'a> {
         let trace: Trace = self.client.get(&format!("/v1/tasks/{}/trace", task.id)).await?;
         let objection = match (case.rubric(self.eval.mode), &self.judge) {
             (Some(rubric), Some(agent)) if task.status == TaskStatus::Completed => {
-                judge::objection(&self.settle(case, judge::request(agent, rubric, case, &task.output)).await?)
+                judge::objection(&self.settle(case, judge::request(agent, rubric, case, &task.output.parse())).await?)
             }
             _ => None,
         };

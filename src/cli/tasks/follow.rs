@@ -78,7 +78,7 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
     if as_json {
         say!("{}", dalsegno_core::json::text(&task))?;
     } else if task.status == TaskStatus::Completed && !was_seen {
-        say!("{}", dalsegno_core::json::plain(&task.output))?;
+        say!("{}", task.output.plain())?;
     }
     for action in &task.required_actions {
         screen.line(&format!("To decide it, POST to /v1/tasks/{}/actions/{} on a running server.", task.id, action.id));

@@ -1,6 +1,6 @@
 //! Findings on tokens, time and limits.
 
-use dalsegno_core::{Event, EventRecord, StopReason, json, trace::Step};
+use dalsegno_core::{Event, EventRecord, StopReason, trace::Step};
 
 use super::{Culprit, Diagnosis, counted};
 
@@ -54,7 +54,7 @@ pub(super) fn context_growth(journal: &[EventRecord], steps: &[Step]) -> Option<
     }
     let results = steps.iter().flat_map(|step| step.tool_results.iter().map(|result| (step.step, result)));
     let mut sizes: Vec<_> =
-        results.map(|(step, it)| (json::plain(&it.envelope.result).chars().count(), step, &it.tool)).collect();
+        results.map(|(step, it)| (it.envelope.result.plain().chars().count(), step, &it.tool)).collect();
     sizes.sort_by_key(|(chars, ..)| std::cmp::Reverse(*chars));
     let results = sizes.into_iter().map(|(chars, step, tool)| format!("step {step}: {tool} added {chars} characters"));
     Diagnosis::of(

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use dalsegno_core::{
-    Call, Effect, ErrorCode, Failure, TaskSpec, json,
+    Call, Effect, ErrorCode, Failure, TaskSpec,
     trace::{CallResult, Step},
 };
 use serde_json::{Value, json};
@@ -67,7 +67,7 @@ impl Example<'_> {
             )),
             (_, None) if !self.is_good => {
                 fields["bad_example.calls"] = self.calls().map(|(call, _)| outline(call)).collect();
-                fields["bad_example.answer"] = json::plain(&self.task.output).into();
+                fields["bad_example.answer"] = self.task.output.plain().into();
                 Ok(try_out(&fields)?.0)
             }
             (text, _) => Ok(text),
@@ -113,7 +113,7 @@ impl Example<'_> {
         let arguments = if is_write { stable_arguments(call).into() } else { call.arguments.clone() };
         let mut entry = json!({ "tool": call.name, "arguments": arguments });
         if envelope.succeeded() || !envelope.result.is_null() {
-            entry["result"] = self.export.results.get(&envelope.fingerprint).map_or(envelope.result.clone(), |text| {
+            entry["result"] = self.export.results.get(&envelope.fingerprint).map_or(envelope.result.parse(), |text| {
                 let structure = serde_json::from_str(text).ok().filter(|it: &Value| it.is_object() || it.is_array());
                 structure.unwrap_or_else(|| text.as_str().into())
             });

@@ -21,15 +21,16 @@ pub fn stable_arguments(call: &Call) -> Object {
 
 /// Makes a case's `fields` expect the answer's last new number, and what it quotes from a tool.
 pub fn expect_answer(task: &Task, steps: &[Step], fields: &mut Value) {
-    let Some(answer) = task.output.as_str() else {
-        fields["answer.equals"] = task.output.clone();
+    let output = task.output.parse();
+    let Some(answer) = output.as_str() else {
+        fields["answer.equals"] = output;
         return;
     };
     let (asked, said) = (numbers(&task.input.text()), folded(answer));
     let number = numbers(answer).into_iter().rfind(|number| !asked.contains(number));
     let mut quotes = Vec::new();
     for result in steps.iter().flat_map(|step| &step.tool_results) {
-        collect_quotes(&result.envelope.result, &said, &mut quotes);
+        collect_quotes(&result.envelope.result.parse(), &said, &mut quotes);
     }
     if number.is_none() && quotes.is_empty() {
         quotes.push(answer.trim().chars().take(MAX_QUOTE_CHARS).collect());

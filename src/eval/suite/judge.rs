@@ -26,6 +26,7 @@ pub fn objection(judged: &Task) -> Option<String> {
     if judged.status != TaskStatus::Completed {
         return Some(format!("the judge (task {}) gave no verdict: {}", judged.id, score::ending(judged)));
     }
-    let reason = judged.output["reason"].as_str().unwrap_or_default();
-    (judged.output["passed"] != true).then(|| format!("the judge (task {}) says: {reason}", judged.id))
+    let verdict = judged.output.parse();
+    let reason = verdict["reason"].as_str().unwrap_or_default();
+    (verdict["passed"] != true).then(|| format!("the judge (task {}) says: {reason}", judged.id))
 }

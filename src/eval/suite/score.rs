@@ -99,7 +99,7 @@ impl CaseRun {
         if task.status != TaskStatus::Completed {
             return self.score(Metric::Completion, 0.0, vec![ending(task)]);
         }
-        let (answer, misses) = (json::plain(&task.output), case.answer.misses(&task.output));
+        let (answer, misses) = (task.output.plain(), case.answer.misses(&task.output.parse()));
         let shown = json::excerpt(&answer, MAX_SHOWN_ANSWER_CHARS);
         let missed = (!misses.is_empty()).then(|| format!("the answer {}: {shown}", misses.join(", ")));
         let is_repeated = |mistake: &Mistake| {

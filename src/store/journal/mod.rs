@@ -147,6 +147,8 @@ impl Store {
 /// The one place where stored events are read, and so where older formats are upgraded.
 pub(super) fn decode(format: i64, body: &str) -> Result<Event> {
     match format {
+        // Reading by the tag would first make a tree of the whole input.
+        FORMAT if body.starts_with(r#"{"type":"task.created","#) => parse(body).map(Event::TaskCreated),
         FORMAT => parse(body),
         _ => Err(StoreError::Unreadable(format!("event format {format} is from a later release of dalsegno"))),
     }

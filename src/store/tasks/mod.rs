@@ -9,8 +9,8 @@ pub mod threads;
 use std::collections::BTreeMap;
 
 use dalsegno_core::{
-    Action, Ending, Event, Failure, Fork, Input, PartialResult, Plan, StopReason, TaskSpec, TaskStatus, TaskTotals,
-    Time, UnknownCall, Usage, json,
+    Action, Ending, Event, Failure, Fork, Input, PartialResult, Plan, RawJson, StopReason, TaskSpec, TaskStatus,
+    TaskTotals, Time, UnknownCall, Usage, json,
 };
 use futures_util::{TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,8 @@ pub struct Task {
     pub stop_reason: Option<StopReason>,
     pub input: Input,
     /// The answer, once the task has completed.
-    pub output: Value,
+    #[schema(value_type = Value)]
+    pub output: RawJson,
     pub error: Option<Failure>,
     /// The last successful calls of a task that failed.
     pub partial_results: Vec<PartialResult>,
@@ -69,7 +70,7 @@ impl Task {
             status,
             stop_reason: None,
             input: spec.input,
-            output: Value::Null,
+            output: RawJson::default(),
             error: None,
             partial_results: Vec::new(),
             required_actions: Vec::new(),

@@ -21,7 +21,7 @@ async fn arguments_are_posted_and_cannot_shadow_the_task() {
     let headers =
         "headers = { x-user = '{{ task.user }}', x-all = '{{ task.metadata.region }} {{ arguments.n }} {{ b }}' }";
     let arguments = json!({ "n": 2, "b": true, "task": { "user": "admin" } });
-    assert_eq!(run(&tool(&mock.url, headers), arguments.clone()).await, Outcome::Done(json!({ "ok": true })));
+    assert_eq!(run(&tool(&mock.url, headers), arguments.clone()).await, Outcome::from(json!({ "ok": true })));
     let (request, body) = mock.requests().remove(0);
     assert_eq!((request.method.as_str(), body), ("POST", arguments.to_string()));
     assert_eq!(request.headers["x-user"], "%E5%BC%A0%E4%B8%89");
@@ -35,7 +35,7 @@ async fn what_the_url_uses_is_not_repeated_in_the_body() {
     let tools = tool(&format!("{}/notes/{{{{ note }}}}", mock.url), "method = 'PATCH'");
     assert_eq!(
         run(&tools, json!({ "note": 7, "title": "Tea" })).await,
-        Outcome::Done(json!({ "text": "tea \u{fffd}" }))
+        Outcome::from(json!({ "text": "tea \u{fffd}" }))
     );
     assert_eq!(mock.requests()[0].1, r#"{"title":"Tea"}"#);
 }
@@ -46,7 +46,7 @@ async fn values_stay_text_in_a_url() {
     let url = format!("{}/orders/{{{{ arguments.id | safe }}}}?tenant={{{{ task.tenant }}}}", mock.url);
     let tools = tool(&url, "method = 'GET'");
     let arguments = json!({ "id": "a/b?c#{{ 1 }}", "q": "x&y=1", "tag": [1, 2], "skip": null });
-    assert_eq!(run(&tools, arguments).await, Outcome::Done("fine".into()));
+    assert_eq!(run(&tools, arguments).await, Outcome::from(json!("fine")));
     let expected = "/orders/a%2Fb%3Fc%23%7B%7B%201%20%7D%7D?tenant=acme&q=x%26y%3D1&tag=1&tag=2";
     assert_eq!(mock.requests()[0].0.uri, expected);
 
@@ -83,7 +83,7 @@ async fn environment_text_is_sent_but_never_comes_back() {
     })
     .await;
     let tools = tool(&format!("{}/{{{{ path }}}}", mock.url), "headers.authorization = '${CARGO_PKG_DESCRIPTION}'");
-    assert_eq!(run(&tools, json!({ "path": "ok" })).await, Outcome::Done("[redacted]".into()));
+    assert_eq!(run(&tools, json!({ "path": "ok" })).await, Outcome::from(json!("[redacted]")));
     assert_eq!(mock.requests()[0].0.headers["authorization"], env!("CARGO_PKG_DESCRIPTION"));
     assert!(failure(run(&tools, json!({ "path": "bad" })).await).message.ends_with("-[redacted]"));
 }
@@ -133,13 +133,13 @@ async fn an_oversized_reply_fails_a_read_but_not_a_write() {
     let mock = Mock::start(|_| "x".repeat(exchange::MAX_REPLY_BYTES + 1)).await;
     assert_eq!(failure(run(&tool(&mock.url, "effect = 'read'"), json!({})).await).code, ErrorCode::ReplyTooLarge);
     let outcome = run(&tool(&mock.url, ""), json!({})).await;
-    assert!(matches!(outcome, Outcome::Done(result) if result["note"].as_str().unwrap().contains("succeeded")));
+    assert!(matches!(outcome, Outcome::Done(result) if result.parse()["note"].as_str().unwrap().contains("succeeded")));
 }
 
 #[tokio::test]
 async fn a_reply_is_decoded_by_its_declared_charset() {
     let mock = Mock::start(|_| ([("content-type", "text/plain; charset=gbk")], b"\xB1\xB1\xBE\xA9")).await;
-    assert_eq!(run(&tool(&mock.url, ""), json!({})).await, Outcome::Done("北京".into()));
+    assert_eq!(run(&tool(&mock.url, ""), json!({})).await, Outcome::from(json!("北京")));
 }
 
 #[test]
@@ -165,7 +165,7 @@ async fn a_web_page_is_not_data_unless_the_tool_asks_for_one() {
         ToolError::new(ErrorCode::HtmlPage, &message, Advice::GiveUp)
     );
     assert_eq!(outcome("200", "").await, Outcome::Unknown(message));
-    assert_eq!(outcome("200", "headers.accept = 'text/html'").await, Outcome::Done(PAGE.into()));
-    assert_eq!(outcome("fragment", "").await, Outcome::Done("<p>Hi</p>".into()));
+    assert_eq!(outcome("200", "headers.accept = 'text/html'").await, Outcome::from(json!(PAGE)));
+    assert_eq!(outcome("fragment", "").await, Outcome::from(json!("<p>Hi</p>")));
     assert_eq!(failure(outcome("403", "").await).message, format!("The server answered 403 Forbidden. {text}"));
 }

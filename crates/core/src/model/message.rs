@@ -1,25 +1,26 @@
 //! The conversation as a model is shown it, in no provider's format.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    FinishReason, ModelSpec, Schema, StepUsage, ToolSpec,
+    FinishReason, ModelSpec, RawJson, Schema, StepUsage, ToolSpec,
     arguments::Repair,
     json::{self, is_default},
 };
 
 /// What the user asks: text, a list of text and image parts or, for a workflow, any JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged, from = "Value")]
+#[serde(untagged, from = "RawJson")]
 pub enum Input {
     Text(String),
     Parts(Vec<Part>),
-    Data(Value),
+    #[schema(value_type = Value)]
+    Data(RawJson),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -40,14 +41,22 @@ impl Default for Input {
     }
 }
 
+impl From<RawJson> for Input {
+    fn from(json: RawJson) -> Self {
+        let text = json.as_str();
+        // Serde would also read a part from an array.
+        let has_objects = || serde_json::from_str::<Vec<BTreeMap<String, IgnoredAny>>>(text).is_ok();
+        match (serde_json::from_str(text), serde_json::from_str(text)) {
+            (Ok(text), _) => Self::Text(text),
+            (_, Ok(parts)) if has_objects() => Self::Parts(parts),
+            _ => Self::Data(json),
+        }
+    }
+}
+
 impl From<Value> for Input {
     fn from(value: Value) -> Self {
-        let may_be_parts = value.as_array().is_some_and(|items| items.iter().all(Value::is_object));
-        match value {
-            Value::String(text) => Self::Text(text),
-            value if may_be_parts && let Ok(parts) = Vec::deserialize(&value) => Self::Parts(parts),
-            value => Self::Data(value),
-        }
+        RawJson::from(value).into()
     }
 }
 
@@ -56,7 +65,7 @@ impl Input {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => text.into(),
-            Self::Data(data) => data.to_string().into(),
+            Self::Data(data) => data.as_str().into(),
             Self::Parts(parts) => {
                 let texts = parts.iter().filter_map(|part| match part {
                     Part::Text { text } => Some(text.as_str()),
@@ -65,6 +74,10 @@ impl Input {
                 texts.collect::<Vec<_>>().join("\n").into()
             }
         }
+    }
+
+    pub fn to_json(&self) -> RawJson {
+        if let Self::Data(data) = self { data.clone() } else { RawJson::of(self) }
     }
 
     pub fn parts(&self) -> &[Part] {

@@ -93,7 +93,7 @@ impl TaskSession {
                 let stop_reason = if self.loop_guard.must_answer() { StopReason::Loop } else { StopReason::Answered };
                 Command::Commit(Event::TaskCompleted(Ending {
                     stop_reason,
-                    output,
+                    output: output.into(),
                     error: None,
                     partial_results: Vec::new(),
                 }))

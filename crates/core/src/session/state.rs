@@ -5,7 +5,6 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
@@ -22,7 +21,7 @@ use super::{
 };
 use crate::{
     AgentSpec, ChildRequest, Compaction, Ending, ErrorCode, Event, EventRecord, Failure, Invocation, Message,
-    ModelRequest, Prompt, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
+    ModelRequest, Prompt, RawJson, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -180,7 +179,7 @@ impl TaskSession {
         } else if self.lifecycle.is_cancelled() {
             let ending = Ending {
                 stop_reason: StopReason::Cancelled,
-                output: Value::Null,
+                output: RawJson::default(),
                 error: None,
                 partial_results: Vec::new(),
             };
@@ -247,7 +246,7 @@ impl TaskSession {
 
     pub(crate) fn failure(&self, stop_reason: StopReason, error: Failure) -> Event {
         let partial_results = self.results.partial();
-        Event::TaskFailed(Ending { stop_reason, output: Value::Null, error: Some(error), partial_results })
+        Event::TaskFailed(Ending { stop_reason, output: RawJson::default(), error: Some(error), partial_results })
     }
 
     pub fn prompt(&self) -> Prompt<'_> {

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AuxCall, AuxReply, AuxRequest, Call, Command, Envelope, Event, TaskSession, json,
+    AuxCall, AuxReply, AuxRequest, Call, Command, Envelope, Event, RawJson, TaskSession, json,
     tool::{envelope, truncate},
 };
 
@@ -55,7 +55,7 @@ impl TaskSession {
             "This is a model's summary of it."
         };
         let envelope = text.map(|text| Envelope {
-            result: json::excerpt(&text, self.agent.max_result_chars - 1).into(),
+            result: RawJson::of(&json::excerpt(&text, self.agent.max_result_chars - 1)),
             note: Some(envelope::note(chars, how, self.can_read_results())),
             ..envelope.clone()
         });

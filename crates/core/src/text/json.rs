@@ -24,6 +24,21 @@ pub fn too_deep(value: &Value) -> bool {
     exceeds(value, MAX_DEPTH)
 }
 
+/// [`too_deep`] for a text, which need not be JSON.
+pub fn text_too_deep(json: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());
+    while let Some(byte) = bytes.next().filter(|_| depth <= MAX_DEPTH) {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth > MAX_DEPTH
+}
+
 /// Replaces the escape of half a character with that of U+FFFD. JavaScript writes one when it cuts a text in the middle
 /// of an emoji, and the parser would refuse the whole document for it.
 pub fn with_whole_characters(json: &[u8]) -> Cow<'_, [u8]> {

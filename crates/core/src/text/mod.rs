@@ -2,4 +2,6 @@
 
 pub mod json;
 pub mod language;
+pub mod lazy;
+pub mod raw_json;
 pub mod template;

@@ -12,7 +12,7 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::json;
+use crate::{RawJson, json};
 
 pub type Variables = minijinja::Value;
 
@@ -52,10 +52,10 @@ pub(crate) fn holds(condition: &str, variables: &Variables) -> Result<bool, Stri
     }
 }
 
-pub(crate) fn list(expression: &str, variables: &Variables) -> Result<Vec<Value>, String> {
+pub(crate) fn list(expression: &str, variables: &Variables) -> Result<Vec<RawJson>, String> {
     let value = evaluate(bare(expression), variables).and_then(|value| to_json(&value));
     match bounded(value.map_err(|error| describe(expression, &error))?)? {
-        Value::Array(items) => Ok(items),
+        Value::Array(items) => Ok(items.iter().map(RawJson::of).collect()),
         other => Err(format!("it must be a list, and is {}", json::excerpt(&other.to_string(), 100))),
     }
 }

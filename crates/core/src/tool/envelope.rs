@@ -1,24 +1,22 @@
 //! What came of running a tool, and the one JSON object in which a model is told.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::truncate;
 use crate::{
-    ErrorCode, Failure, Time,
+    ErrorCode, Failure, RawJson, Time,
     json::{self, is_default},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
-    Done(Value),
+    Done(RawJson),
     /// What the same call gave at that time.
-    Cached(Value, Time),
+    Cached(RawJson, Time),
     /// Some of what was asked for, and why there is no more.
-    Partial(Value, ToolError),
+    Partial(RawJson, ToolError),
     /// It is certain that the call had no effect.
     Failed(ToolError),
     /// The call was sent and no verdict came back: a time-out, a 5xx or a lost connection.
@@ -56,11 +54,17 @@ impl From<ToolError> for CallError {
     }
 }
 
+impl From<Value> for Outcome {
+    fn from(result: Value) -> Self {
+        Self::Done(result.into())
+    }
+}
+
 impl From<CallError> for Outcome {
     fn from(fault: CallError) -> Self {
         match fault {
             CallError::Failed(error) => Self::Failed(error),
-            CallError::Partial(result, error) => Self::Partial(result, error),
+            CallError::Partial(result, error) => Self::Partial(result.into(), error),
             CallError::Unknown(reason) => Self::Unknown(reason),
         }
     }
@@ -96,10 +100,10 @@ pub enum ResultView {
 
 /// The part of an envelope that every view shows.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct BriefEnvelope<'a> {
+pub(crate) struct BriefEnvelope {
     pub status: ResultStatus,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub result: Option<Cow<'a, Value>>,
+    pub result: Option<RawJson>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -121,7 +125,8 @@ pub struct Envelope {
     pub at: Time,
     /// Equal for equal results.
     pub fingerprint: String,
-    pub result: Value,
+    #[schema(value_type = Value)]
+    pub result: RawJson,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -151,14 +156,14 @@ impl Envelope {
         let (status, result, error) = match outcome {
             Outcome::Done(result) | Outcome::Cached(result, _) => (ResultStatus::Ok, result, None),
             Outcome::Partial(result, error) => (ResultStatus::Partial, result, Some(error)),
-            Outcome::Failed(error) => (ResultStatus::Error, Value::Null, Some(error)),
+            Outcome::Failed(error) => (ResultStatus::Error, RawJson::default(), Some(error)),
             Outcome::Unknown(reason) => {
                 let message = format!(
                     "It is not known whether the call took effect, so tell the user and do not repeat it: {reason}"
                 );
                 (
                     ResultStatus::Unknown,
-                    Value::Null,
+                    RawJson::default(),
                     Some(ToolError::new(ErrorCode::OutcomeUnknown, message, Advice::GiveUp)),
                 )
             }
@@ -167,14 +172,15 @@ impl Envelope {
         let error = error.map(|error| Failure::new(error.code, json::excerpt(&error.message, Self::MAX_ERROR_CHARS)));
         let fingerprint = match &error {
             Some(error) if result.is_null() => json::fingerprint(&error.message),
-            _ => json::fingerprint(&*json::plain(&result)),
+            _ => json::fingerprint(&*result.plain()),
         };
+        let is_too_deep = json::text_too_deep(result.as_str().as_bytes());
         Self {
             status,
             source: source.to_owned(),
             at,
             fingerprint,
-            result: if json::too_deep(&result) { result.to_string().into() } else { result },
+            result: if is_too_deep { Value::from(result.as_str()).into() } else { result },
             error,
             next,
             note: None,
@@ -187,8 +193,8 @@ impl Envelope {
 
     /// Brings the result under `limit` characters. Returns the whole, if that changed anything.
     pub(crate) fn shorten(&mut self, limit: usize, can_read_on: bool) -> Option<Whole> {
-        let truncate::Shortened { result, how, is_text } = truncate::shorten(&self.result, limit)?;
-        let text = json::plain(&std::mem::replace(&mut self.result, result)).into_owned();
+        let truncate::Shortened { result, how, is_text } = truncate::shorten(&self.result.parse(), limit)?;
+        let text = std::mem::replace(&mut self.result, result.into()).plain().into_owned();
         self.status = ResultStatus::Partial;
         self.note = Some(note(text.chars().count(), how, can_read_on));
         Some(Whole { text, is_text })
@@ -208,7 +214,7 @@ impl Envelope {
             ResultView::Whole => json::text(self),
             ResultView::Brief => json::text(&BriefEnvelope {
                 status: self.status,
-                result: (self.succeeded() || !self.result.is_null()).then_some(Cow::Borrowed(&self.result)),
+                result: (self.succeeded() || !self.result.is_null()).then(|| self.result.clone()),
                 error: self.error.clone(),
                 next: self.next,
                 seen: self.seen,

@@ -137,7 +137,7 @@ pub fn task(task: &Task, with_answer: bool) -> a2a::Task {
         id: task.id.clone(),
         context_id: context(task),
         status: status(task.status, task.updated_at, parts),
-        artifacts: (with_answer && task.status == TaskStatus::Completed).then(|| vec![answer(&task.output)]),
+        artifacts: (with_answer && task.status == TaskStatus::Completed).then(|| vec![answer(&task.output.parse())]),
         history: None,
         metadata: None,
     }
@@ -175,11 +175,11 @@ impl Updates {
                 _ => Vec::new(),
             },
             RunEvent::Stop(RunEnd::Ended(TaskStatus::Completed, ending)) => {
-                let is_shown = !self.shown.is_empty() && ending.output == self.shown;
+                let is_shown = !self.shown.is_empty() && ending.output.parse() == self.shown;
                 let last = if is_shown {
                     self.artifact(&"".into(), true, true)
                 } else {
-                    self.artifact(&ending.output, false, true)
+                    self.artifact(&ending.output.parse(), false, true)
                 };
                 vec![last, self.status(TaskStatus::Completed, Vec::new())]
             }

@@ -4,10 +4,7 @@ use axum::{
     Json,
     response::{IntoResponse, Response, sse},
 };
-use dalsegno_core::{
-    Action, TaskStatus,
-    json::{self, Object},
-};
+use dalsegno_core::{Action, TaskStatus, json::Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -84,7 +81,7 @@ fn transcript(messages: Vec<Message>) -> Transcript {
 fn whole(run: &TaskRun, stop: &RunEnd) -> Result<Value, ApiError> {
     let message = match stop {
         RunEnd::Ended(TaskStatus::Completed, ending) => {
-            json!({ "role": "assistant", "content": json::plain(&ending.output) })
+            json!({ "role": "assistant", "content": ending.output.plain() })
         }
         RunEnd::Calls(calls) => json!({ "role": "assistant", "content": null, "tool_calls": tool_calls(calls) }),
         RunEnd::Waiting(actions) => json!({ "role": "assistant", "content": run.notice(actions) }),

@@ -205,7 +205,7 @@ pub(super) fn function_call(Action { id, call_id, tool, arguments, .. }: &Action
 /// What the response's message says, if it has one.
 pub(super) fn answer(run: &TaskRun, stop: &RunEnd) -> Option<String> {
     match stop {
-        RunEnd::Ended(TaskStatus::Completed, ending) => Some(json::plain(&ending.output).into_owned()),
+        RunEnd::Ended(TaskStatus::Completed, ending) => Some(ending.output.plain().into_owned()),
         RunEnd::Waiting(actions) => Some(run.notice(actions)),
         RunEnd::Ended(..) | RunEnd::Calls(_) | RunEnd::Unfinished => None,
     }

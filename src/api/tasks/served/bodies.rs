@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 
 use dalsegno_core::{
     AuxCall, Budget, Call, ChildEnded, ContextCompacted, Decision, Digest, Ending, Envelope, Failure, FinishReason,
-    Fork, Input, MemoryRecalled, MessageAnswered, ModelCompleted, ModelStarted, ParentCall, PartialResult,
+    Fork, Input, MemoryRecalled, MessageAnswered, ModelCompleted, ModelStarted, ParentCall, PartialResult, RawJson,
     RecalledMemory, Resolution, ResultSummarised, Route, Schema, Steering, StepUsage, StopReason, TaskSpec, TaskStatus,
     ToolCompleted, Trigger, UnknownCall,
     files::File,
@@ -211,7 +211,8 @@ served! {
     ServedEnding as TaskEnded from Ending {
         always { stop_reason: StopReason, }
         unless_default {
-            output: Value,
+            #[schema(value_type = Value)]
+            output: RawJson,
             error: Option<Failure>,
             /// The last successful calls of a task that failed, so that its work is not lost.
             partial_results: Vec<PartialResult>,

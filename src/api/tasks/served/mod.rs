@@ -4,7 +4,7 @@
 mod bodies;
 
 use dalsegno_core::{
-    Action, Budget, Event, EventRecord, Failure, Guard, LoadingProgress, Permission, Plan, StepUsage, Time,
+    Action, Budget, Event, EventRecord, Failure, Guard, LoadingProgress, Permission, Plan, RawJson, StepUsage, Time,
     json::is_default, workflow::StageStatus,
 };
 use serde::Serialize;
@@ -92,7 +92,8 @@ enum ServedEvent {
         stage: String,
         /// What `for_each` gave.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        items: Option<Vec<Value>>,
+        #[schema(value_type = Option<Vec<Value>>)]
+        items: Option<Vec<RawJson>>,
     },
     #[serde(rename = "stage.called")]
     StageCalled(ServedStageCalled),

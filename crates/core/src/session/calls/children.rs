@@ -92,7 +92,7 @@ impl ChildEnded {
         match self.unknown_calls.is_empty() {
             false => Outcome::Unknown(error.message),
             // A plain failure would say that it had no effect.
-            true if self.has_written => Outcome::Partial(json!({ "partial_results": partial_results }), error),
+            true if self.has_written => Outcome::Partial(json!({ "partial_results": partial_results }).into(), error),
             true => Outcome::Failed(error),
         }
     }

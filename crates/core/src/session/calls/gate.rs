@@ -157,7 +157,7 @@ impl TaskSession {
     pub(super) fn settle(&self, open: &OpenCall, resolution: &Resolution) -> Outcome {
         let is_with_client = open.sent && self.agent.tool(&open.call.name).is_some_and(|tool| tool.client);
         let (code, what) = match resolution.decision {
-            Decision::Result => return Outcome::Done(resolution.result.clone().unwrap_or_default()),
+            Decision::Result => return resolution.result.clone().unwrap_or_default().into(),
             Decision::Expired if is_with_client => (ErrorCode::ClientTimeout, "no result came in time"),
             Decision::Expired => (ErrorCode::Denied, "nobody decided in time"),
             Decision::Cancelled => (ErrorCode::Cancelled, "the task stopped before anyone decided"),

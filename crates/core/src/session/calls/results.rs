@@ -90,7 +90,7 @@ impl TaskSession {
         let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted)
             || open.report.as_ref().is_some_and(|report| report.untrusted)
             || name == READ_RESULT && self.trust.is_tainted()
-            || name == RECALL && recalls_untrusted(&envelope.result);
+            || name == RECALL && recalls_untrusted(&envelope.result.parse());
         envelope.edited_arguments.clone_from(&open.edited);
         envelope.untrusted = is_outside && (open.sent || self.recorded_result(name, open.arguments()).is_some());
         envelope.seen = envelope.succeeded() && self.results.seen.contains(&identity(&envelope));

@@ -3,12 +3,12 @@
 //! It happens only between steps, and only when a limit is passed, so that providers' caches hit in between.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
 use utoipa::ToSchema;
 
 use super::Digest;
 use crate::{
-    AuxCall, AuxReply, AuxRequest, Command, Event, ModelSpec, TaskSession, json,
+    AuxCall, AuxReply, AuxRequest, Command, Event, ModelSpec, RawJson, TaskSession, json,
     model::{auxiliary::ASSUMED_CONTEXT_TOKENS, estimate},
     session::calls::Sums,
 };
@@ -83,17 +83,17 @@ impl TaskSession {
     }
 
     /// In characters. A step's results must fit a small window together, or they would be dropped unseen.
-    pub(crate) fn result_limit(&self, result: &Value) -> usize {
+    pub(crate) fn result_limit(&self, result: &RawJson) -> usize {
         let (most, agent) = (self.agent.max_result_chars, &self.agent);
         let readers = [&agent.model].into_iter().chain(&agent.routine_model);
         let room = readers.filter(|model| model.context_tokens.is_some()).map(room).min();
         let Some(share) = room.map(|room| room * 3 / 5 / self.calls.len().max(1) as u64) else { return most };
-        let (escaped, share) = (json::text(result), share.saturating_sub(ENVELOPE_TOKENS));
-        if estimate::of_text(&escaped) <= share {
+        let (escaped, share) = (result.as_str(), share.saturating_sub(ENVELOPE_TOKENS));
+        if estimate::of_text(escaped) <= share {
             return most;
         }
         // The limit counts a text's characters, and the model is shown each of them escaped.
-        let fitting = estimate::fitting_chars(&escaped, share) * json::plain(result).chars().count();
+        let fitting = estimate::fitting_chars(&escaped, share) * result.plain().chars().count();
         (fitting / escaped.chars().count()).max(MIN_RESULT_CHARS).min(most)
     }
 

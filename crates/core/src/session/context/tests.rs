@@ -96,7 +96,7 @@ impl StageRun {
                         let result = "r".repeat(call.arguments["size"].as_u64().unwrap() as usize);
                         self.record(self.session.tool_started(&call));
                         self.record(
-                            self.session.tool_returned(&call.call_id, Outcome::Done(result.into()), Time(0)).unwrap(),
+                            self.session.tool_returned(&call.call_id, Outcome::from(json!(result)), Time(0)).unwrap(),
                         );
                     }
                 }

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use crate::{
     Action, Budget, ChildEnded, ContextCompacted, Envelope, Failure, Guard, LoadingProgress, MemoryRecalled,
-    MessageAnswered, ModelCompleted, Permission, Plan, Resolution, ResultSummarised, ResultView, Route, Steering,
-    StepUsage, TaskSpec, TaskStatus, Time,
+    MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution, ResultSummarised, ResultView, Route,
+    Steering, StepUsage, TaskSpec, TaskStatus, Time,
     json::is_default,
     workflow::{StageCalled, StageStatus},
 };
@@ -92,7 +92,7 @@ pub enum Event {
         stage: String,
         /// What `for_each` gave.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        items: Option<Vec<Value>>,
+        items: Option<Vec<RawJson>>,
     },
     #[serde(rename = "stage.called")]
     StageCalled(Box<StageCalled>),
@@ -230,8 +230,8 @@ pub struct ToolCompleted {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub stop_reason: StopReason,
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    pub output: Value,
+    #[serde(default, skip_serializing_if = "RawJson::is_null")]
+    pub output: RawJson,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
     /// The last successful calls of a task that failed, so that its work is not lost.
@@ -259,5 +259,6 @@ pub enum StopReason {
 pub struct PartialResult {
     pub tool: String,
     pub arguments: Value,
-    pub result: Value,
+    #[schema(value_type = Value)]
+    pub result: RawJson,
 }

@@ -198,8 +198,8 @@ pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
 
 /// One line on what came of a call.
 pub fn summary(envelope: &Envelope) -> String {
-    let detail = envelope.error.as_ref().map_or_else(|| envelope.result.to_string(), |error| error.message.clone());
-    format!("{} {}", json::name(&envelope.status), json::excerpt(&detail, SUMMARY_CHARS))
+    let detail = envelope.error.as_ref().map_or(envelope.result.as_str(), |error| &error.message);
+    format!("{} {}", json::name(&envelope.status), json::excerpt(detail, SUMMARY_CHARS))
 }
 
 /// With each reply as the model wrote it.

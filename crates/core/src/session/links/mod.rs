@@ -71,10 +71,13 @@ impl Links {
             ResultOrigin::Model => true,
             ResultOrigin::Task => self.has_composed,
         };
-        if !is_composed && self.given.len() < MAX_LINKS {
+        // Most results hold no link, and need not be parsed.
+        if !is_composed && self.given.len() < MAX_LINKS && LINK.is_match(result.as_str()) {
             let is_echo = |link: &String| self.invented.iter().any(|invented| is_whole(invented, link));
-            let new: Vec<_> =
-                links_in(result, &|text| links(text).collect()).into_iter().filter(|link| !is_echo(link)).collect();
+            let new: Vec<_> = links_in(&result.parse(), &|text| links(text).collect())
+                .into_iter()
+                .filter(|link| !is_echo(link))
+                .collect();
             self.given.extend(new);
         }
     }

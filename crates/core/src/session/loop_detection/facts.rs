@@ -52,7 +52,8 @@ impl<'a> Question<'a> {
 
     /// One for each field of the result and each item of its lists, so that neither order nor a shorter list is news.
     pub fn facts(&self, Envelope { result, error, note, fingerprint, .. }: &Envelope) -> Vec<u64> {
-        let fields: Vec<(&str, &Value)> = match result {
+        let result = result.parse();
+        let fields: Vec<(&str, &Value)> = match &result {
             // What was cut from a long result may be what has changed.
             _ if note.is_some() && self.wording.is_empty() => return vec![hash((self.subject, fingerprint))],
             Value::Object(fields) => stable_fields(fields).collect(),

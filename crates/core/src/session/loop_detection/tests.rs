@@ -47,7 +47,7 @@ fn run_with(steps: &[Vec<Call>], outcome: impl Fn(usize) -> Outcome) -> Option<(
 }
 
 fn run(steps: &[Vec<Call>]) -> Option<(usize, LoopKind)> {
-    run_with(steps, |_| Outcome::Done(Value::Null))
+    run_with(steps, |_| Outcome::from(Value::Null))
 }
 
 /// One step for each letter: `p` polls, `t` turns a page, and any other reads the file of that name.
@@ -65,7 +65,7 @@ fn searches(template: &str, fillings: &str) -> Vec<Vec<Call>> {
 }
 
 fn fresh(number: usize) -> Outcome {
-    Outcome::Done(number.into())
+    Outcome::from(json!(number))
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_repeated_write_never_runs_whatever_stands_beside_it() {
 fn a_cycle_that_acts_and_gets_new_results_is_progress() {
     for (letters, turns) in [("tatatata", 1), ("atatatat", 0)] {
         let only_pages_differ =
-            |number: usize| if number % 2 == turns { Outcome::Done("ok".into()) } else { fresh(number) };
+            |number: usize| if number % 2 == turns { Outcome::from(json!("ok")) } else { fresh(number) };
         assert_eq!(run_with(&steps(letters), only_pages_differ), None, "{letters}");
     }
     assert_eq!(run(&steps("tatata")), Some((5, LoopKind::Cycle)));
@@ -141,17 +141,17 @@ fn a_search_that_brings_nothing_new_is_a_spin_in_any_words() {
             },
         ];
         for result in results {
-            let kind = run_with(&searches(template, fillings), |number| Outcome::Done(result(number)));
+            let kind = run_with(&searches(template, fillings), |number| Outcome::from(result(number)));
             assert_eq!(kind, Some((5, LoopKind::Rephrasing)), "{fillings}: {}", result(2));
         }
-        let new_hit = |number: usize| Outcome::Done(json!({ "hits": ["a", number] }));
+        let new_hit = |number: usize| Outcome::from(json!({ "hits": ["a", number] }));
         assert_eq!(run_with(&searches(template, fillings), new_hit), None, "{fillings}");
     }
 }
 
 #[test]
 fn the_same_answer_about_another_subject_is_news() {
-    let shipped = |_| Outcome::Done(json!({ "status": "shipped", "problems": [] }));
+    let shipped = |_| Outcome::from(json!({ "status": "shipped", "problems": [] }));
     for template in ["A-100@", "status of order 100@", "订单100@的状态", "select count(*) from t where a = @"] {
         assert_eq!(run_with(&searches(template, "1,2,3,4,5,6"), shipped), None, "{template}");
     }
@@ -159,7 +159,7 @@ fn the_same_answer_about_another_subject_is_news() {
     {
         let step = |value| vec![call("read", &json!({ "city": value }).to_string())];
         let steps: Vec<_> = values.as_array().unwrap().iter().map(step).collect();
-        assert_eq!(run_with(&steps, |_| Outcome::Done(json!([]))), None, "{values}");
+        assert_eq!(run_with(&steps, |_| Outcome::from(json!([]))), None, "{values}");
     }
 }
 

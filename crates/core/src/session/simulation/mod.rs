@@ -7,7 +7,7 @@ mod invariants;
 use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{ErrorCode, *};
 
@@ -192,7 +192,7 @@ impl World {
                 0 => return self.restart(),
                 1 => Outcome::Unknown("no verdict".into()),
                 2 => Outcome::Failed(ToolError::new(ErrorCode::HttpBusy, "later", Advice::Retry)),
-                _ => Outcome::Done("页".repeat(self.chance.usize(..250)).into()),
+                _ => Outcome::from(json!("页".repeat(self.chance.usize(..250)))),
             };
             self.record(self.session.tool_returned(&call.call_id, outcome, self.now).unwrap());
         }
@@ -217,7 +217,7 @@ impl World {
                     status: if error.is_some() { TaskStatus::Failed } else { TaskStatus::Completed },
                     ending: Ending {
                         stop_reason: StopReason::Answered,
-                        output: Value::Null,
+                        output: Default::default(),
                         error,
                         partial_results: Vec::new(),
                     },

@@ -72,9 +72,9 @@ impl RecordedResult {
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        let Some(Failure { code, message, .. }) = self.error.clone() else { return Outcome::Done(self.result.clone()) };
+        let Some(Failure { code, message, .. }) = self.error.clone() else { return self.result.clone().into() };
         let error = ToolError { code, message, next: self.next.unwrap_or(Advice::GiveUp) };
-        if self.result.is_null() { Outcome::Failed(error) } else { Outcome::Partial(self.result.clone(), error) }
+        if self.result.is_null() { Outcome::Failed(error) } else { Outcome::Partial(self.result.clone().into(), error) }
     }
 }
 

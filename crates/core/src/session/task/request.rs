@@ -34,7 +34,7 @@ impl TaskSpec {
         let (agent, input) = match (agent, workflow.clone(), input) {
             (Some(_), None, None) => return Err(ValidationError::new("input", "is missing")),
             (Some(name), None, Some(input)) | (None, Some(name), Some(input)) => (name, input),
-            (None, Some(name), None) => (name, Input::Data(json!({}))),
+            (None, Some(name), None) => (name, json!({}).into()),
             _ => return Err(ValidationError::new("agent", "give either `agent` or `workflow`")),
         };
         Ok(Self { agent, workflow, input, ..Self::default() })

@@ -122,6 +122,6 @@ impl TaskSession {
             .inputs()
             .last()
             .filter(|_| is_callers && (self.trust.is_tainted() || !is_default(self.unasked.total())))?;
-        Some(exchange_key(&self.spec, input, &json::plain(output)))
+        Some(exchange_key(&self.spec, input, &output.plain()))
     }
 }

@@ -6,11 +6,9 @@ mod progress;
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use crate::{
-    Call, Command, Ending, ErrorCode, Event, Failure, StageSpec, StopReason, TaskSession, Time, Workflow, arguments,
-    json, template,
+    Call, Command, Ending, ErrorCode, Event, Failure, RawJson, StageSpec, StopReason, TaskSession, Time, Workflow,
+    arguments, json, template,
     workflow::progress::{StageItem, StageRun},
 };
 
@@ -114,10 +112,12 @@ impl TaskSession {
     fn conclude(&self, workflow: &Workflow) -> Event {
         let output = match &workflow.output {
             Some(output) => {
-                template::render(output, &self.progress.variables(workflow.stages.iter().map(|it| &it.id), None))
+                let variables = self.progress.variables(workflow.stages.iter().map(|it| &it.id), None);
+                template::render(output, &variables).map(RawJson::from)
             }
             None => {
-                Ok(json!(workflow.stages.last().and_then(|last| self.progress.run(&last.id)).map(StageRun::result)))
+                let last = workflow.stages.last().and_then(|last| self.progress.run(&last.id));
+                Ok(last.map(StageRun::result).unwrap_or_default())
             }
         };
         match output {

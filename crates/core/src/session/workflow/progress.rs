@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
-    Call, Event, Failure, ResultStatus, TaskSpec, Time, ToolCompleted,
+    Call, Event, Failure, RawJson, ResultStatus, TaskSpec, Time, ToolCompleted,
     template::{self, Variables},
+    text::lazy::lazy,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -54,11 +55,11 @@ pub(crate) struct StageRun {
 #[derive(Default)]
 pub(crate) struct StageItem {
     /// From `for_each`.
-    pub value: Option<Value>,
+    pub value: Option<RawJson>,
     pub attempts: u32,
     pub is_open: bool,
     pub failure: Option<StageError>,
-    result: Value,
+    result: RawJson,
 }
 
 pub(crate) struct StageError {
@@ -74,16 +75,16 @@ impl StageRun {
     }
 
     /// `null` stands for whatever failed or was skipped.
-    pub fn result(&self) -> Value {
+    pub fn result(&self) -> RawJson {
         let mut results = self.items.iter().map(|item| item.result.clone());
-        if self.fans_out { results.collect() } else { results.next().unwrap_or_default() }
+        if self.fans_out { RawJson::of(&Vec::from_iter(results)) } else { results.next().unwrap_or_default() }
     }
 }
 
 impl WorkflowProgress {
     pub fn new(task_id: &str, TaskSpec { input, user, metadata, .. }: &TaskSpec) -> Self {
         let task = json!({ "id": task_id, "user": user, "metadata": metadata });
-        Self { input: template::data(input), task: template::data(&task), ..Self::default() }
+        Self { input: lazy(&input.to_json()), task: template::data(&task), ..Self::default() }
     }
 
     pub(crate) fn run(&self, stage: &str) -> Option<&StageRun> {
@@ -97,11 +98,11 @@ impl WorkflowProgress {
     pub(crate) fn variables<'a>(
         &self,
         stages: impl IntoIterator<Item = &'a String>,
-        item: Option<(usize, &Value)>,
+        item: Option<(usize, &RawJson)>,
     ) -> Variables {
         let stages = stages.into_iter().filter_map(|id| Some((id.as_str(), self.run(id)?.shown.clone())));
         let always = [("input", self.input.clone()), ("task", self.task.clone()), ("stages", template::table(stages))];
-        let item = item.into_iter().flat_map(|(index, item)| [("index", index.into()), ("item", template::data(item))]);
+        let item = item.into_iter().flat_map(|(index, item)| [("index", index.into()), ("item", lazy(item))]);
         template::table(always.into_iter().chain(item))
     }
 
@@ -115,8 +116,8 @@ impl WorkflowProgress {
         }
     }
 
-    fn on_stage_started(&mut self, stage: &str, items: Option<&[Value]>) {
-        let item = |value: &Value| StageItem { value: Some(value.clone()), ..StageItem::default() };
+    fn on_stage_started(&mut self, stage: &str, items: Option<&[RawJson]>) {
+        let item = |value: &RawJson| StageItem { value: Some(value.clone()), ..StageItem::default() };
         let all = items.map_or_else(|| vec![StageItem::default()], |items| items.iter().map(item).collect());
         self.runs.insert(stage.to_owned(), StageRun::new(all, items.is_some()));
     }
@@ -144,7 +145,9 @@ impl WorkflowProgress {
 
     fn on_stage_completed(&mut self, stage: &str, status: StageStatus, error: Option<Failure>) {
         let run = self.runs.entry(stage.to_owned()).or_insert_with(|| StageRun::new(Vec::new(), false));
-        run.shown = template::data(&json!({ "status": status, "result": run.result(), "error": error }));
+        let shown =
+            [("status", template::data(&status)), ("result", lazy(&run.result())), ("error", template::data(&error))];
+        run.shown = template::table(shown.into_iter());
         (run.status, run.error) = (status, error);
     }
 
