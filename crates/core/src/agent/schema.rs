@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use jsonschema::PatternOptions;
+use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,6 +18,16 @@ const MAX_EXPANDED_DEPTH: usize = 128;
 const MAX_CHECKS: usize = 1_000_000;
 /// Finding every problem takes memory for each check.
 const MAX_CHECKS_TO_EXPLAIN: usize = 20_000;
+
+/// So many comparisons with the members of an `enum`, or bytes held against a pattern, count as one check.
+const COMPARISONS_PER_CHECK: usize = 16;
+
+const MAX_PATTERNS: usize = 1000;
+/// Compiled. Nearly every pattern is smaller, but `\p{L}{1,100}` takes megabytes.
+const SMALL_PATTERN_BYTES: usize = 32 << 10;
+/// For a schema's larger patterns together.
+const LARGE_PATTERNS_BYTES: usize = 32 << 20;
+const MAX_BACKTRACKS: usize = 100_000;
 
 /// Compiled on first use, and shared by its clones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,8 +49,21 @@ impl Schema {
 
     pub fn compile(&self) -> Result<&jsonschema::Validator, String> {
         let compile = || {
-            Expansion { root: &self.json, entered: vec!["#"], values: 0 }.walk(&self.json, 0)?;
-            jsonschema::validator_for(&self.json).map_err(|error| error.to_string())
+            let mut expansion = Expansion { root: &self.json, entered: vec!["#"], values: 0, patterns: Vec::new() };
+            expansion.walk(&self.json, 0)?;
+            let bytes = bytes_per_pattern(&expansion.patterns)?;
+            let patterns = PatternOptions::fancy_regex().size_limit(bytes).backtrack_limit(MAX_BACKTRACKS);
+            let patterns = patterns.dfa_size_limit(bytes.min(LARGE_PATTERNS_BYTES / expansion.patterns.len().max(16)));
+            jsonschema::options().with_pattern_options(patterns).build(&self.json).map_err(|error| {
+                match error.to_string() {
+                    message if message.contains("regex") => {
+                        format!(
+                            "{message}, or is too large: each of this schema's patterns may compile to {bytes} bytes"
+                        )
+                    }
+                    message => message,
+                }
+            })
         };
         self.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
@@ -50,11 +75,11 @@ impl Schema {
             path => format!("{path}: {}", json::excerpt(&error.to_string(), 300)),
         };
         let validator = self.compile()?;
-        let mut checks = Checks { root: &self.json, count: 0 };
+        let mut checks = Checks { root: &self.json, count: 0, parts: 0 };
         if checks.walk(&self.json, value, &mut Vec::new()).is_none() {
             return Err("it is too large or too deeply nested to be checked against the schema".into());
         }
-        if checks.count > MAX_CHECKS_TO_EXPLAIN {
+        if checks.parts > MAX_CHECKS_TO_EXPLAIN {
             return if validator.is_valid(value) { Ok(()) } else { Err("it does not match the schema".into()) };
         }
         let problems: Vec<_> = validator.iter_errors(value).take(MAX_PROBLEMS).map(describe).collect();
@@ -68,11 +93,20 @@ impl PartialEq for Schema {
     }
 }
 
+fn bytes_per_pattern(patterns: &[&str]) -> Result<usize, String> {
+    if patterns.len() > MAX_PATTERNS {
+        return Err(format!("written out, it has over {MAX_PATTERNS} patterns"));
+    }
+    let is_large = |pattern: &&&str| RegexBuilder::new(pattern).size_limit(SMALL_PATTERN_BYTES).build().is_err();
+    Ok(LARGE_PATTERNS_BYTES / patterns.iter().filter(is_large).count().max(1))
+}
+
 /// Measures a schema as a validator would go through it, entering each recursive part once.
 struct Expansion<'a> {
     root: &'a Value,
     entered: Vec<&'a str>,
     values: usize,
+    patterns: Vec<&'a str>,
 }
 
 impl<'a> Expansion<'a> {
@@ -90,6 +124,9 @@ impl<'a> Expansion<'a> {
             self.walk(target, depth + 1)?;
             self.entered.pop();
         }
+        self.patterns.extend(value.get("pattern").and_then(Value::as_str));
+        let of_names = value.get("patternProperties").and_then(Value::as_object);
+        self.patterns.extend(of_names.into_iter().flat_map(|patterns| patterns.keys().map(String::as_str)));
         match value {
             Value::Array(items) => items.iter().try_for_each(|item| self.walk(item, depth + 1)),
             Value::Object(fields) => fields.values().try_for_each(|field| self.walk(field, depth + 1)),
@@ -110,12 +147,15 @@ fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
 struct Checks<'a> {
     root: &'a Value,
     count: usize,
+    /// The same, without what single keywords cost.
+    parts: usize,
 }
 
 impl<'a> Checks<'a> {
     /// `None` once there are too many. `entered` holds the references followed for this very value.
     fn walk(&mut self, schema: &'a Value, value: &Value, entered: &mut Vec<&'a str>) -> Option<()> {
-        self.count = Some(self.count + 1).filter(|&count| count <= MAX_CHECKS)?;
+        self.parts += 1;
+        self.spend(1)?;
         let keywords = match schema {
             Value::Array(schemas) => return schemas.iter().try_for_each(|schema| self.walk(schema, value, entered)),
             Value::Object(keywords) => keywords,
@@ -151,9 +191,32 @@ impl<'a> Checks<'a> {
                 {
                     children(self, part)
                 }
+                "propertyNames" => {
+                    fields().try_for_each(|(name, _)| self.walk(part, &name.as_str().into(), &mut Vec::new()))
+                }
+                "enum" | "const" | "required" | "dependentRequired" => {
+                    self.spend(count_values(part) / COMPARISONS_PER_CHECK)
+                }
+                "pattern" | "format" | "minLength" | "maxLength" => {
+                    self.spend(value.as_str().map_or(0, str::len) / COMPARISONS_PER_CHECK)
+                }
+                "uniqueItems" => self.spend(count_values(value)),
                 _ => Some(()),
             }
         })
+    }
+
+    fn spend(&mut self, checks: usize) -> Option<()> {
+        self.count += checks;
+        (self.count <= MAX_CHECKS).then_some(())
+    }
+}
+
+fn count_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 0,
     }
 }
 
@@ -174,5 +237,24 @@ mod tests {
         assert!(twice.validate(&nested(60)).unwrap_err().contains("too deeply nested"));
         let tree = Schema::new(json!({ "type": ["array", "integer"], "items": { "$ref": "#" } }));
         assert_eq!(tree.validate(&nested(60)), Ok(()));
+    }
+
+    #[test]
+    fn a_long_enum_is_refused_only_for_a_long_list() {
+        let schema = Schema::new(json!({ "items": { "enum": Vec::from_iter((0..5000).map(|n| [n])) } }));
+        assert_eq!(schema.validate(&json!(vec![[4999]; 100])), Ok(()));
+        assert!(schema.validate(&json!(vec![[4999]; 100_000])).unwrap_err().contains("too large"));
+    }
+
+    #[test]
+    fn large_patterns_share_one_allowance() {
+        let with = |count: usize, pattern: &str| {
+            let mut parts = Vec::from_iter((0..count).map(|n| json!({ "pattern": format!("{pattern}{n}") })));
+            parts.push(json!({ "pattern": r"^\p{L}{1,50}$" }));
+            Schema::new(json!({ "anyOf": parts })).compile().map(drop)
+        };
+        assert_eq!(with(200, "^[a-z]{1,20}"), Ok(()));
+        assert!(with(200, r"^\p{L}{1,100}").unwrap_err().contains("too large"));
+        assert!(with(1000, "a").unwrap_err().contains("1000 patterns"));
     }
 }
