@@ -3,13 +3,12 @@
 //! Its interface is that API, the command line and the config file. The library exports only the
 //! program's entry point, so that its insides stay free to change.
 
-#![forbid(unsafe_code)]
-
 mod api;
 mod cause;
 mod cli;
 mod clock;
 mod config;
+mod cost;
 mod eval;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;

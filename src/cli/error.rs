@@ -42,9 +42,10 @@ impl From<StoreError> for CliError {
             StoreError::Locked { .. } => ErrorCode::DatabaseInUse,
             StoreError::CopyRefused(_) => ErrorCode::CopyRefused,
             StoreError::Backup { .. } => ErrorCode::BackupFailed,
-            StoreError::Database(_) | StoreError::Unopenable { .. } | StoreError::Unreadable(_) => {
-                ErrorCode::DatabaseUnavailable
-            }
+            StoreError::Database(_)
+            | StoreError::TooManyReports
+            | StoreError::Unopenable { .. }
+            | StoreError::Unreadable(_) => ErrorCode::DatabaseUnavailable,
         };
         Self::new(code, error.to_string())
     }

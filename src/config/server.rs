@@ -23,6 +23,8 @@ pub struct ServerConfig {
     pub requests_per_minute: NonZeroU32,
     /// For a request's headers, and again for its body. It also ends idle connections.
     request_timeout_seconds: u64,
+    /// `None` is all that the container or the machine has.
+    pub max_memory_mib: Option<u64>,
     pub max_body_bytes: usize,
     pub max_file_bytes: usize,
     /// For results kept under `cache_seconds`, on this node.
@@ -51,6 +53,7 @@ impl Default for ServerConfig {
             requests_per_minute: REQUESTS_PER_MINUTE,
             // Longer than a load balancer's usual 60.
             request_timeout_seconds: 75,
+            max_memory_mib: None,
             max_body_bytes: 4 << 20,
             max_file_bytes: 32 << 20,
             cache_bytes: 64 << 20,
@@ -96,6 +99,7 @@ impl ServerConfig {
         check_range("max_running_per_agent", self.max_running_per_agent(), 1, 1_000_000)?;
         check_range("request_timeout_seconds", self.request_timeout_seconds, 1, 3600)?;
         check_range("max_depth", self.max_depth, 1, 16)?;
+        self.max_memory_mib.map_or(Ok(()), |mib| check_range("max_memory_mib", mib, 32, 1 << 30))?;
         check_range("max_body_bytes", self.max_body_bytes, 1024, 256 << 20)?;
         check_range("max_file_bytes", self.max_file_bytes, 1024, 256 << 20)?;
         self.retention_days.map_or(Ok(()), |days| check_range("retention_days", days, 0.000_01, 36_500.0))?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Divergence, TaskExport, divergence::DivergenceKind, export::Versions};
-use crate::{runtime::Runtime, store};
+use crate::{cost, runtime::Runtime, store};
 
 /// Which version each task is replayed under.
 pub enum Against {
@@ -63,6 +63,7 @@ impl Backtest {
                 let agent = runtime.registry().agents.current(&runtime.store, tenant, name).await?;
                 current.insert(name.clone(), agent.and_then(Result::ok).map(|agent| agent.agent_spec));
             }
+            cost::offload().await;
             match (against, current.get(name)) {
                 (Against::Recorded, _) => backtest.add(&export, None),
                 (Against::Agent(agent), _) | (_, Some(Some(agent)))
@@ -77,7 +78,7 @@ impl Backtest {
     }
 
     fn add(&mut self, export: &TaskExport, other: Option<&Arc<AgentSpec>>) {
-        let Some((request, decision)) = tokio::task::block_in_place(|| export.first_differences(other)) else {
+        let Some((request, decision)) = export.first_differences(other) else {
             return;
         };
         self.replayed += 1;

@@ -2,10 +2,13 @@
 //!
 //! Equal texts get equal masks, different ones different masks, and each mask is as long as its text.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use dalsegno_core::json;
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::TaskExport;
@@ -14,6 +17,9 @@ const EMAIL: &str = r"[A-Za-z0-9._%+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+";
 /// Nine digits or more, as in telephone, card and identity numbers. A date has eight.
 const NUMBER: &str = r"\+?[0-9]([ -]?[0-9]){8,}[Xx]?";
 const MAX_PATTERN_BYTES: usize = 1 << 20;
+/// Each search is linear, but one that reads to the end for every match makes the whole quadratic.
+const SEARCH_TIME: Duration = Duration::from_millis(300);
+const SEARCH_TIME_PER_BYTE: Duration = Duration::from_micros(2);
 /// Below these, every key and value is the user's, the model's or a tool's.
 const PAYLOADS: [&str; 9] =
     ["input", "items", "echo", "arguments", "edited_arguments", "result", "output", "metadata", "output_schema"];
@@ -25,8 +31,14 @@ const STRUCTURE: &str = "type at cached_at expires_at day id model_call_id call_
 const DROPPED: [&str; 3] = ["native", "trace_context", "key"];
 const HASHES: [&str; 3] = ["fingerprint", "prompt_hash", "request_hash"];
 
+#[derive(Debug, thiserror::Error)]
+#[error("a pattern reads far ahead for each match, and so takes too long; avoid `.*` and the like")]
+pub struct SlowPatternError;
+
 pub struct Redactor {
     pattern: Regex,
+    /// What is left of the time for searching. `None` once it has run out.
+    time_left: Option<Duration>,
     numbers: HashMap<String, usize>,
 }
 
@@ -42,10 +54,11 @@ impl Redactor {
         let compile = |expression: &str| RegexBuilder::new(expression).size_limit(MAX_PATTERN_BYTES).build();
         // Each alone first, so that an error quotes only the one at fault.
         let checked = patterns.iter().filter_map(expression).map(|it| compile(&it).map(|_| format!("(?:{it})")));
-        Ok(Self { pattern: compile(&checked.collect::<Result<Vec<_>, _>>()?.join("|"))?, numbers: HashMap::new() })
+        let pattern = compile(&checked.collect::<Result<Vec<_>, _>>()?.join("|"))?;
+        Ok(Self { pattern, time_left: Some(SEARCH_TIME), numbers: HashMap::new() })
     }
 
-    pub fn redact(mut self, mut export: TaskExport) -> Value {
+    pub fn redact(mut self, mut export: TaskExport) -> Result<Value, SlowPatternError> {
         let results = std::mem::take(&mut export.results);
         export.results =
             results.iter().map(|(hash, whole)| (self.number(hash).to_string(), self.whole(whole))).collect();
@@ -54,7 +67,7 @@ impl Redactor {
         for part in ["agent", "earlier", "events"] {
             export.get_mut(part).into_iter().for_each(|part| self.walk(part));
         }
-        export
+        self.time_left.map(|_| export).ok_or(SlowPatternError)
     }
 
     fn walk(&mut self, value: &mut Value) {
@@ -108,11 +121,17 @@ impl Redactor {
     }
 
     fn mask(&mut self, text: &str) -> String {
-        let mask = |found: &Captures<'_>| match found[0].chars().count() {
-            0 => String::new(),
-            width => format!("*{:*>1$}", number(&mut self.numbers, &found[0]), width - 1),
-        };
-        self.pattern.replace_all(text, mask).into_owned()
+        let Some(left) = self.time_left else { return String::new() };
+        let deadline = Instant::now() + left + SEARCH_TIME_PER_BYTE * text.len() as u32;
+        let (mut masked, mut end) = (String::new(), 0);
+        for found in self.pattern.find_iter(text).take_while(|_| Instant::now() < deadline).filter(|it| !it.is_empty())
+        {
+            let (number, width) = (number(&mut self.numbers, found.as_str()), found.as_str().chars().count() - 1);
+            masked += &format!("{}*{number:*>width$}", &text[end..found.start()]);
+            end = found.end();
+        }
+        self.time_left = deadline.checked_duration_since(Instant::now());
+        masked + &text[end..]
     }
 
     fn number(&mut self, text: &str) -> usize {

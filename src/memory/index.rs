@@ -13,6 +13,7 @@ use moka::{future::Cache, policy::EvictionPolicy};
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
 use crate::{
+    cost::{self, memory},
     retrieval::{keywords::Terms, rank::Entry},
     store::{MemoryHead, Result, Searchable, Store, StoreError},
 };
@@ -52,7 +53,7 @@ pub struct Index {
 impl Indexes {
     pub fn new() -> Self {
         let cache = Cache::builder()
-            .max_capacity(MAX_BYTES)
+            .max_capacity(memory::cache_bytes(MAX_BYTES, 4))
             .weigher(|_, (_, bytes): &(_, usize)| u32::try_from(*bytes).unwrap_or(u32::MAX))
             // The default policy can turn a newcomer away, who would then be read whole for each search.
             .eviction_policy(EvictionPolicy::lru())
@@ -66,6 +67,10 @@ impl Indexes {
             (Arc::new(UserIndex { tenant: tenant.into(), user: user.into(), waiting, filled, index }), OVERHEAD_BYTES)
         };
         self.0.get_with((tenant.into(), user.into()), empty).await.0
+    }
+
+    pub async fn drop_expired(&self) {
+        self.0.run_pending_tasks().await;
     }
 
     pub async fn forget(&self, tenant: &str, user: &str) {
@@ -143,6 +148,6 @@ impl Index {
 }
 
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
+    let done = cost::spawn_blocking(work).await;
     done.map_err(|_| StoreError::Unreadable("work on a memory index was cut short".into()))
 }

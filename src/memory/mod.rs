@@ -46,6 +46,10 @@ pub enum MemoryError {
 
 impl Memories {
     /// Loads and contacts nothing.
+    pub async fn drop_expired(&self) {
+        self.indexes.drop_expired().await;
+    }
+
     pub fn new(config: &Config, http: reqwest::Client) -> Result<Self, ConfigError> {
         Ok(Self {
             embedder: Embedder::new(&config.embeddings, http)?,

@@ -10,17 +10,20 @@ use std::{
 };
 
 use tokio::{
-    sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore},
+    sync::{Mutex, Notify},
     time::Instant,
 };
 
-use crate::config::ModelLimits;
+use crate::{
+    config::ModelLimits,
+    cost::{FairSemaphore, Turn},
+};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
 pub struct Throttle {
     limits: ModelLimits,
-    places: Arc<Semaphore>,
+    places: FairSemaphore,
     /// The last minute's requests, with their tokens. A token bucket would let twice the limit through
     /// in its first minute. Whoever holds the lock is next.
     window: Mutex<VecDeque<(Instant, Arc<AtomicU64>)>>,
@@ -29,20 +32,20 @@ pub struct Throttle {
 
 /// The right to make one request.
 pub struct Permit {
-    _place: Option<OwnedSemaphorePermit>,
+    _place: Turn,
     tokens: Arc<AtomicU64>,
     corrected: Arc<Notify>,
 }
 
 impl Throttle {
     pub fn new(limits: ModelLimits) -> Self {
-        let places = Semaphore::new(limits.concurrent.map_or(Semaphore::MAX_PERMITS, |places| places.get() as usize));
-        Self { limits, places: Arc::new(places), window: Mutex::default(), corrected: Arc::default() }
+        let places = limits.concurrent.map_or(usize::MAX, |places| places.get() as usize);
+        Self { limits, places: FairSemaphore::new(places, places), window: Mutex::default(), corrected: Arc::default() }
     }
 
     /// A request that is larger than a whole minute's tokens goes when it has the minute to itself.
     pub async fn admit(&self, estimated_tokens: u64) -> Permit {
-        let place = self.places.clone().acquire_owned().await.ok();
+        let place = self.places.acquire().await;
         let tokens = Arc::new(AtomicU64::new(estimated_tokens));
         if self.limits.requests_per_minute.is_some() || self.limits.tokens_per_minute.is_some() {
             let mut window = self.window.lock().await;

@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 use uuid::Uuid;
 
 use super::{OnBusy, Runtime, Subscription};
+use crate::cost::Meter;
 use crate::store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Transition};
 
 const MAX_SIGNALS: i64 = 10_000;
@@ -261,7 +262,7 @@ impl Runtime {
         &self,
         job: impl Future<Output = Result<T, SubmitError>> + Send + 'static,
     ) -> Result<T, SubmitError> {
-        self.work.spawn(job).await.unwrap_or(Err(SubmitError::ShuttingDown))
+        self.work.spawn(Meter::inherited().run(job)).await.unwrap_or(Err(SubmitError::ShuttingDown))
     }
 }
 

@@ -29,6 +29,7 @@ use self::{
     worker::{journal::Journal, leased_task::WorkerHandle},
 };
 use crate::{
+    cost,
     registry::Registry,
     store::{self, Store, StoreError, ThreadTurn},
     telemetry::{Metrics, Spans},
@@ -135,6 +136,7 @@ impl Runtime {
         self.until_stopped(self.clone().keep_schedules());
         self.settings.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
         self.until_stopped(self.clone().sweep());
+        self.until_stopped(self.clone().keep_house());
         self.work_on(Arc::new(ErasureQueue));
     }
 
@@ -148,7 +150,12 @@ impl Runtime {
         let headless = || StoreError::Unreadable("a journal does not begin with task.created".into());
         let Some(EventRecord { event: Event::TaskCreated(spec), .. }) = journal.first() else { return Err(headless()) };
         let agent_spec = self.registry().agents.pinned(&self.store, tenant, spec).await?;
-        TaskSession::fold(task_id, agent_spec, &self.earlier(tenant, spec).await?, journal).ok_or_else(headless)
+        let earlier = self.earlier(tenant, spec).await?;
+        if earlier.iter().flatten().chain(journal).map(|record| record.event.size()).sum::<usize>() >= cost::LARGE_BYTES
+        {
+            cost::offload().await;
+        }
+        TaskSession::fold(task_id, agent_spec, &earlier, journal).ok_or_else(headless)
     }
 
     /// The journals that a task's thread hands on to it.

@@ -3,7 +3,7 @@
 use dalsegno_core::{AgentSpec, TaskSpec, request::ValidationError};
 
 use super::{Runtime, Settings, SubmitError};
-use crate::{registry::Agent, store::StoreError};
+use crate::{cost, registry::Agent, store::StoreError};
 
 impl Settings {
     pub(super) fn check(&self, tenant: &str, agent_spec: &AgentSpec, spec: &TaskSpec) -> Result<(), ValidationError> {
@@ -23,6 +23,9 @@ impl Runtime {
     /// Finds the spec's agent or workflow, checks the spec against it, and gives it that version.
     pub async fn prepare(&self, tenant: &str, spec: TaskSpec) -> Result<(Agent, TaskSpec), SubmitError> {
         let agent = self.find(tenant, spec.kind(), &spec.agent).await?;
+        if spec.output_schema.is_some() {
+            cost::offload().await;
+        }
         self.settings.check(tenant, &agent.agent_spec, &spec)?;
         let agent_version = agent.version.clone();
         Ok((agent, TaskSpec { agent_version, ..Box::pin(self.recognise(tenant, spec)).await? }))

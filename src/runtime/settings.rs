@@ -9,13 +9,16 @@ use std::{
 use super::{Runtime, jobs::webhooks::Webhook};
 use crate::{
     config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
+    cost::memory,
     memory::Memories,
     registry::Registry,
+    tools::Sandbox,
 };
 
 pub struct Settings {
     pub server: ServerConfig,
     pub memories: Memories,
+    pub(super) sandbox: Sandbox,
     pub(super) spend_limits: Vec<SpendLimit>,
     pub(super) schedules: BTreeMap<String, ScheduleConfig>,
     pub(super) webhooks: BTreeMap<String, Arc<Webhook>>,
@@ -26,6 +29,8 @@ pub struct Settings {
 impl Settings {
     /// With the first registry.
     pub async fn load(config: &Config) -> Result<(Self, Registry), ConfigError> {
+        // First, since caches take their sizes from it.
+        memory::set_limit(config.server.max_memory_mib);
         let http = reqwest::Client::builder()
             .user_agent(concat!("dalsegno/", env!("CARGO_PKG_VERSION")))
             // A redirect could carry credentials elsewhere, or send a write twice.
@@ -40,6 +45,7 @@ impl Settings {
         let settings = Self {
             server: config.server.clone(),
             memories: Memories::new(config, http.clone())?,
+            sandbox: Sandbox::new(),
             spend_limits: config.spend_limits.clone(),
             schedules: config.schedules.clone(),
             webhooks: config.webhooks.iter().map(webhook).collect::<Result<_, _>>()?,

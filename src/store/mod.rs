@@ -7,6 +7,7 @@
 
 mod accounting;
 mod agents;
+mod connections;
 mod deliveries;
 mod engines;
 mod jobs;
@@ -17,15 +18,19 @@ mod memories;
 mod schedules;
 mod tasks;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use serde::de::DeserializeOwned;
-use sqlx::{PgPool, SqlitePool};
 use tokio::sync::Notify;
 
 use self::{
+    connections::{Connections, Pool, on_db, on_pool},
     engines::{
-        postgres,
+        Opened, postgres,
         sqlite::{self, RunLock},
     },
     journal::writer::Writer,
@@ -57,6 +62,8 @@ pub use self::{
     },
 };
 
+const PROBE_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database failed: {0}")]
@@ -73,6 +80,8 @@ pub enum StoreError {
     CopyRefused(String),
     #[error("{}: {cause}", path.display())]
     Backup { path: PathBuf, cause: String },
+    #[error("too many reports are waiting; ask for one at a time")]
+    TooManyReports,
     #[error("stored data cannot be read: {0}")]
     Unreadable(String),
 }
@@ -116,31 +125,6 @@ pub enum Purpose {
     Inspect,
 }
 
-#[derive(Clone)]
-enum Db {
-    Sqlite(SqlitePool),
-    Postgres(PgPool),
-}
-
-/// Runs `$body` on whichever engine `$db` is, with that engine's SQL fragments in scope.
-macro_rules! on_db {
-    ($db:expr, |$pool:ident| $body:expr) => {
-        match $db {
-            $crate::store::Db::Sqlite($pool) => {
-                #[allow(unused_imports, reason = "most queries are the same in every dialect")]
-                use $crate::store::engines::sqlite::dialect::*;
-                $body
-            }
-            $crate::store::Db::Postgres($pool) => {
-                #[allow(unused_imports, reason = "most queries are the same in every dialect")]
-                use $crate::store::engines::postgres::dialect::*;
-                $body
-            }
-        }
-    };
-}
-use on_db;
-
 /// Joins SQL text and the dialect's fragments, such as `now` and `rows("$1")`, at compile time.
 ///
 /// Where a query says `column + 0` or `column || ''`, that keeps the planner on the primary key.
@@ -152,10 +136,11 @@ macro_rules! sql {
 use sql;
 
 pub struct Store {
-    read: Db,
-    write: Db,
+    read: Connections,
+    reports: Connections,
+    write: Connections,
     /// Apart from `write`, so that a slow commit never costs a lease.
-    heartbeat: Db,
+    heartbeat: Connections,
     writer: Writer,
     lease: Option<Duration>,
     lock: Option<RunLock>,
@@ -178,14 +163,11 @@ impl Store {
 
     /// Opens the database at `url`, creating and migrating it if need be.
     pub async fn open(url: &str, purpose: Purpose, lease: Duration) -> Result<Self> {
-        let ([read, write, heartbeat], lease, lock) = match url.split_once("://") {
-            _ if is_postgres(url) => {
-                let postgres::Opened { read, write, heartbeat } = postgres::open(url, lease).await?;
-                ([read, write, heartbeat].map(Db::Postgres), Some(lease), None)
-            }
+        let (Opened { read, reports, write, heartbeat }, lease, lock) = match url.split_once("://") {
+            _ if is_postgres(url) => (postgres::open(url, lease).await?, Some(lease), None),
             Some(("sqlite", _)) | None => {
-                let sqlite::Opened { read, write, lock } = sqlite::open(url, purpose).await?;
-                ([read, write.clone(), write].map(Db::Sqlite), None, lock)
+                let (opened, lock) = sqlite::open(url, purpose).await?;
+                (opened, None, lock)
             }
             Some((scheme, _)) => {
                 let cause = "the URL must start with sqlite:// or postgres://".into();
@@ -194,6 +176,7 @@ impl Store {
         };
         Ok(Self {
             read,
+            reports,
             writer: Writer::start(write.clone(), lease),
             write,
             heartbeat,
@@ -217,14 +200,19 @@ impl Store {
         self.lock.as_ref().map_or(Ok(()), |lock| lock.announce(address))
     }
 
-    pub async fn ping(&self) -> Result<()> {
+    /// Whether tasks can be stored. A full disk still answers reads, so after a failed write it tries a real one.
+    pub async fn check_ready(&self) -> Result<()> {
+        if self.writer.is_failing.load(Relaxed) {
+            self.store_and_delete(&vec![0; PROBE_BYTES]).await?;
+            self.writer.is_failing.store(false, Relaxed);
+        }
         on_db!(&self.read, |pool| sqlx::query("SELECT 1 FROM tasks WHERE id = ''").execute(pool).await.map(drop))?;
         Ok(())
     }
 
     pub async fn close(&self) {
-        for db in [&self.read, &self.heartbeat, &self.write] {
-            on_db!(db, |pool| pool.close().await);
+        for connections in [&self.read, &self.reports, &self.heartbeat, &self.write] {
+            on_pool!(&connections.pool, |pool| pool.close().await);
         }
     }
 }

@@ -134,14 +134,14 @@ impl Store {
         })?)
     }
 
-    /// Over all tenants, the soonest first: those that are due at `now`, or else the first that will be.
+    /// Those that are due at `now`, or else the first that will be. Each tenant's soonest comes before any's second.
     pub async fn next_schedules(&self, now: Time, limit: usize) -> Result<Vec<Schedule>> {
         let rows: Vec<Row> = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(sql!(
                 "" select_schedules " WHERE next_run_at <= (
                      SELECT CASE WHEN min(next_run_at) > $1 THEN min(next_run_at) ELSE $1 END
                      FROM schedules WHERE next_run_at IS NOT NULL)
-                 ORDER BY next_run_at LIMIT $2"
+                 ORDER BY row_number() OVER (PARTITION BY tenant ORDER BY next_run_at), next_run_at LIMIT $2"
             ));
             select.bind(now.0).bind(limit as i64).fetch_all(pool).await
         })?;

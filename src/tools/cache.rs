@@ -56,6 +56,10 @@ impl Cache {
         Self(moka::future::Cache::builder().max_capacity(max_bytes).weigher(weight).expire_after(Lifetimes).build())
     }
 
+    pub async fn drop_expired(&self) {
+        self.0.run_pending_tasks().await;
+    }
+
     /// Only whole results are kept.
     pub async fn get_or(
         &self,

@@ -14,7 +14,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::reply;
-use crate::cause::root_cause;
+use crate::{
+    cause::root_cause,
+    cost::{self, memory},
+};
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
 /// How far into a page its charset is looked for.
@@ -34,7 +37,7 @@ pub async fn send_for(request: RequestBuilder, effect: Effect) -> Result<Option<
     let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok());
     let wants_html = accept.is_some_and(|accept| accept.to_ascii_lowercase().contains("text/html"));
     let response = successful(client.execute(request).await.map_err(fault)?).await?;
-    let ReplyBody { text, is_whole } = read(response, MAX_REPLY_BYTES).await?;
+    let ReplyBody { text, is_whole } = read(response, MAX_REPLY_BYTES, effect).await?;
     if wants_html || !html::is_document(&text) {
         return Ok(is_whole.then_some(text));
     }
@@ -53,7 +56,7 @@ pub async fn successful(response: Response) -> Result<Response, CallError> {
         return Ok(response);
     }
     let is_labelled_html = media_type(&response) == "text/html";
-    let body = read(response, MAX_REPLY_BYTES).await.ok().filter(|body| body.is_whole);
+    let body = read(response, MAX_REPLY_BYTES, Effect::Write).await.ok().filter(|body| body.is_whole);
     // Written anew, since JSON escapes would hide a secret from the scrubber, and Chinese from a reader.
     let text = match reply::read(body.map(|body| body.text).unwrap_or_default()) {
         Value::String(text) if is_labelled_html || html::is_document(&text) => html::summary(&text),
@@ -90,8 +93,8 @@ pub struct ReplyBody {
     pub is_whole: bool,
 }
 
-/// Stops after `limit` bytes.
-pub async fn read(mut response: Response, limit: usize) -> Result<ReplyBody, CallError> {
+/// Stops after `limit` bytes. Only a read waits for memory, since a time-out would put a write in doubt.
+pub async fn read(mut response: Response, limit: usize, effect: Effect) -> Result<ReplyBody, CallError> {
     // The client removes this header from a reply that it has decompressed.
     let coding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
     if let Some(coding) = coding.filter(|coding| UNKNOWN_CODINGS.contains(coding)) {
@@ -102,6 +105,12 @@ pub async fn read(mut response: Response, limit: usize) -> Result<ReplyBody, Cal
         && let Some(chunk) = response.chunk().await.map_err(fault)?
     {
         bytes.extend_from_slice(&chunk);
+        if bytes.len() >= cost::LARGE_BYTES && effect == Effect::Read {
+            memory::wait_for_room().await;
+        }
+    }
+    if bytes.len() >= cost::LARGE_BYTES {
+        cost::offload().await;
     }
     let is_whole = bytes.len() <= limit;
     bytes.truncate(limit);

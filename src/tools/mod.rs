@@ -10,6 +10,7 @@ pub mod lint;
 pub mod mcp;
 mod registered;
 mod reply;
+mod sandbox;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -23,13 +24,17 @@ use serde_json::Value;
 
 #[cfg(test)]
 pub use self::tool::Tool;
-pub use self::tool::{CallIdentity, ToolCall};
 use self::{
     cache::{Cache, CacheKey},
     registered::{RegisteredTool, ToolDefinition},
 };
+pub use self::{
+    sandbox::Sandbox,
+    tool::{CallIdentity, ToolCall},
+};
 use crate::{
     config::{Config, ConfigError, Scrubber, Tenants},
+    cost::memory,
     memory::Memories,
     store::Store,
 };
@@ -41,6 +46,7 @@ pub struct ToolContext<'a> {
     pub caller: &'a CallIdentity,
     pub store: &'a Store,
     pub memories: &'a Memories,
+    pub sandbox: &'a Sandbox,
 }
 
 /// Every tool of one config: the built-in ones and the operator's own.
@@ -88,7 +94,7 @@ impl ToolRegistry {
                 }
             }
         }
-        let cache = Cache::new(config.server.cache_bytes);
+        let cache = Cache::new(memory::cache_bytes(config.server.cache_bytes, 8));
         Ok(Self { tools, http, scrubber: config.scrubber(), cache, max_file_bytes: config.server.max_file_bytes })
     }
 
@@ -112,6 +118,7 @@ impl ToolRegistry {
             caller: context.caller,
             store: context.store,
             memories: context.memories,
+            sandbox: context.sandbox,
             http: &self.http,
             effect: tool.spec.effect,
             timeout: tool.timeout,
@@ -126,6 +133,10 @@ impl ToolRegistry {
         }
         let key = CacheKey::new(invocation, call.caller, &code.addressing(&call));
         Box::pin(self.cache.get_or(key, tool.cache_for, attempt)).await
+    }
+
+    pub async fn drop_expired(&self) {
+        self.cache.drop_expired().await;
     }
 
     fn scrub(&self, mut attempt: Result<Value, CallError>) -> Result<Value, CallError> {

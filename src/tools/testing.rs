@@ -66,7 +66,7 @@ impl ToolRegistry {
         let url = folder.path().join("test.db").display().to_string();
         let store = &Store::open(&url, Purpose::RunTasks, std::time::Duration::ZERO).await.unwrap();
         let memories = &crate::memory::Memories::new(&toml::from_str("").unwrap(), self.http.clone()).unwrap();
-        self.run(call, &super::ToolContext { caller, store, memories }).await
+        self.run(call, &super::ToolContext { caller, store, memories, sandbox: &super::Sandbox::new() }).await
     }
 }
 

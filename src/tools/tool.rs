@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use dalsegno_core::{Approval, CallError, Effect, Invocation, ResultOrigin};
 use serde_json::Value;
 
+use super::Sandbox;
 use crate::{
     memory::Memories,
     store::{Store, StoreError, TenantStore},
@@ -33,6 +34,7 @@ pub struct ToolCall<'a> {
     pub caller: &'a CallIdentity,
     pub store: &'a Store,
     pub memories: &'a Memories,
+    pub sandbox: &'a Sandbox,
     /// It follows no redirect.
     pub http: &'a reqwest::Client,
     /// As the config has it.

@@ -124,6 +124,7 @@ pub enum ErrorCode {
     InternalError,
     InvalidJson,
     LocalOnly,
+    MemoryShort,
     MessagePending,
     MethodNotAllowed,
     QueueFull,

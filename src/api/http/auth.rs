@@ -25,6 +25,7 @@ use super::local;
 use crate::{
     api::{ApiError, App},
     config::DEFAULT_TENANT,
+    cost::Meter,
     store::{self, Scope, Store, Task},
 };
 
@@ -117,6 +118,7 @@ impl Authenticator {
             principal.tenant = principal.may_act_for(tenant.to_str().unwrap_or_default())?.into();
         }
         tracing::Span::current().record("tenant", &*principal.tenant).record("key_id", &principal.key_id);
+        Meter::assign(&principal.tenant);
         self.count_request(&principal.key_id)?;
         principal.require(scopes).map(|()| principal)
     }

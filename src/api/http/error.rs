@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{runtime::SubmitError, store::StoreError};
+use crate::{cost::memory::MemoryShortError, runtime::SubmitError, store::StoreError};
 
 /// Messages may quote the request, which can be long.
 const MAX_MESSAGE_CHARS: usize = 1000;
@@ -103,12 +103,20 @@ impl ApiError {
 
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
-        if let StoreError::Database(_) = error {
-            tracing::error!(%error, "a request failed");
-            Self::unavailable(ErrorCode::DatabaseUnavailable, "the database did not answer; try again")
-        } else {
-            Self::internal(error)
+        match error {
+            StoreError::Database(_) => {
+                tracing::error!(%error, "a request failed");
+                Self::unavailable(ErrorCode::DatabaseUnavailable, "the database did not answer; try again")
+            }
+            StoreError::TooManyReports => Self::too_many(ErrorCode::RateLimited, &error.to_string(), 30),
+            _ => Self::internal(error),
         }
+    }
+}
+
+impl From<MemoryShortError> for ApiError {
+    fn from(error: MemoryShortError) -> Self {
+        Self::too_many(ErrorCode::MemoryShort, &error.to_string(), 5)
     }
 }
 

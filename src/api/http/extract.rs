@@ -8,7 +8,7 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use dalsegno_core::{ErrorCode, json};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use serde::{
     Deserialize,
@@ -16,7 +16,10 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::api::{ApiError, App};
+use crate::{
+    api::{ApiError, App},
+    cost::{self, memory},
+};
 
 /// A JSON object, whatever the `Content-Type` says. An empty body counts as `{}`.
 pub struct Body<T>(pub T);
@@ -57,14 +60,26 @@ fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ApiError> 
 }
 
 pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Bytes, ApiError> {
-    in_time(app, async {
-        match Limited::new(request.into_body(), limit).collect().await {
-            Ok(body) => Ok(body.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => Err(too_large(limit)),
-            Err(_) => Err(bad_json("the body broke off".into())),
+    let (mut body, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
+    let reading = async {
+        while let Some(chunk) = body.try_next().await.map_err(|_| bad_json("the body broke off".into()))? {
+            append_chunk(&mut bytes, &chunk, limit)?;
         }
-    })
-    .await
+        Ok(())
+    };
+    in_time(app, reading).await?;
+    if bytes.len() >= cost::LARGE_BYTES {
+        cost::offload().await;
+    }
+    Ok(bytes.into())
+}
+
+pub fn append_chunk(bytes: &mut Vec<u8>, chunk: &[u8], limit: usize) -> Result<(), ApiError> {
+    if bytes.len() + chunk.len() > limit {
+        return Err(too_large(limit));
+    }
+    bytes.extend_from_slice(chunk);
+    Ok(memory::check(bytes.len())?)
 }
 
 pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {

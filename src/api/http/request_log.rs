@@ -1,4 +1,4 @@
-//! Gives each request an id, a line in the log and a place in the metrics.
+//! Gives each request an id, a meter, a line in the log and a place in the metrics.
 //!
 //! The line names the route and never the URL, whose query may hold a token or a user's labels.
 
@@ -13,7 +13,10 @@ use axum::{
 use tracing::{Instrument, field::Empty};
 use uuid::Uuid;
 
-use crate::api::{Shared, protocols::TASK_HEADER};
+use crate::{
+    api::{Shared, protocols::TASK_HEADER},
+    cost::Meter,
+};
 
 pub(in crate::api) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_ID_CHARS: usize = 128;
@@ -31,7 +34,7 @@ pub(in crate::api) async fn observe(State(app): Shared, request: Request, next: 
     let (method, named_task) = (request.method().clone(), task_in(request.uri().path()));
 
     let span = tracing::info_span!("request", request_id = id, tenant = Empty, key_id = Empty);
-    let mut response = next.run(request).instrument(span.clone()).await;
+    let mut response = Meter::default().run(next.run(request)).instrument(span.clone()).await;
     let (status, duration) = (response.status().as_u16(), began.elapsed());
     // A caller can invent any number of methods.
     let known = ["GET", "POST", "PUT", "PATCH", "DELETE"].into_iter().find(|known| *known == method.as_str());

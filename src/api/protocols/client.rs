@@ -22,6 +22,7 @@ use crate::{
             functions::{self, Function},
         },
     },
+    cost,
     registry::Agent,
     runtime::{OnBusy, Submission},
     store::{Scope, Task},
@@ -85,6 +86,9 @@ impl ProtocolClient {
         let trace_context = create::trace_context(&self.app, &self.headers);
         let (mut agent, spec) =
             runtime.prepare(&tenant, TaskSpec { user: self.user().or(spec.user), trace_context, ..spec }).await?;
+        if !functions.is_empty() {
+            cost::offload().await;
+        }
         allow(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
         let (spec, agent_spec) = (TaskSpec { agent_version: agent.version, ..spec }, agent.agent_spec);
         let submission =

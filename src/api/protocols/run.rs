@@ -16,6 +16,7 @@ use crate::{
         ApiError,
         tasks::{create::PARK_POLL, events},
     },
+    cost::Meter,
     runtime::{StreamItem, Subscription},
 };
 
@@ -148,7 +149,7 @@ impl TaskRun {
         let (app, task_id) = (self.client.app.clone(), self.task_id.clone());
         let batches = stream::unfold(Some((self, translate)), async |state| {
             let (mut run, mut translate) = state?;
-            let event = run.next().await;
+            let event = Meter::of(run.subscription.tenant().clone()).run(run.next()).await;
             let goes_on = !matches!(event, RunEvent::Stop(_));
             Some((stream::iter(translate(&run, event)), goes_on.then_some((run, translate))))
         });

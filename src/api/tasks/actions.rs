@@ -20,6 +20,7 @@ use crate::{
         },
         tasks,
     },
+    cost,
     store::{OpenAction, QueueKey, Scope, Task},
 };
 
@@ -113,6 +114,9 @@ pub(in crate::api) async fn decide(
     }
     if let Some(child_id) = &action.child_id {
         (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
+    }
+    if request.arguments.is_some() {
+        cost::offload().await;
     }
     request.check(action, session.agent())?;
     if matches!(request.decision, Decision::Approve | Decision::Retry) {

@@ -33,6 +33,7 @@ use crate::{
             extract::{Body, Query},
         },
     },
+    cost,
     registry::Agent,
     runtime::{OnBusy, StreamItem, Submission, Subscription},
     store::Task,
@@ -219,6 +220,9 @@ impl CreateTask {
             ..TaskSpec::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
         };
         let (mut agent, spec) = app.runtime.prepare(tenant, spec).await?;
+        if self.recorded.is_some() {
+            cost::offload().await;
+        }
         let recorded = self.recorded.map(|dry_run| dry_run.stage(&mut agent)).transpose()?;
         let agent_version = agent.version.clone();
         Ok((agent, TaskSpec { recorded, agent_version, ..spec }))

@@ -25,6 +25,7 @@ use crate::{
         http::extract::{Path, Query},
     },
     clock,
+    cost::Meter,
     runtime::{Delta, StreamItem, Subscription},
 };
 
@@ -107,13 +108,15 @@ pub(in crate::api) fn respond(
     view: View,
     lifetime: Duration,
 ) -> Response {
-    let batches = stream::unfold(subscription, move |mut subscription| async move {
-        // After an error the client reconnects, and resumes from its last id.
-        let items =
-            subscription.next().await.inspect_err(|error| tracing::error!(%error, "an event stream broke")).ok()?;
-        let frames: Vec<_> =
-            items.iter().map(|item| Ok::<_, Infallible>(frame(subscription.task_id(), item, view))).collect();
-        (!frames.is_empty()).then(|| (stream::iter(frames), subscription))
+    let batches = stream::unfold(subscription, move |mut subscription| {
+        Meter::of(subscription.tenant().clone()).run(async move {
+            // After an error the client reconnects, and resumes from its last id.
+            let items =
+                subscription.next().await.inspect_err(|error| tracing::error!(%error, "an event stream broke")).ok()?;
+            let frames: Vec<_> =
+                items.iter().map(|item| Ok::<_, Infallible>(frame(subscription.task_id(), item, view))).collect();
+            (!frames.is_empty()).then(|| (stream::iter(frames), subscription))
+        })
     });
     let revocation = app.revocation(key_id);
     let end = async move { tokio::time::timeout(lifetime, revocation.cancelled()).await };

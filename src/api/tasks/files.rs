@@ -27,6 +27,7 @@ use crate::{
         tasks,
     },
     clock,
+    cost::memory,
     runtime::UPLOAD_LIFETIME,
 };
 
@@ -90,15 +91,19 @@ async fn read_form(mut request: Request, limit: usize) -> Result<(Option<String>
     let mut form =
         Multipart::from_request(request, &()).await.map_err(|it| ApiError::invalid("body", it.body_text()))?;
     let mut found = Vec::new();
-    while let Some(field) = form.next_field().await.map_err(broken)? {
+    while let Some(mut field) = form.next_field().await.map_err(broken)? {
         if field.file_name().is_some() || field.name() == Some("file") {
-            found.push((field.file_name().map(str::to_owned), field.bytes().await.map_err(broken)?));
+            let mut content = Vec::new();
+            while let Some(chunk) = field.chunk().await.map_err(broken)? {
+                extract::append_chunk(&mut content, &chunk, limit)?;
+            }
+            found.push((field.file_name().map(str::to_owned), content.into()));
         }
     }
-    match found.pop().filter(|_| found.is_empty()) {
-        Some((_, content)) if content.len() > limit => Err(extract::too_large(limit)),
-        file => file.ok_or_else(|| ApiError::invalid("body", "the form must hold exactly one file")),
-    }
+    found
+        .pop()
+        .filter(|_| found.is_empty())
+        .ok_or_else(|| ApiError::invalid("body", "the form must hold exactly one file"))
 }
 
 /// The uploads that a new task names, in its order.
@@ -148,6 +153,7 @@ pub async fn download_file(
     Path((id, name)): Path<(String, String)>,
 ) -> Result<impl IntoResponse, ApiError> {
     let content = app.runtime.store.of(&principal.tenant).task_file(&id, &name).await?;
+    memory::check(content.as_ref().map_or(0, Vec::len))?;
     Ok((as_download(&name), content.ok_or_else(|| ApiError::not_found("file", &name))?))
 }
 
@@ -171,6 +177,7 @@ pub async fn download_result(
     Path((id, fingerprint)): Path<(String, String)>,
 ) -> Result<impl IntoResponse, ApiError> {
     let text = app.runtime.store.of(&principal.tenant).whole_result(&id, &fingerprint).await?;
+    memory::check(text.as_ref().map_or(0, String::len))?;
     Ok((as_download(&format!("{fingerprint}.txt")), text.ok_or_else(|| ApiError::not_found("result", &fingerprint))?))
 }
 

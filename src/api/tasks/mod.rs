@@ -33,7 +33,10 @@ use super::{
         page::{self, Page},
     },
 };
-use crate::store::{Task, TaskFilter};
+use crate::{
+    cost::memory,
+    store::{Task, TaskFilter},
+};
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
@@ -73,6 +76,7 @@ pub(super) async fn history(
     if journal.is_empty() {
         return Err(ApiError::not_found("task", id));
     }
+    memory::check(journal.iter().map(|record| record.event.size()).sum())?;
     let session = app.runtime.session(tenant, id.into(), &journal).await?;
     Ok((journal, session))
 }
@@ -85,7 +89,9 @@ pub async fn get_task(
     principal: Auth<Read>,
     Path(id): Path<String>,
 ) -> Result<Json<Task>, ApiError> {
-    find(&app, &principal.tenant, &id).await.map(Json)
+    let task = find(&app, &principal.tenant, &id).await?;
+    memory::check(json::size(&task))?;
+    Ok(Json(task))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -143,6 +149,7 @@ pub async fn list_tasks(
         ..TaskFilter::default()
     };
     let (data, has_more) = app.runtime.store.of(&principal.tenant).tasks(&filter, page::limit(limit)?).await?;
+    memory::check(json::size(&data))?;
     Ok(Json(Page { data, has_more }))
 }
 

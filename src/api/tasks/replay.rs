@@ -9,12 +9,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use dalsegno_core::{
-    AgentSpec, ErrorCode, TaskStatus, Time,
+    AgentSpec, ErrorCode, TaskStatus, Time, json,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
 use crate::{
@@ -27,6 +26,7 @@ use crate::{
         },
         tasks,
     },
+    cost::{self, memory},
     eval::{Against, Backtest, Redactor, Replay, TaskExport},
     store::TaskFilter,
 };
@@ -36,7 +36,10 @@ const BACKTEST_PAGE: usize = 1000;
 const MAX_FORK_DEPTH: usize = 32;
 
 pub(in crate::api) async fn export(app: &App, tenant: &str, id: &str) -> Result<TaskExport, ApiError> {
-    TaskExport::load(&app.runtime, tenant, id).await?.ok_or_else(|| ApiError::not_found("task", id))
+    let export = TaskExport::load(&app.runtime, tenant, id).await?.ok_or_else(|| ApiError::not_found("task", id))?;
+    memory::check(json::size(&export))?;
+    cost::offload().await;
+    Ok(export)
 }
 
 async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<Arc<AgentSpec>>, ApiError> {
@@ -95,7 +98,7 @@ pub async fn replay_task(
 ) -> Result<Json<Replay>, ApiError> {
     let export = export(&app, &principal.tenant, &id).await?;
     let other = current(&app, &principal.tenant, request.agent.as_deref()).await?;
-    block_in_place(|| export.replay(other.as_ref())).map(Json).ok_or_else(|| ApiError::not_found("task", &id))
+    export.replay(other.as_ref()).map(Json).ok_or_else(|| ApiError::not_found("task", &id))
 }
 
 /// The filters are those for listing tasks, but for `thread_id` and `parent_id`.
@@ -181,5 +184,5 @@ pub async fn export_task(
     }
     let redactor = Redactor::new(&patterns, export.spec().and_then(|spec| spec.user.as_deref()));
     let redactor = redactor.map_err(|error| ApiError::invalid("redact", error.to_string()))?;
-    Ok(Json(block_in_place(|| redactor.redact(export))).into_response())
+    Ok(Json(redactor.redact(export).map_err(|error| ApiError::invalid("redact", error.to_string()))?).into_response())
 }

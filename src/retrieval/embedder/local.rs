@@ -10,7 +10,6 @@ use dalsegno_core::{LoadingPhase, LoadingProgress};
 use dalsegno_inference::Bert;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use tokio::{
-    sync::Semaphore,
     task::spawn_blocking,
     time::{Instant, timeout_at},
 };
@@ -19,6 +18,7 @@ use tokio_util::task::TaskTracker;
 use super::{PATIENCE, embedding};
 use crate::{
     config::{EmbeddingsConfig, Expanded},
+    cost::FairSemaphore,
     hub::{self, Hub, Repository},
     store::Embedding,
 };
@@ -32,7 +32,7 @@ pub struct Local {
     folder: Option<PathBuf>,
     mirror: Option<Expanded>,
     attempt: Mutex<Option<Attempt>>,
-    turns: Arc<Semaphore>,
+    turns: FairSemaphore,
 }
 
 #[derive(Clone)]
@@ -45,7 +45,7 @@ pub struct Attempt {
 
 impl Local {
     pub fn new(config: &EmbeddingsConfig) -> Self {
-        let turns = Arc::new(Semaphore::new(TEXTS_AT_ONCE));
+        let turns = FairSemaphore::new(TEXTS_AT_ONCE, TEXTS_AT_ONCE);
         Self { folder: config.folder.clone(), mirror: config.mirror.clone(), attempt: Mutex::default(), turns }
     }
 
@@ -65,7 +65,7 @@ impl Local {
 
     /// One text a turn, so that a query never queues behind a whole batch.
     async fn run(&self, model: Arc<Bert>, text: String) -> Option<Embedding> {
-        let turn = self.turns.clone().acquire_owned().await.ok()?;
+        let turn = self.turns.acquire().await;
         let work = spawn_blocking(move || {
             let _held_even_if_the_caller_leaves = turn;
             embedding(&model.name, model.embed(&text).ok()?).ok()

@@ -6,6 +6,7 @@ use tokio::sync::Notify;
 
 use super::runner::JobQueue;
 use crate::{
+    cost::Meter,
     runtime::Runtime,
     store::{Job, JobKind, Result},
 };
@@ -36,6 +37,6 @@ impl JobQueue for EmbeddingQueue {
     }
 
     async fn run(&self, runtime: &Runtime, job: Job) -> Result<()> {
-        runtime.settings.memories.fill(&runtime.store, &job).await
+        Meter::of(job.tenant.as_str().into()).run(runtime.settings.memories.fill(&runtime.store, &job)).await
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod embedding;
 pub mod erasure;
+pub mod housekeeping;
 pub mod retention;
 pub mod runner;
 pub mod schedules;

@@ -11,6 +11,7 @@ use futures_util::future::join_all;
 use crate::{
     clock,
     config::{ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
+    cost::Meter,
     registry::Registry,
     runtime::{OnBusy, Runtime, Settings, Submission, SubmitError},
     store::{self, NewSchedule, Schedule, StoreError},
@@ -93,7 +94,12 @@ impl Runtime {
             schedules.iter().filter_map(|schedule| Some(schedule.next_run_at?.since(now))).fold(idle, Duration::min);
         if pause.is_zero() {
             // One tick's failure must not cut the others short.
-            let ticks = join_all(schedules.iter().map(|schedule| self.tick(schedule, now))).await;
+            let ticks = join_all(
+                schedules
+                    .iter()
+                    .map(|schedule| Meter::of(schedule.tenant.as_str().into()).run(self.tick(schedule, now))),
+            )
+            .await;
             ticks.into_iter().collect::<Result<(), _>>()?;
         }
         Ok(pause)

@@ -16,6 +16,7 @@ use crate::{
     cause::root_cause,
     clock,
     config::{Expanded, Tenants, WebhookConfig},
+    cost::Meter,
     runtime::Runtime,
     store::{self, Delivery, DeliveryAttempt},
 };
@@ -77,8 +78,8 @@ impl JobQueue for Webhook {
 
     async fn run(&self, Runtime { store, .. }: &Runtime, delivery: Delivery) -> store::Result<()> {
         let Delivery { id, tenant, task_id, seq, attempts, .. } = &delivery;
-        let first = store.of(tenant).records(task_id, 0, 1).await?.pop();
-        let told = store.of(tenant).records(task_id, seq - 1, 1).await?.pop();
+        let record = |after| Meter::of(tenant.as_str().into()).run(store.of(tenant).records(task_id, after, 1));
+        let (first, told) = (record(0).await?.pop(), record(seq - 1).await?.pop());
         // The task may have been erased meanwhile.
         let Some(body) = first.zip(told).and_then(|(first, told)| body(&delivery, first, told)) else { return Ok(()) };
         let (status, error) = match self.send(id, json::text(&body)).await {

@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::pool::WorkerSlot;
 use crate::{
+    cost::Meter,
     runtime::{
         Runtime,
         stream::cluster_bus::Notification,
@@ -112,6 +113,7 @@ impl Runtime {
             tenant = &*lease.queue.tenant,
             agent = &*lease.queue.agent
         );
+        let meter = Meter::of(lease.queue.tenant.clone());
         let work = async move {
             let drive = async { Driver::resume(runtime.clone(), lease.clone(), fresh).await?.run().await };
             match AssertUnwindSafe(drive).catch_unwind().await {
@@ -122,6 +124,6 @@ impl Runtime {
             }
             drop(slot);
         };
-        self.work.spawn(work.instrument(span));
+        self.work.spawn(meter.run(work).instrument(span));
     }
 }

@@ -7,7 +7,9 @@ use std::{
 
 use tokio::sync::Notify;
 
-use crate::{config::ServerConfig, registry::Registry, store::QueueKey};
+use crate::{config::ServerConfig, cost::memory, registry::Registry, store::QueueKey};
+
+const PER_TENANT_WHILE_MEMORY_IS_SHORT: usize = 8;
 
 pub(in crate::runtime) struct Pool {
     workers: usize,
@@ -82,6 +84,12 @@ impl Pool {
         self.wake.notify_one();
     }
 
+    pub fn wake_if_backlog(&self) {
+        if !self.state().backlog.is_empty() {
+            self.wake.notify_one();
+        }
+    }
+
     /// Shares up to `most` free workers between the queues that have tasks due. Each goes to the tenant,
     /// and then the agent, that is running fewest, so a long batch cannot starve a chat.
     pub fn share(self: &Arc<Self>, due: Vec<QueueKey>, most: usize) -> HashMap<QueueKey, Vec<WorkerSlot>> {
@@ -99,7 +107,10 @@ impl Pool {
     fn has_room(&self, state: &State, queue: &QueueKey) -> bool {
         let (of_tenant, of_agent) = state.load(queue);
         let per_agent = state.own_limits.get(&*queue.agent).copied().unwrap_or(self.per_agent);
-        state.running < self.workers && of_tenant < self.per_tenant && of_agent < per_agent
+        state.running < self.workers
+            && of_tenant < self.per_tenant
+            && of_agent < per_agent
+            && (of_tenant < PER_TENANT_WHILE_MEMORY_IS_SHORT || !memory::is_short())
     }
 
     fn take(self: &Arc<Self>, state: &mut State, queue: &QueueKey) -> WorkerSlot {

@@ -7,6 +7,7 @@ use tracing::Instrument;
 
 use super::live::Channel;
 use crate::{
+    cost::Meter,
     runtime::Runtime,
     store::{self, Lease},
     telemetry::{Gauges, logs},
@@ -32,7 +33,7 @@ impl Runtime {
                     tracing::warn!(%error, "the task's spans were not exported");
                 }
             };
-            self.work.spawn(export.in_current_span());
+            self.work.spawn(Meter::inherited().run(export).in_current_span());
         }
     }
 

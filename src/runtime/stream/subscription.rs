@@ -17,7 +17,8 @@ use crate::{
     store::{self, Head, StoreError},
 };
 
-const PAGE: i64 = 64;
+/// A reader that has stopped reading holds one page, and an event can have megabytes.
+const PAGE: i64 = 16;
 /// How often to look for what another node has stored, in case its notification was lost.
 const POLL: Duration = Duration::from_secs(1);
 /// Text that comes faster than this is sent together. A screen shows no more, and each send costs a system call.
@@ -109,6 +110,10 @@ impl Subscription {
             position: Position::default(),
             next_poll,
         }
+    }
+
+    pub fn tenant(&self) -> &Arc<str> {
+        &self.tenant
     }
 
     pub fn task_id(&self) -> &Arc<str> {

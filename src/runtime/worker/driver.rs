@@ -8,10 +8,10 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use super::leased_task::{LeasedTask, WorkerError};
 use crate::{
-    clock,
+    clock, cost,
     registry::Registry,
     runtime::{
-        Runtime,
+        Runtime, Settings,
         queue::admission::{Admission, ModelPermit},
     },
     store::{Lease, Transition},
@@ -54,6 +54,7 @@ impl Driver {
     pub async fn run(&mut self) -> Result<(), WorkerError> {
         while self.task.is_held() {
             self.task.read_inbox().await?;
+            self.offload_if_costly(0).await;
             match self.task.session.next() {
                 Command::Record(event) => self.task.record(event),
                 Command::Commit(event) => self.commit(event).await?,
@@ -73,6 +74,13 @@ impl Driver {
             }
         }
         Ok(())
+    }
+
+    /// Deciding, building a request and reading a reply all take time in proportion to the session.
+    async fn offload_if_costly(&self, more_bytes: usize) {
+        if self.task.session.may_decide_slowly() || self.task.session.size() + more_bytes >= cost::LARGE_BYTES {
+            cost::offload().await;
+        }
     }
 
     async fn commit(&mut self, event: Event) -> Result<(), WorkerError> {
@@ -100,6 +108,7 @@ impl Driver {
             return Ok(());
         }
         let Some(permit) = self.await_turn(model_spec, TaskSession::estimate_prompt).await? else { return Ok(()) };
+        self.offload_if_costly(0).await;
         let request = dalsegno_llm::request_body(model_spec, self.task.session.prompt());
         if !self.task.commit(self.task.session.model_started(&ask, &request)).await? {
             return Ok(());
@@ -120,6 +129,10 @@ impl Driver {
         ));
         match self.in_time(reply).await {
             Ok(Ok(reply)) => {
+                self.offload_if_costly(
+                    reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>() + reply.content.len(),
+                )
+                .await;
                 let reply = session.model_replied(&ask, reply, clock::now());
                 permit.settle(&reply.usage);
                 self.task.record(Event::ModelCompleted(reply));
@@ -270,7 +283,8 @@ impl Driver {
 
 impl Runtime {
     async fn run_tool(&self, registry: &Registry, call: &Invocation, caller: &CallIdentity) -> Outcome {
-        registry.tools.run(call, &ToolContext { caller, store: &self.store, memories: &self.settings.memories }).await
+        let Settings { memories, sandbox, .. } = &self.settings;
+        registry.tools.run(call, &ToolContext { caller, store: &self.store, memories, sandbox }).await
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use crate::store::{QueueKey, Result, TenantStore, on_db};
+use crate::store::{QueueKey, Result, TenantStore, on_pool};
 
 /// Adds the rows of a [`UsageDelta`].
 macro_rules! add_usage {
@@ -126,22 +126,28 @@ impl TenantStore<'_> {
         let groups: String = grouped.map(|dimension| format!(", usage.{}", dimension.column())).collect();
         let days = [(" AND day >= ", filter.from), (" AND day <= ", filter.to)];
 
-        let mut lines: Vec<UsageLine> = on_db!(&self.store.read, |pool| {
-            let mut query = QueryBuilder::<Engine>::new(format!(
-                "SELECT {dimensions}, {sums},
+        let mut lines: Vec<UsageLine> = self
+            .store
+            .report(async |pool| {
+                on_pool!(pool, |pool| {
+                    let mut query = QueryBuilder::<Engine>::new(format!(
+                        "SELECT {dimensions}, {sums},
                         CASE WHEN sum(unpriced_steps) = 0 THEN CAST(sum(cost_micros) AS BIGINT) END AS cost_micros
                  FROM usage WHERE tenant = "
-            ));
-            query.push_bind(self.tenant);
-            for (dimension, value) in &filter.only {
-                query.push(format!(" AND {} = ", dimension.column())).push_bind(value);
-            }
-            for (condition, day) in days.iter().filter_map(|(condition, day)| Some((condition, day.as_ref()?))) {
-                query.push(condition).push_bind(day.to_string());
-            }
-            query.push(format!(" GROUP BY tenant{groups} ORDER BY tenant{groups} LIMIT {limit} OFFSET {skip}"));
-            query.build_query_as().fetch_all(pool).await
-        })?;
+                    ));
+                    query.push_bind(self.tenant);
+                    for (dimension, value) in &filter.only {
+                        query.push(format!(" AND {} = ", dimension.column())).push_bind(value);
+                    }
+                    for (condition, day) in days.iter().filter_map(|(condition, day)| Some((condition, day.as_ref()?)))
+                    {
+                        query.push(condition).push_bind(day.to_string());
+                    }
+                    query.push(format!(" GROUP BY tenant{groups} ORDER BY tenant{groups} LIMIT {limit} OFFSET {skip}"));
+                    query.build_query_as().fetch_all(pool).await
+                })
+            })
+            .await?;
         lines.iter_mut().zip(u64::from(skip) + 1..).for_each(|(line, position)| line.id = position.to_string());
         Ok(lines)
     }

@@ -8,10 +8,11 @@ use sqlx::{
     postgres::{PgConnectOptions, PgListener, PgPoolOptions},
 };
 
-use crate::store::{Db, Result, Store, StoreError};
+use super::{Opened, REPORT_PATIENCE, REPORTERS};
+use crate::store::{Connections, Pool, Result, Store, StoreError};
 
 static MIGRATOR: Migrator = sqlx::migrate!("migrations/postgres");
-const READERS: u32 = 6;
+const READERS: u32 = 5;
 const WRITERS: u32 = 4;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const CHANNEL: &str = "dalsegno";
@@ -90,12 +91,6 @@ pub(in crate::store) mod dialect {
     };
 }
 
-pub(in crate::store) struct Opened {
-    pub read: PgPool,
-    pub write: PgPool,
-    pub heartbeat: PgPool,
-}
-
 pub(in crate::store) async fn open(url: &str, lease: Duration) -> Result<Opened> {
     // The URL may hold a password, so no error repeats it.
     let options = PgConnectOptions::from_str(url)
@@ -115,8 +110,14 @@ pub(in crate::store) async fn open(url: &str, lease: Duration) -> Result<Opened>
     setup.close().await;
     migrated.map_err(|error| unopenable(why_not_migrated(&*error)))?;
 
-    let pool = |connections| pool(connections, lease).connect_lazy_with(options.clone());
-    Ok(Opened { read: pool(READERS), write: pool(WRITERS), heartbeat: pool(1) })
+    let pool = |count| Pool::Postgres(pool(count, lease).connect_lazy_with(options.clone()));
+    Ok(Opened {
+        // One more listens for notifications.
+        read: Connections::new(pool(READERS + 1), READERS, ACQUIRE_TIMEOUT),
+        reports: Connections::new(pool(REPORTERS), REPORTERS, REPORT_PATIENCE),
+        write: Connections::new(pool(WRITERS), WRITERS, ACQUIRE_TIMEOUT),
+        heartbeat: Connections::new(pool(1), 1, ACQUIRE_TIMEOUT),
+    })
 }
 
 /// Each step takes an advisory lock, so nodes may start together.
@@ -173,7 +174,7 @@ impl Notifications {
 impl Store {
     /// `None` where there are no other nodes.
     pub async fn notifications(&self) -> Result<Option<Notifications>> {
-        let Db::Postgres(pool) = &self.read else { return Ok(None) };
+        let Pool::Postgres(pool) = &self.read.pool else { return Ok(None) };
         let mut listener = PgListener::connect_with(pool).await?;
         listener.listen(CHANNEL).await?;
         Ok(Some(Notifications(listener)))
@@ -181,7 +182,7 @@ impl Store {
 
     /// Never part of a journal transaction, since NOTIFY holds a server-wide lock until its commit.
     pub async fn send_notifications(&self, payloads: &[String]) -> Result<()> {
-        if let Db::Postgres(pool) = &self.read {
+        if let Pool::Postgres(pool) = &self.read.pool {
             let notify = sqlx::query("SELECT pg_notify($1, payload) FROM unnest($2) AS payload");
             notify.bind(CHANNEL).bind(payloads).execute(pool).await?;
         }

@@ -15,10 +15,12 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use crate::store::{Purpose, Result, StoreError};
+use super::{Opened, REPORT_PATIENCE, REPORTERS};
+use crate::store::{Connections, Pool, Purpose, Result, StoreError};
 
 pub(in crate::store) static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
 const READERS: u32 = 4;
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(in crate::store) mod dialect {
@@ -96,13 +98,7 @@ pub(in crate::store) mod dialect {
     };
 }
 
-pub(in crate::store) struct Opened {
-    pub read: SqlitePool,
-    pub write: SqlitePool,
-    pub lock: Option<RunLock>,
-}
-
-pub(in crate::store) async fn open(url: &str, purpose: Purpose) -> Result<Opened> {
+pub(in crate::store) async fn open(url: &str, purpose: Purpose) -> Result<(Opened, Option<RunLock>)> {
     let unopenable = |cause: String| StoreError::Unopenable { place: url.to_owned(), cause };
     if url.contains(":memory:") || url.contains("mode=memory") {
         return Err(unopenable("the journal must be in a file".into()));
@@ -144,8 +140,13 @@ pub(in crate::store) async fn open(url: &str, purpose: Purpose) -> Result<Opened
         .execute(&write)
         .await?;
     }
-    let read = pool(READERS).connect_with(options.read_only(true)).await?;
-    Ok(Opened { read, write, lock })
+    let options = options.read_only(true);
+    let read = Pool::Sqlite(pool(READERS).connect_with(options.clone()).await?);
+    let reports = Pool::Sqlite(pool(REPORTERS).idle_timeout(REPORT_PATIENCE).connect_lazy_with(options));
+    let write = Connections::new(Pool::Sqlite(write), 1, ACQUIRE_TIMEOUT);
+    let (read, reports) =
+        (Connections::new(read, READERS, ACQUIRE_TIMEOUT), Connections::new(reports, REPORTERS, REPORT_PATIENCE));
+    Ok((Opened { read, reports, heartbeat: write.clone(), write }, lock))
 }
 
 /// Deleted rows linger in the write-ahead log until it is cut back. `false` if a reader is in the way.

@@ -12,6 +12,7 @@ use dalsegno_core::{AgentSpec, Event, EventRecord, Signal, TaskStatus, TaskTotal
 
 use self::writer::Write;
 use super::{Lease, Result, Store, StoreError, TenantStore, ThreadTurn, on_db, parse};
+use crate::cost;
 
 /// The version of the event format that this release writes.
 pub const FORMAT: i64 = 1;
@@ -108,22 +109,13 @@ impl Transition {
 
 impl TenantStore<'_> {
     pub async fn records(self, task_id: &str, after_seq: i64, limit: i64) -> Result<Vec<EventRecord>> {
-        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
-            sqlx::query_as(
+        on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_as(
                 "SELECT seq, at, format, body FROM events WHERE task_id = $1 AND tenant = $2 AND seq > $3
                  ORDER BY seq LIMIT $4",
-            )
-            .bind(task_id)
-            .bind(self.tenant)
-            .bind(after_seq)
-            .bind(limit)
-            .fetch_all(pool)
-            .await
-        })?;
-        let record = |(seq, at, format, body): (_, _, _, String)| {
-            Ok(EventRecord { seq, at: Time(at), event: decode(format, &body)? })
-        };
-        rows.into_iter().map(record).collect()
+            );
+            decode_all(select.bind(task_id).bind(self.tenant).bind(after_seq).bind(limit).fetch_all(pool).await?)
+        })
     }
 
     /// Empty if the tenant has no such task.
@@ -142,6 +134,14 @@ impl Store {
     pub async fn append(&self, append: Arc<Append>) -> Result<bool> {
         self.writer.commit(Write::Append(append)).await
     }
+}
+
+/// From rows of `seq`, `at`, `format` and `body`.
+pub(super) fn decode_all(rows: Vec<(i64, i64, i64, String)>) -> Result<Vec<EventRecord>> {
+    let record = |(seq, at, format, body): (_, _, _, String)| {
+        Ok(EventRecord { seq, at: Time(at), event: decode(format, &body)? })
+    };
+    cost::process(rows.iter().map(|(.., body)| body.len()).sum(), || rows.into_iter().map(record).collect())
 }
 
 /// The one place where stored events are read, and so where older formats are upgraded.

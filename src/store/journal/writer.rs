@@ -2,7 +2,14 @@
 //!
 //! A batch reaches the database as JSON arrays, so it costs a few statements however many tasks it serves.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use dalsegno_core::json;
 use serde::Serialize;
@@ -12,9 +19,13 @@ use super::{
     effects::{Effects, Rows},
     queue::id_rows,
 };
-use crate::store::{Append, Db, Lease, NewTask, Result, StoreError, accounting::usage::add_usage, on_db, sql};
+use crate::cost::{FairSemaphore, LARGE_BYTES, Turn};
+use crate::store::{Append, Connections, Lease, NewTask, Result, StoreError, accounting::usage::add_usage, on_db, sql};
 
-const QUEUE_LENGTH: usize = 4096;
+const QUEUE_LENGTH: usize = 1024;
+/// The rest of a tenant's writes wait outside, so that another's is never behind more than these.
+const QUEUED_PER_TENANT: usize = 64;
+const LARGE_QUEUED: usize = 4;
 const MAX_BATCH: usize = 256;
 /// A connection that died without a word would otherwise stop every task on this node.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,28 +38,41 @@ pub(in crate::store) enum Write {
 struct Pending {
     write: Write,
     done: oneshot::Sender<Result<bool>>,
+    _turn: Turn,
 }
 
-pub(in crate::store) struct Writer(mpsc::Sender<Pending>);
+pub(in crate::store) struct Writer {
+    queue: mpsc::Sender<Pending>,
+    turns: FairSemaphore,
+    /// A batch is in memory several times over, so it takes few large writes.
+    large_turns: FairSemaphore,
+    /// Set when the database fails a write, until a check of readiness finds that it takes them again.
+    pub is_failing: AtomicBool,
+}
 
 impl Writer {
-    pub fn start(db: Db, lease: Option<Duration>) -> Self {
+    pub fn start(db: Connections, lease: Option<Duration>) -> Self {
         let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
         #[expect(clippy::disallowed_methods, reason = "it ends with the store, and each caller awaits its own write")]
         tokio::spawn(run(Target { db, lease }, queue));
-        Self(sender)
+        let turns = FairSemaphore::new(QUEUE_LENGTH, QUEUED_PER_TENANT);
+        Self { queue: sender, turns, large_turns: FairSemaphore::new(LARGE_QUEUED, 1), is_failing: false.into() }
     }
 
     /// Returns once the write is durable, or has been refused.
     pub async fn commit(&self, write: Write) -> Result<bool> {
-        let (done, verdict) = oneshot::channel();
-        self.0.send(Pending { write, done }).await.map_err(|_| sqlx::Error::WorkerCrashed)?;
-        verdict.await.map_err(|_| sqlx::Error::WorkerCrashed)?
+        let turns = if write.size() < LARGE_BYTES { &self.turns } else { &self.large_turns };
+        let (_turn, (done, verdict)) =
+            (turns.acquire_for(write.lease().queue.tenant.clone()).await, oneshot::channel());
+        self.queue.send(Pending { write, done, _turn }).await.map_err(|_| sqlx::Error::WorkerCrashed)?;
+        let verdict = verdict.await.map_err(|_| sqlx::Error::WorkerCrashed)?;
+        self.is_failing.fetch_or(verdict.as_ref().is_err_and(StoreError::is_outage), Relaxed);
+        verdict
     }
 }
 
 struct Target {
-    db: Db,
+    db: Connections,
     lease: Option<Duration>,
 }
 
@@ -266,6 +290,14 @@ fn correspondents(writes: &[&Write]) -> Option<String> {
 }
 
 impl Write {
+    fn size(&self) -> usize {
+        let (first, rest) = match self {
+            Self::Create(task) => (Some(&task.created), &task.copied),
+            Self::Append(append) => (None, &append.records),
+        };
+        first.into_iter().chain(rest).map(|record| record.event.size()).sum()
+    }
+
     fn lease(&self) -> &Lease {
         match self {
             Self::Create(task) => &task.lease,

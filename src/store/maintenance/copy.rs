@@ -5,7 +5,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, PgConnection, SqlitePool};
 
-use crate::store::{Db, Result, Store, StoreError};
+use crate::store::{Pool, Result, Store, StoreError};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -22,7 +22,7 @@ impl Store {
     /// All or nothing, and only into an empty store. Returns the rows copied to each table.
     pub async fn copy_to(&self, target: &Self) -> Result<Vec<(String, u64)>> {
         let refuse = |cause: &str| StoreError::CopyRefused(cause.into());
-        let (Db::Sqlite(source), Db::Postgres(target)) = (&self.read, &target.write) else {
+        let (Pool::Sqlite(source), Pool::Postgres(target)) = (&self.read.pool, &target.write.pool) else {
             return Err(refuse("it goes from a sqlite:// database to a postgres:// one"));
         };
         let tables: Vec<(String, String, String)> = sqlx::query_as(concat!(

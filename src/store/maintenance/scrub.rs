@@ -6,7 +6,7 @@ use dalsegno_core::Time;
 
 use crate::{
     clock,
-    store::{Db, Job, JobKind, JobOutcome, Result, Store, engines::sqlite},
+    store::{Job, JobKind, JobOutcome, Pool, Result, Store, engines::sqlite},
 };
 
 /// Every write waits for a rewrite, so a larger file is left to its operator.
@@ -23,7 +23,7 @@ impl Store {
     /// After an erasure on request. When SQLite moves a row between pages it can leave a copy that no delete
     /// overwrites, and only a rewrite of the file removes that.
     pub(in crate::store) async fn forget_erased(&self) -> Result<()> {
-        let Db::Sqlite(pool) = &self.write else { return Ok(()) };
+        let Pool::Sqlite(pool) = &self.write.pool else { return Ok(()) };
         let mib = sqlite::file_mib(pool).await?;
         if mib <= MAX_REWRITE_MIB {
             // With a second for each MiB, rewrites take the same small share of the time whatever the size.
@@ -33,13 +33,18 @@ impl Store {
     }
 
     pub(in crate::store) async fn forget_deleted(&self) -> Result<()> {
-        if let Db::Sqlite(pool) = &self.write
-            && !sqlite::empty_log(pool).await?
-        {
+        if !self.empty_log().await? {
             tracing::warn!("a reader holds the write-ahead log, so erased rows are still in it");
             self.scrub_later(EMPTY_LOG, SHORTEST_PERIOD_SECONDS).await?;
         }
         Ok(())
+    }
+
+    /// `false` if a reader is in the way.
+    pub(in crate::store) async fn empty_log(&self) -> Result<bool> {
+        let Pool::Sqlite(pool) = &self.write.pool else { return Ok(true) };
+        let _turn = self.write.turn().await?;
+        sqlite::empty_log(pool).await
     }
 
     /// All the erasures of one period share a job, which begins only once that period is over.
@@ -54,7 +59,7 @@ impl Store {
     }
 
     pub async fn scrub(&self, job: &Job) -> Result<()> {
-        if let Db::Sqlite(pool) = &self.write
+        if let Pool::Sqlite(pool) = &self.write.pool
             && job.argument == REWRITE_FILE
         {
             sqlx::raw_sql("VACUUM").execute(pool).await?;

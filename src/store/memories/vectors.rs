@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dalsegno_core::json;
 
 use super::{Memory, changes::take_head};
-use crate::store::{Db, Result, TenantStore, on_db, parse, sql};
+use crate::store::{Pool, Result, TenantStore, on_db, parse, sql};
 
 pub struct Embedding {
     /// Vectors can be compared only if this is the same.
@@ -85,7 +85,8 @@ impl TenantStore<'_> {
 
     /// By id, for each memory that `query` can be compared with. Needs pgvector.
     pub async fn memory_cosines(self, user: &str, query: &Embedding) -> Result<HashMap<String, f32>> {
-        let Db::Postgres(pool) = &self.store.read else { return Ok(HashMap::new()) };
+        let Pool::Postgres(pool) = &self.store.read.pool else { return Ok(HashMap::new()) };
+        let _turn = self.store.read.turn().await?;
         let (ids, cosines): (Option<Vec<String>>, Option<Vec<f32>>) = sqlx::query_as(
             "SELECT array_agg(id), array_agg(-(embedding::vector <#> (SELECT $4::vector))::real)
              FROM memories WHERE tenant = $1 AND user_id = $2 AND embedder = $3",

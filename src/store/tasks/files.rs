@@ -6,7 +6,7 @@ use dalsegno_core::{Time, files::File};
 use uuid::Uuid;
 
 use crate::{
-    clock,
+    clock, cost,
     store::{Result, Store, TenantStore, journal::queue::id_rows, on_db, sql},
 };
 
@@ -148,11 +148,19 @@ impl TenantStore<'_> {
                 .fetch_optional(pool)
                 .await
         })?;
-        stored.as_deref().map(super::parse).transpose()
+        stored.map(|stored| cost::process(stored.len(), || super::parse(&stored))).transpose()
     }
 }
 
 impl Store {
+    /// As an upload of no tenant, so that one which a crash leaves behind goes with the other unattached ones.
+    pub(in crate::store) async fn store_and_delete(&self, content: &[u8]) -> Result<()> {
+        let file = self.of("").upload("probe", content).await?;
+        Ok(on_db!(&self.write, |pool| {
+            sqlx::query("DELETE FROM files WHERE id = $1").bind(&file.id).execute(pool).await.map(drop)
+        })?)
+    }
+
     pub async fn delete_unattached(&self, before: Time) -> Result<()> {
         const DELETE: &str = sql!("DELETE FROM files WHERE created_at < $1 AND " unattached);
         Ok(on_db!(&self.write, |pool| sqlx::query(DELETE).bind(before.0).execute(pool).await.map(drop))?)

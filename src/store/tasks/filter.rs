@@ -2,7 +2,9 @@
 
 use dalsegno_core::{TaskStatus, Time, json};
 
-use crate::store::QueueKey;
+use crate::store::{QueueKey, Result, TenantStore, on_db};
+
+const COMMON_LABEL_TASKS: i64 = 10_000;
 
 #[derive(Clone, Default)]
 pub struct TaskFilter {
@@ -31,50 +33,80 @@ macro_rules! shown_status {
 }
 pub(in crate::store) use shown_status;
 
-/// Runs `$select` over the tasks that match a filter, newest first.
+/// Runs `$select`, which ends in `FROM`, over the tasks `t` that match a filter, newest first.
 macro_rules! select_filtered {
-    ($db:expr, $select:expr, $tenant:expr, $filter:expr, $limit:expr, $collect:expr) => {
-        on_db!($db, |pool| {
+    ($store:expr, $select:expr, $joins:expr, $filter:expr, $limit:expr, $collect:expr) => {{
+        let (tenant, leading) = ($store.tenant, $store.leading_label($filter).await?);
+        on_db!(&$store.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new($select);
-            query.push(" WHERE t.tenant = ").push_bind($tenant);
-            for (condition, value) in $filter.conditions($tenant) {
+            query.push(if leading.is_some() { "labels l CROSS JOIN tasks t" } else { "tasks t" }).push($joins);
+            query.push(" WHERE t.tenant = ").push_bind(tenant);
+            if let Some((name, value)) = leading {
+                query.push(" AND t.id = l.task_id AND l.tenant = ").push_bind(tenant);
+                query.push(" AND l.name = ").push_bind(name).push(" AND l.value = ").push_bind(value);
+            }
+            let id = if leading.is_some() { "l.task_id" } else { "t.id" };
+            for (condition, value) in $filter.conditions(tenant, id) {
                 query.push(condition).push_bind(value);
             }
             query.push($filter.status_condition());
             if $filter.id.is_none() && $filter.parent_id.is_none() && !$filter.with_children {
                 query.push(" AND t.parent_id IS NULL");
             }
-            for (name, value) in &$filter.metadata {
-                query.push(" AND t.id IN (SELECT task_id FROM labels WHERE tenant = ").push_bind($tenant);
-                query.push(" AND name = ").push_bind(name).push(" AND value = ").push_bind(value).push(")");
+            for (name, value) in $filter.metadata.iter().filter(|label| Some(*label) != leading) {
+                query.push(" AND (SELECT value FROM labels WHERE task_id = t.id AND name = ").push_bind(name);
+                query.push(") = ").push_bind(value);
             }
-            query.push($filter.order()).push(" LIMIT ").push_bind($limit as i64);
-            $collect(query.build_query_as().fetch(pool)).await
+            // Each is the order of the index that fits the filter.
+            query.push(format!(" ORDER BY {} DESC LIMIT ", if $filter.thread_id.is_some() { "t.turn" } else { id }));
+            $collect(query.push_bind($limit as i64).build_query_as().fetch(pool)).await
         })
-    };
+    }};
 }
 pub(in crate::store) use select_filtered;
 
+impl TenantStore<'_> {
+    /// The label whose index a page is to be read along: the rarest, unless another filter is likely to be narrower.
+    pub(super) async fn leading_label(self, filter: &TaskFilter) -> Result<Option<&(String, String)>> {
+        let is_narrow = filter.id.is_some() || filter.thread_id.is_some() || filter.parent_id.is_some();
+        let has_other_index =
+            filter.user.is_some() || !filter.statuses.is_empty() && !filter.statuses.contains(&TaskStatus::Completed);
+        if is_narrow || filter.metadata.len() <= usize::from(!has_other_index) {
+            return Ok(filter.metadata.first().filter(|_| !is_narrow));
+        }
+        let mut counted = Vec::new();
+        for label @ (name, value) in &filter.metadata {
+            let count: i64 = on_db!(&self.store.read, |pool| {
+                let count = sqlx::query_scalar(
+                    "SELECT count(*) FROM (SELECT 1 FROM labels WHERE tenant = $1 AND name = $2 AND value = $3 LIMIT $4) AS few",
+                );
+                count.bind(self.tenant).bind(name).bind(value).bind(COMMON_LABEL_TASKS).fetch_one(pool).await
+            })?;
+            counted.push((count, label));
+        }
+        let rarest = counted.into_iter().min().filter(|(count, _)| *count < COMMON_LABEL_TASKS || !has_other_index);
+        Ok(rarest.map(|(_, label)| label))
+    }
+}
+
 impl TaskFilter {
-    pub(in crate::store) fn conditions(&self, tenant: &str) -> impl Iterator<Item = (&'static str, String)> + use<> {
+    /// `id` is the column by which the page is ordered.
+    pub(in crate::store) fn conditions(&self, tenant: &str, id: &str) -> impl Iterator<Item = (String, String)> {
         let queue =
             self.agent.as_deref().map(|agent| QueueKey { tenant: tenant.into(), agent: agent.into() }.to_string());
         let conditions = [
-            (" AND t.id = ", self.id.clone()),
-            (" AND t.lane = ", queue),
-            (" AND t.thread_id = ", self.thread_id.clone()),
-            (" AND t.parent_id = ", self.parent_id.clone()),
-            (" AND t.end_user = ", self.user.clone()),
-            (" AND t.id < ", self.after.clone()),
-            (" AND t.id >= ", self.created_after.map(first_id_at)),
-            (" AND t.id < ", self.created_before.map(first_id_at)),
+            ("t.id", "=", self.id.clone()),
+            ("t.lane", "=", queue),
+            ("t.thread_id", "=", self.thread_id.clone()),
+            ("t.parent_id", "=", self.parent_id.clone()),
+            ("t.end_user", "=", self.user.clone()),
+            (id, "<", self.after.clone()),
+            (id, ">=", self.created_after.map(first_id_at)),
+            (id, "<", self.created_before.map(first_id_at)),
         ];
-        conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?)))
-    }
-
-    /// Each is the order of the index that fits the filter.
-    pub(in crate::store) fn order(&self) -> &'static str {
-        if self.thread_id.is_some() { " ORDER BY t.turn DESC" } else { " ORDER BY t.id DESC" }
+        conditions
+            .into_iter()
+            .filter_map(|(column, relation, value)| Some((format!(" AND {column} {relation} "), value?)))
     }
 
     /// Spelt out rather than bound, or the planner would not know that the partial index applies.

@@ -19,7 +19,8 @@ use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
 use self::filter::{TaskFilter, first_id_at, select_filtered, shown_status};
-use super::{QueueKey, Result, Store, TenantStore, journal::decode, on_db, parse, sql};
+use super::{QueueKey, Result, Store, TenantStore, journal::decode, on_db, on_pool, parse, sql};
+use crate::cost;
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
 
@@ -130,10 +131,11 @@ const SELECT_TASKS: &str = sql!("
            opening.format AS first_format, opening.body AS first_body,
            closing.format AS last_format, closing.body AS last_body,
            (SELECT string_agg(body, ',' ORDER BY actions.seq) FROM actions WHERE task_id = t.id) AS actions
-    FROM tasks t
+    FROM ");
+const JOIN_ENDS: &str = "
     LEFT JOIN events opening ON opening.task_id = t.id AND opening.seq = 1
     LEFT JOIN events closing ON closing.task_id = t.id AND closing.seq = t.seq
-                            AND t.status IN ('completed', 'failed', 'cancelled')");
+                            AND t.status IN ('completed', 'failed', 'cancelled')";
 
 impl TaskRow {
     /// What cannot be read is left empty, so that one damaged task hides no other, and can be cancelled and erased.
@@ -168,14 +170,15 @@ impl TaskRow {
     }
 }
 
-async fn fill_page(mut rows: BoxStream<'_, sqlx::Result<TaskRow>>, limit: usize) -> sqlx::Result<(Vec<TaskRow>, bool)> {
-    let (mut page, mut bytes) = (Vec::new(), 0);
+async fn fill_page(mut rows: BoxStream<'_, sqlx::Result<TaskRow>>, limit: usize) -> Result<(Vec<Task>, bool)> {
+    let (mut page, mut page_bytes) = (Vec::new(), 0);
     while let Some(row) = rows.try_next().await? {
-        if page.len() == limit || bytes > MAX_PAGE_BYTES {
+        if page.len() == limit || page_bytes > MAX_PAGE_BYTES {
             return Ok((page, true));
         }
-        bytes += [&row.first_body, &row.last_body, &row.actions].into_iter().flatten().map(String::len).sum::<usize>();
-        page.push(row);
+        page_bytes +=
+            [&row.first_body, &row.last_body, &row.actions].into_iter().flatten().map(String::len).sum::<usize>();
+        page.push(cost::process(page_bytes, || row.into_task())?);
     }
     Ok((page, false))
 }
@@ -192,22 +195,12 @@ impl TenantStore<'_> {
 
     /// Also says whether there are more. A page of large tasks ends early.
     pub async fn tasks(self, filter: &TaskFilter, limit: usize) -> Result<(Vec<Task>, bool)> {
-        let (rows, has_more) =
-            select_filtered!(&self.store.read, SELECT_TASKS, self.tenant, filter, limit + 1, |rows| fill_page(
-                rows, limit
-            ))?;
-        Ok((rows.into_iter().map(TaskRow::into_task).collect::<Result<_>>()?, has_more))
+        select_filtered!(self, SELECT_TASKS, JOIN_ENDS, filter, limit + 1, |rows| fill_page(rows, limit))
     }
 
     pub async fn task_ids(self, filter: &TaskFilter, limit: usize) -> Result<Vec<String>> {
-        let rows: Vec<(String,)> = select_filtered!(
-            &self.store.read,
-            "SELECT t.id FROM tasks t",
-            self.tenant,
-            filter,
-            limit,
-            TryStreamExt::try_collect
-        )?;
+        let rows: Vec<(String,)> =
+            select_filtered!(self, "SELECT t.id FROM ", "", filter, limit, TryStreamExt::try_collect)?;
         Ok(rows.into_iter().map(|(id,)| id).collect())
     }
 
@@ -238,14 +231,18 @@ impl TenantStore<'_> {
 impl Store {
     /// Over all tenants.
     pub async fn count_unfinished(&self) -> Result<Vec<(TaskStatus, i64)>> {
-        let rows: Vec<(String, i64)> = on_db!(&self.read, |pool| {
-            sqlx::query_as(sql!(
-                "SELECT " shown_status ", count(*) FROM tasks t
-                 WHERE status IN ('queued', 'running', 'waiting') AND status <> 'completed' GROUP BY 1"
-            ))
-            .fetch_all(pool)
-            .await
-        })?;
+        let rows: Vec<(String, i64)> = self
+            .report(async |pool| {
+                on_pool!(pool, |pool| {
+                    sqlx::query_as(sql!(
+                        "SELECT " shown_status ", count(*) FROM tasks t
+                         WHERE status IN ('queued', 'running', 'waiting') AND status <> 'completed' GROUP BY 1"
+                    ))
+                    .fetch_all(pool)
+                    .await
+                })
+            })
+            .await?;
         rows.into_iter().map(|(status, count)| Ok((parse_status(&status)?, count))).collect()
     }
 

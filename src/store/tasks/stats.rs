@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::filter::first_id_at;
-use crate::store::{Result, TenantStore, on_db, sql};
+use crate::store::{Result, TenantStore, on_pool, sql};
 
 /// The tasks of one agent that were created in one stretch of time.
 #[derive(Serialize, ToSchema, sqlx::FromRow)]
@@ -28,7 +28,7 @@ pub struct StatsLine {
 
 impl TenantStore<'_> {
     pub async fn stats(self, agent: Option<&str>, since: Time, bucket_ms: i64) -> Result<Vec<StatsLine>> {
-        Ok(on_db!(&self.store.read, |pool| {
+        self.store.report(async |pool| on_pool!(pool, |pool| {
             sqlx::query_as(sql!(
                 "WITH recent AS MATERIALIZED (
                      SELECT created_at / $4 * $4 AS at, agent, status, " parsed("tally") " AS tally
@@ -50,6 +50,6 @@ impl TenantStore<'_> {
             .bind(bucket_ms)
             .fetch_all(pool)
             .await
-        })?)
+        })).await
     }
 }

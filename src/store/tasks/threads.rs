@@ -7,7 +7,7 @@ use serde::Serialize;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use crate::store::{QueueKey, Result, TaskFilter, TenantStore, journal::decode, on_db};
+use crate::store::{QueueKey, Result, TaskFilter, TenantStore, journal::decode_all, on_db};
 
 /// A task's place in its thread.
 #[derive(Clone, Debug)]
@@ -114,23 +114,17 @@ impl TenantStore<'_> {
     /// The journals of the tasks before this one, back to the oldest that the latest compaction left in view.
     /// So a long thread costs no more to go on with than a short one.
     pub async fn earlier_journals(self, turn: &ThreadTurn) -> Result<Vec<Vec<EventRecord>>> {
-        let rows: Vec<(i64, i64, i64, String)> = on_db!(&self.store.read, |pool| {
-            sqlx::query_as(
+        let records = on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_as(
                 "SELECT e.seq, e.at, e.format, e.body FROM tasks t JOIN events e ON e.task_id = t.id
                  WHERE t.tenant = $1 AND t.thread_id = $2 AND t.turn < $3 AND t.turn >= coalesce(
                      (SELECT first_turn FROM tasks WHERE tenant = $1 AND thread_id = $2 AND turn < $3
                       AND first_turn IS NOT NULL ORDER BY turn DESC LIMIT 1), 1)
                  ORDER BY t.turn, e.seq",
-            )
-            .bind(self.tenant)
-            .bind(&turn.thread_id)
-            .bind(i64::from(turn.number))
-            .fetch_all(pool)
-            .await
+            );
+            let select = select.bind(self.tenant).bind(&turn.thread_id).bind(i64::from(turn.number));
+            decode_all(select.fetch_all(pool).await?)
         })?;
-        let record = |(seq, at, format, body): &(_, _, _, String)| {
-            Ok(EventRecord { seq: *seq, at: Time(*at), event: decode(*format, body)? })
-        };
-        rows.chunk_by(|_, (seq, ..)| *seq > 1).map(|journal| journal.iter().map(record).collect()).collect()
+        Ok(records.chunk_by(|_, next| next.seq > 1).map(<[_]>::to_vec).collect())
     }
 }

@@ -1,8 +1,15 @@
 //! One page of a long text, or the places in it that hold some words. Offsets count characters.
 
+use std::sync::LazyLock;
+
 use dalsegno_core::{ToolError, json::escaped_width};
 use regex::{Match, RegexBuilder};
 use serde_json::{Value, json};
+
+use crate::cost::FairSemaphore;
+
+/// Held while a whole text is in memory.
+pub static TURNS: LazyLock<FairSemaphore> = LazyLock::new(|| FairSemaphore::new(6, 4));
 
 const MAX_SEARCH_CHARS: usize = 1000;
 /// On each side of a match.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{BuiltIn, Properties, ToolCall, page};
+use crate::cost;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -28,11 +29,12 @@ impl BuiltIn for ReadResult {
 
     async fn run(&self, arguments: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
         let Arguments { fingerprint, offset, search } = arguments;
+        let _turn = page::TURNS.acquire().await;
         let whole = call.tenant_store().whole_result(&call.caller.task_id, &fingerprint).await?.ok_or_else(|| {
             let message =
                 "No shortened result of this task has that `fingerprint`. Copy it from one that has a `note`.";
             ToolError::new(ErrorCode::ResultNotFound, message, Advice::ChangeArguments)
         })?;
-        Ok(page::read(&whole, offset, search.as_deref(), call.caller.max_result_chars)?)
+        Ok(cost::process(whole.len(), || page::read(&whole, offset, search.as_deref(), call.caller.max_result_chars))?)
     }
 }

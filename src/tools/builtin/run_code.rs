@@ -1,7 +1,7 @@
 //! `run_code`: JavaScript in a confined child process.
 
 use dalsegno_core::{CallError, ResultOrigin, ToolError};
-use dalsegno_sandbox::process::{self, SandboxJob};
+use dalsegno_sandbox::process::SandboxOutput;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -35,7 +35,7 @@ impl BuiltIn for RunCode {
         if code.len() > MAX_CODE_BYTES {
             return Err(ToolError::invalid_arguments(format!("`code` is longer than {MAX_CODE_BYTES} bytes.")).into());
         }
-        let (printed, verdict) = process::run_printing(SandboxJob::Script(code), Vec::new(), call.timeout).await;
+        let SandboxOutput { printed, verdict, .. } = call.sandbox.run_script(code, call.timeout).await;
         match verdict {
             Ok(value) if printed.is_empty() => Ok(json!({ "value": value })),
             Ok(value) => Ok(json!({ "value": value, "printed": printed })),

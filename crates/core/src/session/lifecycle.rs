@@ -10,6 +10,8 @@ pub const MAX_FRUITLESS_RESUMES: u32 = 20;
 pub struct Lifecycle {
     created_at: Time,
     seq: i64,
+    /// Of its events.
+    size: usize,
     now: Time,
     has_started: bool,
     is_cancelled: bool,
@@ -23,12 +25,13 @@ pub struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub fn new(created_at: Time) -> Self {
-        Self { created_at, seq: 1, now: created_at, ..Self::default() }
+    pub fn new(created_at: Time, size: usize) -> Self {
+        Self { created_at, seq: 1, size, now: created_at, ..Self::default() }
     }
 
     pub fn apply(&mut self, record: &EventRecord, calls: &Calls) {
         (self.seq, self.now) = (record.seq, record.at);
+        self.size += record.event.size();
         match &record.event {
             Event::TaskStarted => self.has_started = true,
             // A task that waits for others is woken by every signal, even by a repeat that brings nothing.
@@ -65,6 +68,10 @@ impl Lifecycle {
 
     pub fn seq(&self) -> i64 {
         self.seq
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// The time of the latest event, which is the only clock a session has.

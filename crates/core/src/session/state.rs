@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     AgentSpec, ChildRequest, Compaction, Ending, ErrorCode, Event, EventRecord, Failure, Invocation, Message,
-    ModelRequest, Prompt, RawJson, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time,
+    ModelRequest, Prompt, RawJson, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time, json,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -110,6 +110,7 @@ impl TaskSession {
         agent: Arc<AgentSpec>,
     ) -> Self {
         let ThreadState { mut context, mut trust, unasked } = past;
+        let size = json::size(&(&spec, context.messages()));
         context.begin_turn(spec.turn, &spec.history);
         context.add_goal(Message::User(spec.input.clone()));
         let dates = spec.today.iter().filter_map(|today| today.notice.as_ref());
@@ -123,7 +124,7 @@ impl TaskSession {
             id,
             system_prompt: spec.system_prompt(&agent.system_prompt),
             agent,
-            lifecycle: Lifecycle::new(created_at),
+            lifecycle: Lifecycle::new(created_at, size),
             totals,
             budget: BudgetState::default(),
             trust,
@@ -276,6 +277,18 @@ impl TaskSession {
 
     pub fn seq(&self) -> i64 {
         self.lifecycle.seq()
+    }
+
+    /// Roughly, the bytes that it was folded from.
+    pub fn size(&self) -> usize {
+        self.lifecycle.size()
+    }
+
+    /// Whether deciding can take long even if it is small, since it runs templates or a caller's schemas.
+    pub fn may_decide_slowly(&self) -> bool {
+        self.agent.workflow.is_some()
+            || self.spec.output_schema.is_some()
+            || self.agent.tools.iter().any(|tool| tool.from_request)
     }
 
     pub fn totals(&self) -> &TaskTotals {

@@ -64,6 +64,25 @@ pub fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("the value has string keys")
 }
 
+/// The length of [`text`], without making it.
+pub fn size(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+
+    impl std::io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    _ = serde_json::to_writer(&mut counter, value);
+    counter.0
+}
+
 /// A string as it is, and any other value as JSON.
 pub fn plain(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::from)

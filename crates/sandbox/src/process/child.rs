@@ -16,14 +16,22 @@ const STACK_MIB: usize = 16;
 /// For the stack, the program's own data, and copies of a result on its way out.
 const OVERHEAD_MIB: usize = STACK_MIB + 112;
 
+/// The verdict, with the attachment.
+type Answer = Result<(Value, Vec<u8>), CallError>;
+
 pub fn main() -> ExitCode {
-    let verdict = confine_and_work().unwrap_or_else(|error| Err(unavailable(error).into()));
+    let (verdict, attachment) = match confine_and_work().unwrap_or_else(|error| Err(unavailable(error).into())) {
+        Ok((value, attachment)) => (Ok(value), attachment),
+        Err(error) => (Err(error), Vec::new()),
+    };
     let mut stdout = io::stdout();
-    let written = write!(stdout, "{END_OF_PRINT}{}", json::text(&verdict)).and_then(|()| stdout.flush());
+    let written = writeln!(stdout, "{END_OF_PRINT}{}", json::text(&verdict))
+        .and_then(|()| stdout.write_all(&attachment))
+        .and_then(|()| stdout.flush());
     if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn confine_and_work() -> io::Result<Result<Value, CallError>> {
+fn confine_and_work() -> io::Result<Answer> {
     let number = |position| {
         let number = std::env::args_os().nth(position).and_then(|text| text.to_str()?.parse::<u32>().ok());
         number.ok_or_else(|| io::Error::other("its limits are missing"))
@@ -35,14 +43,15 @@ fn confine_and_work() -> io::Result<Result<Value, CallError>> {
     worker.join().unwrap_or_else(|_| Ok(Err(crashed("it met a bug").into())))
 }
 
-fn work() -> io::Result<Result<Value, CallError>> {
+fn work() -> io::Result<Answer> {
     limits::forbid_processes()?;
     let (mut stdin, mut job, mut payload) = (io::stdin().lock(), String::new(), Vec::new());
     stdin.read_line(&mut job)?;
     stdin.read_to_end(&mut payload)?;
     Ok(match serde_json::from_str(&job)? {
-        SandboxJob::Script(code) => script::run(&code, print).map_err(CallError::from),
-        SandboxJob::Table(query) => table::run(&query, &payload),
+        SandboxJob::Script(code) => script::run(&code, print).map(|value| (value, Vec::new())).map_err(CallError::from),
+        SandboxJob::LoadTable { sheet } => table::load(&payload, sheet.as_deref()).map(|table| (Value::Null, table)),
+        SandboxJob::QueryTable { sql } => table::query(&payload, &sql).map(|value| (value, Vec::new())),
     })
 }
 

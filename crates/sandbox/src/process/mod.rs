@@ -1,7 +1,7 @@
 //! Runs work that a model chose in a child process, where it can spin, swell or crash without harm to the server.
 //!
 //! The child is this same program. Its input is the job as a line of JSON, and then the payload.
-//! Its output is whatever the job printed, `END_OF_PRINT`, and then the verdict as JSON.
+//! Its output is whatever the job printed, `END_OF_PRINT`, the verdict as a line of JSON, and then the attachment.
 
 mod child;
 mod limits;
@@ -11,7 +11,6 @@ use std::{
     io,
     os::unix::process::ExitStatusExt,
     process::{ExitStatus, Stdio},
-    sync::LazyLock,
     time::Duration,
 };
 
@@ -22,10 +21,7 @@ use serde_json::Value;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{Child, Command},
-    sync::Semaphore,
 };
-
-use crate::table;
 
 pub use self::child::main;
 
@@ -35,59 +31,66 @@ const END_OF_PRINT: char = '\0';
 const MIB: usize = 1 << 20;
 const MAX_LAST_WORDS_BYTES: u64 = 4096;
 
-/// One child for each core, within bounds that keep one job from blocking all others and the sum of memory known.
-static TURNS: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8))));
-
 #[derive(Serialize, Deserialize)]
 pub enum SandboxJob {
     Script(String),
-    Table(table::TableQuery),
+    /// The payload is a file, and the attachment its table.
+    LoadTable {
+        sheet: Option<String>,
+    },
+    /// The payload is such a table.
+    QueryTable {
+        sql: String,
+    },
 }
 
 impl SandboxJob {
     fn memory_mib(&self) -> usize {
         match self {
             Self::Script(_) => script::HEAP_MIB,
-            Self::Table(_) => 1024,
+            Self::LoadTable { .. } | Self::QueryTable { .. } => 1024,
         }
     }
 
     fn output_mib(&self) -> usize {
         match self {
             Self::Script(_) => 1,
-            Self::Table(_) => 16,
+            Self::LoadTable { .. } => 256,
+            Self::QueryTable { .. } => 16,
         }
     }
 }
 
-pub async fn run(job: SandboxJob, payload: Vec<u8>, timeout: Duration) -> Result<Value, CallError> {
-    run_printing(job, payload, timeout).await.1
+pub struct SandboxOutput {
+    /// What the job printed, however it ended.
+    pub printed: String,
+    pub verdict: Result<Value, CallError>,
+    pub attachment: Vec<u8>,
 }
 
-/// Also returns what the job printed, however it ended. The wait for a turn is not part of `timeout`.
-pub async fn run_printing(job: SandboxJob, payload: Vec<u8>, timeout: Duration) -> (String, Result<Value, CallError>) {
-    let _turn = TURNS.acquire().await;
-    let mut child = match spawn(&job, timeout) {
-        Ok(child) => child,
-        Err(error) => return (String::new(), Err(unavailable(error).into())),
-    };
+/// The child has ended by the time that this returns, so its memory is free for the next.
+pub async fn run(job: SandboxJob, payload: &[u8], timeout: Duration) -> SandboxOutput {
     let mut output = Vec::new();
-    let ending = tokio::time::timeout(timeout, converse(&mut child, &job, payload, &mut output)).await;
-    // Its memory must be free before the next one has its turn.
-    _ = child.kill().await;
-
-    let output = String::from_utf8_lossy(&output);
-    let (printed, verdict) = output.split_once(END_OF_PRINT).unwrap_or((&output, ""));
-    let verdict = match ending {
-        Ok(Ok(())) => read_verdict(verdict),
-        Ok(Err(error)) => Err(error.into()),
-        Err(_) => {
-            Err(limit(ErrorCode::TimeLimit, format!("It was stopped after {} s. Do less work.", timeout.as_secs()))
-                .into())
-        }
+    let running = async {
+        let mut child = spawn(&job, timeout).map_err(unavailable)?;
+        let ending = tokio::time::timeout(timeout, converse(&mut child, &job, payload, &mut output)).await;
+        _ = child.kill().await;
+        let seconds = timeout.as_secs();
+        ending.map_err(|_| limit(ErrorCode::TimeLimit, format!("It was stopped after {seconds} s. Do less work.")))?
     };
-    (printed.to_owned(), verdict)
+    let ending: Result<(), ToolError> = running.await;
+    let (printed, verdict) = (take_until(&mut output, END_OF_PRINT), take_until(&mut output, '\n'));
+    output.shrink_to_fit();
+    let verdict = ending.map_err(CallError::from).and_then(|()| read_verdict(&verdict));
+    SandboxOutput { printed, verdict, attachment: output }
+}
+
+/// Takes the text before the first `end`, or all of it.
+fn take_until(output: &mut Vec<u8>, end: char) -> String {
+    let length = output.iter().position(|&byte| char::from(byte) == end).unwrap_or(output.len());
+    let text = String::from_utf8_lossy(&output[..length]).into_owned();
+    output.drain(..output.len().min(length + 1));
+    text
 }
 
 fn spawn(job: &SandboxJob, timeout: Duration) -> io::Result<Child> {
@@ -108,20 +111,15 @@ fn spawn(job: &SandboxJob, timeout: Duration) -> io::Result<Child> {
 }
 
 /// Hands over the job, and collects `output` until the child exits.
-async fn converse(
-    child: &mut Child,
-    job: &SandboxJob,
-    payload: Vec<u8>,
-    output: &mut Vec<u8>,
-) -> Result<(), ToolError> {
+async fn converse(child: &mut Child, job: &SandboxJob, payload: &[u8], output: &mut Vec<u8>) -> Result<(), ToolError> {
     let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(unavailable("it has no pipes"));
     };
     // If a write fails then the child has died, and the way it died says more.
     _ = stdin.write_all((json::text(job) + "\n").as_bytes()).await;
-    _ = stdin.write_all(&payload).await;
-    drop((stdin, payload));
+    _ = stdin.write_all(payload).await;
+    drop(stdin);
 
     let max_bytes = job.output_mib() * MIB;
     if stdout.take(max_bytes as u64 + 1).read_to_end(output).await.map_err(unavailable)? > max_bytes {

@@ -13,27 +13,20 @@ mod tests;
 mod values;
 
 use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+pub use self::sql::query::query;
 use self::{
     formats::{delimited, markup, workbook},
-    sql::query,
+    sql::database,
     structure::layout::Table,
 };
 use crate::text;
 
-#[derive(Serialize, Deserialize)]
-pub struct TableQuery {
-    pub path: String,
-    pub sql: String,
-    pub sheet: Option<String>,
-}
-
-pub fn run(query: &TableQuery, content: &[u8]) -> Result<Value, CallError> {
+/// The file's table, in the form that [`query`] takes.
+pub fn load(content: &[u8], sheet: Option<&str>) -> Result<Vec<u8>, CallError> {
     let text;
     let grid = if workbook::is_workbook(content) {
-        workbook::read(content, query.sheet.as_deref())?
+        workbook::read(content, sheet)?
     } else {
         text = text::decode(content, None);
         if text::is_binary(&text) {
@@ -41,11 +34,15 @@ pub fn run(query: &TableQuery, content: &[u8]) -> Result<Value, CallError> {
         }
         if markup::is_markup(&text) { markup::read(&text)? } else { delimited::read(&text)? }
     };
-    query::answer(&Table::new(grid)?, &query.sql)
+    Ok(database::pack(Table::new(grid)?).map_err(not_loaded)?)
 }
 
 fn unreadable(message: impl Into<String>) -> ToolError {
     ToolError::new(ErrorCode::UnreadableTable, message, Advice::GiveUp)
+}
+
+fn not_loaded(cause: impl std::fmt::Display) -> ToolError {
+    unreadable(format!("The table could not be loaded: {cause}."))
 }
 
 fn too_large(excess: String) -> ToolError {

@@ -1,16 +1,14 @@
 //! How cells are read, and what SQL does with them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
 fn ask(file: &str, sql: &str) -> Result<Value, ToolError> {
-    run(&TableQuery { path: "a.csv".into(), sql: sql.into(), sheet: None }, file.as_bytes()).map_err(
-        |fault| match fault {
-            CallError::Failed(error) | CallError::Partial(_, error) => error,
-            CallError::Unknown(reason) => panic!("{reason}"),
-        },
-    )
+    load(file.as_bytes(), None).and_then(|table| super::query(&table, sql)).map_err(|fault| match fault {
+        CallError::Failed(error) | CallError::Partial(_, error) => error,
+        CallError::Unknown(reason) => panic!("{reason}"),
+    })
 }
 
 /// A file with these cells in its column `x`.

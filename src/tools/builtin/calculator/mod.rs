@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use self::arithmetic::Arithmetic;
 use super::{BuiltIn, Properties, ToolCall};
+use crate::cost;
 
 const MAX_EXPRESSION_CHARS: usize = 1000;
 const MAX_RESULT_CHARS: usize = 1000;
@@ -39,7 +40,7 @@ impl BuiltIn for Calculator {
     type Arguments = Arguments;
 
     async fn run(&self, arguments: Arguments, _: &ToolCall<'_>) -> Result<Value, CallError> {
-        let result = tokio::task::spawn_blocking(move || calculate(&arguments.expression, TIME_LIMIT)).await;
+        let result = cost::spawn_blocking(move || calculate(&arguments.expression, TIME_LIMIT)).await;
         let result = result.map_err(|_| {
             ToolError::new(ErrorCode::ToolFailed, "The calculator stopped unexpectedly.", Advice::GiveUp)
         })?;

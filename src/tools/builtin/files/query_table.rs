@@ -1,10 +1,6 @@
 //! `query_table`: one read-only SQL statement over a file, in a confined child process.
 
 use dalsegno_core::{CallError, ResultOrigin};
-use dalsegno_sandbox::{
-    process::{self, SandboxJob},
-    table::TableQuery,
-};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -33,7 +29,6 @@ impl BuiltIn for QueryTable {
     type Arguments = Arguments;
 
     async fn run(&self, Arguments { path, sql, sheet }: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
-        let content = content(call, &path).await?;
-        process::run(SandboxJob::Table(TableQuery { path, sql, sheet }), content, call.timeout).await
+        call.sandbox.query_table(content(call, &path), sheet, sql, call.timeout).await
     }
 }

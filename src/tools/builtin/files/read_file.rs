@@ -7,7 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{READ, content};
-use crate::tools::builtin::{BuiltIn, Properties, ToolCall, page};
+use crate::{
+    cost,
+    tools::builtin::{BuiltIn, Properties, ToolCall, page},
+};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -33,12 +36,15 @@ impl BuiltIn for ReadFile {
         Arguments { path, offset, search }: Arguments,
         call: &ToolCall<'_>,
     ) -> Result<Value, CallError> {
+        let _turn = page::TURNS.acquire().await;
         let content = content(call, &path).await?;
-        let text = text::decode(&content, None);
-        if text::is_binary(&text) {
-            let message = format!("`{path}` is not text. If it is a spreadsheet, it needs `query_table`.");
-            return Err(ToolError::new(ErrorCode::NotText, message, Advice::GiveUp).into());
-        }
-        Ok(page::read(&text, offset, search.as_deref(), call.caller.max_result_chars)?)
+        cost::process(content.len(), || {
+            let text = text::decode(&content, None);
+            if text::is_binary(&text) {
+                let message = format!("`{path}` is not text. If it is a spreadsheet, it needs `query_table`.");
+                return Err(ToolError::new(ErrorCode::NotText, message, Advice::GiveUp).into());
+            }
+            Ok(page::read(&text, offset, search.as_deref(), call.caller.max_result_chars)?)
+        })
     }
 }

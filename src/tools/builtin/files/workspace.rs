@@ -9,6 +9,8 @@ use std::{
 use cap_std::{ambient_authority, fs::Dir};
 use dalsegno_core::{Advice, ErrorCode, ToolError};
 
+use crate::cost;
+
 const MAX_ENTRIES: usize = 2000;
 
 /// The sizes of the files under `prefix`, shallowest first, and whether that is all of them.
@@ -62,7 +64,7 @@ async fn within<T: Send + 'static>(
     root: PathBuf,
     work: impl FnOnce(Dir) -> io::Result<T> + Send + 'static,
 ) -> Result<T, ToolError> {
-    let done = tokio::task::spawn_blocking(move || work(Dir::open_ambient_dir(root, ambient_authority())?)).await;
+    let done = cost::spawn_blocking(move || work(Dir::open_ambient_dir(root, ambient_authority())?)).await;
     done.map_err(io::Error::other).flatten().map_err(|error| {
         let code =
             if error.kind() == ErrorKind::FileTooLarge { ErrorCode::FileTooLarge } else { ErrorCode::FileUnreadable };

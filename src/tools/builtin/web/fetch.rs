@@ -20,6 +20,7 @@ use super::{
     markdown,
     simplify::MAX_URL_BYTES,
 };
+use crate::cost;
 use crate::tools::{
     builtin::{BuiltIn, Properties, ToolCall},
     exchange::{self, ReplyBody},
@@ -52,7 +53,7 @@ impl BuiltIn for FetchUrl {
 
     type Arguments = Arguments;
 
-    async fn run(&self, arguments: Arguments, _: &ToolCall<'_>) -> Result<Value, CallError> {
+    async fn run(&self, arguments: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
         let url = fetchable(Url::parse(&arguments.url))
             .map_err(|problem| ToolError::invalid_arguments(format!("`url` {problem}.")))?;
         let response = exchange::successful(self.follow(url).await?).await?;
@@ -60,8 +61,8 @@ impl BuiltIn for FetchUrl {
         if !is_text(&media_type) {
             return Err(unsupported(&media_type).into());
         }
-        let body = exchange::read(response, MAX_PAGE_BYTES).await?;
-        let reading = tokio::task::spawn_blocking(move || result(&url, &media_type, body));
+        let body = exchange::read(response, MAX_PAGE_BYTES, call.effect).await?;
+        let reading = cost::spawn_blocking(move || result(&url, &media_type, body));
         reading.await.map_err(|_| unreadable())?
     }
 }

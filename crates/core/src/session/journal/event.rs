@@ -8,12 +8,14 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Action, Budget, ChildEnded, ContextCompacted, Envelope, Failure, Guard, LoadingProgress, MemoryRecalled,
+    Action, Budget, Call, ChildEnded, ContextCompacted, Envelope, Failure, Guard, LoadingProgress, MemoryRecalled,
     MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution, ResultSummarised, ResultView, Route,
     Steering, StepUsage, TaskSpec, TaskStatus, Time,
-    json::is_default,
+    json::{self, is_default},
     workflow::{StageCalled, StageStatus},
 };
+
+const SMALL_EVENT_BYTES: usize = 256;
 
 /// An event in its place in the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -168,6 +170,24 @@ impl Event {
             Self::TaskFailed(_) => "task.failed",
             Self::TaskCancelled(_) => "task.cancelled",
         }
+    }
+
+    /// Roughly, the bytes that it takes. Only the parts that can be large are measured.
+    pub fn size(&self) -> usize {
+        let of_call = |call: &Call| json::size(&call.arguments);
+        SMALL_EVENT_BYTES
+            + match self {
+                Self::TaskCreated(spec) => json::size(spec),
+                Self::ModelCompleted(it) => it.content.len() + it.tool_calls.iter().map(of_call).sum::<usize>(),
+                Self::ToolStarted { arguments, .. } => json::size(arguments),
+                Self::ToolCompleted(it) => it.envelope.result.as_str().len() + it.whole.as_ref().map_or(0, String::len),
+                Self::StageStarted { items, .. } => json::size(items),
+                Self::StageCalled(it) => of_call(&it.call),
+                Self::ChildEnded(it) => json::size(&it.ending),
+                Self::MessageAdded(it) => json::size(&it.input),
+                Self::ActionResolved(it) => json::size(it),
+                other => other.ending().map_or(0, |(_, ending)| json::size(ending)),
+            }
     }
 
     /// For an event that ends a model call: the model, what it cost, and how many milliseconds it took.

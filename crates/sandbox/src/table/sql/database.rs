@@ -2,17 +2,21 @@
 
 use std::{
     collections::HashMap,
+    io::BufRead,
     sync::{Arc, OnceLock},
 };
 
-use dalsegno_core::{Advice, ErrorCode, ToolError};
+use dalsegno_core::{Advice, ErrorCode, ToolError, json};
 use rusqlite::{
-    Connection,
+    Connection, MAIN_DB,
     hooks::{AuthAction, AuthContext, Authorization},
     params_from_iter,
 };
 
-use super::dialect::{self, DIGITS_COLLATION};
+use super::{
+    description::Description,
+    dialect::{self, DIGITS_COLLATION},
+};
 use crate::table::{
     ambiguous,
     structure::layout::Table,
@@ -24,33 +28,50 @@ const UNCHECKED_VIEW: &str = "as_written";
 
 pub struct Database {
     pub connection: Connection,
+    pub description: Description,
     /// Why a statement was denied. SQLite says only that it was.
     pub refusal: Arc<OnceLock<ToolError>>,
 }
 
+/// The table's description as a line of JSON, and then the pages of its database.
+pub fn pack(table: Table) -> rusqlite::Result<Vec<u8>> {
+    let mut connection = connect()?;
+    let columns: Vec<_> = table.columns.iter().map(declaration).collect();
+    // The OFFSET keeps SQLite from merging the view into a query, which would then seem to read `data`.
+    connection.execute_batch(&format!(
+        "CREATE TABLE data ({});
+         CREATE VIEW {UNCHECKED_VIEW} AS SELECT * FROM data LIMIT -1 OFFSET 0;
+         BEGIN",
+        columns.join(", ")
+    ))?;
+    let description = json::text(&Description::of(&table));
+    let mut insert =
+        connection.prepare(&format!("INSERT INTO data VALUES ({})", vec!["?"; columns.len()].join(",")))?;
+    for row in table.rows {
+        insert.execute(params_from_iter(table.columns.iter().map(|column| column.value(&row))))?;
+    }
+    drop(insert);
+    connection.execute_batch("COMMIT")?;
+    Ok([description.as_bytes(), b"\n", &connection.serialize(MAIN_DB)?].concat())
+}
+
+fn connect() -> rusqlite::Result<Connection> {
+    let connection = Connection::open_in_memory()?;
+    dialect::install(&connection)?;
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    Ok(connection)
+}
+
 impl Database {
-    pub fn load(table: &Table) -> rusqlite::Result<Self> {
-        let mut connection = Connection::open_in_memory()?;
-        dialect::install(&connection)?;
-        let columns: Vec<_> = table.columns.iter().map(declaration).collect();
-        // The OFFSET keeps SQLite from merging the view into a query, which would then seem to read `data`.
-        connection.execute_batch(&format!(
-            "PRAGMA temp_store = MEMORY;
-             CREATE TABLE data ({});
-             CREATE VIEW {UNCHECKED_VIEW} AS SELECT * FROM data LIMIT -1 OFFSET 0;
-             BEGIN",
-            columns.join(", ")
-        ))?;
-        let mut insert =
-            connection.prepare(&format!("INSERT INTO data VALUES ({})", vec!["?"; columns.len()].join(",")))?;
-        for row in &table.rows {
-            insert.execute(params_from_iter(table.columns.iter().map(|column| column.value(row))))?;
-        }
-        drop(insert);
-        connection.execute_batch("COMMIT; PRAGMA query_only = ON")?;
+    pub fn unpack(mut packed: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
+        let (mut connection, mut description) = (connect()?, String::new());
+        packed.read_line(&mut description)?;
+        let description: Description = serde_json::from_str(&description)?;
+        connection.deserialize_read_exact(MAIN_DB, packed, packed.len(), false)?;
+        connection.execute_batch("PRAGMA query_only = ON")?;
 
         let refusal = Arc::new(OnceLock::new());
-        let (doubts, first_refusal) = (doubts(table), Arc::clone(&refusal));
+        let (doubts, first_refusal) = (description.doubts.clone(), Arc::clone(&refusal));
         connection.authorizer(Some(move |context: AuthContext| match check(&context, &doubts) {
             Ok(()) => Authorization::Allow,
             Err(error) => {
@@ -58,7 +79,7 @@ impl Database {
                 Authorization::Deny
             }
         }))?;
-        Ok(Self { connection, refusal })
+        Ok(Self { connection, description, refusal })
     }
 }
 
@@ -75,17 +96,6 @@ fn declaration(column: &Column) -> String {
             format!("{name} TEXT")
         }
     }
-}
-
-/// By column name. A doubt about the rows touches every column.
-fn doubts(table: &Table) -> HashMap<String, String> {
-    let of_column = |column: &Column| match &column.kind {
-        ColumnKind::Doubtful(why) => Some(format!("The column {} {why}.", quoted(&column.name))),
-        _ => None,
-    };
-    let entry = |column: &Column| Some((column.name.clone(), table.doubt.clone().or_else(|| of_column(column))?));
-    // To SQLite, `count(*)` reads the column with no name.
-    table.columns.iter().filter_map(entry).chain(table.doubt.clone().map(|doubt| (String::new(), doubt))).collect()
 }
 
 fn check(context: &AuthContext, doubts: &HashMap<String, String>) -> Result<(), ToolError> {

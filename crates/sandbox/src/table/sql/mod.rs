@@ -1,6 +1,7 @@
 //! Runs one read-only statement on a table.
 
 pub mod database;
-pub mod dialect;
+mod description;
+mod dialect;
 pub mod query;
 pub mod rewrite;

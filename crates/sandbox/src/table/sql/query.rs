@@ -7,14 +7,11 @@ use rusqlite::{Connection, limits::Limit, types::ValueRef};
 use serde_json::{Value, json};
 
 use super::{
-    database::{Database, quoted, read_only},
+    database::{Database, read_only},
+    description::Description,
     rewrite,
 };
-use crate::table::{
-    structure::layout::Table,
-    unreadable,
-    values::column::{Column, ColumnKind},
-};
+use crate::table::not_loaded;
 
 const MAX_SQL_BYTES: usize = 20_000;
 const MAX_VALUE_BYTES: i32 = 2 << 20;
@@ -29,20 +26,20 @@ struct Answer {
     is_whole: bool,
 }
 
-pub fn answer(table: &Table, sql: &str) -> Result<Value, CallError> {
+/// `table` comes from [`crate::table::load`].
+pub fn query(table: &[u8], sql: &str) -> Result<Value, CallError> {
     if sql.len() > MAX_SQL_BYTES {
         return Err(ToolError::invalid_arguments(format!("`sql` may have {MAX_SQL_BYTES} bytes.")).into());
     }
     let exact_sql = rewrite::with_exact_arithmetic(sql);
-    let Database { mut connection, refusal } =
-        Database::load(table).map_err(|error| unreadable(format!("The table could not be loaded: {error}.")))?;
+    let Database { mut connection, description, refusal } = Database::unpack(table).map_err(not_loaded)?;
     let Answer { columns, rows, is_whole } = select(&mut connection, sql, &exact_sql)
-        .map_err(|error| refusal.get().cloned().unwrap_or_else(|| explain(&error, table)))?;
+        .map_err(|error| refusal.get().cloned().unwrap_or_else(|| explain(&error, &description)))?;
 
     let count = rows.len();
     let mut result = json!({ "columns": columns, "rows": null });
     result["rows"] = rows.into();
-    let notes: Vec<_> = table.notes.iter().cloned().chain(table.columns.iter().filter_map(unit_note)).collect();
+    let notes = [description.notes, description.unit_notes].concat();
     if !notes.is_empty() {
         result["notes"] = notes.into();
     }
@@ -96,16 +93,7 @@ fn to_json(value: ValueRef) -> Value {
     }
 }
 
-fn unit_note(column: &Column) -> Option<String> {
-    let ColumnKind::Number { unit, .. } = &column.kind else { return None };
-    match &**unit {
-        "" => None,
-        "%" => Some(format!("The column {} holds fractions: 5% is 0.05.", quoted(&column.name))),
-        unit => Some(format!("The column {} is in {unit}.", quoted(&column.name))),
-    }
-}
-
-fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
+fn explain(error: &rusqlite::Error, Description { columns, notes, .. }: &Description) -> ToolError {
     let costly = |excess: String| {
         let message = format!("The query {excess}. Check its joins and recursion.");
         ToolError::new(ErrorCode::QueryTooCostly, message, Advice::ChangeArguments)
@@ -123,20 +111,7 @@ fn explain(error: &rusqlite::Error, table: &Table) -> ToolError {
         (rusqlite::Error::SqlInputError { msg, .. }, _) => excerpt(msg, 200),
         _ => excerpt(&error.to_string(), 200),
     };
-    let columns: Vec<_> = table.columns.iter().map(describe).collect();
-    let notes: String = table.notes.iter().map(|note| format!(" {note}")).collect();
+    let notes: String = notes.iter().map(|note| format!(" {note}")).collect();
     let message = format!("{cause}. The table `data` has the columns {}.{notes}", columns.join(", "));
     ToolError::new(ErrorCode::InvalidSql, message, Advice::ChangeArguments)
-}
-
-fn describe(column: &Column) -> String {
-    let kind = match column.kind {
-        ColumnKind::Text | ColumnKind::Digits => "text",
-        ColumnKind::Month => "month",
-        ColumnKind::Boolean => "1 or 0",
-        ColumnKind::Number { .. } => "number",
-        ColumnKind::Date { .. } => "date",
-        ColumnKind::Doubtful(_) => "ambiguous",
-    };
-    format!("{} ({kind})", quoted(&column.name))
 }
