@@ -126,8 +126,9 @@ impl Redactor {
         let (mut masked, mut end) = (String::new(), 0);
         for found in self.pattern.find_iter(text).take_while(|_| Instant::now() < deadline).filter(|it| !it.is_empty())
         {
-            let (number, width) = (number(&mut self.numbers, found.as_str()), found.as_str().chars().count() - 1);
-            masked += &format!("{}*{number:*>width$}", &text[end..found.start()]);
+            let number = number(&mut self.numbers, found.as_str()).to_string();
+            let stars = "*".repeat(found.as_str().chars().count().saturating_sub(number.len()).max(1));
+            masked.extend([&text[end..found.start()], &stars, &number]);
             end = found.end();
         }
         self.time_left = deadline.checked_duration_since(Instant::now());
