@@ -73,7 +73,7 @@ paths:
       tags:
       - operations
       summary: Can it take tasks?
-      description: 503 while the database does not answer, and once shutdown has begun.
+      description: 503 while the database does not answer or cannot be written, and once shutdown has begun.
       operationId: readyz
       responses:
         '200':
@@ -1552,6 +1552,37 @@ paths:
       security:
       - key:
         - read
+  /v1/tasks/{id}/retry:
+    post:
+      tags:
+      - tasks
+      summary: Retry a task that failed
+      description: |-
+        It goes on from where it stopped, under the same id, and repeats no call that has had its result. Its events go on
+        with `task.retried`. 409 if it has not failed or cannot go on.
+      operationId: retry_task
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '202':
+          description: The task, queued again
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Task'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
   /v1/tasks/{id}/steps/{step}/request:
     get:
       tags:
@@ -2597,6 +2628,14 @@ components:
         budget:
           $ref: '#/components/schemas/Budget'
           description: It can only lower the agent's budget.
+        outage_seconds:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: How long the task waits for a model that is down. The default is 3600, or 60 with `wait` or `stream`.
+          maximum: 604800
+          minimum: 0
         output_schema:
           type:
           - object
@@ -2965,6 +3004,15 @@ components:
             enum:
             - task.restored
       - type: object
+        description: The task had failed, and goes on from there.
+        required:
+        - type
+        properties:
+          type:
+            type: string
+            enum:
+            - task.retried
+      - type: object
         description: These tools are now held more strictly than the task's version of its agent says.
         required:
         - tools
@@ -3040,6 +3088,29 @@ components:
             type: string
             enum:
             - model.retrying
+      - type: object
+        description: The model is down, so the task gives up its worker until it is back. It fails if that is not so by `until`.
+        required:
+        - step
+        - model
+        - error
+        - until
+        - type
+        properties:
+          step:
+            type: integer
+            format: int64
+            minimum: 0
+          model:
+            type: string
+          error:
+            $ref: '#/components/schemas/Failure'
+          until:
+            $ref: '#/components/schemas/Time'
+          type:
+            type: string
+            enum:
+            - model.waiting
       - type: object
         description: A cancel, the budget or a shutdown broke the call off. Providers still charge, so `usage` is an estimate.
         required:
@@ -5331,6 +5402,13 @@ components:
         budget:
           $ref: '#/components/schemas/Budget'
           description: As the request gave it. The agent's own budget applies as well.
+        outage_seconds:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: How long it waits for a model that is down. The default is an hour.
+          minimum: 0
         output_schema:
           type:
           - object

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::{BUILT_IN_MODEL, Expanded, ModelSource, Tenants, check_range, check_url, secrets};
 
+const MAX_ATTEMPTS: u32 = 5;
 const STALL_SECONDS: u64 = 120;
 /// For a model that sends nothing while it thinks or loads.
 const SILENT_MODEL_STALL_SECONDS: u64 = 600;
@@ -48,8 +49,7 @@ pub struct ModelConfig {
     pub extra_body: Object,
     pub price: Option<PriceConfig>,
     limits: Option<ModelLimits>,
-    #[serde(default = "ModelConfig::default_max_attempts")]
-    pub max_attempts: u32,
+    pub max_attempts: Option<u32>,
     #[serde(default)]
     pub tenants: Tenants,
     /// The longest silence before or within a reply.
@@ -92,10 +92,6 @@ impl PriceConfig {
 }
 
 impl ModelConfig {
-    fn default_max_attempts() -> u32 {
-        5
-    }
-
     fn default_timeout_seconds() -> u64 {
         900
     }
@@ -157,7 +153,7 @@ impl ModelConfig {
                 .max_output_tokens
                 .or_else(|| is_local.then(|| LOCAL_OUTPUT_TOKENS.min(self.local_context_tokens() / 4))),
             context_tokens: if is_local { Some(self.local_context_tokens()) } else { self.context_tokens },
-            max_attempts: self.max_attempts,
+            max_attempts: self.max_attempts.unwrap_or(MAX_ATTEMPTS),
             extra_body: self.extra_body.clone(),
             price,
             withdrawn: false,
@@ -176,7 +172,7 @@ impl ModelConfig {
             return Err("`model` is missing: give the provider's name for the model".into());
         }
         check_url("base_url", self.base_url.as_ref())?;
-        check_range("max_attempts", self.max_attempts, 1, 100)?;
+        check_range("max_attempts", self.max_attempts.unwrap_or(MAX_ATTEMPTS), 1, 100)?;
         check_range("stall_timeout_seconds", self.stall_seconds(), 1, 86_400)?;
         check_range("timeout_seconds", self.timeout_seconds, 1, 86_400)?;
         self.price.into_iter().flat_map(PriceConfig::rates).try_for_each(|rate| check_range("price", rate, 0.0, 1e6))

@@ -80,6 +80,7 @@ declare namespace Api {
     "model.started": { step: number; attempt: number; model: string; route: string; input_messages_count: number };
     "model.delta": { step: number; text: string; replace?: boolean };
     "model.retrying": { step: number; model: string; error: Failure; delay_ms: number; fallback?: string };
+    "model.waiting": { model: string; error: Failure };
     "model.interrupted": { step: number; usage: Usage };
     "model.completed": Reply & { step: number; usage: Usage };
     "tool.started": { call_id: string; child_id?: string };
@@ -101,6 +102,7 @@ declare namespace Api {
     "message.added": { input: unknown };
     "message.answered": { content?: string };
     "task.restored": {};
+    "task.retried": {};
     "permissions.tightened": { tools: { tool: string }[] };
     "task.cancel_requested": {};
     "task.completed": {};

@@ -76,10 +76,6 @@ impl FairSemaphore {
         self.state().held
     }
 
-    pub fn waiting(&self, tenant: &str) -> usize {
-        self.state().shares.get(tenant).map_or(0, |share| share.waiters.len())
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

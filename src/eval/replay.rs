@@ -225,9 +225,12 @@ fn is_fact(event: &Event) -> bool {
         Event::GuardTriggered { guard, .. } => *guard == Guard::SpendLimit,
         Event::TaskStarted | Event::TaskResumed | Event::TaskRestored | Event::PermissionsTightened { .. } => true,
         Event::ModelLoading { .. } | Event::ModelRetrying { .. } | Event::ModelInterrupted { .. } => true,
+        Event::ModelWaiting { .. } | Event::TaskRetried { .. } => true,
         Event::CancelRequested | Event::MessageAdded(_) | Event::ChildEnded(_) => true,
         Event::ActionRequired { action } => action.child_id.is_some(),
-        Event::TaskFailed(ending) => ending.error.as_ref().is_some_and(|error| error.code == ErrorCode::Broken),
+        Event::TaskFailed(ending) => {
+            ending.error.as_ref().is_some_and(|error| error.code == ErrorCode::Broken || error.code.is_from_outage())
+        }
         _ => false,
     }
 }

@@ -1,5 +1,6 @@
 //! The config's models by name, each behind its provider and its limits.
 
+mod breaker;
 #[cfg(feature = "local-models")]
 mod local;
 mod scripted;
@@ -7,14 +8,17 @@ mod scripted;
 mod tests;
 mod throttle;
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use dalsegno_core::{Api, ModelError, ModelErrorKind, ModelSpec, Prompt, Reply, json};
 use dalsegno_llm::{EndpointSettings, ModelProvider, OnText, Preparation, ProviderRequest, RemoteModel};
 
 #[cfg(feature = "local-models")]
 pub use self::local::prepare;
-pub use self::throttle::Permit;
+pub use self::{
+    breaker::{Breaker, Readiness, Ticket},
+    throttle::Permit,
+};
 use self::{scripted::Script, throttle::Throttle};
 use crate::config::{Config, ConfigError, Expanded, ModelConfig, Scrubber};
 
@@ -30,6 +34,9 @@ struct Model {
     api: Api,
     provider: Box<dyn ModelProvider>,
     throttle: Option<Throttle>,
+    breaker: Arc<Breaker>,
+    /// Set if the operator has chosen `max_attempts`, which then holds in an outage too.
+    counts_every_failure: bool,
 }
 
 fn provider(name: &str, config: &ModelConfig, http: &reqwest::Client) -> Result<Box<dyn ModelProvider>, ConfigError> {
@@ -58,7 +65,8 @@ impl ModelRegistry {
     pub fn new(config: &Config, http: reqwest::Client) -> Result<Self, ConfigError> {
         let model = |(name, model): (&String, &ModelConfig)| {
             let (provider, throttle) = (provider(name, model, &http)?, model.limits().map(Throttle::new));
-            Ok((name.clone(), Model { api: model.api, provider, throttle }))
+            let (breaker, counts_every_failure) = (Breaker::new(), model.max_attempts.is_some());
+            Ok((name.clone(), Model { api: model.api, provider, throttle, breaker, counts_every_failure }))
         };
         Ok(Self {
             models: config.models.iter().map(model).collect::<Result<_, ConfigError>>()?,
@@ -69,6 +77,15 @@ impl ModelRegistry {
     /// `None` if the model has no `limits`.
     pub fn throttle(&self, name: &str) -> Option<&Throttle> {
         self.models.get(name)?.throttle.as_ref()
+    }
+
+    /// `None` if the config no longer has the model.
+    pub fn breaker(&self, name: &str) -> Option<&Arc<Breaker>> {
+        self.models.get(name).map(|model| &model.breaker)
+    }
+
+    pub fn counts_every_failure(&self, name: &str) -> bool {
+        self.models.get(name).is_some_and(|model| model.counts_every_failure)
     }
 
     pub fn prepare(&self, spec: &ModelSpec) -> Option<Preparation> {

@@ -12,8 +12,8 @@ use jiff::tz::TimeZone;
 use uuid::Uuid;
 
 use super::{OnBusy, Runtime, Subscription};
-use crate::cost::Meter;
 use crate::store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Transition};
+use crate::{clock, cost::Meter};
 
 const MAX_SIGNALS: i64 = 10_000;
 
@@ -158,6 +158,26 @@ impl Runtime {
     ) -> Result<Option<(Task, Subscription)>, SubmitError> {
         let subscription = self.follow(tenant, task_id, 0).await?.map(|(_, subscription)| subscription);
         Ok(self.store.of(tenant).task(task_id).await?.zip(subscription))
+    }
+
+    /// Opens a failed task again with `event`. `false` if it or its thread has moved on from `session`.
+    pub async fn retry(
+        self: &Arc<Self>,
+        tenant: Arc<str>,
+        task_id: String,
+        session: &TaskSession,
+        event: Event,
+    ) -> Result<bool, SubmitError> {
+        let queue = QueueKey { tenant, agent: session.spec().agent.as_str().into() };
+        // An agent that is gone must not run again.
+        self.find(&queue.tenant, session.spec().kind(), &queue.agent).await?;
+        let (runtime, record) = (self.clone(), EventRecord { seq: session.seq() + 1, at: clock::now(), event });
+        self.to_completion(async move {
+            let is_open = runtime.store.of(&queue.tenant).reopen(&task_id, &record).await?;
+            runtime.queued(&queue);
+            Ok(is_open)
+        })
+        .await
     }
 
     /// Asks tasks to stop, and returns how many had not ended yet.

@@ -26,7 +26,7 @@ use self::{
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
-    worker::{journal::Journal, leased_task::WorkerHandle},
+    worker::{journal::Journal, leased_task::WorkerHandle, load::Loader},
 };
 use crate::{
     cost,
@@ -67,7 +67,10 @@ pub struct Runtime {
     workers: DashMap<Arc<str>, Arc<WorkerHandle>>,
     /// Set if it takes up only tasks of its own: those of them that no worker has.
     own_tasks: OnceLock<DashSet<Arc<str>>>,
+    loader: Loader,
     schedules_changed: Notify,
+    /// Notified when a task begins to wait for a model.
+    model_awaited: Notify,
     /// Work that shutdown waits for.
     work: TaskTracker,
     /// Loops that keep the node alive, and simply end with it.
@@ -109,7 +112,9 @@ impl Runtime {
             events: Arc::default(),
             workers: DashMap::new(),
             own_tasks: OnceLock::new(),
+            loader: Loader::new(),
             schedules_changed: Notify::new(),
+            model_awaited: Notify::new(),
             work: TaskTracker::new(),
             background: TaskTracker::new(),
             draining: CancellationToken::new(),
@@ -133,6 +138,7 @@ impl Runtime {
     /// Starts taking up queued tasks, those that a crash left behind too, and all that goes on unasked.
     pub fn serve(self: &Arc<Self>) {
         self.work.spawn(self.clone().dispatch());
+        self.until_stopped(self.clone().wake_model_waiters());
         self.until_stopped(self.clone().keep_schedules());
         self.settings.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
         self.until_stopped(self.clone().sweep());

@@ -47,7 +47,8 @@ pub use self::{
     journal::{
         Append, FORMAT, NewTask, Transition,
         broken::BrokenTask,
-        queue::{Lease, QueueKey},
+        model_waits::ModelWait,
+        queue::{Lease, QueueKey, SUSPECT_AFTER_CRASHES},
     },
     keys::{Key, Scope, Token},
     maintenance::backup::{back_up, restore},

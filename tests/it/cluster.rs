@@ -49,7 +49,7 @@ async fn submit_on_one_node_and_stream_approve_and_cancel_on_others() {
     mock.arrived("never", 1).await;
     b.cancel(&id).await;
     assert_eq!(c.ended(&id).await["status"], "cancelled");
-    assert_eq!(a.site.sql("SELECT message::text FROM pgmq.q_dalsegno_tasks").await, [""; 0]);
+    assert_eq!(a.site.sql("SELECT queue_length::text FROM pgmq.metrics_all()").await, ["0"]);
 }
 
 #[tokio::test]

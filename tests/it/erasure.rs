@@ -70,3 +70,16 @@ async fn a_callers_tools_go_with_the_last_task_that_has_them_and_can_come_again(
         eventually("the description to go", async || !server.site.holds("MARK").await).await;
     }
 }
+
+#[tokio::test]
+async fn the_rewrite_after_an_erasure_outlives_a_crash() {
+    let mock = Mock::start(model).await;
+    let server = Site::new(&mock, "").await.on_sqlite().serve().await;
+    let (id, _) = server.run(&"MARK ".repeat(20_000)).await;
+    server.delete(&format!("/v1/tasks/{id}")).await.expect(204);
+    let site = server.kill();
+    let free_pages = async || site.sql("SELECT '' || freelist_count FROM pragma_freelist_count").await;
+    assert_ne!(free_pages().await, ["0"]);
+    let _server = site.serve().await;
+    eventually("the file to be rewritten", async || free_pages().await == ["0"]).await;
+}

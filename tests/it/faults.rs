@@ -20,8 +20,10 @@ async fn outage<T>(launcher: &str, begin: impl AsyncFnOnce(&Server) -> T, end: i
     let refused = server.post("/v1/tasks", json!({ "agent": "test", "input": "refused" })).await;
     refused.assert_error(503, "database_unavailable", "try again");
     assert_eq!(server.task(&id).await["status"], "running");
+    server.get("/readyz").await.assert_error(503, "database_unavailable", "try again");
 
     end(&server, cause).await;
+    eventually("the server to be ready", async || server.get("/readyz").await.status == 200).await;
     assert_eq!(
         (server.ended(&id).await["output"].clone(), server.outcomes(&id, 1).await),
         (json!("done"), vec!["ok".into()])

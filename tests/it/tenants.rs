@@ -28,7 +28,7 @@ fn valid_body(method: &Method, path: &str) -> Value {
         (_, "/v1/files") => json!("any bytes"),
         (_, "/v1/tasks") => json!({ "agent": "demo", "input": "hello" }),
         (_, "/v1/tasks/{id}/messages") => json!({ "input": "hello" }),
-        (_, "/v1/tasks/{id}/replay" | "/v1/backtests") => json!({}),
+        (_, "/v1/tasks/{id}/replay" | "/v1/tasks/{id}/retry" | "/v1/backtests") => json!({}),
         (_, "/v1/tasks/{id}/fork") => json!({ "after_step": 0 }),
         (_, "/v1/memories") => json!({ "user": "u", "text": "a note" }),
         (_, "/v1/memories/{id}") => json!({ "text": "a note" }),

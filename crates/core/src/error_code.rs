@@ -126,6 +126,7 @@ pub enum ErrorCode {
     LocalOnly,
     MemoryShort,
     MessagePending,
+    NotRetryable,
     MethodNotAllowed,
     QueueFull,
     RateLimited,
@@ -193,6 +194,11 @@ impl ErrorCode {
     /// Whether it is no fault of the tool's: the loop, the model or a person stopped the call.
     pub fn is_from_gate(&self) -> bool {
         self.is_from_loop() || matches!(self, Self::InvalidArguments | Self::Denied | Self::Superseded)
+    }
+
+    /// Whether it tells of a model that may well answer later.
+    pub fn is_from_outage(&self) -> bool {
+        matches!(self, Self::ModelRateLimited | Self::ModelTimeout | Self::ModelUnavailable | Self::ModelUnreachable)
     }
 
     /// Whether another attempt would only repeat it, or a person chose it.

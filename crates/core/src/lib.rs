@@ -34,7 +34,7 @@ pub use self::{
         auxiliary::{AuxCall, AuxReply, AuxRequest},
         loading::{LoadingPhase, LoadingProgress},
         message::{Call, Expected, Input, Message, ModelCompleted, Part, Prompt, ToolResult},
-        reply::{FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply},
+        reply::{FailureScope, FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply},
         usage::{StepUsage, Tokens, Usage},
     },
     session::journal::trace,

@@ -1,6 +1,6 @@
 //! Extractors that bound what they read, and fail with a coded error that names the field.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, pin::pin, sync::Arc};
 
 use axum::{
     body::Bytes,
@@ -8,7 +8,7 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use dalsegno_core::{ErrorCode, json};
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;
 use serde::{
     Deserialize,
@@ -60,26 +60,26 @@ fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ApiError> 
 }
 
 pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Bytes, ApiError> {
-    let (mut body, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
-    let reading = async {
-        while let Some(chunk) = body.try_next().await.map_err(|_| bad_json("the body broke off".into()))? {
-            append_chunk(&mut bytes, &chunk, limit)?;
-        }
-        Ok(())
-    };
-    in_time(app, reading).await?;
+    let chunks = request.into_body().into_data_stream().map_err(|_| bad_json("the body broke off".into()));
+    let bytes = in_time(app, collect(chunks, limit)).await?;
     if bytes.len() >= cost::LARGE_BYTES {
         cost::offload().await;
     }
-    Ok(bytes.into())
+    Ok(bytes)
 }
 
-pub fn append_chunk(bytes: &mut Vec<u8>, chunk: &[u8], limit: usize) -> Result<(), ApiError> {
-    if bytes.len() + chunk.len() > limit {
-        return Err(too_large(limit));
+pub async fn collect(chunks: impl Stream<Item = Result<Bytes, ApiError>>, limit: usize) -> Result<Bytes, ApiError> {
+    let (mut chunks, mut length, mut kept) = (pin!(chunks), 0, Ok(Vec::new()));
+    while let Some(chunk) = chunks.try_next().await? {
+        length += chunk.len();
+        if length > limit {
+            return Err(too_large(limit));
+        }
+        kept.iter_mut().for_each(|bytes| bytes.extend_from_slice(&chunk));
+        // The rest is still read, or the caller would see a broken connection in place of the refusal.
+        kept = kept.and_then(|bytes| memory::check(length).map(|()| bytes));
     }
-    bytes.extend_from_slice(chunk);
-    Ok(memory::check(bytes.len())?)
+    Ok(kept?.into())
 }
 
 pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {

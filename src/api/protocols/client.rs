@@ -84,8 +84,9 @@ impl ProtocolClient {
         self.principal.require(&[Scope::Run])?;
         let (runtime, tenant) = (&self.app.runtime, self.principal.tenant.clone());
         let trace_context = create::trace_context(&self.app, &self.headers);
-        let (mut agent, spec) =
-            runtime.prepare(&tenant, TaskSpec { user: self.user().or(spec.user), trace_context, ..spec }).await?;
+        let outage_seconds = spec.outage_seconds.or(Some(TaskSpec::OUTAGE_SECONDS_IF_AWAITED));
+        let spec = TaskSpec { user: self.user().or(spec.user), trace_context, outage_seconds, ..spec };
+        let (mut agent, spec) = runtime.prepare(&tenant, spec).await?;
         if !functions.is_empty() {
             cost::offload().await;
         }

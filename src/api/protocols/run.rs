@@ -247,7 +247,7 @@ impl TaskRun {
             _ => {}
         }
         record.event.spending().into_iter().for_each(|(_, usage, _)| self.usage.spend(usage));
-        self.events.push_back(match record.event.ending() {
+        self.events.push_back(match record.event.ending().filter(|_| record.seq >= self.head) {
             Some((status, ending)) => RunEvent::Stop(RunEnd::Ended(status, ending.clone())),
             None => RunEvent::Event(record),
         });

@@ -83,6 +83,10 @@ pub struct CreateTask {
     /// It can only lower the agent's budget.
     #[serde(default, skip_serializing_if = "is_default")]
     budget: Budget,
+    /// How long the task waits for a model that is down. The default is 3600, or 60 with `wait` or `stream`.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(maximum = 604800)]
+    outage_seconds: Option<u32>,
     /// Makes `output` JSON that matches this schema.
     #[serde(skip_serializing_if = "is_default")]
     #[schema(value_type = Option<Object>)]
@@ -215,6 +219,9 @@ impl CreateTask {
             files,
             untrusted: self.untrusted,
             budget: self.budget,
+            outage_seconds: self
+                .outage_seconds
+                .or((self.wait || self.stream).then_some(TaskSpec::OUTAGE_SECONDS_IF_AWAITED)),
             webhook: self.webhook,
             trace_context: trace_context(app, headers),
             ..TaskSpec::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)

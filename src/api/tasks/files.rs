@@ -12,6 +12,7 @@ use dalsegno_core::{
     files::{self, File},
     request::check_label,
 };
+use futures_util::TryStreamExt;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -91,13 +92,9 @@ async fn read_form(mut request: Request, limit: usize) -> Result<(Option<String>
     let mut form =
         Multipart::from_request(request, &()).await.map_err(|it| ApiError::invalid("body", it.body_text()))?;
     let mut found = Vec::new();
-    while let Some(mut field) = form.next_field().await.map_err(broken)? {
+    while let Some(field) = form.next_field().await.map_err(broken)? {
         if field.file_name().is_some() || field.name() == Some("file") {
-            let mut content = Vec::new();
-            while let Some(chunk) = field.chunk().await.map_err(broken)? {
-                extract::append_chunk(&mut content, &chunk, limit)?;
-            }
-            found.push((field.file_name().map(str::to_owned), content.into()));
+            found.push((field.file_name().map(str::to_owned), extract::collect(field.map_err(broken), limit).await?));
         }
     }
     found

@@ -8,6 +8,7 @@ pub mod files;
 pub mod fork;
 pub mod functions;
 pub mod replay;
+mod retry;
 mod served;
 pub mod tokens;
 pub mod trace;
@@ -44,6 +45,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(get_task, erase_task))
         .routes(routes!(cancel_task))
         .routes(routes!(cancel_tasks))
+        .routes(routes!(retry::retry_task))
         .routes(routes!(events::stream_events))
         .routes(routes!(tokens::create_token))
         .routes(routes!(trace::get_trace))

@@ -129,6 +129,7 @@ impl Screen {
             Event::ModelRetrying { error, delay_ms, .. } => {
                 format!("  ! {}; trying again in {delay_ms} ms", error.message)
             }
+            Event::ModelWaiting { error, until, .. } => format!("  ! {}; waiting for it until {until}", error.message),
             Event::ToolStarted { tool, arguments, .. } => render::call(tool, arguments),
             Event::ToolRetrying { tool, reason, .. } => format!("  ! {tool}: {reason}; trying again"),
             Event::ToolCompleted(done) => render::result(&done.envelope, done.duration_ms),

@@ -24,7 +24,9 @@ pub(super) fn limit_reached(journal: &[EventRecord]) -> Option<Diagnosis> {
 
 pub(super) fn model_trouble(journal: &[EventRecord]) -> Option<Diagnosis> {
     let line = |record: &EventRecord| match &record.event {
-        Event::ModelRetrying { step, error, .. } => Some(format!("step {step}: {}", error.message)),
+        Event::ModelRetrying { step, error, .. } | Event::ModelWaiting { step, error, .. } => {
+            Some(format!("step {step}: {}", error.message))
+        }
         Event::GuardTriggered { step, guard, notice } if guard.asks_again() => {
             Some(format!("step {step}: the reply was refused: {notice}"))
         }

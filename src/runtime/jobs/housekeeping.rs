@@ -13,6 +13,7 @@ impl Runtime {
             let was_short = memory::is_short();
             tokio::time::sleep(if was_short { PAUSE_WHILE_SHORT } else { USUAL_PAUSE }).await;
             // A cache drops what has expired only when it is used.
+            self.loader.drop_expired().await;
             self.settings.sandbox.drop_expired().await;
             self.registry().tools.drop_expired().await;
             self.settings.memories.drop_expired().await;

@@ -32,6 +32,7 @@ impl Runtime {
             }
         }
         self.store.delete_unattached(Time(now.0 - UPLOAD_LIFETIME.as_millis() as i64)).await?;
+        self.store.drop_unused_queues().await?;
         self.store.delete_expired_tokens(now).await
     }
 }

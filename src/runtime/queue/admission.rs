@@ -1,15 +1,16 @@
-//! What a model call waits for before it starts: the spend limits, and then the model's own limits.
+//! What a model call waits for before it starts: the spend limits, the model's own limits, and its breaker.
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{ModelSpec, StepUsage, Tokens, json, micros};
+use dalsegno_core::{Failure, FailureScope, ModelError, ModelSpec, StepUsage, Tokens, json, micros};
 use dashmap::DashMap;
+use futures_util::future::OptionFuture;
 use tokio::sync::Mutex;
 
 use crate::{
     clock,
     config::SpendLimit,
-    model::Permit,
+    model::{Breaker, ModelRegistry, Permit, Ticket},
     runtime::{Runtime, worker::leased_task::retry_db},
     store::{self, Allowance, Amount, Lease, QueueKey, Reservation},
 };
@@ -25,15 +26,26 @@ pub(in crate::runtime) enum Admission {
     Granted(ModelPermit),
     /// Says which spend limit has been reached.
     Refused(String),
+    /// The model is down, with this error.
+    Held(Failure),
 }
 
-/// The right to make one call. It holds a permit if the model has limits.
+/// The right to make one call.
 #[derive(Default)]
-pub(in crate::runtime) struct ModelPermit(Option<Permit>);
+pub(in crate::runtime) struct ModelPermit {
+    /// If the model has limits.
+    permit: Option<Permit>,
+    ticket: Option<Ticket>,
+}
 
 impl ModelPermit {
+    /// Tells the breaker how the request went, and says whom a failure is laid on.
+    pub fn report(&mut self, error: Option<&ModelError>) -> FailureScope {
+        self.ticket.take().map(|ticket| ticket.settle(error)).unwrap_or_default()
+    }
+
     pub fn settle(self, usage: &StepUsage) {
-        if let Some(permit) = self.0 {
+        if let Some(permit) = self.permit {
             permit.settle(usage.tokens.total());
         }
     }
@@ -44,8 +56,41 @@ impl Runtime {
         self.settings.spend_limits.iter().filter(|limit| limit.covers(&queue.tenant, &queue.agent))
     }
 
+    /// `None` if the call may have to wait.
+    pub(in crate::runtime) fn try_admit(
+        &self,
+        models: &ModelRegistry,
+        queue: &QueueKey,
+        model: &str,
+    ) -> Option<ModelPermit> {
+        let has_limits = models.throttle(model).is_some() || self.spend_limits(queue).next().is_some();
+        let ticket = models.breaker(model).filter(|_| !has_limits)?.try_enter(&queue.tenant);
+        ticket.map(|ticket| ModelPermit { permit: None, ticket: Some(ticket) })
+    }
+
     pub(in crate::runtime) async fn admit(
         &self,
+        models: &ModelRegistry,
+        lease: &Lease,
+        model: &ModelSpec,
+        prompt_tokens: u64,
+    ) -> store::Result<Admission> {
+        // Without the model in the config, the call fails by itself.
+        let Some(breaker) = models.breaker(&model.name) else { return Ok(Admission::Granted(ModelPermit::default())) };
+        tokio::select! {
+            biased;
+            error = breaker.until_held(&lease.queue.tenant) => {
+                let message = format!("model `{}`: {}", model.name, error.message);
+                Ok(Admission::Held(Failure { message, ..error }))
+            }
+            admission = self.pass_limits(models, breaker, lease, model, prompt_tokens) => admission,
+        }
+    }
+
+    async fn pass_limits(
+        &self,
+        models: &ModelRegistry,
+        breaker: &Arc<Breaker>,
         lease: &Lease,
         model: &ModelSpec,
         prompt_tokens: u64,
@@ -60,12 +105,9 @@ impl Runtime {
                 json::name(&limit.period)
             )));
         }
-        Ok(Admission::Granted(ModelPermit(match self.registry().models.throttle(&model.name) {
-            Some(throttle) => {
-                Some(throttle.admit(prompt_tokens + u64::from(model.max_output_tokens.unwrap_or(0))).await)
-            }
-            None => None,
-        })))
+        let tokens = prompt_tokens + u64::from(model.max_output_tokens.unwrap_or(0));
+        let permit = OptionFuture::from(models.throttle(&model.name).map(|throttle| throttle.admit(tokens))).await;
+        Ok(Admission::Granted(ModelPermit { permit, ticket: Some(breaker.enter(&lease.queue.tenant).await) }))
     }
 
     /// Returns the limit that has been reached, if one has.

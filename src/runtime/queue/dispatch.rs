@@ -69,6 +69,7 @@ impl Runtime {
 
     /// Takes up the children and the waiting tasks of those that were submitted here, and never anybody else's.
     pub fn serve_own(self: &Arc<Self>) {
+        self.until_stopped(self.clone().wake_model_waiters());
         let runtime = self.clone();
         _ = self.own_tasks.set(Default::default());
         self.work.spawn(self.draining.clone().run_until_cancelled_owned(async move {
@@ -115,12 +116,17 @@ impl Runtime {
         );
         let meter = Meter::of(lease.queue.tenant.clone());
         let work = async move {
-            let drive = async { Driver::resume(runtime.clone(), lease.clone(), fresh).await?.run().await };
+            let drive = async {
+                let mut driver = Driver::resume(runtime.clone(), lease.clone(), fresh).await?;
+                driver.run().await?;
+                runtime.loader.keep_if_parked(&lease, driver.task.session).await;
+                Ok(())
+            };
             match AssertUnwindSafe(drive).catch_unwind().await {
                 Ok(Ok(())) => {}
                 Ok(Err(WorkerError::Lost)) => tracing::warn!("another worker owns the task now"),
                 Ok(Err(WorkerError::Store(error))) => Box::pin(runtime.give_up(&lease, Some(error))).await,
-                Err(_) => Box::pin(runtime.give_up(&lease, None)).await,
+                Ok(Err(WorkerError::KillsWorkers)) | Err(_) => Box::pin(runtime.give_up(&lease, None)).await,
             }
             drop(slot);
         };

@@ -2,5 +2,6 @@
 
 pub mod admission;
 pub mod dispatch;
+pub mod model_waits;
 pub mod pool;
 pub mod queue_limit;

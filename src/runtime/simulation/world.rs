@@ -78,8 +78,8 @@ impl FaultyJournal {
 
 #[async_trait]
 impl Journal for FaultyJournal {
-    async fn read(&self, lease: &Lease) -> Result<Vec<EventRecord>> {
-        self.unreliably(self.0.read(lease)).await
+    async fn read(&self, lease: &Lease, after_seq: i64) -> Result<Vec<EventRecord>> {
+        self.unreliably(self.0.read(lease, after_seq)).await
     }
 
     async fn append(&self, append: Arc<Append>) -> Result<bool> {

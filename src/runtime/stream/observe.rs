@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dalsegno_core::{EventRecord, Time};
+use dalsegno_core::{Event, EventRecord, Time};
 use tracing::Instrument;
 
 use super::live::Channel;
@@ -42,7 +42,9 @@ impl Runtime {
         let session = self.session(&queue.tenant, task_id.clone(), &journal).await?;
         // A fork's copied steps had their spans in its origin.
         let copied = session.spec().forked_from.as_ref().map_or(1, |fork| fork.copied_seq as usize);
-        journal.drain(1..copied.min(journal.len()));
+        // So had the steps before a retry, when the task failed.
+        let retried = journal.iter().rposition(|record| matches!(record.event, Event::TaskRetried { .. }));
+        journal.drain(1..retried.unwrap_or(copied).min(journal.len()));
         self.spans.iter().for_each(|spans| spans.export(&task_id, session.spec(), session.agent(), &journal));
         Ok(())
     }

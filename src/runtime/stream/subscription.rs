@@ -206,7 +206,8 @@ impl Position {
             _ => None,
         };
         self.seq = record.seq;
-        self.is_at_end = record.event.ending().is_some();
+        // An ending that was not the latest event when the reader joined is followed by a retry.
+        self.is_at_end = record.event.ending().is_some() && record.seq >= self.joined_at;
         items.push(StreamItem::Record(record));
     }
 

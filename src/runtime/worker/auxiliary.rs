@@ -1,10 +1,11 @@
 //! The driver's work between steps: model calls and searches that serve the loop itself.
 
-use dalsegno_core::{AuxReply, AuxRequest, Compaction, ModelSpec, RecallRequest, RecalledMemory};
+use dalsegno_core::{AuxReply, AuxRequest, Compaction, ModelError, ModelErrorKind, RecallRequest, RecalledMemory};
 
 use super::{
     driver::Driver,
     leased_task::{WorkerError, retry_db},
+    model_call::ModelTurn,
 };
 use crate::{clock, store::Lease};
 
@@ -52,26 +53,33 @@ impl Driver {
         Ok(())
     }
 
-    /// Under the same limits as a step. `None` if the task was interrupted, or may spend no more.
+    /// Under the same limits as a step. `None` if the task was interrupted, waits for the model, or may spend no more.
     async fn ask_aux(&mut self, request: &AuxRequest) -> Result<Option<AuxReply>, WorkerError> {
         let agent_spec = self.task.session.agent().clone();
         let model_spec = agent_spec.model_named(&request.model);
         self.task.flush().await?;
-        let Some(permit) = self.await_turn(model_spec, |_| request.prompt().estimate()).await? else { return Ok(None) };
-        let answered = self.in_time(self.runtime.run_aux(&self.task.lease.queue.tenant, model_spec, request)).await;
+        let mut permit = match self.await_turn(model_spec, |_| request.prompt().estimate()).await? {
+            ModelTurn::Given(permit) => permit,
+            // With another model to turn to, or no time left to wait, the task goes on without this.
+            ModelTurn::Down(error) => match self.task.session.model_waiting(&request.model, error, clock::now()) {
+                Some(waiting) if agent_spec.fallback_models.is_empty() && agent_spec.routine_model.is_none() => {
+                    return self.task.wait_for_model(waiting).await.map(|()| None);
+                }
+                _ => {
+                    let error = ModelError::new(ModelErrorKind::Unavailable, "the model is down");
+                    return Ok(Some(request.conclude(model_spec, Err(error), 0)));
+                }
+            },
+            ModelTurn::Missed => return Ok(None),
+        };
+        let asking = async {
+            let (began, body) = (clock::now(), dalsegno_llm::request_body(model_spec, request.prompt()));
+            let (models, tenant) = (&self.task.registry.models, &self.task.lease.queue.tenant);
+            let reply = models.generate(tenant, model_spec, request.prompt(), body, &mut |_| {}).await;
+            permit.report(reply.as_ref().err());
+            request.conclude(model_spec, reply, clock::now().millis_since(began))
+        };
+        let answered = self.in_time(asking).await;
         Ok(answered.map_err(|cause| self.on_aborted(cause)).ok().inspect(|answered| permit.settle(&answered.aux.usage)))
-    }
-}
-
-impl crate::runtime::Runtime {
-    pub(in crate::runtime) async fn run_aux(
-        &self,
-        tenant: &str,
-        model_spec: &ModelSpec,
-        request: &AuxRequest,
-    ) -> AuxReply {
-        let (began, body) = (clock::now(), dalsegno_llm::request_body(model_spec, request.prompt()));
-        let reply = self.registry().models.generate(tenant, model_spec, request.prompt(), body, &mut |_| {}).await;
-        request.conclude(model_spec, reply, clock::now().millis_since(began))
     }
 }

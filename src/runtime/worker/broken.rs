@@ -20,7 +20,7 @@ const AFTER_FAULT: Duration = Duration::from_secs(30);
 const MAX_CHILDREN: usize = 10_000;
 
 impl Runtime {
-    /// `cause` is `None` after a panic.
+    /// `cause` is `None` after a panic, and for a task that kills its workers.
     pub(in crate::runtime) async fn give_up(self: &Arc<Self>, lease: &Lease, cause: Option<StoreError>) {
         // Only a shutdown cuts the wait for the database short, and that is no fault of the task.
         let is_ended = !cause.as_ref().is_some_and(StoreError::is_outage) && {
@@ -37,7 +37,7 @@ impl Runtime {
 
     async fn end_broken(self: &Arc<Self>, lease: &Lease, cause: Option<&StoreError>) -> store::Result<()> {
         tracing::error!(
-            cause = cause.map_or("its worker panicked".into(), ToString::to_string),
+            cause = cause.map_or("its worker panicked or died".into(), ToString::to_string),
             "the task cannot go on"
         );
         let Some(task) = retry_db(self, || self.store.broken_task(lease)).await? else { return Ok(()) };
@@ -69,6 +69,7 @@ impl Runtime {
             last_unpaid_seq: 0,
             turn: task.turn,
             transition: Transition::Finish(status),
+            awaited: None,
             children: Vec::new(),
             signals,
             webhook: task.webhook,

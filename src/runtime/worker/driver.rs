@@ -2,18 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{Command, Event, Guard, Invocation, ModelRequest, ModelSpec, Outcome, TaskSession};
-use dalsegno_llm::Preparation;
+use dalsegno_core::{Command, Event, Invocation, Outcome, TaskSession};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use super::leased_task::{LeasedTask, WorkerError};
 use crate::{
     clock, cost,
     registry::Registry,
-    runtime::{
-        Runtime, Settings,
-        queue::admission::{Admission, ModelPermit},
-    },
+    runtime::{Runtime, Settings},
     store::{Lease, Transition},
     tools::{CallIdentity, ToolContext},
 };
@@ -77,7 +73,7 @@ impl Driver {
     }
 
     /// Deciding, building a request and reading a reply all take time in proportion to the session.
-    async fn offload_if_costly(&self, more_bytes: usize) {
+    pub(super) async fn offload_if_costly(&self, more_bytes: usize) {
         if self.task.session.may_decide_slowly() || self.task.session.size() + more_bytes >= cost::LARGE_BYTES {
             cost::offload().await;
         }
@@ -90,108 +86,6 @@ impl Driver {
             self.task.children.push(Box::pin(self.child(spec, &extractor)).await?);
         }
         self.task.commit(event).await.map(drop)
-    }
-
-    async fn call_model(&mut self, ask: ModelRequest) -> Result<(), WorkerError> {
-        let agent_spec = self.task.session.agent().clone();
-        let model_spec = &*self.task.session.spec().tune(agent_spec.model_named(&ask.model));
-        if let Some(reply) = self.task.session.recorded_reply(&ask) {
-            self.task.record(
-                self.task
-                    .session
-                    .model_started(&ask, &dalsegno_llm::request_body(model_spec, self.task.session.prompt())),
-            );
-            self.task.record(Event::ModelCompleted(self.task.session.model_replied(&ask, reply, clock::now())));
-            return self.task.flush().await;
-        }
-        if !self.pause(ask.not_before.since(clock::now())).await? {
-            return Ok(());
-        }
-        let Some(permit) = self.await_turn(model_spec, TaskSession::estimate_prompt).await? else { return Ok(()) };
-        self.offload_if_costly(0).await;
-        let request = dalsegno_llm::request_body(model_spec, self.task.session.prompt());
-        if !self.task.commit(self.task.session.model_started(&ask, &request)).await? {
-            return Ok(());
-        }
-        let LeasedTask { session, channel, lease, .. } = &self.task;
-        let (mut said, mut defuser) = (String::new(), session.defuser());
-        let mut on_text = |text: &str| {
-            said.push_str(text);
-            let defused = defuser.as_mut().map(|defuser| defuser.push(text));
-            channel.add_text(session.seq(), defused.as_deref().unwrap_or(text));
-        };
-        let reply = Box::pin(self.task.registry.models.generate(
-            &lease.queue.tenant,
-            model_spec,
-            session.prompt(),
-            request,
-            &mut on_text,
-        ));
-        match self.in_time(reply).await {
-            Ok(Ok(reply)) => {
-                self.offload_if_costly(
-                    reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>() + reply.content.len(),
-                )
-                .await;
-                let reply = session.model_replied(&ask, reply, clock::now());
-                permit.settle(&reply.usage);
-                self.task.record(Event::ModelCompleted(reply));
-            }
-            Ok(Err(error)) => _ = self.task.commit(session.model_failed(&ask, error)).await?,
-            Err(cause) => {
-                self.task.record(session.model_interrupted(&ask, &said, clock::now()));
-                self.on_aborted(cause);
-            }
-        }
-        Ok(())
-    }
-
-    /// Waits until the model is there, and the limits on it and on spending allow a request.
-    ///
-    /// `None` if it is not to be made.
-    pub(in crate::runtime) async fn await_turn(
-        &mut self,
-        model_spec: &ModelSpec,
-        prompt_tokens: impl FnOnce(&TaskSession) -> u64,
-    ) -> Result<Option<ModelPermit>, WorkerError> {
-        let runtime = self.runtime.clone();
-        if let Some(preparation) = self.task.registry.models.prepare(model_spec)
-            && !Box::pin(self.await_download(&model_spec.name, preparation)).await?
-        {
-            return Ok(None);
-        }
-        if self.task.registry.models.throttle(&model_spec.name).is_none()
-            && runtime.spend_limits(&self.task.lease.queue).next().is_none()
-        {
-            return Ok(Some(ModelPermit::default()));
-        }
-        // The wait may be long, and what the last step cost must be counted before this one is allowed.
-        self.task.flush().await?;
-        let admission = Box::pin(runtime.admit(&self.task.lease, model_spec, prompt_tokens(&self.task.session)));
-        let admission = self.task.unless_interrupted(runtime.draining.run_until_cancelled(admission)).await;
-        Ok(match admission.flatten().transpose()? {
-            Some(Admission::Granted(permit)) => Some(permit),
-            Some(Admission::Refused(why)) => {
-                self.task.record(self.task.session.guard(Guard::SpendLimit, why));
-                None
-            }
-            None => None,
-        })
-    }
-
-    /// Tells the task's readers how a local model's download goes. `false` if the task was interrupted meanwhile.
-    async fn await_download(&mut self, model: &str, mut preparation: Preparation) -> Result<bool, WorkerError> {
-        loop {
-            self.task.flush().await?;
-            match self.in_time(self.runtime.draining.run_until_cancelled(preparation.next())).await {
-                Ok(Some(Some(progress))) => self.task.record(Event::ModelLoading { model: model.into(), progress }),
-                Ok(ended) => return Ok(ended.is_some()),
-                Err(cause) => {
-                    self.on_aborted(cause);
-                    return Ok(false);
-                }
-            }
-        }
     }
 
     async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), WorkerError> {
@@ -254,7 +148,7 @@ impl Driver {
     }
 
     /// `false` if the task was interrupted meanwhile.
-    async fn pause(&mut self, duration: Duration) -> Result<bool, WorkerError> {
+    pub(super) async fn pause(&mut self, duration: Duration) -> Result<bool, WorkerError> {
         if duration.is_zero() {
             return Ok(true);
         }

@@ -9,7 +9,7 @@ use crate::store::{Append, Head, Lease, Result, Store};
 
 #[async_trait]
 pub trait Journal: Send + Sync {
-    async fn read(&self, lease: &Lease) -> Result<Vec<EventRecord>>;
+    async fn read(&self, lease: &Lease, after_seq: i64) -> Result<Vec<EventRecord>>;
 
     /// `false` if the fence or an unread signal stopped it. After an error it may have been stored all the same.
     async fn append(&self, append: Arc<Append>) -> Result<bool>;
@@ -22,8 +22,8 @@ pub trait Journal: Send + Sync {
 
 #[async_trait]
 impl Journal for Store {
-    async fn read(&self, lease: &Lease) -> Result<Vec<EventRecord>> {
-        self.of(&lease.queue.tenant).journal(&lease.task_id).await
+    async fn read(&self, lease: &Lease, after_seq: i64) -> Result<Vec<EventRecord>> {
+        self.of(&lease.queue.tenant).records(&lease.task_id, after_seq, i64::MAX).await
     }
 
     async fn append(&self, append: Arc<Append>) -> Result<bool> {

@@ -19,7 +19,7 @@ use crate::{
     clock,
     registry::Registry,
     runtime::{Runtime, stream::live::Channel},
-    store::{self, Append, Lease, NewTask, StoreError, ThreadTurn, Transition},
+    store::{self, Append, Lease, ModelWait, NewTask, StoreError, ThreadTurn, Transition},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -32,6 +32,8 @@ pub(in crate::runtime) enum WorkerError {
     /// The lease is void.
     Lost,
     Store(StoreError),
+    /// Worker after worker has died while it read the journal.
+    KillsWorkers,
 }
 
 impl From<StoreError> for WorkerError {
@@ -81,6 +83,8 @@ pub(in crate::runtime) struct LeasedTask {
     unsaved: Vec<Arc<EventRecord>>,
     /// Tasks to create with the next commit.
     pub children: Vec<NewTask>,
+    /// What the next commit parks it for.
+    awaited: Option<ModelWait>,
     saved_seq: i64,
     inbox_cursor: i64,
     has_read_signals: bool,
@@ -110,13 +114,9 @@ impl LeasedTask {
         });
         runtime.workers.insert(task_id.clone(), handle.clone());
         let registration = Registration { runtime: runtime.clone(), task_id: task_id.clone(), handle };
-        let load = || async {
-            let journal = runtime.journal.read(&lease).await?;
-            runtime.session(&queue.tenant, task_id.clone(), &journal).await.map(Box::new)
-        };
         let session = match fresh {
             Some(session) => session,
-            None => Box::pin(retry_db(&runtime, load)).await?,
+            None => Box::pin(runtime.load_session(&lease)).await?,
         };
         let mut leased_task = Self {
             channel: runtime.events.channel(task_id),
@@ -128,6 +128,7 @@ impl LeasedTask {
             registration,
             unsaved: Vec::new(),
             children: Vec::new(),
+            awaited: None,
             inbox_cursor: 0,
             has_read_signals: false,
             is_held: true,
@@ -135,6 +136,10 @@ impl LeasedTask {
         };
         leased_task.read_inbox().await?;
         leased_task.session.resume().for_each(|event| leased_task.record(event));
+        // Deciding may be what killed the last worker, and the session can count only resumes that were stored.
+        if leased_task.lease.crashes > 0 {
+            leased_task.flush().await?;
+        }
         Ok(leased_task)
     }
 
@@ -188,6 +193,16 @@ impl LeasedTask {
             self.save(None, Transition::Continue, false).await?;
         }
         Ok(())
+    }
+
+    /// Records `waiting` and gives the task up, until one of its models is back or its time runs out.
+    pub async fn wait_for_model(&mut self, waiting: Event) -> Result<(), WorkerError> {
+        let Event::ModelWaiting { model, until, .. } = waiting.clone() else { return Ok(()) };
+        self.record(waiting);
+        let models = self.session.recovering_models().cloned().chain([model]).collect();
+        self.awaited = Some(ModelWait { tenant: self.lease.queue.tenant.clone(), models });
+        let longest = until.since(clock::now()).min(self.session.time_left().unwrap_or(Duration::MAX));
+        self.release(Transition::Suspend(Some(longest))).await.inspect(|()| self.runtime.model_awaited.notify_one())
     }
 
     /// Gives the task up, unless a signal came first.
@@ -271,6 +286,7 @@ impl LeasedTask {
             last_unpaid_seq: self.session.spec().last_unpaid_seq(),
             turn: ThreadTurn::of(self.session.spec()),
             transition,
+            awaited: self.awaited.take(),
             children: std::mem::take(&mut self.children),
         });
         let sent = Instant::now();

@@ -7,3 +7,5 @@ pub mod driver;
 pub mod heartbeat;
 pub mod journal;
 pub mod leased_task;
+pub mod load;
+pub mod model_call;

@@ -42,7 +42,7 @@ impl Store {
     /// A call may start while something is left even if all the others cost their most. So a limit is
     /// passed by one call at worst, however many tasks and nodes there are.
     pub async fn reserve(&self, lease: &Lease, allowances: &[Allowance<'_>], call: Amount) -> Result<Reservation> {
-        let Lease { task_id, queue, epoch } = lease;
+        let Lease { task_id, queue, epoch, .. } = lease;
         on_db!(&self.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             sqlx::query(LOCK_NAME).bind(&*queue.tenant).execute(&mut *transaction).await?;

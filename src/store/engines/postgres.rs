@@ -15,6 +15,8 @@ static MIGRATOR: Migrator = sqlx::migrate!("migrations/postgres");
 const READERS: u32 = 5;
 const WRITERS: u32 = 4;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The first whose `set_vt` takes a time.
+const OLDEST_PGMQ: (u32, u32) = (1, 10);
 const CHANNEL: &str = "dalsegno";
 
 pub(in crate::store) mod dialect {
@@ -30,8 +32,7 @@ pub(in crate::store) mod dialect {
     ));
 
     /// Up to `$2` due tasks of the queue `$1`. Claiming one hides its message for the whole lease.
-    pub const DELIVER: &str = "SELECT message ->> 'task'
-        FROM pgmq.read('dalsegno_tasks', 1, $2::integer, jsonb_build_object('lane', $1::text))";
+    pub const DELIVER: &str = "SELECT message ->> 'task' FROM pgmq.read(queue_of($1), 1, $2::integer)";
 
     macro_rules! postgres_rows {
         ($parameter:literal) => {
@@ -122,11 +123,24 @@ pub(in crate::store) async fn open(url: &str, lease: Duration) -> Result<Opened>
 
 /// Each step takes an advisory lock, so nodes may start together.
 async fn migrate(pool: &PgPool) -> Result<(), Box<dyn Error>> {
-    let extension = sqlx::query("SELECT 1 FROM pg_extension WHERE extname = 'pgmq'").fetch_optional(pool).await?;
-    if extension.is_none() {
-        pgmq::install::install_sql_from_embedded(pool).await?;
+    let extension = sqlx::query_scalar::<_, String>("SELECT extversion FROM pg_extension WHERE extname = 'pgmq'");
+    match extension.fetch_optional(pool).await? {
+        None => pgmq::install::install_sql_from_embedded(pool).await?,
+        Some(version) if is_usable_pgmq(&version) => {}
+        Some(version) => {
+            let (major, minor) = OLDEST_PGMQ;
+            let advice = "run `ALTER EXTENSION pgmq UPDATE`, or use a database without the extension";
+            return Err(
+                format!("it has pgmq {version}, and {major}.{minor} or a later {major}.x is needed; {advice}").into()
+            );
+        }
     }
     Ok(MIGRATOR.run(pool).await?)
+}
+
+fn is_usable_pgmq(version: &str) -> bool {
+    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+    matches!(numbers[..], [major, minor, ..] if major == OLDEST_PGMQ.0 && minor >= OLDEST_PGMQ.1)
 }
 
 fn why_not_migrated(error: &(dyn Error + 'static)) -> String {
@@ -178,6 +192,13 @@ impl Store {
         let mut listener = PgListener::connect_with(pool).await?;
         listener.listen(CHANNEL).await?;
         Ok(Some(Notifications(listener)))
+    }
+
+    pub async fn drop_unused_queues(&self) -> Result<()> {
+        if let Pool::Postgres(pool) = &self.write.pool {
+            sqlx::query("SELECT drop_unused_queues()").execute(pool).await?;
+        }
+        Ok(())
     }
 
     /// Never part of a journal transaction, since NOTIFY holds a server-wide lock until its commit.

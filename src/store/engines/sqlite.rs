@@ -16,7 +16,7 @@ use sqlx::{
 };
 
 use super::{Opened, REPORT_PATIENCE, REPORTERS};
-use crate::store::{Connections, Pool, Purpose, Result, StoreError};
+use crate::store::{Connections, Pool, Purpose, Result, SUSPECT_AFTER_CRASHES, StoreError};
 
 pub(in crate::store) static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
 const READERS: u32 = 4;
@@ -135,8 +135,10 @@ pub(in crate::store) async fn open(url: &str, purpose: Purpose) -> Result<(Opene
     if lock.is_some() {
         // We hold the lock, so whoever ran these is dead.
         sqlx::query(
-            "UPDATE tasks SET status = 'queued', due_at = created_at WHERE status = 'running' AND status <> 'completed'",
+            "UPDATE tasks SET status = 'queued', due_at = created_at, crashes = crashes + (crashes < $1)
+             WHERE status = 'running' AND status <> 'completed'",
         )
+        .bind(SUSPECT_AFTER_CRASHES)
         .execute(&write)
         .await?;
     }

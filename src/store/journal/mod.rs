@@ -3,7 +3,9 @@
 pub mod broken;
 pub mod effects;
 pub mod inbox;
+pub mod model_waits;
 pub mod queue;
+pub mod reopen;
 pub mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -11,7 +13,7 @@ use std::{sync::Arc, time::Duration};
 use dalsegno_core::{AgentSpec, Event, EventRecord, Signal, TaskStatus, TaskTotals, Time};
 
 use self::writer::Write;
-use super::{Lease, Result, Store, StoreError, TenantStore, ThreadTurn, on_db, parse};
+use super::{Lease, ModelWait, Result, Store, StoreError, TenantStore, ThreadTurn, on_db, parse};
 use crate::cost;
 
 /// The version of the event format that this release writes.
@@ -52,6 +54,8 @@ pub struct Append {
     pub last_unpaid_seq: i64,
     pub turn: Option<ThreadTurn>,
     pub transition: Transition,
+    /// With `Suspend`, if it is for a model.
+    pub awaited: Option<ModelWait>,
     /// Tasks that come into being with these events, or not at all.
     pub children: Vec<NewTask>,
     /// To its parent and children, each with the id of the task that it is for.

@@ -9,6 +9,9 @@ use crate::store::{Result, Store, on_db, sql, time_until};
 /// For the database to recover, and for a node to notice its dead connections and make new ones.
 const TIME_TO_RECONNECT_MS: i64 = 15_000;
 
+/// Any task can be caught in a crash or two. Further ones count only if the task's own worker says so beforehand.
+pub const SUSPECT_AFTER_CRASHES: i64 = 2;
+
 /// The tasks of one agent of one tenant. Workers are shared fairly between queues.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct QueueKey {
@@ -29,19 +32,21 @@ pub struct Lease {
     pub task_id: Arc<str>,
     pub queue: QueueKey,
     pub epoch: i64,
+    /// How many workers have died with the task since its last commit.
+    pub crashes: i64,
 }
 
 impl Lease {
     /// The lease that comes with creating a task.
     pub fn first(task_id: Arc<str>, queue: QueueKey) -> Self {
-        Self { task_id, queue, epoch: 1 }
+        Self { task_id, queue, epoch: 1, crashes: 0 }
     }
 }
 
-type LeaseRow = (String, String, String, i64);
+type LeaseRow = (String, String, String, i64, i64);
 
-fn lease((task_id, tenant, agent, epoch): LeaseRow) -> Lease {
-    Lease { task_id: task_id.into(), queue: QueueKey { tenant: tenant.into(), agent: agent.into() }, epoch }
+fn lease((task_id, tenant, agent, epoch, crashes): LeaseRow) -> Lease {
+    Lease { task_id: task_id.into(), queue: QueueKey { tenant: tenant.into(), agent: agent.into() }, epoch, crashes }
 }
 
 impl Store {
@@ -97,14 +102,16 @@ impl Store {
         }
         let rows: Vec<LeaseRow> = on_db!(&self.write, |pool| {
             sqlx::query_as(sql!(
-                "UPDATE tasks SET status = 'running', epoch = epoch + 1, due_at = " now " + $2
+                "UPDATE tasks SET status = 'running', epoch = epoch + 1, due_at = " now " + $2, awaits = NULL,
+                        crashes = CASE WHEN status = 'running' AND crashes < $4 THEN crashes + 1 ELSE crashes END
                  WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND due_at + 0 <= " now "
                    AND (status <> 'running' OR " uptime " > $2 + $3)
-                 RETURNING id, tenant, agent, epoch"
+                 RETURNING id, tenant, agent, epoch, crashes"
             ))
             .bind(id_rows(task_ids))
             .bind(self.lease_ms())
             .bind(TIME_TO_RECONNECT_MS)
+            .bind(SUSPECT_AFTER_CRASHES)
             .fetch_all(pool)
             .await
         })?;
@@ -133,6 +140,13 @@ impl Store {
             .bind(&held)
             .fetch_all(pool)
             .await
+        })?)
+    }
+
+    pub async fn set_crashes(&self, lease: &Lease, crashes: i64) -> Result<()> {
+        Ok(on_db!(&self.write, |pool| {
+            let update = sqlx::query("UPDATE tasks SET crashes = $3 WHERE id = $1 AND epoch = $2");
+            update.bind(&*lease.task_id).bind(lease.epoch).bind(crashes).execute(pool).await.map(drop)
         })?)
     }
 

@@ -20,7 +20,9 @@ use super::{
     queue::id_rows,
 };
 use crate::cost::{FairSemaphore, LARGE_BYTES, Turn};
-use crate::store::{Append, Connections, Lease, NewTask, Result, StoreError, accounting::usage::add_usage, on_db, sql};
+use crate::store::{
+    Append, Connections, Lease, ModelWait, NewTask, Result, StoreError, accounting::usage::add_usage, on_db, sql,
+};
 
 const QUEUE_LENGTH: usize = 1024;
 /// The rest of a tenant's writes wait outside, so that another's is never behind more than these.
@@ -133,6 +135,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         // An append renews a lease that is half spent.
         const UPDATE: &str = sql!(
             "UPDATE tasks SET seq = CAST(value ->> 4 AS BIGINT), status = value ->> 5, tally = value ->> 6,
+                    awaits = value ->> 9, crashes = 0,
                     updated_at = coalesce(CAST(value ->> 7 AS BIGINT), updated_at),
                     due_at = CASE WHEN value ->> 5 = 'running' AND due_at > " now " + CAST(value ->> 8 AS BIGINT) / 2
                                   THEN due_at ELSE " now " + CAST(value ->> 8 AS BIGINT) END
@@ -320,5 +323,6 @@ fn update_row(append: &Append, lease_length: Option<Duration>) -> impl Serialize
         totals,
         at,
         transition.due_in_ms(lease_length),
+        append.awaited.as_ref().map(ModelWait::column),
     )
 }

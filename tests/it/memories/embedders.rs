@@ -79,7 +79,7 @@ async fn a_job_that_a_crash_cut_short_goes_on_without_a_search() {
     site.execute(&leased_job.replace(", 0 FROM", ", 9000000000000 FROM")).await;
     let user = site.sql("SELECT subject FROM jobs").await.remove(0);
     assert!(server.delete(&format!("/v1/users/{user}")).await.status < 300);
-    assert_eq!(site.sql("SELECT kind FROM jobs").await, [""; 0]);
+    assert_eq!(site.sql("SELECT subject FROM jobs WHERE kind = 'embed'").await, [""; 0]);
 }
 
 #[tokio::test]

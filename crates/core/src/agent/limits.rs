@@ -46,7 +46,7 @@ pub fn micros(amount: f64) -> u64 {
 }
 
 /// When old messages give way to a summary, and how many stay.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ContextPolicy {
     /// Of a request. The model's `context_tokens` applies as well.
@@ -64,7 +64,7 @@ impl Default for ContextPolicy {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MemoryPolicy {
     pub recall_count: usize,
     pub recall_tokens: u64,

@@ -14,7 +14,7 @@ use crate::{
 pub const CALCULATOR: &str = "calculator";
 
 /// All that a task pins of its agent. It is stored, and read back through `upgrade.rs`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self")]
 pub struct AgentSpec {
     #[serde(rename = "agent")]
@@ -89,7 +89,7 @@ impl AgentSpec {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelSpec {
     /// Its name in the config, by which the endpoint is found.
     pub name: String,
@@ -138,7 +138,7 @@ pub enum Api {
 }
 
 /// Millionths of the currency unit, per million tokens.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Price {
     pub input: u64,
     pub cached_input: u64,
@@ -146,7 +146,7 @@ pub struct Price {
     pub output: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
@@ -249,7 +249,7 @@ pub enum Approval {
 }
 
 /// Whom a tool hands its calls to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SubAgent {
     pub agent: String,
     /// How many levels below the first task a child may be.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::Schema;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workflow {
     pub stages: Vec<StageSpec>,
     /// A template, in place of the last stage's result.
@@ -14,7 +14,7 @@ pub struct Workflow {
     pub parameters: Option<Schema>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StageSpec {
     pub id: String,
     /// Every stage that must end first, directly or not. Its templates see these and no others.

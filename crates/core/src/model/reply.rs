@@ -50,6 +50,17 @@ pub struct ModelError {
     pub refused: Option<Refused>,
 }
 
+/// Whom a failure is laid on, going by how other requests to the model fare.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureScope {
+    /// It counts toward `max_attempts`.
+    #[default]
+    Request,
+    /// The model is down or overloaded, so any request would have failed.
+    Model,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refused {
     Image,

@@ -9,16 +9,20 @@ use crate::{Budget, ErrorCode, Event, EventRecord, Failure, Guard, TaskSession, 
 pub struct BudgetState {
     /// Without the time spent waiting.
     running_time: Duration,
+    /// That wait counts, as the pauses between attempts do.
+    waits_for_model: bool,
     overspent: Option<Failure>,
 }
 
 impl BudgetState {
     /// `previous` is the time of the event before.
     pub fn apply(&mut self, EventRecord { at, event, .. }: &EventRecord, previous: Time, calls: &Calls) {
-        if !ends_a_wait(event) {
+        if self.waits_for_model || !ends_a_wait(event) {
             self.running_time += at.since(previous);
         }
+        self.waits_for_model = matches!(event, Event::ModelWaiting { .. });
         match event {
+            Event::TaskRetried { .. } => self.overspent = None,
             Event::GuardTriggered { guard: Guard::Budget, notice, .. } => {
                 self.overspent = Some(Failure::new(ErrorCode::Budget, notice))
             }
@@ -46,6 +50,7 @@ fn ends_a_wait(event: &Event) -> bool {
     match event {
         Event::TaskStarted | Event::TaskResumed | Event::ActionResolved(_) | Event::CancelRequested => true,
         Event::MessageAdded(_) | Event::PermissionsTightened { .. } | Event::ChildEnded(_) => true,
+        Event::TaskRetried { .. } => true,
         Event::ModelStarted(started) => started.attempt == 1,
         Event::ActionRequired { action } => action.child_id.is_some(),
         _ => false,

@@ -41,11 +41,14 @@ impl Lifecycle {
             }
             Event::ActionRequired { action } if action.child_id.is_some() => self.fruitless_resumes = 0,
             Event::ModelCompleted(_)
+            | Event::ModelRetrying { .. }
+            | Event::ModelWaiting { .. }
             | Event::ToolCompleted(_)
             | Event::ActionResolved(_)
             | Event::MessageAdded(_)
             | Event::MessageAnswered(_) => self.fruitless_resumes = 0,
             Event::PermissionsTightened { tools } => self.tightened.clone_from(tools),
+            Event::TaskRetried { .. } => (self.has_ended, self.is_stalled, self.fruitless_resumes) = (false, false, 0),
             Event::CancelRequested => self.is_cancelled = true,
             Event::TaskCompleted(_) => (self.has_ended, self.has_answered) = (true, true),
             Event::TaskFailed(_) | Event::TaskCancelled(_) => self.has_ended = true,

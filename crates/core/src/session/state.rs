@@ -160,7 +160,7 @@ impl TaskSession {
             self.results.apply(event, &self.calls, &self.spec);
             self.unasked.apply(event, &self.calls, &self.agent);
             self.messages.apply(event);
-            self.progress.apply(event);
+            self.progress.apply(event, &self.agent);
             self.calls.apply(record, &self.agent, self.budget.running_time());
             match event {
                 Event::ToolCompleted(_) if self.agent.workflow.is_none() && self.calls.are_done() => self.close_step(),

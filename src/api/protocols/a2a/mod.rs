@@ -151,6 +151,7 @@ impl Endpoint {
         &self,
         SendMessageRequest { message, configuration, .. }: SendMessageRequest,
     ) -> Result<TaskRun, RpcError> {
+        let is_hurried = configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
         if configuration.is_some_and(|it| it.task_push_notification_config.is_some()) {
             return Err(A2AError::push_notification_not_supported().into());
         }
@@ -184,6 +185,7 @@ impl Endpoint {
             Some(_) => _ = spec.metadata.insert(translate::CONTEXT_LABEL.into(), context.into()),
             None => spec.thread_id = Some(context),
         }
+        spec.outage_seconds = is_hurried.then_some(TaskSpec::OUTAGE_SECONDS);
         Ok(self.client.start(spec, Vec::new(), Some(idempotency)).await?)
     }
 

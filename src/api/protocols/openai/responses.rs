@@ -78,7 +78,9 @@ pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Resu
     let mut run = match client.go_on(&transcript, &spec).await? {
         Some(run) => run,
         None => {
-            let spec = after(&client, previous.as_deref(), TaskSpec { echo: echo.clone(), ..spec }).await?;
+            let outage_seconds = (is_background == Some(true)).then_some(TaskSpec::OUTAGE_SECONDS);
+            let spec =
+                after(&client, previous.as_deref(), TaskSpec { echo: echo.clone(), outage_seconds, ..spec }).await?;
             identity.start(&client, transcript.into_spec("input", spec)?, functions).await?
         }
     };

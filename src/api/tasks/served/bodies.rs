@@ -65,6 +65,8 @@ served! {
             untrusted: bool,
             /// As the request gave it. The agent's own budget applies as well.
             budget: Budget,
+            /// How long it waits for a model that is down. The default is an hour.
+            outage_seconds: Option<u32>,
             #[schema(value_type = Option<Object>)]
             output_schema: Option<Schema>,
             /// What the caller adds to the agent's instructions.

@@ -37,6 +37,9 @@ enum ServedEvent {
     /// The task comes from a backup, so it may have got further than its journal says.
     #[serde(rename = "task.restored")]
     TaskRestored,
+    /// The task had failed, and goes on from there.
+    #[serde(rename = "task.retried")]
+    TaskRetried,
     /// These tools are now held more strictly than the task's version of its agent says.
     #[serde(rename = "permissions.tightened")]
     PermissionsTightened { tools: Vec<Permission> },
@@ -60,6 +63,9 @@ enum ServedEvent {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         fallback: Option<String>,
     },
+    /// The model is down, so the task gives up its worker until it is back. It fails if that is not so by `until`.
+    #[serde(rename = "model.waiting")]
+    ModelWaiting { step: u32, model: String, error: Failure, until: Time },
     /// A cancel, the budget or a shutdown broke the call off. Providers still charge, so `usage` is an estimate.
     #[serde(rename = "model.interrupted")]
     ModelInterrupted { step: u32, model: String, usage: StepUsage, duration_ms: u64 },
@@ -153,12 +159,14 @@ impl From<Event> for ServedEvent {
             Event::TaskStarted => Self::TaskStarted,
             Event::TaskResumed => Self::TaskResumed,
             Event::TaskRestored => Self::TaskRestored,
+            Event::TaskRetried { .. } => Self::TaskRetried,
             Event::PermissionsTightened { tools } => Self::PermissionsTightened { tools },
             Event::ModelLoading { model, progress } => Self::ModelLoading { model, progress },
             Event::ModelStarted(started) => Self::ModelStarted(started.into()),
             Event::ModelRetrying { step, attempt, model, error, delay_ms, fallback, .. } => {
                 Self::ModelRetrying { step, attempt, model, error, delay_ms, fallback }
             }
+            Event::ModelWaiting { step, model, error, until } => Self::ModelWaiting { step, model, error, until },
             Event::ModelInterrupted { step, model, usage, duration_ms } => {
                 Self::ModelInterrupted { step, model, usage, duration_ms }
             }

@@ -31,12 +31,15 @@ export async function followEvents(taskId, after, signal, onEvents) {
       const url = withQuery(path`/v1/tasks/${taskId}/events`, { include: "thinking", after });
       const response = await request(url, { signal });
       if (response.status === 204) return;
+      let hasEnded = false;
       for await (const events of batches(response)) {
         if (signal.aborted) return;
         after = events.findLast((event) => event.seq)?.seq ?? after;
         onEvents(events);
-        if (events.some(endsTask)) return;
+        hasEnded = events.length ? events.slice(-1).some(endsTask) : hasEnded;
       }
+      // A failure is followed by more if the task was retried, so only the end of the stream tells.
+      if (hasEnded) return;
     } catch (error) {
       if (error instanceof ApiError && !error.isTransient) throw error;
     }

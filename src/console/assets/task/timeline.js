@@ -42,6 +42,10 @@ function describe(event) {
       const title = event.fallback ? `Fell back to ${event.fallback}` : `Retry after ${duration(event.delay_ms)}`;
       return [title, `${event.model}: ${event.error.message}`, "notice"];
     }
+    case "model.waiting":
+      return [`Waiting for ${event.model}`, event.error.message, "notice"];
+    case "task.retried":
+      return ["Retried", "", "notice"];
     case "tool.retrying":
       return [`Retry of ${event.tool}`, event.reason, "notice"];
     case "memory.recalled":

@@ -115,6 +115,10 @@ impl TaskSession {
         self.calls.iter().filter_map(|open| open.child.as_ref())
     }
 
+    pub fn has_children(&self) -> bool {
+        self.children().next().is_some()
+    }
+
     /// `None` while other children hold all that is left of the budget.
     pub(super) fn child_request(&self, open: &OpenCall) -> Option<Command> {
         let SubAgent { agent, output_schema, .. } = self.sub_agent(open)?.clone();
@@ -145,6 +149,7 @@ impl TaskSession {
             files_notice: files_notice.clone(),
             untrusted: self.trust.is_tainted(),
             budget,
+            outage_seconds: self.spec.outage_seconds,
             trace_context: trace_context.clone(),
             ..TaskSpec::default().with_output_schema(output_schema)
         };

@@ -70,6 +70,10 @@ impl Context {
             }
             // Its own trace still shows what was sent, so a refused input goes only when the conversation is handed on.
             Event::TaskFailed(ending) => self.refused = ending.error.as_ref().and_then(|error| error.left_out),
+            Event::TaskRetried { notice, .. } => {
+                self.refused = None;
+                notice.iter().for_each(|notice| self.add_work(Message::Notice(notice.clone())));
+            }
             _ => {}
         }
     }

@@ -84,9 +84,12 @@ impl StageRun {
                     if matches!(step, Some((_, Mishap::Overflow)))
                         && !std::mem::replace(&mut has_overflowed[done], true)
                     {
-                        self.record(
-                            self.session.model_failed(&ask, ModelError::new(ModelErrorKind::ContextOverflow, "")),
-                        );
+                        self.record(self.session.model_failed(
+                            &ask,
+                            ModelError::new(ModelErrorKind::ContextOverflow, ""),
+                            Default::default(),
+                            Time(0),
+                        ));
                     } else {
                         self.reply(&ask, step);
                     }

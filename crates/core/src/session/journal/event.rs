@@ -8,9 +8,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Action, Budget, Call, ChildEnded, ContextCompacted, Envelope, Failure, Guard, LoadingProgress, MemoryRecalled,
-    MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution, ResultSummarised, ResultView, Route,
-    Steering, StepUsage, TaskSpec, TaskStatus, Time,
+    Action, Budget, Call, ChildEnded, ContextCompacted, Envelope, Failure, FailureScope, Guard, LoadingProgress,
+    MemoryRecalled, MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution, ResultSummarised,
+    ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
     json::{self, is_default},
     workflow::{StageCalled, StageStatus},
 };
@@ -39,6 +39,14 @@ pub enum Event {
     /// The task comes from a backup, so it may have got further than its journal says.
     #[serde(rename = "task.restored")]
     TaskRestored,
+    /// The task had failed, and goes on from there. `notice` is what the model is told of that, if anything.
+    #[serde(rename = "task.retried")]
+    TaskRetried {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        notice: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        extra_steps: u32,
+    },
     /// These tools are now held more strictly than the task's version of its agent says.
     #[serde(rename = "permissions.tightened")]
     PermissionsTightened { tools: Vec<Permission> },
@@ -61,7 +69,12 @@ pub enum Event {
         /// Set if the next attempt goes to another model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         fallback: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        scope: FailureScope,
     },
+    /// The model is down, so the task gives up its worker until it is back. It fails if that is not so by `until`.
+    #[serde(rename = "model.waiting")]
+    ModelWaiting { step: u32, model: String, error: Failure, until: Time },
     /// A cancel, the budget or a shutdown broke the call off. Providers still charge, so `usage` is an estimate.
     #[serde(rename = "model.interrupted")]
     ModelInterrupted { step: u32, model: String, usage: StepUsage, duration_ms: u64 },
@@ -142,10 +155,12 @@ impl Event {
             Self::TaskStarted => "task.started",
             Self::TaskResumed => "task.resumed",
             Self::TaskRestored => "task.restored",
+            Self::TaskRetried { .. } => "task.retried",
             Self::PermissionsTightened { .. } => "permissions.tightened",
             Self::ModelLoading { .. } => "model.loading",
             Self::ModelStarted(_) => "model.started",
             Self::ModelRetrying { .. } => "model.retrying",
+            Self::ModelWaiting { .. } => "model.waiting",
             Self::ModelInterrupted { .. } => "model.interrupted",
             Self::ModelCompleted(_) => "model.completed",
             Self::ToolStarted { .. } => "tool.started",
@@ -203,7 +218,7 @@ impl Event {
         (aux.usage.tokens.total() > 0).then_some((&aux.model, &aux.usage, aux.duration_ms))
     }
 
-    /// For the last event of a task, how it ended.
+    /// For an event that ends a task, how it ended. Only `task.retried` can follow one.
     pub fn ending(&self) -> Option<(TaskStatus, &Ending)> {
         match self {
             Self::TaskCompleted(ending) => Some((TaskStatus::Completed, ending)),

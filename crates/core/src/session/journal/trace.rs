@@ -177,6 +177,8 @@ pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
             match event {
                 Event::StageCalled(called) if called.stage == stage.id => {
                     let StageCalled { index, attempt, call, .. } = StageCalled::clone(called);
+                    // A stage that has failed calls again only in a retry of the task.
+                    (stage.status, stage.error) = (StageStatus::Running, None);
                     stage.calls.push(StageCall { index, attempt, call, result: None });
                 }
                 Event::ToolCompleted(done) => {
@@ -185,6 +187,9 @@ pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
                 }
                 Event::StageCompleted { stage: id, status, error } if *id == stage.id => {
                     (stage.status, stage.error) = (*status, error.clone());
+                }
+                Event::TaskRetried { .. } if stage.status == StageStatus::Stopped => {
+                    stage.status = StageStatus::Running
                 }
                 _ if event.ending().is_some() && stage.status == StageStatus::Running => {
                     stage.status = StageStatus::Stopped;

@@ -27,6 +27,8 @@ impl LoopGuard {
             Event::GuardTriggered { guard, notice, .. } if guard.is_loop() => {
                 (self.must_answer, self.pending_notice) = (true, Some(notice.clone()));
             }
+            // What it has seen stays, so that it still stops a write from being repeated.
+            Event::TaskRetried { .. } => (self.must_answer, self.has_ignored_forced_answer) = (false, false),
             _ => {}
         }
     }

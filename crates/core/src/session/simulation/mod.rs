@@ -149,7 +149,7 @@ impl World {
             1 | 2 => {
                 let kind = [ModelErrorKind::Unavailable, ModelErrorKind::ContextOverflow, ModelErrorKind::Rejected];
                 let error = ModelError::new(kind[self.chance.usize(..4) % 3], "no");
-                return self.commit(self.session.model_failed(ask, error));
+                return self.commit(self.session.model_failed(ask, error, Default::default(), self.now));
             }
             3 => Reply { tokens, ..Reply::default() },
             4..10 => Reply { content: "done".into(), tokens, ..Reply::default() },

@@ -1,5 +1,6 @@
 //! The model's half of a step: when to ask, and what to make of its reply.
 
+mod outage;
 mod route;
 mod state;
 

@@ -5,7 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Event, Failure, ModelError, ModelErrorKind, ModelRequest, ModelSpec, StopReason, TaskSession, json};
+use crate::{
+    Event, Failure, FailureScope, ModelError, ModelErrorKind, ModelRequest, ModelSpec, StopReason, TaskSession, Time,
+    json,
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
@@ -56,9 +59,9 @@ impl TaskSession {
     }
 
     /// One that failed earlier in the task comes last, so that an outage is paid for only once.
-    fn best_model(&self, passing_over: Option<&str>) -> Option<&ModelSpec> {
-        let is_left =
-            |name: &String| !self.steps.current.given_up.contains(name) && Some(name.as_str()) != passing_over;
+    pub(super) fn best_model(&self, passing_over: Option<&str>) -> Option<&ModelSpec> {
+        let is_given_up = |name: &String| self.steps.current.given_up.iter().any(|(model, _)| model == name);
+        let is_left = |name: &String| !is_given_up(name) && Some(name.as_str()) != passing_over;
         self.ranked()
             .filter(|model| is_left(&model.name))
             .min_by_key(|model| self.steps.failed_models.contains(&model.name))
@@ -70,12 +73,15 @@ impl TaskSession {
         (name.clone(), if is_first_choice { self.occasion() } else { Route::Fallback })
     }
 
-    pub fn model_failed(&self, ask: &ModelRequest, error: ModelError) -> Event {
+    pub fn model_failed(&self, ask: &ModelRequest, error: ModelError, scope: FailureScope, at: Time) -> Event {
         let mut failure = Failure::new(error.kind.code(), format!("model `{}`: {}", ask.model, error.message));
         let next = self.best_model(Some(&ask.model));
         let (attempts, asked_to_wait) = (self.steps.current.failures + 1, error.retry_after.unwrap_or_default());
+        let has_attempts_left = self.steps.current.own_failures + 1 < self.agent.model_named(&ask.model).max_attempts;
+        let time_left = self.outage_deadline(at).since(at);
         let is_worth_retrying = error.kind.is_transient()
-            && attempts < self.agent.model_named(&ask.model).max_attempts
+            && (scope == FailureScope::Model || has_attempts_left)
+            && asked_to_wait < time_left
             && (next.is_none() || attempts < ATTEMPTS_BEFORE_FALLBACK && asked_to_wait <= WAIT_BEFORE_FALLBACK);
         // Only the operator can mend these, and a fallback would hide them until it ran dry too.
         let needs_operator = matches!(error.kind, ModelErrorKind::Unauthorized | ModelErrorKind::NoCredit);
@@ -91,7 +97,15 @@ impl TaskSession {
         let is_rate_limit = error.kind == ModelErrorKind::RateLimited;
         let (delay, fallback) = match next {
             _ if may_shrink => (Duration::ZERO, None),
-            None if is_worth_retrying && is_rate_limit => (self.rate_limit_delay(error.retry_after), None),
+            None if is_worth_retrying => {
+                let delay = if is_rate_limit {
+                    self.rate_limit_delay(error.retry_after)
+                } else {
+                    self.retry_delay(asked_to_wait)
+                };
+                // Any of its models may be the first to come back.
+                (delay, self.recovering_models().next().filter(|_| scope == FailureScope::Model).cloned())
+            }
             _ if is_worth_retrying => (self.retry_delay(asked_to_wait), None),
             Some(next) if !needs_operator => (Duration::ZERO, Some(next.name.clone())),
             _ if let Some(left_out) = self.context.dispensable(error.refused) => {
@@ -104,8 +118,9 @@ impl TaskSession {
                 return self.failure(StopReason::ModelError, failure);
             }
         };
-        let (step, attempt, model, delay_ms) = (ask.step, ask.attempt, ask.model.clone(), delay.as_millis() as u64);
-        Event::ModelRetrying { step, attempt, model, error: failure, delay_ms, fallback }
+        let (step, attempt, model, delay_ms) =
+            (ask.step, ask.attempt, ask.model.clone(), delay.min(time_left).as_millis() as u64);
+        Event::ModelRetrying { step, attempt, model, error: failure, delay_ms, fallback, scope }
     }
 
     fn rate_limit_delay(&self, asked_to_wait: Option<Duration>) -> Duration {

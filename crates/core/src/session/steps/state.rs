@@ -1,8 +1,8 @@
 //! How the requests to the model have gone.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use crate::{ErrorCode, Event, EventRecord, FinishReason, Time};
+use crate::{ErrorCode, Event, EventRecord, FailureScope, FinishReason, Time};
 
 #[derive(Default)]
 pub struct Steps {
@@ -11,7 +11,7 @@ pub struct Steps {
     pub(super) extra: u32,
     /// Whether every call of the latest step succeeded.
     pub(super) went_well: bool,
-    pub(super) failed_models: Vec<String>,
+    pub(super) failed_models: BTreeSet<String>,
     has_recalled: bool,
 }
 
@@ -20,7 +20,12 @@ pub(super) struct CurrentStep {
     pub attempts: u32,
     /// Of the model that is being tried now.
     pub failures: u32,
-    pub given_up: Vec<String>,
+    /// Those of them that were laid on the request.
+    pub own_failures: u32,
+    /// Each model that was left for another, with the reason.
+    pub given_up: Vec<(String, ErrorCode)>,
+    /// When a model first failed it in a way that may pass.
+    pub troubled_since: Option<Time>,
     /// How many requests were too long, and whether the context has yet to shrink after the last.
     pub overflows: u32,
     has_overflowed: bool,
@@ -35,20 +40,29 @@ impl Steps {
         let step = &mut self.current;
         match event {
             Event::ModelStarted(started) => (step.attempts, step.due) = (started.attempt, *at),
-            Event::ModelRetrying { model, error, delay_ms, fallback, .. } => {
+            Event::ModelWaiting { .. } => _ = step.troubled_since.get_or_insert(*at),
+            Event::TaskRetried { extra_steps, .. } => {
+                self.extra += extra_steps;
+                self.failed_models.clear();
+                *step = CurrentStep { attempts: step.attempts, ..CurrentStep::default() };
+            }
+            Event::ModelRetrying { model, error, delay_ms, fallback, scope, .. } => {
                 step.failures += 1;
+                step.own_failures += u32::from(*scope == FailureScope::Request);
+                step.troubled_since = step.troubled_since.or(error.code.is_from_outage().then_some(*at));
                 step.due = *at + Duration::from_millis(*delay_ms);
-                if fallback.is_some() {
-                    step.failures = 0;
-                    step.given_up.push(model.clone());
-                    self.failed_models.push(model.clone());
+                if let Some(fallback) = fallback {
+                    (step.failures, step.own_failures) = (0, 0);
+                    step.given_up.retain(|(given_up, _)| given_up != fallback);
+                    step.given_up.push((model.clone(), error.code.clone()));
+                    self.failed_models.insert(model.clone());
                 } else if error.code == ErrorCode::ContextOverflow {
                     step.overflows += 1;
                     step.has_overflowed = true;
                 }
             }
             Event::ModelCompleted(reply) => {
-                self.failed_models.retain(|model| *model != reply.model);
+                self.failed_models.remove(&reply.model);
                 self.went_well = false;
                 let said = reply.tool_calls.is_empty().then(|| (reply.content.clone(), reply.finish));
                 let refused_in_a_row = if said.is_some() { step.refused_in_a_row } else { 0 };

@@ -34,6 +34,7 @@ impl TaskSession {
                 record.event,
                 Event::CancelRequested
                     | Event::TaskRestored
+                    | Event::TaskFailed(_)
                     | Event::PermissionsTightened { .. }
                     | Event::GuardTriggered { guard: Guard::Budget | Guard::SpendLimit, .. }
             );

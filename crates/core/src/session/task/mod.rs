@@ -4,6 +4,7 @@ pub mod files;
 pub mod fork;
 pub mod recorded;
 pub mod request;
+mod retry;
 pub mod spec;
 pub mod thread;
 pub mod today;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::{AgentSpec, Input, Schema, TaskSpec, json, prompt::OUTPUT_INSTRUCTIONS, time_zone_named};
 
 pub const MAX_LABEL_CHARS: usize = 256;
+const MAX_OUTAGE_SECONDS: u32 = 7 * 86_400;
 const MAX_METADATA_ENTRIES: usize = 32;
 const MAX_METADATA_NAME_CHARS: usize = 64;
 const MAX_METADATA_VALUE_CHARS: usize = 512;
@@ -73,6 +74,9 @@ impl TaskSpec {
         self.user.iter().try_for_each(|user| check_label("user", user, MAX_LABEL_CHARS))?;
         self.thread_id.iter().try_for_each(|id| check_label("thread_id", id, MAX_LABEL_CHARS))?;
         self.time_zone.iter().try_for_each(|name| time_zone_named(name).map(drop))?;
+        if self.outage_seconds > Some(MAX_OUTAGE_SECONDS) {
+            return Err(ValidationError::new("outage_seconds", format!("may be {MAX_OUTAGE_SECONDS} at most")));
+        }
         check_metadata(&self.metadata)?;
         agent.check_budget(&self.budget).map_err(|problem| ValidationError::new("budget", problem))
     }

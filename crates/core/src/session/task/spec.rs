@@ -71,6 +71,9 @@ pub struct TaskSpec {
     /// As the request gave it. The agent's own budget applies as well.
     #[serde(default, skip_serializing_if = "is_default")]
     pub budget: Budget,
+    /// How long it waits for a model that is down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outage_seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Schema>,
     /// What the system prompt says before that schema.
@@ -94,6 +97,10 @@ pub struct TaskSpec {
 }
 
 impl TaskSpec {
+    pub const OUTAGE_SECONDS: u32 = 3600;
+    /// For a task whose caller holds a connection open meanwhile.
+    pub const OUTAGE_SECONDS_IF_AWAITED: u32 = 60;
+
     /// The agent's system prompt with what this task adds to it, if anything.
     pub(crate) fn system_prompt(&self, agents: &str) -> Option<String> {
         let own = (!self.instructions.is_empty()).then(|| format!("\n\n{}\n", self.instructions));

@@ -22,10 +22,12 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 impl StageSpec {
     /// When the item's next attempt may begin. `None` if it has had its last.
     fn due(&self, item: &StageItem) -> Option<Time> {
+        let attempts = item.attempts.saturating_sub(item.earlier_attempts);
         match &item.failure {
-            None => (item.attempts == 0).then_some(Time::default()),
-            Some(failure) => (failure.may_retry && item.attempts <= self.retries)
-                .then(|| failure.at + FIRST_RETRY.saturating_mul(1 << (item.attempts - 1).min(16)).min(SLOWEST_RETRY)),
+            None => (attempts == 0).then_some(Time::default()),
+            Some(failure) => (failure.may_retry && attempts <= self.retries).then(|| {
+                failure.at + FIRST_RETRY.saturating_mul(1 << attempts.saturating_sub(1).min(16)).min(SLOWEST_RETRY)
+            }),
         }
     }
 

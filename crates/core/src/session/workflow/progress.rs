@@ -7,7 +7,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
-    Call, Event, Failure, RawJson, ResultStatus, TaskSpec, Time, ToolCompleted,
+    AgentSpec, Call, ErrorCode, Event, Failure, RawJson, ResultStatus, StageSpec, TaskSpec, Time, ToolCompleted,
     template::{self, Variables},
     text::lazy::lazy,
 };
@@ -57,6 +57,8 @@ pub(crate) struct StageItem {
     /// From `for_each`.
     pub value: Option<RawJson>,
     pub attempts: u32,
+    /// Those of them that came before the task was last retried.
+    pub earlier_attempts: u32,
     pub is_open: bool,
     pub failure: Option<StageError>,
     result: RawJson,
@@ -67,6 +69,8 @@ pub(crate) struct StageError {
     pub at: Time,
     /// Only if it is certain that the attempt had no effect.
     pub may_retry: bool,
+    /// The same for a retry of the whole task, which also takes up what was stopped with it.
+    may_retry_with_task: bool,
 }
 
 impl StageRun {
@@ -106,8 +110,9 @@ impl WorkflowProgress {
         template::table(always.into_iter().chain(item))
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    pub fn apply(&mut self, event: &Event, agent: &AgentSpec) {
         match event {
+            Event::TaskRetried { .. } => agent.workflow.iter().flat_map(|it| &it.stages).for_each(|it| self.reopen(it)),
             Event::StageStarted { stage, items } => self.on_stage_started(stage, items.as_deref()),
             Event::StageCalled(called) => self.on_stage_called(called),
             Event::StageCompleted { stage, status, error } => self.on_stage_completed(stage, *status, error.clone()),
@@ -138,7 +143,8 @@ impl WorkflowProgress {
             None => item.result = envelope.result.clone(),
             Some(error) => {
                 let may_retry = envelope.status == ResultStatus::Error && !error.code.is_final();
-                item.failure = Some(StageError { error, at: envelope.at, may_retry });
+                let may_retry_with_task = envelope.status == ResultStatus::Error && error.code != ErrorCode::Denied;
+                item.failure = Some(StageError { error, at: envelope.at, may_retry, may_retry_with_task });
             }
         }
     }
@@ -149,6 +155,19 @@ impl WorkflowProgress {
             [("status", template::data(&status)), ("result", lazy(&run.result())), ("error", template::data(&error))];
         run.shown = template::table(shown.into_iter());
         (run.status, run.error) = (status, error);
+    }
+
+    /// A failure that was tolerated stays, since later stages have gone by it.
+    fn reopen(&mut self, stage: &StageSpec) {
+        let Some(run) = self.runs.get_mut(&stage.id).filter(|run| !run.items.is_empty()) else { return };
+        if run.status == StageStatus::Running || run.status == StageStatus::Failed && !stage.tolerate_failure {
+            (run.status, run.error) = (StageStatus::Running, None);
+            for item in
+                run.items.iter_mut().filter(|item| item.failure.as_ref().is_some_and(|it| it.may_retry_with_task))
+            {
+                (item.failure, item.earlier_attempts) = (None, item.attempts);
+            }
+        }
     }
 
     fn item(&mut self, stage: &str, index: usize) -> Option<&mut StageItem> {
