@@ -65,6 +65,12 @@ BEGIN
     END LOOP;
 END $$;
 
-SELECT count(pgmq.send(ensure_queue(lane), jsonb_build_object('task', id), to_timestamp(due_at / 1000.0)))
-FROM (SELECT * FROM tasks WHERE due_at IS NOT NULL ORDER BY due_at) AS unfinished;
+DO $$
+DECLARE
+    task RECORD;
+BEGIN
+    FOR task IN SELECT id, lane, due_at FROM tasks WHERE due_at IS NOT NULL ORDER BY due_at LOOP
+        PERFORM pgmq.send(ensure_queue(task.lane), jsonb_build_object('task', task.id), to_timestamp(task.due_at / 1000.0));
+    END LOOP;
+END $$;
 SELECT pgmq.drop_queue('dalsegno_tasks');
