@@ -134,6 +134,15 @@ fn what_is_left_out_and_could_be_data_is_noted() {
 }
 
 #[test]
+fn a_total_beside_another_tables_row_and_a_lone_point_between_tabs_are_doubted() {
+    let file = |last| format!("fruit,sold,,city,rent\npear,1,,Oslo,10\nplum,2,,Rome,25\nTotal,3,,{last}\n");
+    assert_eq!(ask(&file("Total,35"), "SELECT sum(rent) FROM data").unwrap()["rows"], json!([[35]]));
+    assert!(ask(&file("Bern,7"), "SELECT sum(rent) FROM data").unwrap_err().message.contains("two tables"));
+    let error = ask("city\trent\nOslo\t1.234\n", "SELECT sum(rent) FROM data").unwrap_err();
+    assert!(error.message.contains("group thousands"));
+}
+
+#[test]
 fn a_total_is_not_counted_twice() {
     let grouped = |[east, west, all]: [&str; 3]| {
         format!("region,item,n\nEast,cup,10\nEast,pot,20\n{east},30\nWest,cup,5\nWest,pot,2\n{west},7\n{all},37\n")

@@ -66,6 +66,13 @@ pub fn take(rows: &mut Vec<Row>) -> Totals {
         };
         format!("{row} looks like a total, {why}. It may be data.")
     });
+    let gaps: Vec<_> = (0..marks.len()).filter(|&at| rows.iter().all(|row| !row.cell(at).is_filled())).collect();
+    let doubt = doubt.or_else(|| {
+        let (row, _) = judged().find(|&(row, verdict)| is_total(verdict) && has_data_beside(row, &gaps))?;
+        Some(format!(
+            "{row} is a total on one side of an empty column, and data on the other. These may be two tables."
+        ))
+    });
     let note = note(&Vec::from_iter(judged().filter(|&(_, verdict)| is_total(verdict)).map(|(row, _)| row)));
     let mut verdicts = verdicts.into_iter();
     rows.retain(|_| !verdicts.next().is_some_and(is_total));
@@ -74,6 +81,19 @@ pub fn take(rows: &mut Vec<Row>) -> Totals {
 
 pub fn is_plainly_labelled(row: &Row) -> bool {
     says(row, &PLAIN)
+}
+
+/// Whether a part of the row, between columns that are empty throughout, has a label that is no total's.
+fn has_data_beside(row: &Row, gaps: &[usize]) -> bool {
+    let cells = Vec::from_iter(row.cells.iter().enumerate());
+    let is_label = |cell: &Cell| !cell.is_missing() && !header::is_number(cell);
+    let is_data = |part: &&[(usize, &Cell)]| {
+        let labels = || part.iter().filter(|(_, cell)| is_label(cell)).filter_map(|(_, cell)| cell.as_text());
+        labels().next().is_some() && !labels().any(|label| MENTION.is_match(label))
+    };
+    let parts: Vec<_> =
+        cells.split(|(at, _)| gaps.contains(at)).filter(|part| part.iter().any(|it| it.1.is_filled())).collect();
+    parts.len() > 1 && parts.iter().any(is_data)
 }
 
 fn note(totals: &[&Row]) -> Option<String> {

@@ -76,7 +76,7 @@ pub fn read(names: impl Iterator<Item = (usize, String)>, rows: &[Row], separato
     }
     for (position, entry) in undecided {
         let kind = &mut columns[position].kind;
-        match (mark_of_file(&marks, separator, entry.cell), &mut *kind) {
+        match (mark_of_file(&marks, separator), &mut *kind) {
             (Some(decided), ColumnKind::Number { mark, .. }) => *mark = decided,
             _ => *kind = entry.doubt("whose mark may be a decimal mark or group thousands"),
         }
@@ -85,12 +85,11 @@ pub fn read(names: impl Iterator<Item = (usize, String)>, rows: &[Row], separato
 }
 
 /// For a column with only the likes of 1,234: goes by the marks that other columns show, and by the separator.
-fn mark_of_file(shown: &[Mark], separator: Option<char>, example: &Cell) -> Option<Mark> {
+fn mark_of_file(shown: &[Mark], separator: Option<char>) -> Option<Mark> {
     match (shown, separator) {
         ([] | [Mark::Point], Some(',') | None) => Some(Mark::Point),
         (_, Some(',')) => None,
         ([mark], _) => Some(*mark),
-        ([], Some('\t' | '|')) if !example.to_string().contains(',') => Some(Mark::Point),
         _ => None,
     }
 }
