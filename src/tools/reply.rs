@@ -1,6 +1,6 @@
 //! From the text of a reply to a result, without changing a digit.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use dalsegno_core::json;
 use regex::{Captures, Regex};
@@ -17,11 +17,15 @@ pub fn read(text: String) -> Value {
     if serde_json::from_str::<IgnoredAny>(&text).is_err() {
         return text.into();
     }
-    let quoted = STRING_OR_NUMBER.replace_all(&text, |found: &Captures| match &found[0] {
+    serde_json::from_str(&json::text_with_whole_characters(&with_exact_numbers(&text))).unwrap_or_else(|_| text.into())
+}
+
+/// Puts quotes round each number that the parser would round.
+pub fn with_exact_numbers(json: &str) -> Cow<'_, str> {
+    STRING_OR_NUMBER.replace_all(json, |found: &Captures| match &found[0] {
         token if token.starts_with('"') || survives_parsing(token) => token.to_owned(),
         number => format!("\"{number}\""),
-    });
-    serde_json::from_str(&json::text_with_whole_characters(&quoted)).unwrap_or_else(|_| text.into())
+    })
 }
 
 fn survives_parsing(number: &str) -> bool {

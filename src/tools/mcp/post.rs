@@ -8,7 +8,7 @@ use std::io::{
     ErrorKind::{ConnectionAborted, FileTooLarge},
 };
 
-use dalsegno_core::{CallError, ToolError, json};
+use dalsegno_core::{CallError, ToolError};
 use futures_util::{StreamExt, TryStream};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::{
@@ -56,7 +56,7 @@ pub(super) async fn call(request: RequestBuilder, id: RequestId, has_session: bo
         Err(error) if error.is::<LengthLimitError>() => return Err(Miss::TooLarge),
         Err(_) => return Err(Miss::unknown(verdict::LOST)),
     };
-    match serde_json::from_slice::<ServerJsonRpcMessage>(&json::with_whole_characters(&body)) {
+    match serde_json::from_str::<ServerJsonRpcMessage>(&verdict::parsable(&body)) {
         Ok(JsonRpcMessage::Response(reply)) if status.is_success() && reply.id == id => {
             Ok(Posted::Json(JsonRpcMessage::Response(reply), None))
         }
@@ -92,7 +92,7 @@ type Event = <BoxedSseResponse as TryStream>::Ok;
 
 fn for_rmcp(Sse { event, data, id, retry }: Sse) -> Event {
     let mut theirs = Event::default();
-    let data = data.map(|data| json::text_with_whole_characters(&data).into_owned());
+    let data = data.map(|data| verdict::parsable(data.as_bytes()));
     (theirs.event, theirs.data, theirs.id, theirs.retry) = (event, data, id, retry);
     theirs
 }

@@ -13,7 +13,6 @@ use std::{
 };
 
 use bytes::Bytes;
-use dalsegno_core::json;
 use futures_util::{StreamExt, stream::BoxStream};
 use rmcp::{RoleClient, transport::async_rw::AsyncRwTransport};
 use tokio::{
@@ -27,7 +26,7 @@ use tokio_util::{
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-use super::MAX_REPLY_BYTES;
+use super::{MAX_REPLY_BYTES, verdict};
 use crate::config::{Expanded, Scrubber};
 
 const INHERITED: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
@@ -123,7 +122,7 @@ async fn keep_tail(mut stderr: ChildStderr, tail: watch::Sender<Vec<u8>>) {
 fn lines(stdout: ChildStdout, has_endless_line: Arc<AtomicBool>) -> Lines {
     let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_LINE_BYTES);
     let lines = FramedRead::new(stdout, codec).map(move |line| match line {
-        Ok(line) => Ok([&json::with_whole_characters(&line)[..], b"\n"].concat().into()),
+        Ok(line) => Ok((verdict::parsable(&line) + "\n").into()),
         Err(AnyDelimiterCodecError::Io(error)) => Err(error),
         Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
             has_endless_line.store(true, Ordering::Relaxed);

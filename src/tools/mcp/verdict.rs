@@ -99,6 +99,12 @@ fn names_no_tool(message: &str) -> bool {
     )
 }
 
+/// A message as rmcp can parse it without loss. Only a result's numbers are quoted, since a schema needs its own.
+pub(super) fn parsable(message: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&json::with_whole_characters(message)).into_owned();
+    if text.contains(r#""structuredContent""#) { reply::with_exact_numbers(&text).into_owned() } else { text }
+}
+
 pub(super) fn of_result(result: CallToolResult) -> Result<Value, ToolError> {
     if result.is_error != Some(true) {
         return Ok(content(result));
@@ -177,5 +183,19 @@ fn binary(block: &ContentBlock) -> Option<&str> {
             _ => None,
         },
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_number_keeps_its_digits_in_a_result_and_its_type_in_a_schema() {
+        let result = br#"{"content": [], "structuredContent": {"id": 123456789012345678901, "n": 7}}"#;
+        let result = of_result(serde_json::from_str(&parsable(result)).unwrap());
+        assert_eq!(result, Ok(json!({ "id": "123456789012345678901", "n": 7 })));
+        let schema = r#"{"maximum": 18446744073709552000}"#;
+        assert_eq!(parsable(schema.as_bytes()), schema);
     }
 }
