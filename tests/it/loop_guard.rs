@@ -72,3 +72,12 @@ async fn a_poll_runs_for_as_long_as_it_brings_news() {
     let (_, task) = server.run("go").await;
     assert_eq!([&task["stop_reason"], &task["usage"]["steps"]], [&json!("answered"), &json!(6)]);
 }
+
+#[tokio::test]
+async fn a_write_that_stands_twice_in_one_step_runs_once_unless_it_is_repeatable() {
+    let step = calls([1, 2, 1].map(|n| ("pay", json!({ "n": n }))));
+    for (config, last) in [("", "error loop"), ("tools.pay.repeatable = true", "ok")] {
+        let (_mock, server) = start(config, one_step(step.clone())).await;
+        assert_eq!(server.outcomes(&server.run("go").await.0, 1).await, ["ok", "ok", last]);
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{CallState, OpenCall, interruption::superseded};
 use crate::{
     ActionType, Advice, Approval, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession, ToolError,
-    ToolSpec, session::links::FETCH_URL,
+    ToolSpec, json, session::links::FETCH_URL,
 };
 
 const MAX_CALLS_PER_STEP: usize = 128;
@@ -126,6 +126,14 @@ impl TaskSession {
         if let Some(sub_agent) = tool.sub_agent.as_ref().filter(|sub_agent| self.depth() >= sub_agent.max_depth) {
             let message = format!("Agents may call agents {} levels deep. Do this yourself.", sub_agent.max_depth);
             return Err(ToolError::new(ErrorCode::TooDeep, message, Advice::GiveUp));
+        }
+        let is_twin = |earlier: &OpenCall| {
+            earlier.call.name == *name && json::same(&earlier.call.arguments, &open.call.arguments)
+        };
+        let may_repeat = tool.effect != Effect::Write || tool.repeatable || tool.client || open.call.problem.is_some();
+        if !may_repeat && self.calls.iter().take(position).any(is_twin) {
+            let message = "This step has made the very same call already, and a write is not made twice.";
+            return Err(ToolError::new(ErrorCode::Loop, message, Advice::GiveUp));
         }
         let problem = match &open.edited {
             Some(edited) => tool.parameters.validate(edited).err(),
