@@ -49,8 +49,9 @@ impl Noise<'_> {
                 self.keep_running(80, json!({ "agent": "tools", "input": "query", "files": [file["id"]] })).await
             }
             "inputs" => {
-                let rows = Vec::from_iter((0..180_000).map(|id| json!({ "id": id, "q": 1 })));
-                self.keep_running(16, json!({ "workflow": "count", "input": { "rows": rows } })).await
+                let rows = Vec::from_iter((0..180_000).map(|id| format!(r#"{{"id":{id},"q":1}}"#))).join(",");
+                self.keep_posting(16, format!(r#"{{"workflow":"count","wait":true,"input":{{"rows":[{rows}]}}}}"#))
+                    .await
             }
             "schemas" => {
                 let names = Vec::from_iter((0..4).map(|n| json!({ "pattern": format!(r"^\p{{L}}{{1,100}}{n}$") })));
@@ -90,8 +91,12 @@ impl Noise<'_> {
 
     async fn keep_running(&self, callers: usize, mut task: Value) -> usize {
         task["wait"] = true.into();
-        // Made and read as bytes, so that this program takes little of the machine.
-        let body = bytes::Bytes::from(task.to_string());
+        self.keep_posting(callers, task.to_string()).await
+    }
+
+    /// Sent and read as bytes, so that this program takes little of the machine.
+    async fn keep_posting(&self, callers: usize, task: String) -> usize {
+        let body = bytes::Bytes::from(task);
         self.repeat(callers, async || {
             let request = self.site.request(TENANT, Method::POST, "/v1/tasks").body(body.clone());
             Ok(request.send().await?.error_for_status()?.bytes().await.map(drop)?)

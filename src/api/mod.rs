@@ -15,6 +15,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Router,
     http::{Method, header},
+    middleware::from_fn_with_state,
     response::IntoResponse,
 };
 use tower_http::{
@@ -24,7 +25,7 @@ use tower_http::{
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use self::http::{document::Document, error::ApiError, request_log, revocations::Revocations};
+use self::http::{document::Document, error::ApiError, open_requests, request_log, revocations::Revocations};
 use crate::runtime::Runtime;
 
 pub use self::{
@@ -58,7 +59,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(users::erase_user))
 }
 
-pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator) -> Router {
+pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator, max_connections: usize) -> Router {
     let origins = runtime.settings.server.cors_origins.clone();
     let app = Arc::new(App { runtime, authenticator, revocations: Revocations::default() });
     let router = Router::from(routes())
@@ -68,7 +69,8 @@ pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator) -> Router {
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(CatchPanicLayer::custom(|_| ApiError::internal("a handler panicked").into_response()))
-        .layer(axum::middleware::from_fn_with_state(app, request_log::observe));
+        .layer(from_fn_with_state(open_requests::places(max_connections), open_requests::track))
+        .layer(from_fn_with_state(app, request_log::observe));
     if origins.is_empty() { router } else { router.layer(cors(origins)) }
 }
 

@@ -74,7 +74,7 @@ impl Server {
         let limits = Limits { max_connections, request_time: runtime.settings.server.request_time() };
         connections.spawn(accept(
             listener,
-            api::router(runtime.clone(), authenticator),
+            api::router(runtime.clone(), authenticator, max_connections),
             limits,
             closing.clone(),
             connections.clone(),

@@ -8,7 +8,9 @@ use std::{sync::Arc, time::Duration};
 use dalsegno_core::{
     AgentSpec, Event, EventRecord, Resolution, Signal, Steering, TaskSession, TaskSpec, Time, request::ValidationError,
 };
+use futures_util::future::join_all;
 use jiff::tz::TimeZone;
+use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use super::{OnBusy, Runtime, Subscription};
@@ -16,6 +18,7 @@ use crate::store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Trans
 use crate::{clock, cost::Meter};
 
 const MAX_SIGNALS: i64 = 10_000;
+const CLOSING_AT_ONCE: usize = 64;
 
 #[derive(Clone)]
 pub struct Submission {
@@ -185,11 +188,12 @@ impl Runtime {
         let runtime = self.clone();
         self.to_completion(async move {
             let (count, idle) = runtime.send_signal(&tenant, &task_ids, &Signal::Cancel).await?;
-            runtime.close_idle(&idle).await?;
+            runtime.close_in_batches(&idle).await?;
             // A parent passes its cancel on, but not until the write that it may be making has ended.
             let descendants = runtime.store.of(&tenant).descendants_of_cancelled(&task_ids).await?;
             if !descendants.is_empty() {
-                runtime.close_idle(&runtime.send_signal(&tenant, &descendants, &Signal::Cancel).await?.1).await?;
+                let (_, idle) = runtime.send_signal(&tenant, &descendants, &Signal::Cancel).await?;
+                runtime.close_in_batches(&idle).await?;
             }
             Ok(count)
         })
@@ -209,8 +213,15 @@ impl Runtime {
     }
 
     /// Closing a cancelled task does no work, so it does not wait for a worker.
-    pub(super) async fn close_idle(self: &Arc<Self>, task_ids: &[String]) -> Result<(), StoreError> {
-        self.store.claim(task_ids).await?.into_iter().for_each(|lease| self.start(lease, None, None));
+    pub(super) async fn close_idle(self: &Arc<Self>, task_ids: &[String]) -> Result<Vec<JoinHandle<()>>, StoreError> {
+        Ok(self.store.claim(task_ids).await?.into_iter().map(|lease| self.start(lease, None, None)).collect())
+    }
+
+    /// Each task is loaded to be closed, and a backlog must not be in memory all at once.
+    async fn close_in_batches(self: &Arc<Self>, task_ids: &[String]) -> Result<(), StoreError> {
+        for batch in task_ids.chunks(CLOSING_AT_ONCE) {
+            join_all(self.close_idle(batch).await?).await;
+        }
         Ok(())
     }
 
@@ -230,7 +241,7 @@ impl Runtime {
                 let slot = runtime.pool.admit(&queue).filter(|_| !runtime.is_draining());
                 let claimed = if slot.is_some() { runtime.store.claim(&idle).await.ok() } else { None };
                 match claimed.and_then(|mut leases| leases.pop()) {
-                    Some(lease) => runtime.start(lease, None, slot),
+                    Some(lease) => _ = runtime.start(lease, None, slot),
                     None => runtime.queued(&queue),
                 }
             }

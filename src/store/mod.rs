@@ -25,7 +25,7 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use self::{
     connections::{Connections, Pool, on_db, on_pool},
@@ -34,6 +34,7 @@ use self::{
         sqlite::{self, RunLock},
     },
     journal::writer::Writer,
+    maintenance::scrub::LogCut,
 };
 
 pub use self::{
@@ -147,6 +148,7 @@ pub struct Store {
     lock: Option<RunLock>,
     /// Notified when an erasure has queued a job.
     pub scrub_added: Notify,
+    last_log_cut: Mutex<Option<LogCut>>,
 }
 
 /// One tenant's part of the store. Whatever belongs to a tenant can be reached only through this, or through a
@@ -184,6 +186,7 @@ impl Store {
             lease,
             lock,
             scrub_added: Notify::new(),
+            last_log_cut: Mutex::default(),
         })
     }
 

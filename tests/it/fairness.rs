@@ -39,6 +39,21 @@ async fn tenants_take_turns_at_a_model_however_many_agents_one_has() {
     assert!(mock.asks().iter().position(|ask| ask.input == "other").unwrap() <= 2);
 }
 
+#[tokio::test]
+async fn one_tenants_streams_leave_connections_for_another() {
+    let mock = Mock::start(|ask| if ask.input == "long" { answer("done").held("never") } else { answer("done") }).await;
+    // That leaves 36 connections.
+    let site = Site::new(&mock, "agents.test.tenants = ['*']").await;
+    let server = site.serve_through(r#"ulimit -n 200 && exec "$@""#).await;
+    let (noisy, other) = (server.with("dalsegno-tenant", "noisy"), server.with("dalsegno-tenant", "other"));
+    let (id, mut streams) = (noisy.submit("long").await, Vec::new());
+    for _ in 0..33 {
+        streams.push(noisy.events(&id).await);
+    }
+    noisy.get(&format!("/v1/tasks/{id}")).await.assert_error(429, "rate_limited", "open requests");
+    assert_eq!(other.run("short").await.1["output"], "done");
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn near_the_memory_limit_large_requests_are_refused_and_small_ones_go_on() {

@@ -21,11 +21,10 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::local;
+use super::{local, open_requests};
 use crate::{
     api::{ApiError, App},
     config::DEFAULT_TENANT,
-    cost::Meter,
     store::{self, Scope, Store, Task},
 };
 
@@ -118,7 +117,7 @@ impl Authenticator {
             principal.tenant = principal.may_act_for(tenant.to_str().unwrap_or_default())?.into();
         }
         tracing::Span::current().record("tenant", &*principal.tenant).record("key_id", &principal.key_id);
-        Meter::assign(&principal.tenant);
+        open_requests::assign(request, &principal.tenant)?;
         self.count_request(&principal.key_id)?;
         principal.require(scopes).map(|()| principal)
     }

@@ -5,6 +5,7 @@ pub mod document;
 pub mod error;
 pub mod extract;
 pub mod local;
+pub mod open_requests;
 pub mod page;
 pub mod request_log;
 pub mod revocations;

@@ -63,7 +63,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(files::download_result))
 }
 
-const CANCEL_BATCH: usize = 500;
+const CANCEL_BATCH: usize = 128;
 
 pub(super) async fn find(app: &App, tenant: &str, id: &str) -> Result<Task, ApiError> {
     app.runtime.store.of(tenant).task(id).await?.ok_or_else(|| ApiError::not_found("task", id))

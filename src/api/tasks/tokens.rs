@@ -17,6 +17,7 @@ use crate::{
         http::{
             auth::{self, Auth, Read},
             extract::{Body, Path, Query},
+            open_requests,
         },
     },
     clock,
@@ -94,6 +95,8 @@ impl FromRequestParts<Arc<App>> for Watcher {
         let token = token.ok_or_else(|| ApiError::unauthorized("the token has expired, or is not for this task"))?;
         // Apart from the key's own count, so that a browser cannot lock its backend out.
         app.authenticator.count_request(&format!("tokens of {}", token.key_id))?;
-        Ok(Self { tenant: token.tenant.into(), key_id: token.key_id, token_expires_at: Some(token.expires_at) })
+        let tenant = token.tenant.into();
+        open_requests::assign(request, &tenant)?;
+        Ok(Self { tenant, key_id: token.key_id, token_expires_at: Some(token.expires_at) })
     }
 }

@@ -4,6 +4,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use dalsegno_core::TaskSession;
 use futures_util::FutureExt;
+use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use super::pool::WorkerSlot;
@@ -106,7 +107,7 @@ impl Runtime {
         lease: Lease,
         fresh: Option<Box<TaskSession>>,
         slot: Option<WorkerSlot>,
-    ) {
+    ) -> JoinHandle<()> {
         let runtime = self.clone();
         let span = tracing::info_span!(
             "task",
@@ -130,6 +131,6 @@ impl Runtime {
             }
             drop(slot);
         };
-        self.work.spawn(meter.run(work).instrument(span));
+        self.work.spawn(meter.run(work).instrument(span))
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use dalsegno_core::Time;
+use tokio::time::Instant;
 
 use crate::{
     clock,
@@ -14,10 +15,19 @@ const MAX_REWRITE_MIB: u64 = 128;
 const SHORTEST_PERIOD_SECONDS: u64 = 2;
 /// For an erasure that read the clock just before its period ended.
 const AFTER_PERIOD: Duration = Duration::from_secs(1);
+/// Every write waits for a cut of the log too, so cuts get at most a fifth of the time.
+const LOG_CUT_SPACING: u32 = 5;
 
 /// A job's argument.
 const REWRITE_FILE: &str = "file";
 const EMPTY_LOG: &str = "log";
+
+#[derive(Clone, Copy)]
+pub(in crate::store) struct LogCut {
+    began: Instant,
+    took: Duration,
+    is_empty: bool,
+}
 
 impl Store {
     /// After an erasure on request. When SQLite moves a row between pages it can leave a copy that no delete
@@ -40,11 +50,20 @@ impl Store {
         Ok(())
     }
 
-    /// `false` if a reader is in the way.
+    /// `false` if a reader is in the way. Callers that wait together share one cut.
     pub(in crate::store) async fn empty_log(&self) -> Result<bool> {
         let Pool::Sqlite(pool) = &self.write.pool else { return Ok(true) };
+        let asked = Instant::now();
+        let mut last = self.last_log_cut.lock().await;
+        match *last {
+            Some(cut) if cut.began > asked => return Ok(cut.is_empty),
+            Some(cut) => tokio::time::sleep_until(cut.began + cut.took * LOG_CUT_SPACING).await,
+            None => {}
+        }
         let _turn = self.write.turn().await?;
-        sqlite::empty_log(pool).await
+        let (began, is_empty) = (Instant::now(), sqlite::empty_log(pool).await?);
+        *last = Some(LogCut { began, took: began.elapsed(), is_empty });
+        Ok(is_empty)
     }
 
     /// All the erasures of one period share a job, which begins only once that period is over.

@@ -7,6 +7,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::LazyLock,
 };
 
 use dalsegno_core::{Advice, CallError, ErrorCode, ResultOrigin, ToolError};
@@ -21,12 +22,18 @@ use tokio::{
 };
 
 use super::{BuiltIn, Properties, ToolCall};
-use crate::config::{Expanded, ToolConfig};
+use crate::{
+    config::{Expanded, ToolConfig},
+    cost::FairSemaphore,
+};
 
 /// For each of stdout and stderr.
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// For a server that has no `PATH`.
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Programs that run at once: in all, and for one tenant. The wait for a turn is not part of a call's time.
+static TURNS: LazyLock<FairSemaphore> = LazyLock::new(|| FairSemaphore::new(80, 64));
 
 pub struct RunCommand {
     /// By the name that the operator listed.
@@ -61,6 +68,7 @@ impl BuiltIn for RunCommand {
         let Arguments { program: name, args, stdin } = arguments;
         let unlisted = || ToolError::invalid_arguments(format!("`{name}` is not one of the programs that may run."));
         let program = self.programs.get(&name).ok_or_else(unlisted)?;
+        let _turn = TURNS.acquire().await;
         let (mut child, _scratch) = self.spawn(program, &args).map_err(|error| not_started(&name, &error))?;
         let group = Group::led_by(&child);
 
