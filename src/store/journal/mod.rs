@@ -1,5 +1,6 @@
 //! Adding to a task's journal and reading it back.
 
+mod balance;
 pub mod broken;
 pub mod effects;
 pub mod inbox;

@@ -16,14 +16,16 @@ use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
+    balance::Balance,
     effects::{Effects, Rows},
     queue::id_rows,
 };
 use crate::cost::{FairSemaphore, LARGE_BYTES, Turn};
 use crate::store::{
-    Append, Connections, Lease, ModelWait, NewTask, Result, StoreError, accounting::usage::add_usage, on_db, sql,
+    Append, Connections, Lease, ModelWait, NewTask, Pool, Result, StoreError, accounting::usage::add_usage, on_db, sql,
 };
 
+const POSTGRES_QUEUES: usize = 2;
 const QUEUE_LENGTH: usize = 1024;
 /// The rest of a tenant's writes wait outside, so that another's is never behind more than these.
 const QUEUED_PER_TENANT: usize = 64;
@@ -44,7 +46,9 @@ struct Pending {
 }
 
 pub(in crate::store) struct Writer {
-    queue: mpsc::Sender<Pending>,
+    /// Each has one transaction under way at a time.
+    queues: Vec<mpsc::Sender<Pending>>,
+    balance: Balance,
     turns: FairSemaphore,
     /// A batch is in memory several times over, so it takes few large writes.
     large_turns: FairSemaphore,
@@ -54,19 +58,31 @@ pub(in crate::store) struct Writer {
 
 impl Writer {
     pub fn start(db: Connections, lease: Option<Duration>) -> Self {
-        let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
-        #[expect(clippy::disallowed_methods, reason = "it ends with the store, and each caller awaits its own write")]
-        tokio::spawn(run(Target { db, lease }, queue));
-        let turns = FairSemaphore::new(QUEUE_LENGTH, QUEUED_PER_TENANT);
-        Self { queue: sender, turns, large_turns: FairSemaphore::new(LARGE_QUEUED, 1), is_failing: false.into() }
+        let start_queue = |_| {
+            let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
+            #[expect(clippy::disallowed_methods, reason = "it ends with the store, and each caller awaits its write")]
+            tokio::spawn(run(Target { db: db.clone(), lease }, queue));
+            sender
+        };
+        // SQLite takes one transaction at a time.
+        let count = if matches!(db.pool, Pool::Sqlite(_)) { 1 } else { POSTGRES_QUEUES };
+        Self {
+            queues: (0..count).map(start_queue).collect(),
+            balance: Balance::new(count),
+            turns: FairSemaphore::new(QUEUE_LENGTH, QUEUED_PER_TENANT),
+            large_turns: FairSemaphore::new(LARGE_QUEUED, 1),
+            is_failing: false.into(),
+        }
     }
 
     /// Returns once the write is durable, or has been refused.
     pub async fn commit(&self, write: Write) -> Result<bool> {
-        let turns = if write.size() < LARGE_BYTES { &self.turns } else { &self.large_turns };
-        let (_turn, (done, verdict)) =
-            (turns.acquire_for(write.lease().queue.tenant.clone()).await, oneshot::channel());
-        self.queue.send(Pending { write, done, _turn }).await.map_err(|_| sqlx::Error::WorkerCrashed)?;
+        let (tenant, size) = (write.lease().queue.tenant.clone(), write.size());
+        let turns = if size < LARGE_BYTES { &self.turns } else { &self.large_turns };
+        let _turn = turns.acquire_for(tenant.clone()).await;
+        let (choice, (done, verdict)) = (self.balance.choose(tenant, size), oneshot::channel());
+        let sent = self.queues[choice.queue].send(Pending { write, done, _turn }).await;
+        sent.map_err(|_| sqlx::Error::WorkerCrashed)?;
         let verdict = verdict.await.map_err(|_| sqlx::Error::WorkerCrashed)?;
         self.is_failing.fetch_or(verdict.as_ref().is_err_and(StoreError::is_outage), Relaxed);
         verdict
