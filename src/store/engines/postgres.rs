@@ -14,6 +14,7 @@ use crate::store::{Connections, Pool, Result, Store, StoreError};
 static MIGRATOR: Migrator = sqlx::migrate!("migrations/postgres");
 const READERS: u32 = 5;
 const WRITERS: u32 = 4;
+const USES_OF_A_PLAN: u32 = 100;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first whose `set_vt` takes a time.
 const OLDEST_PGMQ: (u32, u32) = (1, 10);
@@ -156,7 +157,8 @@ fn why_not_migrated(error: &(dyn Error + 'static)) -> String {
 }
 
 fn pool(connections: u32, lease: Duration) -> PgPoolOptions {
-    PgPoolOptions::new().max_connections(connections).acquire_timeout(ACQUIRE_TIMEOUT).after_connect(
+    let options = PgPoolOptions::new().max_connections(connections).acquire_timeout(ACQUIRE_TIMEOUT);
+    options.after_release(|connection, _| Box::pin(refresh_plans(connection))).after_connect(
         move |connection, _| {
             Box::pin(async move {
                 // A node that freezes in a transaction must not keep its rows locked past its lease.
@@ -171,6 +173,15 @@ fn pool(connections: u32, lease: Duration) -> PgPoolOptions {
             })
         },
     )
+}
+
+/// A plan that was made while a table was small reads all of it, and PostgreSQL would keep that plan until it next
+/// analyses the table, a minute and perhaps 200,000 tasks later.
+async fn refresh_plans(connection: &mut sqlx::PgConnection) -> sqlx::Result<bool> {
+    if fastrand::u32(..USES_OF_A_PLAN) == 0 {
+        sqlx::raw_sql("DISCARD PLANS").execute(connection).await?;
+    }
+    Ok(true)
 }
 
 /// Messages from every node, this one included. Some are lost, so they only ever save a wait.

@@ -172,11 +172,12 @@ impl TenantStore<'_> {
 impl Store {
     /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have.
     pub async fn erase_older_than(&self, cutoff: Time) -> Result<usize> {
-        let mut erased = 0;
+        // Each batch goes on from the last, or it would pass over all the unfinished tasks again.
+        let (mut erased, mut after) = (0, String::new());
         loop {
             let mut tasks: Vec<(String, String)> = on_db!(&self.read, |pool| {
                 sqlx::query_as(
-                    "SELECT tenant, id FROM tasks t WHERE id < $1 AND updated_at < $2
+                    "SELECT tenant, id FROM tasks t WHERE id > $4 AND id < $1 AND updated_at < $2
                      AND status IN ('completed', 'failed', 'cancelled')
                      AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
                      AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
@@ -186,12 +187,12 @@ impl Store {
                 .bind(first_id_at(cutoff))
                 .bind(cutoff.0)
                 .bind(SWEEP_BATCH)
+                .bind(&after)
                 .fetch_all(pool)
                 .await
             })?;
-            if tasks.is_empty() {
-                break;
-            }
+            let Some((_, last)) = tasks.last() else { break };
+            after.clone_from(last);
             tasks.sort_unstable();
             for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
                 let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
