@@ -30,7 +30,7 @@ async fn an_outage_gets_few_probes_and_traffic_doubles_after_it() {
     assert_eq!(probes, 14);
 
     tokio::time::advance(SLOWEST_PROBE).await;
-    let round = |_| enter_all(&breaker, &tenant).into_iter().map(|ticket| ticket.settle(None)).count();
+    let round = |_| Vec::from_iter(enter_all(&breaker, &tenant).into_iter().map(|ticket| ticket.settle(None))).len();
     assert_eq!([(); 5].map(round), [1, 5, 10, 20, 40]);
 }
 

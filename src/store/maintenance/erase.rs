@@ -13,6 +13,8 @@ use crate::store::{
 };
 
 const SWEEP_BATCH: i64 = 256;
+/// SQLite overwrites what it deletes, and every other write waits meanwhile.
+const SWEEP_BYTES_PER_COMMIT: i64 = 2 << 20;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
 const TASK_TABLES: [&str; 8] =
     ["events", "deliveries", "results", "inbox", "actions", "labels", "tokens", "reservations"];
@@ -175,9 +177,11 @@ impl Store {
         // Each batch goes on from the last, or it would pass over all the unfinished tasks again.
         let (mut erased, mut after) = (0, String::new());
         loop {
-            let mut tasks: Vec<(String, String)> = on_db!(&self.read, |pool| {
+            let mut tasks: Vec<ExpiredTask> = on_db!(&self.read, |pool| {
                 sqlx::query_as(
-                    "SELECT tenant, id FROM tasks t WHERE id > $4 AND id < $1 AND updated_at < $2
+                    "SELECT tenant, id, coalesce((SELECT sum(octet_length(body)) FROM events WHERE task_id = t.id), 0)
+                          + coalesce((SELECT sum(octet_length(body)) FROM results WHERE task_id = t.id), 0) AS bytes
+                     FROM tasks t WHERE id > $4 AND id < $1 AND updated_at < $2
                      AND status IN ('completed', 'failed', 'cancelled')
                      AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
                      AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
@@ -191,12 +195,12 @@ impl Store {
                 .fetch_all(pool)
                 .await
             })?;
-            let Some((_, last)) = tasks.last() else { break };
-            after.clone_from(last);
+            let Some(last) = tasks.last() else { break };
+            after.clone_from(&last.id);
             tasks.sort_unstable();
-            for of_tenant in tasks.chunk_by(|(one, _), (other, _)| one == other) {
-                let task_ids: Vec<_> = of_tenant.iter().map(|(_, task_id)| task_id.clone()).collect();
-                erased += self.of(&of_tenant[0].0).delete(&task_ids, &UsageDelta::default()).await?;
+            for group in groups(&tasks) {
+                let task_ids: Vec<_> = group.iter().map(|task| task.id.clone()).collect();
+                erased += self.of(&group[0].tenant).delete(&task_ids, &UsageDelta::default()).await?;
             }
         }
         if erased > 0 {
@@ -205,5 +209,38 @@ impl Store {
             self.forget_deleted().await?;
         }
         Ok(erased)
+    }
+}
+
+#[derive(sqlx::FromRow, PartialEq, Eq, PartialOrd, Ord)]
+struct ExpiredTask {
+    tenant: String,
+    id: String,
+    bytes: i64,
+}
+
+/// The tasks that go in one commit: of one tenant, and either small together or a single one.
+fn groups(tasks: &[ExpiredTask]) -> impl Iterator<Item = &[ExpiredTask]> {
+    let mut earlier_bytes = 0;
+    tasks.chunk_by(move |last, next| {
+        earlier_bytes += last.bytes;
+        let fits = last.tenant == next.tenant && earlier_bytes + next.bytes <= SWEEP_BYTES_PER_COMMIT;
+        if !fits {
+            earlier_bytes = 0;
+        }
+        fits
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_takes_one_tenants_small_tasks_or_a_single_large_one() {
+        let tasks = [("a", 1), ("a", 1000), ("a", 1100), ("a", 4000), ("a", 1), ("b", 1), ("b", 1)];
+        let tasks =
+            tasks.map(|(tenant, kib)| ExpiredTask { tenant: tenant.into(), id: String::new(), bytes: kib << 10 });
+        assert_eq!(Vec::from_iter(groups(&tasks).map(<[_]>::len)), [2, 1, 1, 1, 2]);
     }
 }

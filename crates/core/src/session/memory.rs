@@ -108,7 +108,7 @@ impl TaskSession {
             cut.unwrap_or_else(|| text.to_owned())
         };
         let said: Vec<_> = self.context.inputs().map(Input::text).collect();
-        let input = format!("User: {}\n\nAgent: {}", half(&said.join("\n")), half(&&ending.output.plain()));
+        let input = format!("User: {}\n\nAgent: {}", half(&said.join("\n")), half(&ending.output.plain()));
         Some(TaskSpec {
             agent: self.spec.agent.clone(),
             input: Input::Text(input),

@@ -93,7 +93,7 @@ impl TaskSession {
             return most;
         }
         // The limit counts a text's characters, and the model is shown each of them escaped.
-        let fitting = estimate::fitting_chars(&escaped, share) * result.plain().chars().count();
+        let fitting = estimate::fitting_chars(escaped, share) * result.plain().chars().count();
         (fitting / escaped.chars().count()).max(MIN_RESULT_CHARS).min(most)
     }
 
