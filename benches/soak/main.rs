@@ -30,7 +30,7 @@ use self::{
 };
 
 /// With the phases that end by themselves and the rest at the end, that makes about twenty minutes.
-const PHASE_SECONDS: u64 = 85;
+const PHASE_SECONDS: u64 = 100;
 const REST: Duration = Duration::from_secs(60);
 const BYSTANDER_PAUSE: Duration = Duration::from_millis(50);
 
