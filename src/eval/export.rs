@@ -1,11 +1,12 @@
 //! All that a replay needs of one task. As JSON it is an export, which later releases must go on reading.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use dalsegno_core::{AgentSpec, Event, EventRecord, ModelStarted, TaskSession, TaskSpec, json};
+use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -47,7 +48,44 @@ impl TaskExport {
         task_id: &str,
         versions: &mut Versions,
     ) -> store::Result<Option<Self>> {
-        let (store, mut results) = (&runtime.store, BTreeMap::new());
+        let Some(mut export) = Self::load_journal(runtime, tenant, task_id, versions).await? else { return Ok(None) };
+        for fingerprint in export.shortened_results() {
+            let whole = runtime.store.of(tenant).whole_result(task_id, &fingerprint).await?;
+            export.results.extend(whole.map(|whole| (fingerprint, whole)));
+        }
+        Ok(Some(export))
+    }
+
+    /// Its JSON in pieces. Whole results can outweigh a journal many times over, so they are read one at a time.
+    pub async fn stream(
+        runtime: Arc<Runtime>,
+        tenant: Arc<str>,
+        task_id: &str,
+    ) -> store::Result<Option<impl Stream<Item = store::Result<String>> + use<>>> {
+        let export = Self::load_journal(&runtime, &tenant, task_id, &mut Versions::new()).await?;
+        let Some(export) = export else { return Ok(None) };
+        let mut head = json::text(&export);
+        head.pop();
+        let (fingerprints, task_id) = (export.shortened_results(), export.task_id);
+        let results = stream::iter(fingerprints).filter_map(move |fingerprint| {
+            let (runtime, tenant, task_id) = (runtime.clone(), tenant.clone(), task_id.clone());
+            async move {
+                let whole = runtime.store.of(&tenant).whole_result(&task_id, &fingerprint).await.transpose()?;
+                Some(whole.map(|whole| format!("{}:{}", json::text(&fingerprint), json::text(&whole))))
+            }
+        });
+        let results =
+            results.enumerate().map(|(index, member)| Ok(if index == 0 { member? } else { format!(",{}", member?) }));
+        Ok(Some(stream::iter([Ok(head + r#","results":{"#)]).chain(results).chain(stream::iter([Ok("}}".into())]))))
+    }
+
+    async fn load_journal(
+        runtime: &Runtime,
+        tenant: &str,
+        task_id: &str,
+        versions: &mut Versions,
+    ) -> store::Result<Option<Self>> {
+        let store = &runtime.store;
         let events = store.of(tenant).journal(task_id).await?;
         let Some(spec) = spec_of(&events) else { return Ok(None) };
         let agent = match versions.get(&spec.agent_version) {
@@ -55,14 +93,6 @@ impl TaskExport {
             None => Arc::new(store.of(tenant).agent_spec(&spec.agent_version).await?),
         };
         versions.insert(spec.agent_version.clone(), agent.clone());
-        for record in &events {
-            if let Event::ToolCompleted(done) = &record.event
-                && done.envelope.note.is_some()
-                && let Some(whole) = store.of(tenant).whole_result(task_id, &done.envelope.fingerprint).await?
-            {
-                results.insert(done.envelope.fingerprint.clone(), whole);
-            }
-        }
         let earlier = runtime.earlier(tenant, spec).await?;
         Ok(Some(Self {
             dalsegno_format: FORMAT,
@@ -71,8 +101,17 @@ impl TaskExport {
             agent,
             earlier,
             events,
-            results,
+            results: BTreeMap::new(),
         }))
+    }
+
+    /// The fingerprints of the results that may be stored whole beside the journal.
+    fn shortened_results(&self) -> BTreeSet<String> {
+        let fingerprints = self.events.iter().filter_map(|record| match &record.event {
+            Event::ToolCompleted(done) if done.envelope.note.is_some() => Some(done.envelope.fingerprint.clone()),
+            _ => None,
+        });
+        fingerprints.collect()
     }
 
     pub fn parse(export: &[u8]) -> Result<Self, String> {

@@ -178,10 +178,12 @@ pub async fn export_task(
         }
     };
     let patterns = query.into_iter().map(pattern).collect::<Result<Vec<_>, _>>()?;
-    let export = export(&app, &principal.tenant, &id).await?;
     if patterns.is_empty() {
-        return Ok(Json(export).into_response());
+        let pieces = TaskExport::stream(app.runtime.clone(), principal.tenant.clone(), &id).await?;
+        let body = axum::body::Body::from_stream(pieces.ok_or_else(|| ApiError::not_found("task", &id))?);
+        return Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response());
     }
+    let export = export(&app, &principal.tenant, &id).await?;
     let redactor = Redactor::new(&patterns, export.spec().and_then(|spec| spec.user.as_deref()));
     let redactor = redactor.map_err(|error| ApiError::invalid("redact", error.to_string()))?;
     Ok(Json(redactor.redact(export).map_err(|error| ApiError::invalid("redact", error.to_string()))?).into_response())
