@@ -19,6 +19,12 @@ pub async fn offload() {
     }
 }
 
+pub async fn offload_if_large(bytes: usize) {
+    if bytes >= LARGE_BYTES {
+        offload().await;
+    }
+}
+
 /// For work on a payload that is in memory already, and so must not pile up in a queue. The caller holds a turn.
 pub fn process<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     let must_leave = bytes >= LARGE_BYTES && Meter::with(|meter| meter.expect_heavy_work()) == Some(true);

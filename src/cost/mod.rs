@@ -9,7 +9,7 @@ pub mod memory;
 mod meter;
 
 pub use self::{
-    cpu::{cores, offload, process, spawn_blocking},
+    cpu::{cores, offload, offload_if_large, process, spawn_blocking},
     fair::{FairSemaphore, Turn},
     meter::{Meter, Urgency},
 };

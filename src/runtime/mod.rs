@@ -142,7 +142,7 @@ impl Runtime {
         self.until_stopped(self.clone().keep_schedules());
         self.settings.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
         self.until_stopped(self.clone().sweep());
-        self.until_stopped(self.clone().keep_house());
+        self.until_stopped(self.clone().free_unused_memory());
         self.work_on(Arc::new(ErasureQueue));
     }
 
@@ -157,10 +157,7 @@ impl Runtime {
         let Some(EventRecord { event: Event::TaskCreated(spec), .. }) = journal.first() else { return Err(headless()) };
         let agent_spec = self.registry().agents.pinned(&self.store, tenant, spec).await?;
         let earlier = self.earlier(tenant, spec).await?;
-        if earlier.iter().flatten().chain(journal).map(|record| record.event.size()).sum::<usize>() >= cost::LARGE_BYTES
-        {
-            cost::offload().await;
-        }
+        cost::offload_if_large(earlier.iter().flatten().chain(journal).map(|record| record.event.size()).sum()).await;
         TaskSession::fold(task_id, agent_spec, &earlier, journal).ok_or_else(headless)
     }
 

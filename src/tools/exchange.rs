@@ -109,9 +109,7 @@ pub async fn read(mut response: Response, limit: usize, effect: Effect) -> Resul
             memory::wait_for_room().await;
         }
     }
-    if bytes.len() >= cost::LARGE_BYTES {
-        cost::offload().await;
-    }
+    cost::offload_if_large(bytes.len()).await;
     let is_whole = bytes.len() <= limit;
     bytes.truncate(limit);
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();

@@ -62,9 +62,7 @@ fn parse_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ApiError> 
 pub async fn read_body(app: &App, request: Request, limit: usize) -> Result<Bytes, ApiError> {
     let chunks = request.into_body().into_data_stream().map_err(|_| bad_json("the body broke off".into()));
     let bytes = in_time(app, collect(chunks, limit)).await?;
-    if bytes.len() >= cost::LARGE_BYTES {
-        cost::offload().await;
-    }
+    cost::offload_if_large(bytes.len()).await;
     Ok(bytes)
 }
 

@@ -8,7 +8,7 @@ const USUAL_PAUSE: Duration = Duration::from_secs(5);
 const PAUSE_WHILE_SHORT: Duration = Duration::from_millis(500);
 
 impl Runtime {
-    pub(in crate::runtime) async fn keep_house(self: Arc<Self>) {
+    pub(in crate::runtime) async fn free_unused_memory(self: Arc<Self>) {
         loop {
             let was_short = memory::is_short();
             tokio::time::sleep(if was_short { PAUSE_WHILE_SHORT } else { USUAL_PAUSE }).await;

@@ -31,7 +31,7 @@ type Parked = (Arc<Mutex<Option<Box<TaskSession>>>>, usize);
 pub(in crate::runtime) struct Loader {
     turns: FairSemaphore,
     /// Suspects load one at a time, so that a crash is laid on the right one.
-    probation: tokio::sync::Mutex<()>,
+    one_suspect: tokio::sync::Mutex<()>,
     /// The sessions of tasks that wait for children. Such a task wakes once for each, and would fold its journal each time.
     parked: Cache<Arc<str>, Parked>,
 }
@@ -44,7 +44,7 @@ impl Loader {
             .eviction_policy(EvictionPolicy::lru())
             .time_to_live(PARKED_LIFETIME);
         let turns = FairSemaphore::new(LOADS_AT_ONCE, LOADS_PER_TENANT);
-        Self { turns, probation: Default::default(), parked: parked.build() }
+        Self { turns, one_suspect: Default::default(), parked: parked.build() }
     }
 
     /// All that the session holds must be durable.
@@ -70,7 +70,7 @@ impl Runtime {
         if lease.crashes >= MAX_CRASHES {
             return Err(WorkerError::KillsWorkers);
         }
-        let _alone = self.loader.probation.lock().await;
+        let _alone = self.loader.one_suspect.lock().await;
         retry_db(self, || self.store.set_crashes(lease, lease.crashes + 1)).await?;
         let session = retry_db(self, || self.fold_journal(lease)).await?;
         retry_db(self, || self.store.set_crashes(lease, 0)).await?;

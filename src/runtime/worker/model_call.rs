@@ -74,7 +74,8 @@ impl Driver {
             Ok(Err(error)) => {
                 // A reply that broke off has been paid for, so it is not asked for again and again.
                 let must_count = !said.is_empty() || self.task.registry.models.counts_every_failure(&ask.model);
-                let scope = Some(permit.report(Some(&error))).filter(|_| !must_count).unwrap_or(FailureScope::Request);
+                let reported = permit.report(Some(&error));
+                let scope = if must_count { FailureScope::Request } else { reported };
                 self.task.commit(session.model_failed(&ask, error, scope, clock::now())).await?;
             }
             Err(cause) => {
