@@ -15,6 +15,7 @@ mod journal;
 mod keys;
 mod maintenance;
 mod memories;
+mod pacer;
 mod schedules;
 mod tasks;
 
@@ -35,6 +36,7 @@ use self::{
     },
     journal::writer::Writer,
     maintenance::scrub::LogCut,
+    pacer::Pacer,
 };
 
 pub use self::{
@@ -144,6 +146,7 @@ pub struct Store {
     /// Apart from `write`, so that a slow commit never costs a lease.
     heartbeat: Connections,
     writer: Writer,
+    pacer: Pacer,
     lease: Option<Duration>,
     lock: Option<RunLock>,
     /// Notified when an erasure has queued a job.
@@ -181,6 +184,7 @@ impl Store {
             read,
             reports,
             writer: Writer::start(write.clone(), lease),
+            pacer: Pacer::default(),
             write,
             heartbeat,
             lease,

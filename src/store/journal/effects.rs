@@ -6,6 +6,7 @@ use dalsegno_core::{Event, EventRecord, Signal, Steering, TaskTotals, Time, json
 use serde::Serialize;
 
 use super::FORMAT;
+use crate::cost::LARGE_BYTES;
 use crate::store::{
     Append, Lease, NewTask, ThreadTurn, Transition,
     accounting::usage::UsageDelta,
@@ -18,6 +19,8 @@ pub(in crate::store) struct Effects {
     /// The body of each derived agent spec, by tenant and version. Sorted, so that they are locked in one order.
     pub agent_specs: BTreeMap<(Arc<str>, String), String>,
     pub events: Rows,
+    /// Each gets a statement of its own, since the database would copy it many times to take it out of an array.
+    pub large_events: Vec<EventRow>,
     pub labels: Rows,
     pub files: Rows,
     pub results: Rows,
@@ -35,6 +38,8 @@ pub(in crate::store) struct Effects {
     pub usage: UsageDelta,
 }
 
+/// Its task, tenant, `seq`, time, format and body.
+type EventRow = (Arc<str>, Arc<str>, i64, i64, i64, String);
 type UserTurnAndTime = (Option<String>, u32, i64);
 
 impl Effects {
@@ -105,7 +110,12 @@ impl Effects {
 
     fn add_record(&mut self, Lease { task_id, queue, .. }: &Lease, EventRecord { seq, at, event }: &EventRecord) {
         let tenant = &queue.tenant;
-        self.events.push(&(task_id, tenant, seq, at.0, FORMAT, json::text(event)));
+        let row = (task_id.clone(), tenant.clone(), *seq, at.0, FORMAT, json::text(event));
+        if row.5.len() < LARGE_BYTES {
+            self.events.push(&row)
+        } else {
+            self.large_events.push(row)
+        }
         match event {
             Event::TaskCreated(spec) => {
                 for (name, value) in &spec.metadata {

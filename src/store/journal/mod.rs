@@ -132,12 +132,12 @@ impl TenantStore<'_> {
 impl Store {
     /// `false` if the idempotency key or the turn is taken.
     pub async fn create(&self, task: NewTask) -> Result<bool> {
-        self.writer.commit(Write::Create(Box::new(task))).await
+        self.commit(Write::Create(Box::new(task))).await
     }
 
     /// `false` if the task is not as expected. After an error the events may or may not be stored.
     pub async fn append(&self, append: Arc<Append>) -> Result<bool> {
-        self.writer.commit(Write::Append(append)).await
+        self.commit(Write::Append(append)).await
     }
 }
 

@@ -22,7 +22,8 @@ use super::{
 };
 use crate::cost::{FairSemaphore, LARGE_BYTES, Turn};
 use crate::store::{
-    Append, Connections, Lease, ModelWait, NewTask, Pool, Result, StoreError, accounting::usage::add_usage, on_db, sql,
+    Append, Connections, Lease, ModelWait, NewTask, Pool, Result, Store, StoreError, accounting::usage::add_usage,
+    on_db, sql,
 };
 
 const POSTGRES_QUEUES: usize = 2;
@@ -75,17 +76,24 @@ impl Writer {
         }
     }
 
-    /// Returns once the write is durable, or has been refused.
-    pub async fn commit(&self, write: Write) -> Result<bool> {
-        let (tenant, size) = (write.lease().queue.tenant.clone(), write.size());
-        let turns = if size < LARGE_BYTES { &self.turns } else { &self.large_turns };
-        let _turn = turns.acquire_for(tenant.clone()).await;
-        let (choice, (done, verdict)) = (self.balance.choose(tenant, size), oneshot::channel());
+    async fn send(&self, write: Write, size: usize, _turn: Turn) -> Result<bool> {
+        let choice = self.balance.choose(write.lease().queue.tenant.clone(), size);
+        let (done, verdict) = oneshot::channel();
         let sent = self.queues[choice.queue].send(Pending { write, done, _turn }).await;
         sent.map_err(|_| sqlx::Error::WorkerCrashed)?;
         let verdict = verdict.await.map_err(|_| sqlx::Error::WorkerCrashed)?;
         self.is_failing.fetch_or(verdict.as_ref().is_err_and(StoreError::is_outage), Relaxed);
         verdict
+    }
+}
+
+impl Store {
+    /// Returns once the write is durable, or has been refused.
+    pub(super) async fn commit(&self, write: Write) -> Result<bool> {
+        let (writer, size) = (&self.writer, write.size());
+        let turns = if size < LARGE_BYTES { &writer.turns } else { &writer.large_turns };
+        let turn = turns.acquire_for(write.lease().queue.tenant.clone()).await;
+        self.paced(size, writer.send(write, size, turn)).await
     }
 }
 
@@ -165,6 +173,8 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
              SELECT value ->> 0, value ->> 1, CAST(value ->> 2 AS BIGINT), CAST(value ->> 3 AS BIGINT),
                     CAST(value ->> 4 AS BIGINT), value ->> 5 FROM " rows("$1")
         );
+        const EVENT: &str =
+            "INSERT INTO events (task_id, tenant, seq, at, format, body) VALUES ($1, $2, $3, $4, $5, $6)";
         // The empty update locks the row, so that the erasure of its last other task cannot take it away meanwhile.
         const AGENT_SPECS: &str = sql!(
             "INSERT INTO snapshots (tenant, version, body, created_at)
@@ -270,6 +280,10 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         let stored = stored.collect();
         let (threads, usage) = (Rows::of(&effects.threads), Rows::of(effects.usage.rows()));
         let (inbox_seq, signals) = effects.inbox_seq();
+        for (task_id, tenant, seq, at, format, body) in effects.large_events {
+            let insert = sqlx::query(EVENT).bind(&*task_id).bind(&*tenant).bind(seq).bind(at).bind(format).bind(body);
+            insert.execute(&mut *transaction).await?;
+        }
         for (sql, rows) in Rows::filled([
             (CREATE, effects.children),
             (AGENT_SPECS, Rows::of(effects.agent_specs)),

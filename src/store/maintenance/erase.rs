@@ -200,7 +200,8 @@ impl Store {
             tasks.sort_unstable();
             for group in groups(&tasks) {
                 let task_ids: Vec<_> = group.iter().map(|task| task.id.clone()).collect();
-                erased += self.of(&group[0].tenant).delete(&task_ids, &UsageDelta::default()).await?;
+                let (bytes, unchanged) = (group.iter().map(|task| task.bytes as usize).sum(), UsageDelta::default());
+                erased += self.paced(bytes, self.of(&group[0].tenant).delete(&task_ids, &unchanged)).await?;
             }
         }
         if erased > 0 {

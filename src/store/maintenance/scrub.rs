@@ -15,8 +15,6 @@ const MAX_REWRITE_MIB: u64 = 128;
 const SHORTEST_PERIOD_SECONDS: u64 = 2;
 /// For an erasure that read the clock just before its period ended.
 const AFTER_PERIOD: Duration = Duration::from_secs(1);
-/// Every write waits for a cut of the log too, so cuts get at most a fifth of the time.
-const LOG_CUT_SPACING: u32 = 5;
 
 /// A job's argument.
 const REWRITE_FILE: &str = "file";
@@ -25,7 +23,6 @@ const EMPTY_LOG: &str = "log";
 #[derive(Clone, Copy)]
 pub(in crate::store) struct LogCut {
     began: Instant,
-    took: Duration,
     is_empty: bool,
 }
 
@@ -55,15 +52,14 @@ impl Store {
         let Pool::Sqlite(pool) = &self.write.pool else { return Ok(true) };
         let asked = Instant::now();
         let mut last = self.last_log_cut.lock().await;
-        match *last {
-            Some(cut) if cut.began > asked => return Ok(cut.is_empty),
-            Some(cut) => tokio::time::sleep_until(cut.began + cut.took * LOG_CUT_SPACING).await,
-            None => {}
+        if let Some(cut) = last.filter(|cut| cut.began > asked) {
+            return Ok(cut.is_empty);
         }
-        let _turn = self.write.turn().await?;
-        let (began, is_empty) = (Instant::now(), sqlite::empty_log(pool).await?);
-        *last = Some(LogCut { began, took: began.elapsed(), is_empty });
-        Ok(is_empty)
+        let cut = self.pacer.run(async {
+            let _turn = self.write.turn().await?;
+            Result::<_>::Ok(LogCut { began: Instant::now(), is_empty: sqlite::empty_log(pool).await? })
+        });
+        Ok(last.insert(cut.await?).is_empty)
     }
 
     /// All the erasures of one period share a job, which begins only once that period is over.
