@@ -5,6 +5,7 @@
 
 x-environment: &environment
   DALSEGNO_ADMIN_KEY: ${DALSEGNO_ADMIN_KEY:?choose a key of at least 16 characters}
+  DALSEGNO_SECRET_KEY:
   DALSEGNO_MODEL:
   OPENAI_API_KEY:
   OPENAI_BASE_URL:

@@ -120,6 +120,11 @@ paths:
         required: false
         schema:
           type: string
+      - name: user
+        in: query
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: A page of actions
@@ -287,6 +292,55 @@ paths:
       security:
       - key:
         - admin
+  /v1/agents/{name}/tools:
+    get:
+      tags:
+      - agents
+      summary: List or search an agent's tools
+      operationId: list_agent_tools
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: query
+        in: query
+        description: Ranks them for this text, as `find_tools` does. Without it they are in the order of their names.
+        required: false
+        schema:
+          type: string
+          maxLength: 1000
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of tools
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AgentTools'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
   /v1/agents/{name}/versions:
     get:
       tags:
@@ -437,6 +491,7 @@ paths:
       security:
       - key:
         - run
+      - user: []
   /v1/keys:
     get:
       tags:
@@ -552,6 +607,7 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
       security:
       - key: []
+      - user: []
   /v1/memories:
     get:
       tags:
@@ -747,6 +803,70 @@ paths:
       security:
       - key:
         - run
+  /v1/oauth/callback:
+    get:
+      tags:
+      - users
+      summary: Finish a user's sign-in
+      description: The user's browser comes here from the `url` of a `credential` action, and the tasks that wait for it go on.
+      operationId: finish_sign_in
+      parameters:
+      - name: state
+        in: query
+        required: true
+        schema:
+          type: string
+      - name: code
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: error
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: iss
+        in: query
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page for the user
+          content:
+            text/html:
+              schema:
+                type: string
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+  /v1/reload:
+    post:
+      tags:
+      - operations
+      summary: Read the config again
+      description: All of it applies or, with a 400 that says why, none of it. It is for the operator alone, and reaches only this node.
+      operationId: reload_config
+      responses:
+        '200':
+          description: The config applies
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Reloaded'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
   /v1/schedules:
     get:
       tags:
@@ -1018,6 +1138,7 @@ paths:
       security:
       - key:
         - read
+      - user: []
     post:
       tags:
       - tasks
@@ -1072,6 +1193,7 @@ paths:
       security:
       - key:
         - run
+      - user: []
   /v1/tasks/cancel:
     post:
       tags:
@@ -1128,6 +1250,7 @@ paths:
       security:
       - key:
         - read
+      - user: []
     delete:
       tags:
       - tasks
@@ -1158,7 +1281,8 @@ paths:
       - actions
       summary: Decide an action
       description: |-
-        The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
+        The first decision wins, and later ones get 409. The scope `run` is enough for a client tool, a question or a
+        credential, and an end user may decide the last two.
         A child's action can be decided through any of its ancestors.
       operationId: decide_action
       parameters:
@@ -1196,6 +1320,7 @@ paths:
         - approve
       - key:
         - run
+      - user: []
   /v1/tasks/{id}/cancel:
     post:
       tags:
@@ -1225,6 +1350,7 @@ paths:
       security:
       - key:
         - run
+      - user: []
   /v1/tasks/{id}/events:
     get:
       tags:
@@ -1282,6 +1408,7 @@ paths:
       - key:
         - read
       - token: []
+      - user: []
   /v1/tasks/{id}/export:
     get:
       tags:
@@ -1483,6 +1610,7 @@ paths:
       security:
       - key:
         - run
+      - user: []
   /v1/tasks/{id}/replay:
     post:
       tags:
@@ -1726,6 +1854,7 @@ paths:
       security:
       - key:
         - read
+      - user: []
   /v1/threads/{id}:
     get:
       tags:
@@ -1754,6 +1883,7 @@ paths:
       security:
       - key:
         - read
+      - user: []
     delete:
       tags:
       - threads
@@ -1893,7 +2023,7 @@ paths:
       - users
       summary: Erase a user
       description: |-
-        Their tasks, threads, forks, memories, files and schedules go, and their usage counts under no user.
+        Their tasks, threads, forks, memories, files, secrets, tokens and schedules go, and their usage counts under no user.
         409 while one of their tasks is unfinished. It is safe to repeat.
       operationId: erase_user
       parameters:
@@ -1920,6 +2050,137 @@ paths:
       security:
       - key:
         - admin
+  /v1/users/{user}/secrets:
+    get:
+      tags:
+      - users
+      summary: List a user's secrets
+      operationId: list_secrets
+      parameters:
+      - name: user
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Their names
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Secret'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+      - user: []
+  /v1/users/{user}/secrets/{name}:
+    put:
+      tags:
+      - users
+      summary: Give a user a secret
+      description: It replaces one of that name, and the tasks that wait for it go on.
+      operationId: put_secret
+      parameters:
+      - name: user
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PutSecret'
+        required: true
+      responses:
+        '204':
+          description: It is stored
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+      - user: []
+    delete:
+      tags:
+      - users
+      summary: Delete a user's secret
+      operationId: delete_secret
+      parameters:
+      - name: user
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: It is gone
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+      - user: []
+  /v1/users/{user}/tokens:
+    post:
+      tags:
+      - users
+      summary: Make a user token
+      description: With it a browser chats with these agents as this user, and reaches nothing else. Revoking the key voids it.
+      operationId: create_user_token
+      parameters:
+      - name: user
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateUserToken'
+        required: true
+      responses:
+        '201':
+          description: The token
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewUserToken'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+        - read
   /v1/workflows:
     get:
       tags:
@@ -1960,35 +2221,69 @@ paths:
 components:
   schemas:
     Action:
+      allOf:
+      - $ref: '#/components/schemas/ActionDetails'
+      - type: object
+        required:
+        - id
+        - type
+        - call_id
+        - tool
+        - arguments
+        - reason
+        - expires_at
+        properties:
+          id:
+            type: string
+          type:
+            $ref: '#/components/schemas/ActionType'
+          call_id:
+            type: string
+          tool:
+            type: string
+          arguments:
+            type: object
+          reason:
+            type: string
+          expires_at:
+            $ref: '#/components/schemas/Time'
+          child_id:
+            type:
+            - string
+            - 'null'
+            description: The task that asks, if that is a child or a later descendant of this one.
+    ActionDetails:
       type: object
-      required:
-      - id
-      - type
-      - call_id
-      - tool
-      - arguments
-      - reason
-      - expires_at
+      description: What only a question or a request for a credential has.
       properties:
-        id:
-          type: string
-        type:
-          $ref: '#/components/schemas/ActionType'
-        call_id:
-          type: string
-        tool:
-          type: string
-        arguments:
-          type: object
-        reason:
-          type: string
-        expires_at:
-          $ref: '#/components/schemas/Time'
-        child_id:
+        question:
           type:
           - string
           - 'null'
-          description: The task that asks, if that is a child or a later descendant of this one.
+          description: For the user.
+        options:
+          type: array
+          items:
+            type: string
+          description: Answers to offer. Any other text is an answer too.
+        schema:
+          type:
+          - object
+          - 'null'
+          description: The JSON Schema that the answer must match. Without one, the answer is text.
+        secret:
+          type:
+          - string
+          - 'null'
+          description: The name of the secret that is needed.
+        url:
+          type:
+          - string
+          - 'null'
+          description: Where the user signs in, if OAuth gives that secret. Show it to that user alone.
+        under_way:
+          type: boolean
+          description: Set if the call has reached its tool and waits there, so that it may have had an effect.
     ActionType:
       anyOf:
       - type: string
@@ -1996,6 +2291,8 @@ components:
         - approval
         - client_tool
         - in_doubt
+        - question
+        - credential
       - type: string
     AddMessage:
       type: object
@@ -2066,6 +2363,15 @@ components:
           items:
             type: string
           description: The allow-list.
+        pinned_tools:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: |-
+            Those of `tools` that the model is always shown, if it must find the others with `find_tools`. The default is
+            those that `tools` names one by one.
         client_tools:
           type: boolean
           description: Whether a request in another protocol may bring functions, which its caller then runs.
@@ -2122,6 +2428,16 @@ components:
         extract_memories:
           type: boolean
           description: Whether a model takes notes on the user after each completed task.
+    AgentTools:
+      allOf:
+      - $ref: '#/components/schemas/Page_Tool'
+      - type: object
+        properties:
+          warning:
+            type:
+            - string
+            - 'null'
+            description: Why the search went by keywords alone.
     AgentVersion:
       type: object
       required:
@@ -2646,6 +2962,15 @@ components:
           - string
           - 'null'
           description: A webhook from the config, which is told when the task ends or needs an action.
+        secrets:
+          type: object
+          description: By name, for `{{ secrets.NAME }}` in a tool's request. Each has up to 16384 bytes, and no route returns it.
+          additionalProperties:
+            type: string
+            writeOnly: true
+          propertyNames:
+            type: string
+            writeOnly: true
         wait:
           type: boolean
           description: Answer once the task ends or waits for an action.
@@ -2665,6 +2990,27 @@ components:
           maximum: 86400
           minimum: 1
       additionalProperties: false
+    CreateUserToken:
+      type: object
+      required:
+      - agents
+      properties:
+        agents:
+          type: array
+          items:
+            type: string
+          description: The agents and workflows that the user may start.
+          maxItems: 64
+          minItems: 1
+        expires_in:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: In seconds. The default is 3600.
+          maximum: 2592000
+          minimum: 1
+      additionalProperties: false
     Culprit:
       anyOf:
       - type: string
@@ -2682,20 +3028,31 @@ components:
         decision:
           $ref: '#/components/schemas/Decision'
           description: |-
-            For an approval, `approve` or `deny`. For a client tool, `result` or `deny`. For a doubtful write,
-            `result`, `retry` or `deny`.
+            For an approval, `approve` or `deny`. For a client tool or a question, `result` or `deny`. For a doubtful write,
+            `result`, `retry` or `deny`. For a credential, `retry` or `deny`.
         arguments:
           type:
           - object
           - 'null'
           description: With `approve`, arguments to run with instead of the model's.
         result:
-          description: With `result`, what the call returned, which may be `null`.
+          description: With `result`, the answer to the question, or what the call returned, which may be `null`.
         reason:
           type:
           - string
           - 'null'
           description: With `deny`, the model is told this.
+        value:
+          type:
+          - string
+          - 'null'
+          description: With `retry` on a credential, the secret. It is kept for this task alone, and no route returns it.
+          writeOnly: true
+        by:
+          type:
+          - string
+          - 'null'
+          description: The person who decided, to be recorded. The default is the key's name.
       additionalProperties: false
     Decision:
       anyOf:
@@ -2902,6 +3259,22 @@ components:
         - write
       - type: string
       description: What running a tool twice would do, from harmless to harmful.
+    EndUser:
+      type: object
+      required:
+      - id
+      - agents
+      - expires_at
+      properties:
+        id:
+          type: string
+        agents:
+          type: array
+          items:
+            type: string
+          description: The agents and workflows that they may start, and whose tasks they may see.
+        expires_at:
+          $ref: '#/components/schemas/Time'
     Envelope:
       type: object
       description: What came of a call. Its JSON is the exact text shown, so fields keep their order.
@@ -3198,6 +3571,50 @@ components:
             type: string
             enum:
             - tool.retrying
+      - type: object
+        description: The call's server is down, so the task gives up its worker and tries again. It gives up at `until`.
+        required:
+        - step
+        - call_id
+        - tool
+        - reason
+        - retry_at
+        - until
+        - type
+        properties:
+          step:
+            type: integer
+            format: int64
+            minimum: 0
+          call_id:
+            type: string
+          tool:
+            type: string
+          reason:
+            type: string
+          retry_at:
+            $ref: '#/components/schemas/Time'
+          until:
+            $ref: '#/components/schemas/Time'
+          type:
+            type: string
+            enum:
+            - tool.waiting
+      - type: object
+        description: The task asks an MCP server for its tools, by a call of its own.
+        required:
+        - call_id
+        - server
+        - type
+        properties:
+          call_id:
+            type: string
+          server:
+            type: string
+          type:
+            type: string
+            enum:
+            - tools.requested
       - allOf:
         - $ref: '#/components/schemas/ToolCompleted'
         - type: object
@@ -3623,6 +4040,7 @@ components:
         - earlier_images
         - images
         - latest_messages
+        - tool_images
       - type: string
       description: What the model is no longer shown, after its provider refused a request.
     LoadingPhase:
@@ -3854,6 +4272,16 @@ components:
         url:
           type: string
           description: The path and query to give to `EventSource`.
+    NewUserToken:
+      type: object
+      required:
+      - token
+      - expires_at
+      properties:
+        token:
+          type: string
+        expires_at:
+          $ref: '#/components/schemas/Time'
     OnBusy:
       anyOf:
       - type: string
@@ -3871,11 +4299,27 @@ components:
         required:
         - task_id
         - agent
+        - created_at
+        - age_seconds
         properties:
           task_id:
             type: string
           agent:
             type: string
+          user:
+            type:
+            - string
+            - 'null'
+          thread_id:
+            type:
+            - string
+            - 'null'
+          created_at:
+            $ref: '#/components/schemas/Time'
+          age_seconds:
+            type: integer
+            format: int64
+            minimum: 0
     OverlapPolicy:
       anyOf:
       - type: string
@@ -4092,11 +4536,27 @@ components:
               required:
               - task_id
               - agent
+              - created_at
+              - age_seconds
               properties:
                 task_id:
                   type: string
                 agent:
                   type: string
+                user:
+                  type:
+                  - string
+                  - 'null'
+                thread_id:
+                  type:
+                  - string
+                  - 'null'
+                created_at:
+                  $ref: '#/components/schemas/Time'
+                age_seconds:
+                  type: integer
+                  format: int64
+                  minimum: 0
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -4143,6 +4603,32 @@ components:
                   - type: 'null'
                 created_at:
                   $ref: '#/components/schemas/Time'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_Secret:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - name
+            - given_at
+            properties:
+              name:
+                type: string
+                description: '`SERVER.oauth` for the tokens of a sign-in.'
+              given_at:
+                $ref: '#/components/schemas/Time'
+              expires_at:
+                oneOf:
+                - $ref: '#/components/schemas/Time'
+                - type: 'null'
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -4619,6 +5105,11 @@ components:
           type: string
         key_id:
           type: string
+          description: For a user token, that of the key which made it.
+        key_name:
+          type:
+          - string
+          - 'null'
         scopes:
           type: array
           items:
@@ -4626,6 +5117,26 @@ components:
         operator:
           type: boolean
           description: Holds the admin key from the environment, or is on this machine before any key was made.
+        user:
+          oneOf:
+          - $ref: '#/components/schemas/EndUser'
+            description: Set if it comes with a user token or a JWT.
+          - type: 'null'
+    PutSecret:
+      type: object
+      required:
+      - value
+      properties:
+        value:
+          type: string
+          description: Up to 16384 bytes.
+          writeOnly: true
+        expires_at:
+          oneOf:
+          - $ref: '#/components/schemas/Time'
+            description: From then on a call asks for a new one, and does not send this.
+          - type: 'null'
+      additionalProperties: false
     RecalledMemory:
       type: object
       description: A memory as a model is shown it.
@@ -4732,6 +5243,16 @@ components:
           default: null
           minimum: 0
       additionalProperties: false
+    Reloaded:
+      type: object
+      required:
+      - revision
+      properties:
+        revision:
+          type: integer
+          format: int64
+          description: It rises with each change to this node's models, tools and agents.
+          minimum: 0
     Repair:
       anyOf:
       - type: string
@@ -4798,6 +5319,11 @@ components:
           - string
           - 'null'
           description: The id of the key that decided.
+        decided_by_name:
+          type:
+          - string
+          - 'null'
+          description: The person who decided, or else the name of that key.
     ResultStatus:
       anyOf:
       - type: string
@@ -4984,6 +5510,21 @@ components:
         - approve
         - admin
       - type: string
+    Secret:
+      type: object
+      required:
+      - name
+      - given_at
+      properties:
+        name:
+          type: string
+          description: '`SERVER.oauth` for the tokens of a sign-in.'
+        given_at:
+          $ref: '#/components/schemas/Time'
+        expires_at:
+          oneOf:
+          - $ref: '#/components/schemas/Time'
+          - type: 'null'
     ServerSentEvent:
       type: object
       description: Each event of a stream.
@@ -5215,6 +5756,7 @@ components:
         - model_error
         - invalid_output
         - stage_failed
+        - tools_unavailable
         - stalled
         - cancelled
       - type: string
@@ -5493,7 +6035,9 @@ components:
             type: array
             items:
               $ref: '#/components/schemas/TraceMessage'
-            description: What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output.
+            description: |-
+              What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output. An end user
+              gets the inputs and answers of the latest 100 tasks instead.
     Time:
       type: string
       format: date-time
@@ -5856,3 +6400,7 @@ components:
       in: query
       name: token
       description: A task token, for that task's events alone
+    user:
+      type: http
+      scheme: bearer
+      description: A user token, or the application's own JWT. It reaches that user's tasks and threads alone, without tool payloads.

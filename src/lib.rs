@@ -9,6 +9,8 @@ mod cli;
 mod clock;
 mod config;
 mod cost;
+mod credentials;
+mod download;
 mod eval;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;

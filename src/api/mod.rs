@@ -5,6 +5,7 @@ mod definitions;
 mod http;
 mod memories;
 mod protocols;
+mod reload;
 mod reports;
 mod tasks;
 mod threads;
@@ -14,10 +15,12 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
+    extract::{Request, State},
     http::{Method, header},
-    middleware::from_fn_with_state,
-    response::IntoResponse,
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
 };
+use tower::{Layer, ServiceExt};
 use tower_http::{
     catch_panic::CatchPanicLayer,
     cors::{AllowHeaders, AllowOrigin, CorsLayer},
@@ -45,7 +48,7 @@ pub struct App {
     revocations: Revocations,
 }
 
-type Shared = axum::extract::State<Arc<App>>;
+type Shared = State<Arc<App>>;
 
 fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::with_openapi(Document::openapi())
@@ -56,13 +59,13 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(threads::list_threads))
         .routes(routes!(threads::get_thread, threads::erase_thread))
         .merge(memories::routes())
-        .routes(routes!(users::erase_user))
+        .merge(users::routes())
+        .routes(routes!(reload::reload_config))
 }
 
 pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator, max_connections: usize) -> Router {
-    let origins = runtime.settings.server.cors_origins.clone();
     let app = Arc::new(App { runtime, authenticator, revocations: Revocations::default() });
-    let router = Router::from(routes())
+    Router::from(routes())
         .merge(console::routes())
         .merge(protocols::routes())
         .with_state(app.clone())
@@ -70,8 +73,16 @@ pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator, max_connectio
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(CatchPanicLayer::custom(|_| ApiError::internal("a handler panicked").into_response()))
         .layer(from_fn_with_state(open_requests::places(max_connections), open_requests::track))
-        .layer(from_fn_with_state(app, request_log::observe));
-    if origins.is_empty() { router } else { router.layer(cors(origins)) }
+        .layer(from_fn_with_state(app.clone(), request_log::observe))
+        .layer(from_fn_with_state(app, allow_origins))
+}
+
+/// The config is read for each request, since a reload may change it.
+async fn allow_origins(State(app): Shared, request: Request, next: Next) -> Response {
+    match app.runtime.config().server.cors_origins.clone() {
+        origins if origins.is_empty() => next.run(request).await,
+        origins => cors(origins).layer(next).oneshot(request).await.into_response(),
+    }
 }
 
 fn cors(origins: Vec<String>) -> CorsLayer {

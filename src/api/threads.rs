@@ -15,13 +15,15 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     ApiError, App, Shared,
     http::{
-        auth::{Admin, Auth, Read, Run},
+        auth::{Admin, Auth, OrUser, Principal, Read, Run},
         extract::{Body, Path, Query},
         page::{self, Page},
     },
     tasks::{self, create::idempotency_key},
 };
-use crate::store::{Task, Thread};
+use crate::store::{Task, TaskFilter, Thread};
+
+const MAX_EXCHANGES: usize = 100;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -38,15 +40,17 @@ pub struct ThreadQuery {
 /// List threads
 ///
 /// The most recently used first.
-#[utoipa::path(get, path = "/v1/threads", tag = "threads", security(("key" = ["read"])), params(ThreadQuery),
+#[utoipa::path(get, path = "/v1/threads", tag = "threads", security(("key" = ["read"]), ("user" = [])), params(ThreadQuery),
     responses((status = 200, description = "A page of threads", body = Page<Thread>)))]
 pub async fn list_threads(
     State(app): Shared,
-    principal: Auth<Read>,
+    principal: Auth<OrUser<Read>>,
     Query(ThreadQuery { limit, after, user }): Query<ThreadQuery>,
 ) -> Result<Json<Page<Thread>>, ApiError> {
     let limit = page::limit(limit)?;
-    let threads = app.runtime.store.of(&principal.tenant).threads(user.as_deref(), after.as_deref(), limit + 1).await?;
+    let (user, agents) =
+        (principal.user_id().or(user.as_deref()), principal.user.as_ref().map(|user| &user.agents[..]));
+    let threads = app.runtime.store.of(&principal.tenant).threads(user, agents, after.as_deref(), limit + 1).await?;
     Ok(Json(Page::of(threads, limit)))
 }
 
@@ -55,7 +59,8 @@ pub async fn list_threads(
 pub struct Conversation {
     #[serde(flatten)]
     thread: Thread,
-    /// What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output.
+    /// What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output. An end user
+    /// gets the inputs and answers of the latest 100 tasks instead.
     messages: Vec<TraceMessage>,
 }
 
@@ -64,19 +69,39 @@ async fn find(app: &App, tenant: &str, id: &str) -> Result<Thread, ApiError> {
 }
 
 /// Read a thread
-#[utoipa::path(get, path = "/v1/threads/{id}", tag = "threads", security(("key" = ["read"])), params(("id" = String, Path)),
+#[utoipa::path(get, path = "/v1/threads/{id}", tag = "threads", security(("key" = ["read"]), ("user" = [])), params(("id" = String, Path)),
     responses((status = 200, description = "The thread", body = Conversation)))]
 pub async fn get_thread(
     State(app): Shared,
-    principal: Auth<Read>,
+    principal: Auth<OrUser<Read>>,
     Path(id): Path<String>,
 ) -> Result<Json<Conversation>, ApiError> {
     let thread = find(&app, &principal.tenant, &id).await?;
-    let mut messages = Vec::new();
-    if let Some(task_id) = &thread.last_task_id {
-        messages = trace::conversation(tasks::history(&app, &principal.tenant, task_id).await?.1.prompt().messages);
-    }
+    let messages = match (&principal.user, &thread.last_task_id) {
+        (Some(user), _)
+            if thread.user.as_ref() != Some(&user.id)
+                || app.runtime.store.of(&principal.tenant).has_other_agents(&id, &user.agents).await? =>
+        {
+            return Err(ApiError::not_found("thread", &id));
+        }
+        (Some(_), _) => exchanges(&app, &principal, id).await?,
+        (None, Some(task_id)) => {
+            trace::conversation(tasks::history(&app, &principal.tenant, task_id).await?.1.prompt().messages)
+        }
+        (None, None) => Vec::new(),
+    };
     Ok(Json(Conversation { thread, messages }))
+}
+
+/// What the user asked and was answered, without all that the model saw besides.
+async fn exchanges(app: &App, principal: &Principal, thread_id: String) -> Result<Vec<TraceMessage>, ApiError> {
+    let filter = TaskFilter { thread_id: Some(thread_id), ..TaskFilter::default() };
+    let exchange = |Task { input, output, .. }| {
+        let answer = (!output.is_null())
+            .then(|| TraceMessage::Assistant { content: output.plain().into_owned(), tool_calls: Vec::new() });
+        [TraceMessage::User { content: input }].into_iter().chain(answer)
+    };
+    Ok(tasks::page_of(app, principal, filter, MAX_EXCHANGES).await?.data.into_iter().rev().flat_map(exchange).collect())
 }
 
 /// Erase a thread
@@ -112,18 +137,19 @@ pub struct AddMessage {
 ///
 /// Its next model call sees the message, and it does not answer without having seen it. 409 once it has ended.
 #[utoipa::path(
-    post, path = "/v1/tasks/{id}/messages", tag = "tasks", security(("key" = ["run"])), request_body = AddMessage,
+    post, path = "/v1/tasks/{id}/messages", tag = "tasks", security(("key" = ["run"]), ("user" = [])), request_body = AddMessage,
     params(("id" = String, Path), ("Idempotency-Key" = Option<String>, Header, description = "A repeat adds nothing")),
     responses((status = 202, description = "The task, with the message durable", body = Task))
 )]
 pub async fn add_message(
     State(app): Shared,
-    principal: Auth<Run>,
+    principal: Auth<OrUser<Run>>,
     Path(id): Path<String>,
     headers: HeaderMap,
     Body(AddMessage { input, untrusted }): Body<AddMessage>,
 ) -> Result<(StatusCode, Json<Task>), ApiError> {
     input.check()?;
+    tasks::check_own(&app, &principal, &id).await?;
     if tasks::find(&app, &principal.tenant, &id).await?.workflow.is_some() {
         return Err(ApiError::conflict(
             ErrorCode::TaskIsWorkflow,

@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::{CliError, Options, say};
 use crate::{
-    config::{Config, DEFAULT_TENANT},
+    config::{Config, DEFAULT_TENANT, lack_of},
     registry::{Agent, Registry},
     runtime::Settings,
-    tools::lint,
+    tools::{Strictness, lint},
 };
 
 #[derive(Args)]
@@ -50,11 +50,17 @@ impl Finding {
 
 impl Check {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
-        let config = options.config()?;
-        let (settings, registry) = Settings::load(&config).await?;
+        let load = if self.live { Config::load } else { Config::load_without_secrets };
+        let (settings, registry) = Settings::load(load(options.config.as_deref())?).await?;
+        let config = registry.config.clone();
+        registry.tools.groups.require_servers(&config).await?;
+        let registry = if registry.tools.is_outdated() { registry.relisted(Strictness::Refuse)? } else { registry };
         let describe = |(name, agent): (&str, &Agent)| {
             let definition = &agent.definition;
-            let summary = format!("model {}, tools [{}]", definition.model, definition.tools.join(", "));
+            let mut summary = format!("model {}, tools [{}]", definition.model, definition.tools.join(", "));
+            if !agent.catalog.searchable.is_empty() {
+                summary += &format!(", of which it finds {} with find_tools", agent.catalog.searchable.len());
+            }
             Finding::new(format!("agent {name}"), Ok(summary))
         };
         let mut findings: Vec<_> = registry.agents.agents().map(describe).collect();
@@ -64,6 +70,17 @@ impl Check {
         }));
         let warn = |(subject, message)| Finding { subject, ok: !self.strict, warning: true, message };
         findings.extend(warnings(&config, &registry).map(warn));
+        let unset = config
+            .unset_variables
+            .iter()
+            .map(|name| ("config".into(), format!("{}; serving will need it", lack_of(name))));
+        let remarks = registry.tools.groups.remarks().map(|(group, remark)| (format!("tool {group}"), remark));
+        findings.extend(unset.chain(remarks).map(|(subject, message)| Finding {
+            subject,
+            ok: true,
+            warning: true,
+            message,
+        }));
         if self.live {
             findings.extend(join_all(registry.agents.models().map(|spec| try_model(&registry, spec))).await);
             findings.extend(try_tools(&registry).await);
@@ -82,14 +99,17 @@ impl Check {
     }
 }
 
-/// Each with its subject. A tool that the operator neither defined nor gave to an agent is not theirs to mend.
+/// Each with its subject. A tool that the operator neither defined nor gave to an agent is not theirs to mend, and
+/// nor is each operation of a document.
 fn warnings(config: &Config, registry: &Registry) -> impl Iterator<Item = (String, String)> {
     let of_agents = registry
         .agents
         .agents()
         .filter_map(|(name, agent)| Some((format!("agent {name}"), lint::agent(&agent.agent_spec.tools)?)));
     let tools = registry.tools.grants().filter(|(tool, server, _)| {
-        is_used(registry, &tool.name) || (server.is_none() && config.tools.contains_key(&tool.name))
+        let is_from_document = server.is_some_and(|group| registry.tools.groups.is_document(group));
+        is_used(registry, &tool.name) && !is_from_document
+            || (server.is_none() && config.tools.contains_key(&tool.name))
     });
     let of_tools =
         tools.flat_map(|(tool, ..)| lint::tool(tool).into_iter().map(|it| (format!("tool {}", tool.name), it)));
@@ -97,11 +117,7 @@ fn warnings(config: &Config, registry: &Registry) -> impl Iterator<Item = (Strin
 }
 
 fn is_used(registry: &Registry, tool: &str) -> bool {
-    registry
-        .agents
-        .agents()
-        .chain(registry.agents.workflows(None))
-        .any(|(_, agent)| agent.agent_spec.tool(tool).is_some())
+    registry.agents.agents().chain(registry.agents.workflows(None)).any(|(_, agent)| agent.tool(tool).is_some())
 }
 
 /// Once for each set of tools that an agent offers it, since a provider may refuse a request for its tools alone.

@@ -1,6 +1,6 @@
 //! How commands reach tasks: always over HTTP, to a running server or to one that lives for the command.
 
-use std::{num::NonZeroU32, path::Path};
+use std::path::Path;
 
 use dalsegno_core::{ErrorCode, files::File};
 use futures_util::{StreamExt, stream::BoxStream};
@@ -72,8 +72,8 @@ impl Client {
         };
         // Whoever can open the database is the operator. The key keeps other users of this machine out.
         let key = api::new_secret("own").map_err(|error| CliError::new(ErrorCode::Io, error.to_string()))?;
-        let authenticator = Authenticator::new(Some(&key), NonZeroU32::MAX);
-        let (settings, registry) = Settings::load(&config?).await?;
+        let authenticator = Authenticator::new(Some(&key)).without_rate_limit();
+        let (settings, registry) = Settings::load(config?).await?;
         let runtime = Runtime::new(settings, registry, store, None);
         if purpose == Purpose::RunTasks {
             runtime.serve_own();

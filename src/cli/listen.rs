@@ -70,8 +70,9 @@ impl Server {
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
+        let url = runtime.listening_url.get_or_init(|| format!("http://{address}")).clone();
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        let limits = Limits { max_connections, request_time: runtime.settings.server.request_time() };
+        let limits = Limits { max_connections, request_time: runtime.config().server.request_time() };
         connections.spawn(accept(
             listener,
             api::router(runtime.clone(), authenticator, max_connections),
@@ -80,7 +81,7 @@ impl Server {
             connections.clone(),
         ));
         connections.close();
-        Ok(Self { url: format!("http://{address}"), runtime, closing, connections })
+        Ok(Self { url, runtime, closing, connections })
     }
 
     /// Tasks stop first, so that readers see their last events and `/readyz` can say why.

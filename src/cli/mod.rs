@@ -66,7 +66,7 @@ impl Options {
     }
 
     async fn load(&self) -> Result<(Settings, Registry), CliError> {
-        Ok(Settings::load(&self.config()?).await?)
+        Ok(Settings::load(self.config()?).await?)
     }
 }
 

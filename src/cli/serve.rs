@@ -1,6 +1,6 @@
 //! `dalsegno serve`.
 
-use std::{collections::BTreeMap, process::ExitCode};
+use std::{collections::BTreeMap, process::ExitCode, sync::Arc};
 
 use clap::Args;
 use dalsegno_core::ErrorCode;
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Authenticator,
-    config::{ASSISTANT, Config, DEMO},
+    config::{ASSISTANT, DEMO},
     registry::Registry,
     runtime::{Runtime, Settings},
     store::{Purpose, Store},
@@ -40,11 +40,15 @@ impl Serve {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let _log = logs::start(self.log_format);
         let spans = Spans::from_environment().map_err(|cause| CliError::new(ErrorCode::InvalidTelemetry, cause))?;
+        // First, since loading can take a while and the signal would otherwise end the process.
+        let hang_ups = signal(SignalKind::hangup())?;
         let (mut settings, registry) = options.load().await?;
-        let max_connections = fit_to_file_limit(&mut settings)?;
+        settings.config_path.clone_from(&options.config);
+        let config = registry.config.clone();
+        let max_connections = fit_to_file_limit(&mut settings, config.server.workers)?;
         let address = listen::resolve(&self.listen).await?;
-        let authenticator = Authenticator::new(admin_key()?.as_deref(), settings.server.requests_per_minute);
-        let store = Store::open(options.database(), Purpose::RunTasks, settings.server.lease()).await?;
+        let authenticator = Authenticator::new(admin_key()?.as_deref());
+        let store = Store::open(options.database(), Purpose::RunTasks, config.server.lease()).await?;
         let needs_key = authenticator.needs_key(&store).await?;
         if !needs_key && !address.ip().is_loopback() {
             let advice = "make one with `dalsegno keys create --tenant default`, or set DALSEGNO_ADMIN_KEY";
@@ -56,11 +60,12 @@ impl Serve {
 
         let listener = listen::bind(address)?;
         let stop = listen::stop_signal()?;
-        let hang_ups = signal(SignalKind::hangup())?;
         // Past a limit on the size of files, a write should fail as on a full disk, and not end the process.
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
         let runtime = Runtime::new(settings, registry, store, spans);
-        runtime.install_schedules().await?;
+        runtime.install_schedules(&config).await?;
+        runtime.register_node().await?;
+        runtime.rotate_keys().await;
         let server = Server::start(listener, runtime.clone(), authenticator, max_connections)?;
         runtime.store.announce(&server.url)?;
         runtime.serve();
@@ -68,7 +73,7 @@ impl Serve {
 
         tokio::select! {
             () = stop => {}
-            () = reload_on(hang_ups, &runtime, options) => {}
+            () = reload_on(hang_ups, &runtime) => {}
         }
         tracing::info!("shutting down; unfinished tasks go on after the next start");
         let second_signal = listen::stop_signal()?;
@@ -79,12 +84,10 @@ impl Serve {
     }
 }
 
-async fn reload_on(mut signals: Signal, runtime: &Runtime, options: &Options) {
+async fn reload_on(mut signals: Signal, runtime: &Arc<Runtime>) {
     while signals.recv().await.is_some() {
-        match async { runtime.reload(&Config::load(options.config.as_deref())?).await }.await {
-            Ok(revision) => tracing::info!(revision, "the config was reloaded"),
-            Err(error) => tracing::error!(%error, "the config was not reloaded, and nothing has changed"),
-        }
+        // The log has the outcome.
+        _ = runtime.reload().await;
     }
 }
 
@@ -99,15 +102,14 @@ fn admin_key() -> Result<Option<String>, CliError> {
 }
 
 /// Tasks beyond what the descriptors allow should queue, not fail. Returns how many are left for callers.
-fn fit_to_file_limit(settings: &mut Settings) -> std::io::Result<usize> {
+fn fit_to_file_limit(settings: &mut Settings, configured_workers: usize) -> std::io::Result<usize> {
     let files = rlimit::increase_nofile_limit(u64::MAX)?;
-    let room = (files.saturating_sub(RESERVED_FILES) / FILES_PER_TASK).max(1);
-    let workers = &mut settings.server.workers;
-    if *workers as u64 > room {
-        *workers = room as usize;
+    settings.max_workers = (files.saturating_sub(RESERVED_FILES) / FILES_PER_TASK).max(1) as usize;
+    let workers = configured_workers.min(settings.max_workers);
+    if workers < configured_workers {
         tracing::info!(workers, open_file_limit = files, "fewer workers than configured, to fit the open-file limit");
     }
-    Ok((files.saturating_sub(RESERVED_FILES) as usize).saturating_sub(*workers).max(*workers))
+    Ok((files.saturating_sub(RESERVED_FILES) as usize).saturating_sub(workers).max(workers))
 }
 
 fn greet(url: &str, registry: &Registry, needs_key: bool, as_json: bool) -> std::io::Result<()> {

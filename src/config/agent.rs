@@ -1,6 +1,6 @@
 //! An `[agents.NAME]` table, which is also how the API takes and stores an agent.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use dalsegno_core::{
     AgentSpec, Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, ToolSpec, prompt, time_zone_named,
@@ -27,6 +27,10 @@ pub struct AgentConfig {
     /// The allow-list.
     #[serde(default)]
     pub tools: Vec<String>,
+    /// Those of `tools` that the model is always shown, if it must find the others with `find_tools`. The default is
+    /// those that `tools` names one by one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned_tools: Option<Vec<String>>,
     /// Whether a request in another protocol may bring functions, which its caller then runs.
     #[serde(default)]
     pub client_tools: bool,
@@ -80,10 +84,14 @@ pub struct AgentConfig {
     #[serde(default, skip_serializing)]
     #[schema(ignore)]
     pub workspace: Option<PathBuf>,
+    /// Loading the config reads it into `instructions`.
+    #[serde(default, skip_serializing)]
+    #[schema(ignore)]
+    pub(super) instructions_file: Option<PathBuf>,
 }
 
 impl AgentConfig {
-    pub const MAX_TOOLS: usize = 128;
+    const MAX_LISTED_TOOLS: usize = 10_000;
     pub(super) const MAX_RESULT_CHARS: usize = 1_000_000;
     const MAX_TEXT_BYTES: usize = 256 << 10;
 
@@ -128,7 +136,7 @@ impl AgentConfig {
         let Self { recall_count, recall_tokens, extract_memories: extract, .. } = *self;
         AgentSpec {
             name: name.to_owned(),
-            system_prompt: prompt::system_prompt(&self.instructions, &tools),
+            system_prompt: prompt::system_prompt(&self.instructions, !tools.is_empty()),
             // A script says what its author meant it to.
             check_replies: self.check_replies && model.api != Api::Scripted,
             time_zone: self.time_zone.clone(),
@@ -137,6 +145,7 @@ impl AgentConfig {
             fallback_models: Vec::new(),
             routine_model: None,
             tools,
+            unlisted_servers: Vec::new(),
             max_steps: self.max_steps,
             max_result_chars: self.max_result_chars,
             summarise_results: self.summarise_results,
@@ -158,6 +167,7 @@ impl AgentConfig {
             ("tenants", self.tenants.is_some()),
             ("max_running", self.max_running.is_some()),
             ("workspace", self.workspace.is_some()),
+            ("instructions_file", self.instructions_file.is_some()),
         ];
         keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
     }
@@ -190,13 +200,18 @@ impl AgentConfig {
         if self.extract_memories && !(self.memory && self.tools.iter().any(|tool| tool == REMEMBER)) {
             return Err("`extract_memories` needs `memory = true`, and `remember` in `tools`".into());
         }
-        if self.tools.len() > Self::MAX_TOOLS {
-            return Err(format!("an agent may have {} tools", Self::MAX_TOOLS));
-        }
-        match self.tools.iter().enumerate().find(|(position, tool)| self.tools[..*position].contains(tool)) {
-            Some((_, tool)) => Err(format!("`tools` lists `{tool}` twice")),
-            None => Ok(()),
-        }
+        check_range("the length of tools", self.tools.len(), 0, Self::MAX_LISTED_TOOLS)?;
+        check_range(
+            "the length of pinned_tools",
+            self.pinned_tools.as_ref().map_or(0, Vec::len),
+            0,
+            AgentSpec::MAX_TOOLS,
+        )?;
+        let mut listed = HashSet::new();
+        self.tools
+            .iter()
+            .find(|tool| !listed.insert(*tool))
+            .map_or(Ok(()), |tool| Err(format!("`tools` lists `{tool}` twice")))
     }
 }
 

@@ -7,7 +7,7 @@ use dalsegno_core::Provider;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Config, ConfigError, ModelSource, model::provider_at};
+use super::{Config, ConfigError, Expanded, ModelConfig, ModelSource, SECRET_KEY_VARIABLE, model::provider_at};
 
 pub const DEMO: &str = "demo";
 pub const ASSISTANT: &str = "assistant";
@@ -22,6 +22,9 @@ pub(super) fn add(config: &mut Config) -> Result<(), ConfigError> {
     add_agent(config, DEMO, json!({ "api": "scripted", "tenants": ["*"] }), demo)?;
 
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    if let Some(keys) = variable(SECRET_KEY_VARIABLE).filter(|_| config.auth.secret_keys.is_empty()) {
+        config.auth.secret_keys.push(Expanded::literal(&keys));
+    }
     let local = || local_model(variable("DALSEGNO_MODEL")).filter(|_| is_bare && cfg!(feature = "local-models"));
     let Some(model) = model_from(variable).or_else(local) else { return Ok(()) };
     let assistant = json!({
@@ -61,7 +64,9 @@ fn local_model(name: Option<String>) -> Option<Value> {
 fn add_agent(config: &mut Config, name: &str, model: Value, mut agent: Value) -> Result<(), ConfigError> {
     if !config.agents.contains_key(name) && !config.models.contains_key(name) && !config.workflows.contains_key(name) {
         agent["model"] = name.into();
-        config.models.insert(name.to_owned(), table(name, model)?);
+        let mut model: ModelConfig = table(name, model)?;
+        model.connection_fields().for_each(|field| _ = field.fill_in(|name| std::env::var(name).ok()));
+        config.models.insert(name.to_owned(), model);
         config.agents.insert(name.to_owned(), table(name, agent)?);
     }
     Ok(())

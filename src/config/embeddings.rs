@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Expanded, check_url, secrets};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct EmbeddingsConfig {
     /// Where the default model is downloaded from. It overrides `HF_ENDPOINT`.

@@ -4,9 +4,12 @@
 //! line of a mistake.
 
 mod agent;
+mod auth;
 mod defaults;
 mod embeddings;
+mod files;
 mod model;
+mod oauth;
 mod schedule;
 mod secrets;
 mod server;
@@ -19,21 +22,22 @@ mod webhook;
 mod workflow;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 #[cfg(feature = "local-models")]
 pub use self::source::HubModel;
 pub use self::{
     agent::AgentConfig,
+    auth::{AuthConfig, JwtConfig, SECRET_KEY_VARIABLE},
     defaults::{ASSISTANT, DEMO},
     embeddings::EmbeddingsConfig,
     model::{ModelConfig, ModelLimits},
+    oauth::OAuthConfig,
     schedule::{Overlap, ScheduleConfig},
     secrets::{Expanded, Scrubber},
     server::ServerConfig,
@@ -41,12 +45,14 @@ pub use self::{
     spend::SpendLimit,
     syntax::parse_toml,
     tenants::{DEFAULT_TENANT, Tenants},
-    tool::{AgentToolConfig, HttpToolConfig, McpConfig, Method, ToolConfig, ToolKind},
+    tool::{AgentToolConfig, HttpToolConfig, McpConfig, Method, OpenApiConfig, ToolConfig, ToolKind},
     webhook::WebhookConfig,
     workflow::{StageConfig, WorkflowConfig},
 };
 
-use dalsegno_core::{check_name, json};
+use dalsegno_core::check_name;
+
+use self::files::ConfigFile;
 
 pub const DEFAULT_FILE: &str = "dalsegno.toml";
 
@@ -77,7 +83,10 @@ pub enum Source {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// Patterns for further files.
+    include: Vec<String>,
     pub server: ServerConfig,
+    pub auth: AuthConfig,
     pub models: BTreeMap<String, ModelConfig>,
     pub embeddings: EmbeddingsConfig,
     pub tools: BTreeMap<String, ToolConfig>,
@@ -86,50 +95,47 @@ pub struct Config {
     pub schedules: BTreeMap<String, ScheduleConfig>,
     pub webhooks: BTreeMap<String, WebhookConfig>,
     pub spend_limits: Vec<SpendLimit>,
-    /// A hash of each section that a running server cannot change.
+    /// The variables that it names and that have no value.
     #[serde(skip)]
-    pub fixed_sections: BTreeMap<String, String>,
+    pub unset_variables: BTreeSet<String>,
 }
 
 impl Config {
     /// Reads `path`, or else `dalsegno.toml` if there is one, and adds the agents that need no config.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
-        let path = path.or_else(|| Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists()));
-        let read = |path: &Path| {
-            std::fs::read_to_string(path).map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })
-        };
-        let (text, path) = (path.map(read).transpose()?.unwrap_or_default(), path.unwrap_or(Path::new(DEFAULT_FILE)));
-        let mut config = Self::parse(path, &text)?;
-        defaults::add(&mut config)?;
-        config.fill_in(|name| std::env::var(name).ok()).map_err(|name| unset_variable(&name, path, &text))?;
-        config.validate()?;
-        Ok(config)
+        let (config, files) = Self::read(path)?;
+        match config.unset_variables.first() {
+            Some(name) => Err(unset_variable(name, &files)),
+            None => config.validate().map(|()| config),
+        }
     }
 
-    /// Fails with the name of a variable that is not set.
-    pub fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
+    /// The same with stand-ins for variables that are not set, so that it can be checked where its secrets are not.
+    pub fn load_without_secrets(path: Option<&Path>) -> Result<Self, ConfigError> {
+        let (config, _) = Self::read(path)?;
+        config.validate().map(|()| config)
+    }
+
+    fn read(path: Option<&Path>) -> Result<(Self, Vec<ConfigFile>), ConfigError> {
+        let main = match path.or_else(|| Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists())) {
+            Some(path) => ConfigFile::read(path)?,
+            None => ConfigFile { path: DEFAULT_FILE.into(), text: String::new() },
+        };
+        let (mut config, mut files) = main.parse_with_includes()?;
+        defaults::add(&mut config)?;
+        files.insert(0, main);
+        Ok((config, files))
+    }
+
+    /// Notes those that have no value in `unset_variables`.
+    pub fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) {
         let models = self.models.values_mut().flat_map(ModelConfig::connection_fields);
         let tools = self.tools.values_mut().flat_map(ToolConfig::connection_fields);
         let webhooks = self.webhooks.values_mut().flat_map(WebhookConfig::connection_fields);
-        let mut fields = models.chain(self.embeddings.connection_fields()).chain(tools).chain(webhooks);
-        fields.try_for_each(|field| field.fill_in(&variable))
-    }
-
-    fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        let mut config: Self = parse_toml(path, text)?;
-        let mut sections: BTreeMap<String, Value> = parse_toml(path, text)?;
-        sections.retain(|name, _| !["models", "tools", "agents", "workflows"].contains(&name.as_str()));
-        config.fixed_sections = sections.into_iter().map(|(name, it)| (name, json::request_hash(&it))).collect();
-        let folder = path.parent().unwrap_or(Path::new(""));
-        config.models.values_mut().for_each(|model| model.folder = folder.into());
-        let scripts = config.models.values_mut().map(|model| &mut model.script);
-        let directories = config.tools.values_mut().map(|tool| &mut tool.directory);
-        let workspaces = config.agents.values_mut().map(|agent| &mut agent.workspace);
-        let workspaces = workspaces.chain(config.workflows.values_mut().map(|workflow| &mut workflow.workspace));
-        for path in scripts.chain(directories).chain(workspaces).chain([&mut config.embeddings.folder]).flatten() {
-            *path = folder.join(&*path);
-        }
-        Ok(config)
+        let single =
+            self.embeddings.connection_fields().chain(self.auth.connection_fields()).chain(&mut self.server.public_url);
+        let fields = models.chain(tools).chain(webhooks).chain(single);
+        self.unset_variables.extend(fields.flat_map(|field| field.fill_in(&variable)));
     }
 
     fn validate(&self) -> Result<(), ConfigError> {
@@ -137,6 +143,7 @@ impl Config {
             check_name(name).and(checked).map_err(|message| ConfigError::invalid(format!("{table}.{name}"), message))
         };
         self.server.validate().map_err(|message| ConfigError::invalid("server", message))?;
+        self.auth.validate().map_err(|message| ConfigError::invalid("auth", message))?;
         self.models.iter().try_for_each(|(name, model)| within("models", name, model.validate()))?;
         self.embeddings.validate().map_err(|message| ConfigError::invalid("embeddings", message))?;
         self.tools.iter().try_for_each(|(name, tool)| within("tools", name, tool.validate()))?;
@@ -154,7 +161,8 @@ impl Config {
 
     fn validate_spend_limits(&self) -> Result<(), String> {
         self.spend_limits.iter().try_for_each(SpendLimit::validate)?;
-        let limits_cost = self.spend_limits.iter().any(|limit| limit.cost.is_some());
+        let limits_cost =
+            self.spend_limits.iter().chain([&self.auth.users.spend_limit()]).any(|limit| limit.cost.is_some());
         match self.models.iter().find(|(name, model)| limits_cost && model.spec(name).price.is_none()) {
             Some((name, _)) => Err(format!("a limit on `cost` needs a `price` on every model, and `{name}` has none")),
             None => Ok(()),
@@ -165,14 +173,33 @@ impl Config {
     pub fn scrubber(&self) -> Scrubber {
         let models = self.models.values().flat_map(ModelConfig::secrets).chain(self.embeddings.secrets());
         let tools = self.tools.values().flat_map(ToolConfig::secrets);
-        Scrubber::new(models.chain(tools).chain(self.webhooks.values().flat_map(WebhookConfig::secrets)))
+        let webhooks = self.webhooks.values().flat_map(WebhookConfig::secrets);
+        Scrubber::new(models.chain(tools).chain(webhooks).chain(self.auth.secret_keys().map(String::from)))
     }
 }
 
-fn unset_variable(name: &str, path: &Path, text: &str) -> ConfigError {
+/// What `${name}` stands for in a file of this folder.
+fn variable(name: &str, folder: &Path) -> Option<String> {
+    match name.strip_prefix(secrets::FILE_PREFIX) {
+        Some(path) => ConfigFile::read(&folder.join(path)).ok().map(|file| file.text.trim().to_owned()),
+        None => std::env::var(name).ok(),
+    }
+}
+
+/// Why a variable has no value.
+pub fn lack_of(name: &str) -> String {
+    match name.strip_prefix(secrets::FILE_PREFIX) {
+        Some(path) => format!("the file `{path}` cannot be read"),
+        None => format!("the environment variable `{name}` is not set"),
+    }
+}
+
+fn unset_variable(name: &str, files: &[ConfigFile]) -> ConfigError {
     let uses_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(&format!("${{{name}}}"));
-    let line = text.lines().position(uses_it).unwrap_or(0) + 1;
-    ConfigError::Syntax { path: path.into(), line, message: format!("the environment variable `{name}` is not set") }
+    match files.iter().find_map(|file| Some((file.path.clone(), file.text.lines().position(uses_it)? + 1))) {
+        Some((path, line)) => ConfigError::Syntax { path, line, message: lack_of(name) },
+        None => ConfigError::invalid("the config", lack_of(name)),
+    }
 }
 
 fn check_range<T: PartialOrd + std::fmt::Display>(key: &str, value: T, least: T, most: T) -> Result<(), String> {

@@ -28,7 +28,7 @@ const OLLAMA_PORT: u16 = 11434;
 /// Azure's earlier versions know neither `max_completion_tokens` nor the models that demand it.
 const FIRST_AZURE_VERSION: &str = "2024-09";
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelConfig {
     pub api: Api,
@@ -67,7 +67,7 @@ pub struct ModelConfig {
 }
 
 /// For each node.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelLimits {
     pub concurrent: Option<NonZeroU32>,
@@ -76,7 +76,7 @@ pub struct ModelLimits {
 }
 
 /// Currency units per million tokens.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PriceConfig {
     input: f64,

@@ -1,4 +1,4 @@
-//! Connection fields, which may read the environment, and keeping what they hold out of the journal.
+//! Connection fields, which may read the environment or a file, and keeping what they hold out of the journal.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,10 @@ use serde_json::Value;
 
 /// A shorter "secret", such as a placeholder key, would blank ordinary words out of results.
 const MIN_SECRET_CHARS: usize = 8;
+/// `${file:PATH}` stands for what that file holds.
+pub(super) const FILE_PREFIX: &str = "file:";
+/// What an unset variable stands for while a config is only checked: at the start of a field, and within one.
+const STAND_INS: [&str; 2] = ["http://unset.invalid", "0"];
 const REDACTED: &str = "[redacted]";
 
 /// A connection field, in which loading the config fills in each `${NAME}`. `Debug` hides it.
@@ -16,6 +20,13 @@ const REDACTED: &str = "[redacted]";
 pub struct Expanded {
     whole: SecretString,
     pieces: Vec<Piece>,
+    is_unset: bool,
+}
+
+impl PartialEq for Expanded {
+    fn eq(&self, other: &Self) -> bool {
+        self.pieces().eq(other.pieces())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -26,15 +37,34 @@ struct Piece {
 }
 
 impl Expanded {
-    /// Fails with the name of a variable that is not set.
-    pub(super) fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Result<(), String> {
+    /// Text in which `${` means nothing.
+    pub fn literal(text: &str) -> Self {
+        Self { whole: text.into(), pieces: vec![Piece { variable: None, text: text.into() }], is_unset: false }
+    }
+
+    /// Returns the names of the variables that are not set.
+    pub(super) fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) -> Vec<String> {
+        let (mut unset, mut has_begun) = (Vec::new(), false);
         for piece in &mut self.pieces {
             if let Some(name) = &piece.variable {
-                piece.text = variable(name).ok_or(name)?.into();
+                let value = variable(name);
+                unset.extend(value.is_none().then(|| name.clone()));
+                piece.text = value.unwrap_or_else(|| STAND_INS[usize::from(has_begun)].into()).into();
             }
+            has_begun |= !piece.text.expose_secret().is_empty();
         }
-        self.whole = joined(&self.pieces);
-        Ok(())
+        (self.whole, self.is_unset) = (joined(&self.pieces), !unset.is_empty());
+        unset
+    }
+
+    /// Whether the config's own text has a template's tags.
+    pub fn is_template(&self) -> bool {
+        self.pieces().any(|(variable, text)| variable.is_none() && (text.contains("{{") || text.contains("{%")))
+    }
+
+    /// Whether part of it is only a stand-in, as it can be in `dalsegno check`.
+    pub fn is_unset(&self) -> bool {
+        self.is_unset
     }
 
     pub fn expose(&self) -> &str {
@@ -59,7 +89,7 @@ impl TryFrom<String> for Expanded {
             rest = after;
         }
         pieces.push(Piece { variable: None, text: rest.into() });
-        Ok(Self { whole: joined(&pieces), pieces })
+        Ok(Self { whole: joined(&pieces), pieces, is_unset: false })
     }
 }
 
@@ -69,7 +99,7 @@ fn joined(pieces: &[Piece]) -> SecretString {
 
 fn sounds_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    ["auth", "cookie", "key", "pass", "secret", "sig", "token"].iter().any(|word| name.contains(word))
+    [FILE_PREFIX, "auth", "cookie", "key", "pass", "secret", "sig", "token"].iter().any(|word| name.contains(word))
 }
 
 /// Whatever came from the environment, and the last word of any header named like a credential.
@@ -92,15 +122,25 @@ pub(super) fn in_url(url: &Expanded) -> Vec<String> {
 }
 
 /// Blanks known credentials out of text that a tool or a provider sent back.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Scrubber(Vec<SecretString>);
 
 impl Scrubber {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let mut secrets: Vec<_> = secrets.into_iter().filter(|secret| secret.len() >= MIN_SECRET_CHARS).collect();
+        Self::default().with(secrets.into_iter().filter(|secret| secret.len() >= MIN_SECRET_CHARS))
+    }
+
+    /// For what is known to be secret, however short it is.
+    pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
+        let more = more.into_iter().filter(|secret| !secret.is_empty()).map(SecretString::from);
+        let mut secrets: Vec<_> = self.0.iter().cloned().chain(more).collect();
         // Longest first, in case one holds another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self(secrets.into_iter().map(SecretString::from).collect())
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
+        Self(secrets)
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret.expose_secret()))
     }
 
     pub fn text(&self, text: &mut String) {

@@ -4,7 +4,7 @@ use std::{num::NonZeroU32, time::Duration};
 
 use serde::Deserialize;
 
-use super::check_range;
+use super::{Expanded, check_range, check_url};
 
 const REQUESTS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 
@@ -36,6 +36,8 @@ pub struct ServerConfig {
     /// How long an ended task is kept. `None` is for ever.
     retention_days: Option<f64>,
     pub cors_origins: Vec<String>,
+    /// Where a browser reaches this server, for OAuth to send users back. `None` is the address that it listens on.
+    pub public_url: Option<Expanded>,
     /// How long a write that is under way may take to finish at shutdown.
     pub shutdown_seconds: u64,
     /// The silence after which an event stream gets a comment, so that proxies keep it open.
@@ -61,6 +63,7 @@ impl Default for ServerConfig {
             lease_seconds: 10,
             retention_days: None,
             cors_origins: Vec::new(),
+            public_url: None,
             shutdown_seconds: 25,
             keep_alive_seconds: 10,
         }
@@ -106,6 +109,7 @@ impl ServerConfig {
         check_range("lease_seconds", self.lease_seconds, 1, 3600)?;
         check_range("shutdown_seconds", self.shutdown_seconds, 0, 3600)?;
         check_range("keep_alive_seconds", self.keep_alive_seconds, 1, 3600)?;
+        check_url("public_url", self.public_url.as_ref())?;
         self.cors_origins.iter().try_for_each(|origin| check_origin(origin))
     }
 }

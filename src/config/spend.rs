@@ -1,18 +1,20 @@
 //! A `[[spend_limits]]` table.
 
-use dalsegno_core::check_name;
+use dalsegno_core::{TaskSpec, check_name};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{Tenants, check_range};
 
-/// What each of `tenants` may spend in a period, in all or on one agent.
+/// What each of `tenants` may spend in a period, in all or on one agent, and together or for each user.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SpendLimit {
     #[serde(default = "Tenants::all")]
     pub tenants: Tenants,
     pub agent: Option<String>,
+    #[serde(default)]
+    pub per_user: bool,
     pub period: Period,
     pub cost: Option<f64>,
     pub tokens: Option<u64>,
@@ -36,8 +38,14 @@ impl Period {
 }
 
 impl SpendLimit {
-    pub fn covers(&self, tenant: &str, agent: &str) -> bool {
-        self.tenants.include(tenant) && self.agent.as_ref().is_none_or(|limited| limited == agent)
+    pub(super) fn daily_per_user(tokens: u64, cost: Option<f64>) -> Self {
+        Self { tenants: Tenants::all(), agent: None, per_user: true, period: Period::Day, cost, tokens: Some(tokens) }
+    }
+
+    pub fn covers(&self, tenant: &str, spec: &TaskSpec) -> bool {
+        self.tenants.include(tenant)
+            && self.agent.as_ref().is_none_or(|limited| *limited == spec.agent)
+            && (!self.per_user || spec.user.is_some())
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {

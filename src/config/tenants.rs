@@ -6,7 +6,7 @@ use serde::Deserialize;
 pub const DEFAULT_TENANT: &str = "default";
 const EVERY_TENANT: &str = "*";
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Tenants(Vec<String>);
 

@@ -1,11 +1,14 @@
 //! A `[tools.NAME]` table: a tool of the operator's own, or changes to a built-in one.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use dalsegno_core::{Approval, Effect, Rule, Schema};
 use serde::Deserialize;
 
-use super::{Expanded, Tenants, check_range, check_url, secrets};
+use super::{Expanded, OAuthConfig, Tenants, check_range, check_url, secrets};
 
 /// The table as it is written. [`ToolConfig::kind`] sorts its keys by the kind of tool.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -25,11 +28,23 @@ pub struct ToolConfig {
     pub deny: Vec<Rule>,
     pub approve_when: Vec<Rule>,
     pub tenants: Option<Tenants>,
+    /// The fields of a result that are kept, such as `items.id`.
+    pub select: Vec<String>,
 
     // For `http` tools; `url` also for MCP servers and `web_search`.
     pub url: Option<Expanded>,
     pub method: Option<Method>,
     pub headers: BTreeMap<String, Expanded>,
+
+    // For OpenAPI documents; `oauth` also for MCP servers.
+    pub spec: Option<Expanded>,
+    pub base_url: Option<Expanded>,
+    pub operations: Vec<String>,
+    pub credentials: BTreeMap<String, Expanded>,
+    pub oauth: Option<OAuthConfig>,
+    /// That of its config file, from which `spec` is read.
+    #[serde(skip)]
+    pub folder: PathBuf,
 
     // For MCP servers that are programs; `env` and `directory` also for `run_command`.
     pub command: Vec<String>,
@@ -56,6 +71,7 @@ pub struct ToolConfig {
 #[serde(rename_all = "snake_case")]
 pub enum ToolType {
     Http,
+    Openapi,
     Mcp,
     Client,
     Agent,
@@ -63,9 +79,10 @@ pub enum ToolType {
 
 /// What an entry stands for, with the settings that only its kind has.
 pub enum ToolKind<'a> {
-    /// It changes a built-in tool, or one tool of an MCP server.
+    /// It changes a built-in tool, or one tool of an MCP server or an OpenAPI document.
     Adjustment,
     Http(HttpToolConfig<'a>),
+    OpenApi(OpenApiConfig<'a>),
     Mcp(McpConfig<'a>),
     Client,
     Agent(AgentToolConfig<'a>),
@@ -78,6 +95,18 @@ pub struct HttpToolConfig<'a> {
     pub parameters: Option<&'a Schema>,
 }
 
+pub struct OpenApiConfig<'a> {
+    pub spec: &'a Expanded,
+    pub folder: &'a Path,
+    pub base_url: &'a Expanded,
+    pub operations: &'a [String],
+    pub headers: &'a BTreeMap<String, Expanded>,
+    /// By the name of a security scheme.
+    pub credentials: &'a BTreeMap<String, Expanded>,
+    pub oauth: Option<&'a OAuthConfig>,
+}
+
+#[derive(PartialEq)]
 pub enum McpConfig<'a> {
     Program {
         program: &'a str,
@@ -88,6 +117,7 @@ pub enum McpConfig<'a> {
     Remote {
         url: &'a Expanded,
         headers: &'a BTreeMap<String, Expanded>,
+        oauth: Option<&'a OAuthConfig>,
     },
 }
 
@@ -120,10 +150,14 @@ impl ToolConfig {
         Ok(match self.r#type {
             None => ToolKind::Adjustment,
             Some(ToolType::Http) => {
-                self.allow_only(&["parameters", "url", "method", "headers", "cache_seconds"], "an http tool")?;
+                self.allow_only(
+                    &["parameters", "url", "method", "headers", "cache_seconds", "select"],
+                    "an http tool",
+                )?;
                 let url = self.url.as_ref().ok_or("an http tool needs a `url`")?;
                 ToolKind::Http(HttpToolConfig { url, method: self.method.unwrap_or(Method::Post), headers, parameters })
             }
+            Some(ToolType::Openapi) => ToolKind::OpenApi(self.openapi_document()?),
             Some(ToolType::Mcp) => ToolKind::Mcp(self.mcp_server()?),
             Some(ToolType::Client) => self.allow_only(&["parameters"], "a client tool").map(|()| ToolKind::Client)?,
             Some(ToolType::Agent) if self.timeout_seconds.is_some() => {
@@ -139,6 +173,28 @@ impl ToolConfig {
         })
     }
 
+    fn openapi_document(&self) -> Result<OpenApiConfig<'_>, String> {
+        if self.description.is_some() {
+            return Err(
+                "`description` does not apply to an OpenAPI document; set it under `[tools.NAME_OPERATION]`".into()
+            );
+        }
+        let keys = ["spec", "base_url", "operations", "headers", "credentials", "oauth", "cache_seconds"];
+        self.allow_only(&keys, "an OpenAPI document")?;
+        Ok(OpenApiConfig {
+            spec: self.spec.as_ref().ok_or("an OpenAPI document needs a `spec`, which is a file or a URL")?,
+            folder: &self.folder,
+            base_url: self
+                .base_url
+                .as_ref()
+                .ok_or("`base_url` is missing: a document may not choose where calls go")?,
+            operations: &self.operations,
+            headers: &self.headers,
+            credentials: &self.credentials,
+            oauth: self.oauth.as_ref(),
+        })
+    }
+
     fn mcp_server(&self) -> Result<McpConfig<'_>, String> {
         match (self.command.split_first(), &self.url) {
             _ if self.description.is_some() => {
@@ -149,8 +205,8 @@ impl ToolConfig {
                 Ok(McpConfig::Program { program, arguments, env: &self.env, directory: self.directory.as_ref() })
             }
             (None, Some(url)) => {
-                self.allow_only(&["url", "headers", "cache_seconds"], "an MCP server with a `url`")?;
-                Ok(McpConfig::Remote { url, headers: &self.headers })
+                self.allow_only(&["url", "headers", "oauth", "cache_seconds"], "an MCP server with a `url`")?;
+                Ok(McpConfig::Remote { url, headers: &self.headers, oauth: self.oauth.as_ref() })
             }
             _ => Err("an MCP server needs exactly one of `command` and `url`".into()),
         }
@@ -164,6 +220,12 @@ impl ToolConfig {
             ("method", self.method.is_some()),
             ("headers", !self.headers.is_empty()),
             ("cache_seconds", self.cache_seconds.is_some()),
+            ("select", !self.select.is_empty()),
+            ("spec", self.spec.is_some()),
+            ("base_url", self.base_url.is_some()),
+            ("operations", !self.operations.is_empty()),
+            ("credentials", !self.credentials.is_empty()),
+            ("oauth", self.oauth.is_some()),
             ("command", !self.command.is_empty()),
             ("env", !self.env.is_empty()),
             ("directory", self.directory.is_some()),
@@ -192,6 +254,14 @@ impl ToolConfig {
         if self.r#type != Some(ToolType::Http) {
             check_url("url", self.url.as_ref())?;
         }
+        check_url("base_url", self.base_url.as_ref())?;
+        self.oauth.iter().try_for_each(OAuthConfig::validate)?;
+        if self.oauth.is_some() && self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            return Err("`oauth` sets the header `authorization` itself".into());
+        }
+        if self.select.iter().any(|path| path.split('.').any(str::is_empty)) {
+            return Err("each of `select` must be a path of fields, such as `items.id`".into());
+        }
         check_range("cache_seconds", self.cache_seconds.unwrap_or(0), 0, 30 * 86_400)?;
         check_url("geocoding_url", self.geocoding_url.as_ref())?;
         check_url("forecast_url", self.forecast_url.as_ref())?;
@@ -200,13 +270,23 @@ impl ToolConfig {
 
     pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
         let single = [&mut self.url, &mut self.api_key, &mut self.geocoding_url, &mut self.forecast_url];
-        single.into_iter().flatten().chain(self.headers.values_mut()).chain(self.env.values_mut())
+        let single = single.into_iter().chain([&mut self.spec, &mut self.base_url]).flatten();
+        let named =
+            [&mut self.headers, &mut self.env, &mut self.credentials].into_iter().flat_map(BTreeMap::values_mut);
+        single.chain(named).chain(self.oauth.iter_mut().flat_map(OAuthConfig::connection_fields))
+    }
+
+    /// Whether it cannot be used, since one of its variables is not set.
+    pub fn is_unset(&self) -> bool {
+        self.clone().connection_fields().any(|field| field.is_unset())
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {
-        let urls = [&self.url, &self.geocoding_url, &self.forecast_url].into_iter().flatten();
-        let key = self.api_key.iter().map(|key| key.expose().trim().to_owned());
-        let named = [&self.headers, &self.env].into_iter().flat_map(secrets::in_headers);
-        urls.flat_map(secrets::in_url).chain(named).chain(key).collect()
+        let urls =
+            [&self.url, &self.geocoding_url, &self.forecast_url, &self.spec, &self.base_url].into_iter().flatten();
+        let client_secret = self.oauth.iter().flat_map(|oauth| &oauth.client_secret);
+        let keys = self.api_key.iter().chain(client_secret).chain(self.credentials.values());
+        let named = [&self.headers, &self.env, &self.credentials].into_iter().flat_map(secrets::in_headers);
+        urls.flat_map(secrets::in_url).chain(named).chain(keys.map(|key| key.expose().trim().to_owned())).collect()
     }
 }

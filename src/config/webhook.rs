@@ -43,7 +43,7 @@ impl WebhookConfig {
 
     pub(super) fn validate(&self) -> Result<(), String> {
         check_url("url", Some(&self.url))?;
-        self.key().map(drop)
+        if self.secret.is_unset() { Ok(()) } else { self.key().map(drop) }
     }
 
     pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {

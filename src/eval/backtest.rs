@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Divergence, TaskExport, divergence::DivergenceKind, export::Versions};
-use crate::{cost, runtime::Runtime, store};
+use crate::{cost, registry::Agent, runtime::Runtime, store};
 
 /// Which version each task is replayed under.
 pub enum Against {
@@ -15,7 +15,7 @@ pub enum Against {
     Recorded,
     /// Its agent as that is now.
     Current,
-    Agent(Arc<AgentSpec>),
+    Agent(Agent),
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -61,15 +61,15 @@ impl Backtest {
                 || export.agent.tools.iter().any(|tool| tool.from_request);
             if matches!(against, Against::Current) && !current.contains_key(name) {
                 let agent = runtime.registry().agents.current(&runtime.store, tenant, name).await?;
-                current.insert(name.clone(), agent.and_then(Result::ok).map(|agent| agent.agent_spec));
+                current.insert(name.clone(), agent.and_then(Result::ok));
             }
             cost::offload().await;
             match (against, current.get(name)) {
                 (Against::Recorded, _) => backtest.add(&export, None),
                 (Against::Agent(agent), _) | (_, Some(Some(agent)))
-                    if !has_own_world && agent.kind() == export.agent.kind() =>
+                    if !has_own_world && agent.agent_spec.kind() == export.agent.kind() =>
                 {
-                    backtest.add(&export, Some(agent))
+                    backtest.add(&export.with_tools_of(agent), Some(&agent.agent_spec))
                 }
                 _ => backtest.skipped += 1,
             }

@@ -109,7 +109,7 @@ pub(super) fn gist(event: &Event) -> Value {
             json!({ "call_id": it.call.id, "tool": it.call.name, "arguments": it.call.arguments, "refused": it.call.problem.is_some() })
         }
         Event::StageCompleted { stage, status, .. } => json!({ "stage": stage, "status": status }),
-        Event::ToolRetrying { call_id, .. } => json!({ "call_id": call_id }),
+        Event::ToolRetrying { call_id, .. } | Event::ToolWaiting { call_id, .. } => json!({ "call_id": call_id }),
         Event::GuardTriggered { guard, .. } => json!({ "guard": guard }),
         Event::ContextCompacted(it) => {
             json!({ "trigger": it.trigger, "kept_messages": it.kept_messages, "pinned": it.digest.pinned.len() })

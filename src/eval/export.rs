@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use dalsegno_core::{AgentSpec, Event, EventRecord, ModelStarted, TaskSession, TaskSpec, json};
+use dalsegno_core::{AgentSpec, Event, EventRecord, ModelStarted, TaskSession, TaskSpec, ToolSpec, json};
 use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    registry::Agent,
     runtime::Runtime,
     store::{self, FORMAT},
 };
@@ -130,6 +131,19 @@ impl TaskExport {
 
     pub fn spec(&self) -> Option<&TaskSpec> {
         spec_of(&self.events)
+    }
+
+    /// As if the tools that it found had been those of `agent`, so that a replay comes under that agent's rules.
+    pub fn with_tools_of(mut self, agent: &Agent) -> Self {
+        for record in self.earlier.iter_mut().flatten().chain(&mut self.events) {
+            let Event::ToolCompleted(done) = &mut record.event else { continue };
+            let has_all = agent.agent_spec.unlisted_servers.is_empty();
+            for extras in done.extras.iter_mut() {
+                let today = |tool: ToolSpec| agent.tool(&tool.name).cloned().or((!has_all).then_some(tool));
+                extras.tools = std::mem::take(&mut extras.tools).into_iter().filter_map(today).collect();
+            }
+        }
+        self
     }
 
     /// The session after this many events.

@@ -10,7 +10,7 @@ use std::{
 
 use dalsegno_core::{
     Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, ErrorCode, Event, EventRecord, Guard, Invocation,
-    ModelCompleted, ModelRequest, Outcome, RawCall, RawJson, Reply, ResultStatus, StopReason, TaskSession, Time,
+    ModelCompleted, ModelRequest, Need, Outcome, RawCall, RawJson, Reply, ResultStatus, StopReason, TaskSession, Time,
     ToolCompleted, ToolError,
 };
 use serde::{Deserialize, Serialize};
@@ -208,6 +208,11 @@ impl ReplayDriver<'_> {
         let (call_id, outcome) = match event {
             Event::ToolCompleted(done) => (&done.call_id, as_returned(done, self.export)),
             Event::ToolRetrying { call_id, reason, .. } => (call_id, Outcome::Unknown(reason.clone())),
+            Event::ToolWaiting { call_id, reason, .. } => (call_id, Outcome::Down(reason.clone())),
+            Event::ActionRequired { action } if action.r#type.is_for_user() => {
+                let need = Need { kind: action.r#type, reason: action.reason.clone(), details: *action.details.clone() };
+                (&action.call_id, Outcome::Needs(Box::new(need)))
+            }
             Event::ActionRequired { action } => (&action.call_id, Outcome::Unknown(action.reason.clone())),
             _ => return None,
         };
@@ -266,6 +271,7 @@ fn as_returned(done: &ToolCompleted, export: &TaskExport) -> Outcome {
         (ResultStatus::Error, Some(error), _) => Outcome::Failed(error),
         (_, Some(error), _) => Outcome::Partial(result, error),
         (_, None, Some(fetched)) => Outcome::Cached(result, fetched),
+        (_, None, None) if let Some(extras) = &done.extras => Outcome::Extended(result, extras.clone()),
         (_, None, None) => Outcome::Done(result),
     }
 }

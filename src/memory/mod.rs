@@ -7,6 +7,8 @@ mod fill;
 mod index;
 mod search;
 
+use std::sync::Arc;
+
 use self::{fill::Requests, index::Indexes};
 use crate::{
     config::{Config, ConfigError},
@@ -20,7 +22,7 @@ pub const MAX_TAG_CHARS: usize = 64;
 const MAX_PER_USER: usize = 50_000;
 
 pub struct Memories {
-    embedder: Embedder,
+    pub embedder: Arc<Embedder>,
     indexes: Indexes,
     pub fill_requests: Requests,
 }
@@ -45,14 +47,14 @@ pub enum MemoryError {
 }
 
 impl Memories {
-    /// Loads and contacts nothing.
     pub async fn drop_expired(&self) {
         self.indexes.drop_expired().await;
     }
 
+    /// Loads and contacts nothing.
     pub fn new(config: &Config, http: reqwest::Client) -> Result<Self, ConfigError> {
         Ok(Self {
-            embedder: Embedder::new(&config.embeddings, http)?,
+            embedder: Embedder::new(&config.embeddings, http)?.into(),
             indexes: Indexes::new(),
             fill_requests: Requests::default(),
         })
@@ -151,7 +153,7 @@ mod tests {
         let url = format!("sqlite://{}/test.db", folder.path().display());
         let store = Store::open(&url, Purpose::RunTasks, Duration::ZERO).await.unwrap();
         let memories = Memories {
-            embedder: Embedder::Off("not needed"),
+            embedder: Embedder::Off("not needed").into(),
             indexes: Indexes::new(),
             fill_requests: Requests::default(),
         };

@@ -25,8 +25,9 @@ use crate::config::{Config, ConfigError, Expanded, ModelConfig, Scrubber};
 const MAX_ERROR_CHARS: usize = 600;
 
 /// It has the endpoints and credentials, which tasks do not pin.
+#[derive(Clone, Default)]
 pub struct ModelRegistry {
-    models: HashMap<String, Model>,
+    models: HashMap<String, Arc<Model>>,
     scrubber: Scrubber,
 }
 
@@ -62,11 +63,18 @@ fn provider(name: &str, config: &ModelConfig, http: &reqwest::Client) -> Result<
 
 impl ModelRegistry {
     /// Loads and checks the scripts. Contacts no provider.
-    pub fn new(config: &Config, http: reqwest::Client) -> Result<Self, ConfigError> {
+    ///
+    /// A model of `self` is kept if its entry is the same in `earlier`, with its breaker, its limits and its weights.
+    pub fn next(&self, earlier: &Config, config: &Config, http: &reqwest::Client) -> Result<Self, ConfigError> {
         let model = |(name, model): (&String, &ModelConfig)| {
-            let (provider, throttle) = (provider(name, model, &http)?, model.limits().map(Throttle::new));
+            if let Some(kept) =
+                self.models.get(name).filter(|_| earlier.models.get(name) == Some(model) && model.script.is_none())
+            {
+                return Ok((name.clone(), kept.clone()));
+            }
+            let (provider, throttle) = (provider(name, model, http)?, model.limits().map(Throttle::new));
             let (breaker, counts_every_failure) = (Breaker::new(), model.max_attempts.is_some());
-            Ok((name.clone(), Model { api: model.api, provider, throttle, breaker, counts_every_failure }))
+            Ok((name.clone(), Arc::new(Model { api: model.api, provider, throttle, breaker, counts_every_failure })))
         };
         Ok(Self {
             models: config.models.iter().map(model).collect::<Result<_, ConfigError>>()?,

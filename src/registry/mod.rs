@@ -1,29 +1,65 @@
-//! The models, tools, agents and workflows that exist now. The runtime has one registry at a time, and can be given
-//! the next while it serves.
+//! All that one config gives: models, tools, agents, workflows and keys. The runtime has one registry at a time, and
+//! can be given the next while it serves.
 
 mod agents;
+mod inventory;
 
-pub use self::agents::{Agent, AgentRegistry};
+use std::sync::Arc;
+
+pub use self::{
+    agents::{Agent, AgentRegistry},
+    inventory::Inventory,
+};
 use crate::{
     config::{Config, ConfigError},
+    credentials::KeyRing,
     model::ModelRegistry,
-    tools::{ToolRegistry, mcp},
+    tools::{Strictness, ToolGroups, ToolRegistry},
 };
 
 pub struct Registry {
     /// It counts from 1 in each process. A worker compares it to learn that its permissions may be out of date.
     pub revision: u64,
+    pub config: Arc<Config>,
     pub models: ModelRegistry,
-    pub tools: ToolRegistry,
+    pub tools: Arc<ToolRegistry>,
     pub agents: AgentRegistry,
+    pub keys: KeyRing,
 }
 
 impl Registry {
-    /// Starts or contacts the MCP servers, since only they know their tools.
-    pub async fn new(config: &Config, http: &reqwest::Client) -> Result<Self, ConfigError> {
-        let tools = ToolRegistry::new(config, http.clone(), mcp::connect(config).await?)?;
-        let agents = AgentRegistry::new(config, &tools)?;
-        Ok(Self { revision: 1, models: ModelRegistry::new(config, http.clone())?, tools, agents })
+    /// Reads the OpenAPI documents, and starts or contacts the MCP servers. What has not changed since `earlier` is kept.
+    pub async fn load(config: Config, earlier: Option<&Self>, http: &reqwest::Client) -> Result<Self, ConfigError> {
+        let (revision, earlier_config, models, groups) = match earlier {
+            Some(it) => (it.revision + 1, it.config.clone(), it.models.clone(), it.tools.groups.clone()),
+            None => (1, Arc::default(), ModelRegistry::default(), ToolGroups::default()),
+        };
+        let models = models.next(&earlier_config, &config, http)?;
+        let groups = groups.next(&earlier_config, &config, http).await?;
+        Self::assemble(revision, Arc::new(config), models, groups, Strictness::Refuse)
+    }
+
+    /// The same config, with the tools that its MCP servers list now.
+    pub fn relisted(&self, strictness: Strictness) -> Result<Self, ConfigError> {
+        Self::assemble(
+            self.revision + 1,
+            self.config.clone(),
+            self.models.clone(),
+            self.tools.groups.clone(),
+            strictness,
+        )
+    }
+
+    fn assemble(
+        revision: u64,
+        config: Arc<Config>,
+        models: ModelRegistry,
+        groups: ToolGroups,
+        strictness: Strictness,
+    ) -> Result<Self, ConfigError> {
+        let tools = Arc::new(ToolRegistry::new(config.clone(), groups, strictness)?);
+        let (agents, keys) = (AgentRegistry::new(&config, tools.clone())?, KeyRing::new(&config.auth));
+        Ok(Self { revision, config, models, tools, agents, keys })
     }
 
     /// With those of workflows' stages.

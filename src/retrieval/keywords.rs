@@ -35,6 +35,14 @@ impl Terms {
         Self { counts, length: hashes.len() as f32 }
     }
 
+    /// Those of the texts written one after another.
+    pub fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        let mut all: Vec<_> = parts.flat_map(|part| part.counts.iter().copied()).collect();
+        all.sort_unstable_by_key(|(term, _)| *term);
+        let counts = all.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same.iter().map(|(_, count)| count).sum()));
+        Self { counts: counts.collect(), length: all.iter().map(|(_, count)| count).sum() }
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&*self.counts)
     }

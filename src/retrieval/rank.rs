@@ -50,25 +50,29 @@ pub fn best(
     let keywords = bm25(&Terms::of(query), &entries.iter().map(|(_, entry)| &entry.terms).collect::<Vec<_>>());
     let cosines: Vec<_> = entries.iter().map(|(id, entry)| cosines.of(id, entry)).collect();
 
+    let scored =
+        fuse(&keywords, &cosines).zip(entries).filter_map(|(score, (id, entry))| Some((score?, entry.ordinal, id)));
+    let mut scored: Vec<_> = scored.collect();
+    scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    scored.into_iter().take(limit).map(|(.., id)| id.clone()).collect()
+}
+
+/// One score for each text, or `None` if it has neither a vector nor a term in common with the query.
+pub fn fuse(keywords: &[f32], cosines: &[Option<f32>]) -> impl Iterator<Item = Option<f32>> {
     let best_keywords = keywords.iter().copied().fold(0.0, f32::max);
     let known = || cosines.iter().flatten().copied();
     let (lowest, highest) = (known().fold(1.0, f32::min), known().fold(-1.0, f32::max));
-    let mut scored = Vec::new();
-    for (((id, entry), keywords), cosine) in entries.into_iter().zip(keywords).zip(&cosines) {
-        if keywords > 0.0 || cosine.is_some() {
-            let meaning = cosine.map_or(0.0, |cosine| scale(cosine, lowest, highest));
-            scored.push((meaning + scale(keywords, 0.0, best_keywords), entry.ordinal, id));
-        }
-    }
-    scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    scored.into_iter().take(limit).map(|(.., id)| id.clone()).collect()
+    keywords.iter().zip(cosines).map(move |(&keywords, cosine)| {
+        let meaning = cosine.map_or(0.0, |cosine| scale(cosine, lowest, highest));
+        (keywords > 0.0 || cosine.is_some()).then(|| meaning + scale(keywords, 0.0, best_keywords))
+    })
 }
 
 fn scale(value: f32, lowest: f32, highest: f32) -> f32 {
     if highest > lowest { (value - lowest) / (highest - lowest) } else { 0.0 }
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     // The compiler may not reorder one running sum of floats, but it does these side by side.
     let mut sums = [0.0; 16];
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());

@@ -10,12 +10,13 @@ use dalsegno_core::{
 };
 use futures_util::future::join_all;
 use jiff::tz::TimeZone;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use super::{OnBusy, Runtime, Subscription};
-use crate::store::{Lease, NewTask, QueueKey, StoreError, Task, TaskFilter, Transition};
-use crate::{clock, cost::Meter};
+use super::{GivenSecrets, OnBusy, Runtime, Subscription};
+use crate::store::{Lease, NewTask, Owner, QueueKey, StoreError, Task, TaskFilter, Transition};
+use crate::{clock, cost::Meter, credentials::VaultError};
 
 const MAX_SIGNALS: i64 = 10_000;
 const CLOSING_AT_ONCE: usize = 64;
@@ -30,6 +31,26 @@ pub struct Submission {
     pub on_busy: OnBusy,
     /// The caller's key, and a hash of what was asked under it.
     pub idempotency: Option<(String, String)>,
+    pub secrets: GivenSecrets,
+}
+
+impl Submission {
+    pub fn new(
+        tenant: Arc<str>,
+        agent_spec: Arc<AgentSpec>,
+        spec: TaskSpec,
+        idempotency: Option<(String, String)>,
+    ) -> Self {
+        Self {
+            tenant,
+            agent_spec,
+            spec,
+            copied: Vec::new(),
+            on_busy: OnBusy::Enqueue,
+            idempotency,
+            secrets: GivenSecrets::new(),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +75,8 @@ pub enum SubmitError {
     TooManyMessages,
     #[error("the server is shutting down")]
     ShuttingDown,
+    #[error(transparent)]
+    Vault(#[from] VaultError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -81,27 +104,30 @@ impl Runtime {
         submission: Submission,
         awaits_turn: bool,
     ) -> Result<Option<(Task, Subscription)>, SubmitError> {
-        let Submission { tenant, agent_spec, spec, copied, idempotency, .. } = submission;
+        let Submission { tenant, agent_spec, spec, copied, idempotency, secrets, .. } = submission;
         if self.is_draining() {
             return Err(SubmitError::ShuttingDown);
         }
-        self.registry().agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec).await?;
+        let registry = self.registry();
+        registry.agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec).await?;
         let queue = QueueKey { tenant: tenant.clone(), agent: spec.agent.as_str().into() };
         let slot = if awaits_turn { None } else { self.pool.admit(&queue) };
+        let most = registry.config.server.max_queued_per_agent;
         let _place_in_queue = match slot {
             Some(_) => None,
-            None => Some(
-                self.queue_limit
-                    .reserve(&self.store, &queue)
-                    .await?
-                    .ok_or(SubmitError::QueueFull(self.queue_limit.most))?,
-            ),
+            None => {
+                Some(self.queue_limit.reserve(&self.store, &queue, most).await?.ok_or(SubmitError::QueueFull(most))?)
+            }
         };
 
         let (task_id, at) = new_id();
         let spec = spec.dated(at, &agent_spec, TimeZone::system);
         let lease = Lease::first(task_id.clone(), queue);
         let created = Arc::new(EventRecord { seq: 1, at, event: Event::TaskCreated(Box::new(spec.clone())) });
+        let seal = |(name, value): (&String, &SecretString)| {
+            self.vault(&registry).seal(&tenant, &Owner::Task(task_id.to_string()), name, value.expose_secret())
+        };
+        let secrets = secrets.iter().map(seal).collect::<Result<_, _>>()?;
         let subscription = Subscription::new(self.clone(), tenant, task_id.clone());
         let transition = match slot {
             Some(_) => Transition::Continue,
@@ -117,6 +143,7 @@ impl Runtime {
             copied: copied.clone(),
             transition,
             idempotency,
+            secrets,
         };
         if !self.store.create(new_task).await? {
             return Ok(None);

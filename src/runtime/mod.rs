@@ -4,6 +4,8 @@ mod intake;
 mod jobs;
 mod prepare;
 mod queue;
+mod reload;
+mod secrets;
 mod settings;
 #[cfg(test)]
 mod simulation;
@@ -16,13 +18,13 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_core::{Event, EventRecord, TaskSession, TaskSpec};
+use dalsegno_core::{Event, EventRecord, TaskSession, TaskSpec, found_tools};
 use dashmap::{DashMap, DashSet};
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    jobs::{embedding::EmbeddingQueue, erasure::ErasureQueue},
+    jobs::{embedding::EmbeddingQueue, erasure::ErasureQueue, webhooks::Webhook},
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
@@ -38,6 +40,8 @@ use crate::{
 pub use self::{
     intake::{Submission, SubmitError},
     jobs::retention::UPLOAD_LIFETIME,
+    reload::ReloadError,
+    secrets::GivenSecrets,
     settings::Settings,
     stream::subscription::{Delta, StreamItem, Subscription},
     threads::OnBusy,
@@ -51,6 +55,12 @@ const LAST_COMMIT_GRACE: Duration = Duration::from_secs(2);
 pub struct Runtime {
     pub settings: Settings,
     registry: RwLock<Arc<Registry>>,
+    /// Held while the next registry is made from the current one.
+    replacing: Mutex<()>,
+    registry_changed: Notify,
+    webhooks: RwLock<Vec<Arc<Webhook>>>,
+    /// Set once it has a listener.
+    pub listening_url: OnceLock<String>,
     pub store: Arc<Store>,
     /// The store, as workers use it.
     journal: Arc<dyn Journal>,
@@ -101,10 +111,14 @@ impl Runtime {
             spans,
             node_id: uuid::Uuid::now_v7().to_string(),
             cluster_bus: ClusterBus::default(),
-            pool: Arc::new(Pool::new(&settings.server, &registry)),
-            queue_limit: QueueLimit::new(settings.server.max_queued_per_agent),
+            pool: Arc::new(Pool::new(&registry, settings.max_workers)),
+            queue_limit: QueueLimit::default(),
             settings,
             registry: RwLock::new(Arc::new(registry)),
+            replacing: Mutex::default(),
+            registry_changed: Notify::new(),
+            webhooks: RwLock::default(),
+            listening_url: OnceLock::new(),
             store,
             journal,
             admission_locks: AdmissionLocks::new(),
@@ -140,7 +154,9 @@ impl Runtime {
         self.work.spawn(self.clone().dispatch());
         self.until_stopped(self.clone().wake_model_waiters());
         self.until_stopped(self.clone().keep_schedules());
-        self.settings.webhooks.values().for_each(|webhook| self.work_on(webhook.clone()));
+        self.start_webhooks();
+        self.until_stopped(self.clone().maintain_servers());
+        self.store.lease().into_iter().for_each(|lease| self.until_stopped(self.clone().stay_registered(lease)));
         self.until_stopped(self.clone().sweep());
         self.until_stopped(self.clone().free_unused_memory());
         self.work_on(Arc::new(ErasureQueue));
@@ -155,8 +171,9 @@ impl Runtime {
     ) -> store::Result<TaskSession> {
         let headless = || StoreError::Unreadable("a journal does not begin with task.created".into());
         let Some(EventRecord { event: Event::TaskCreated(spec), .. }) = journal.first() else { return Err(headless()) };
-        let agent_spec = self.registry().agents.pinned(&self.store, tenant, spec).await?;
         let earlier = self.earlier(tenant, spec).await?;
+        let found = found_tools(earlier.iter().flatten().chain(journal));
+        let agent_spec = self.registry().agents.pinned(&self.store, tenant, spec, &found).await?;
         cost::offload_if_large(earlier.iter().flatten().chain(journal).map(|record| record.event.size()).sum()).await;
         TaskSession::fold(task_id, agent_spec, &earlier, journal).ok_or_else(headless)
     }
@@ -177,7 +194,7 @@ impl Runtime {
     pub async fn shut_down(&self) {
         self.draining.cancel();
         self.work.close();
-        let write_grace = Duration::from_secs(self.settings.server.shutdown_seconds);
+        let write_grace = Duration::from_secs(self.config().server.shutdown_seconds);
         let first_grace = write_grace.min(REPEATABLE_WORK_GRACE);
         for (grace, then) in [
             (first_grace, &self.stop_repeatable_work),

@@ -2,21 +2,24 @@
 
 use dalsegno_core::{AgentSpec, TaskSpec, request::ValidationError};
 
-use super::{Runtime, Settings, SubmitError};
-use crate::{cost, registry::Agent, store::StoreError};
+use super::{Runtime, SubmitError};
+use crate::{config::Config, cost, registry::Agent, store::StoreError};
 
-impl Settings {
-    pub(super) fn check(&self, tenant: &str, agent_spec: &AgentSpec, spec: &TaskSpec) -> Result<(), ValidationError> {
-        let webhooks = || self.webhooks.iter().filter(|(_, webhook)| webhook.tenants.include(tenant));
-        if let Some(name) = spec.webhook.as_ref().filter(|name| webhooks().all(|(known, _)| known != *name)) {
-            let names = webhooks().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-            return Err(ValidationError::new(
-                "webhook",
-                format!("the config has no webhook `{name}`; the webhooks are: {names}"),
-            ));
-        }
-        spec.check(agent_spec)
+pub(super) fn check_spec(
+    config: &Config,
+    tenant: &str,
+    agent_spec: &AgentSpec,
+    spec: &TaskSpec,
+) -> Result<(), ValidationError> {
+    let webhooks = || config.webhooks.iter().filter(|(_, webhook)| webhook.tenants.include(tenant));
+    if let Some(name) = spec.webhook.as_ref().filter(|name| webhooks().all(|(known, _)| known != *name)) {
+        let names = webhooks().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        return Err(ValidationError::new(
+            "webhook",
+            format!("the config has no webhook `{name}`; the webhooks are: {names}"),
+        ));
     }
+    spec.check(agent_spec)
 }
 
 impl Runtime {
@@ -26,7 +29,7 @@ impl Runtime {
         if spec.output_schema.is_some() {
             cost::offload().await;
         }
-        self.settings.check(tenant, &agent.agent_spec, &spec)?;
+        check_spec(&self.config(), tenant, &agent.agent_spec, &spec)?;
         let agent_version = agent.version.clone();
         Ok((agent, TaskSpec { agent_version, ..Box::pin(self.recognise(tenant, spec)).await? }))
     }

@@ -1,34 +1,31 @@
-//! What the config gives a runtime: the settings that last as long as it does, and the registry that can be replaced.
+//! What lasts as long as a runtime does, whatever becomes of its config.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use super::{Runtime, jobs::webhooks::Webhook};
+use super::jobs::schedules::check_schedules;
 use crate::{
-    config::{Config, ConfigError, ScheduleConfig, ServerConfig, SpendLimit},
+    config::{Config, ConfigError},
     cost::memory,
     memory::Memories,
     registry::Registry,
-    tools::Sandbox,
+    tools::{Sandbox, ToolSearch},
 };
 
 pub struct Settings {
-    pub server: ServerConfig,
+    /// The file that a reload reads. `None` is the usual one.
+    pub config_path: Option<PathBuf>,
+    /// As many as the limit on open files allows.
+    pub max_workers: usize,
     pub memories: Memories,
+    pub search: ToolSearch,
+    /// It follows no redirect.
+    pub http: reqwest::Client,
     pub(super) sandbox: Sandbox,
-    pub(super) spend_limits: Vec<SpendLimit>,
-    pub(super) schedules: BTreeMap<String, ScheduleConfig>,
-    pub(super) webhooks: BTreeMap<String, Arc<Webhook>>,
-    fixed_sections: BTreeMap<String, String>,
-    http: reqwest::Client,
 }
 
 impl Settings {
     /// With the first registry.
-    pub async fn load(config: &Config) -> Result<(Self, Registry), ConfigError> {
+    pub async fn load(config: Config) -> Result<(Self, Registry), ConfigError> {
         // First, since caches take their sizes from it.
         memory::set_limit(config.server.max_memory_mib);
         let http = reqwest::Client::builder()
@@ -38,46 +35,13 @@ impl Settings {
             .connect_timeout(Duration::from_secs(10))
             .build()
             .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
-        let webhook = |(name, webhook): (&String, _)| match Webhook::new(name, webhook, http.clone()) {
-            Ok(webhook) => Ok((name.clone(), Arc::new(webhook))),
-            Err(problem) => Err(ConfigError::invalid(format!("webhooks.{name}"), problem)),
-        };
-        let settings = Self {
-            server: config.server.clone(),
-            memories: Memories::new(config, http.clone())?,
-            sandbox: Sandbox::new(),
-            spend_limits: config.spend_limits.clone(),
-            schedules: config.schedules.clone(),
-            webhooks: config.webhooks.iter().map(webhook).collect::<Result<_, _>>()?,
-            fixed_sections: config.fixed_sections.clone(),
-            http,
-        };
-        let registry = settings.registry_for(config).await?;
-        Ok((settings, registry))
-    }
-
-    async fn registry_for(&self, config: &Config) -> Result<Registry, ConfigError> {
-        let (old, new) = (&self.fixed_sections, &config.fixed_sections);
-        if let Some(section) = old.keys().chain(new.keys()).find(|&section| old.get(section) != new.get(section)) {
-            return Err(ConfigError::invalid(section, "a change here needs a restart"));
-        }
-        let registry = Registry::new(config, &self.http).await?;
-        self.check_schedules(&registry).map(|()| registry)
-    }
-}
-
-impl Runtime {
-    pub fn registry(&self) -> Arc<Registry> {
-        self.registry.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    /// Takes the config's models, tools, agents and workflows, or changes nothing. Returns the new revision.
-    pub async fn reload(&self, config: &Config) -> Result<u64, ConfigError> {
-        let next = self.settings.registry_for(config).await?;
-        self.metrics.add_tools(next.tool_names());
-        self.pool.set_own_limits(&next);
-        let mut current = self.registry.write().unwrap_or_else(PoisonError::into_inner);
-        *current = Arc::new(Registry { revision: current.revision + 1, ..next });
-        Ok(current.revision)
+        let memories = Memories::new(&config, http.clone())?;
+        let registry = Registry::load(config, None, &http).await?;
+        check_schedules(&registry)?;
+        let search = ToolSearch::new(memories.embedder.clone());
+        Ok((
+            Self { config_path: None, max_workers: usize::MAX, memories, search, http, sandbox: Sandbox::new() },
+            registry,
+        ))
     }
 }

@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use utoipa::ToSchema;
 
 use super::{Runtime, Submission, SubmitError, Subscription};
-use crate::store::{Task, TaskFilter};
+use crate::store::{Owner, Task, TaskFilter};
 
 const MAX_UNFINISHED: usize = 256;
 /// Each lost race means that another node has added a task.
@@ -99,6 +99,9 @@ impl Runtime {
         task_id: &str,
         new: &Submission,
     ) -> Result<Option<(Task, Subscription)>, SubmitError> {
+        for (name, value) in &new.secrets {
+            self.put_secret(&new.tenant, &Owner::Task(task_id.into()), name, value, None).await?;
+        }
         let steering = Steering::new(new.spec.input.clone(), new.spec.untrusted, steering_key(new));
         if !self.steer(new.tenant.clone(), task_id.to_owned(), steering).await? {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! API keys and task tokens. Only their hashes are stored.
+//! API keys, task tokens and user tokens. Only their hashes are stored.
 
 use dalsegno_core::{Time, json};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,16 @@ pub struct Key {
 pub struct Token {
     pub tenant: String,
     pub task_id: String,
+    /// The key that made it. Revoking that voids the token.
+    pub key_id: String,
+    pub expires_at: Time,
+}
+
+/// The right to talk to some agents as one end user.
+pub struct UserToken {
+    pub tenant: String,
+    pub user: String,
+    pub agents: Vec<String>,
     /// The key that made it. Revoking that voids the token.
     pub key_id: String,
     pub expires_at: Time,
@@ -158,9 +168,33 @@ impl Store {
         }))
     }
 
+    pub async fn add_user_token(&self, token: &UserToken, hash: &str) -> Result<()> {
+        let UserToken { tenant, user, agents, key_id, expires_at } = token;
+        Ok(on_db!(&self.write, |pool| {
+            let insert = sqlx::query(
+                "INSERT INTO user_tokens (hash, tenant, end_user, agents, key_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)",
+            );
+            let insert = insert.bind(hash).bind(tenant).bind(user).bind(json::text(agents)).bind(key_id);
+            insert.bind(expires_at.0).execute(pool).await.map(drop)
+        })?)
+    }
+
+    pub async fn valid_user_token(&self, hash: &str, now: Time) -> Result<Option<UserToken>> {
+        let row: Option<(String, String, String, String, i64)> = on_db!(&self.read, |pool| {
+            let select = sqlx::query_as(
+                "SELECT tenant, end_user, agents, key_id, expires_at FROM user_tokens WHERE hash = $1 AND expires_at > $2
+                 AND NOT EXISTS (SELECT 1 FROM keys WHERE id = key_id AND revoked_at IS NOT NULL)",
+            );
+            select.bind(hash).bind(now.0).fetch_optional(pool).await
+        })?;
+        let Some((tenant, user, agents, key_id, expires_at)) = row else { return Ok(None) };
+        Ok(Some(UserToken { tenant, user, agents: parse(&agents)?, key_id, expires_at: Time(expires_at) }))
+    }
+
     pub async fn delete_expired_tokens(&self, now: Time) -> Result<()> {
         on_db!(&self.write, |pool| {
             sqlx::query("DELETE FROM tokens WHERE expires_at <= $1").bind(now.0).execute(pool).await?;
+            sqlx::query("DELETE FROM user_tokens WHERE expires_at <= $1").bind(now.0).execute(pool).await?;
         });
         Ok(())
     }

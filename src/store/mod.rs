@@ -15,9 +15,12 @@ mod journal;
 mod keys;
 mod maintenance;
 mod memories;
+mod nodes;
 mod pacer;
 mod schedules;
+mod secrets;
 mod tasks;
+mod tool_searches;
 
 use std::{
     path::PathBuf,
@@ -53,13 +56,14 @@ pub use self::{
         model_waits::ModelWait,
         queue::{Lease, QueueKey, SUSPECT_AFTER_CRASHES},
     },
-    keys::{Key, Scope, Token},
+    keys::{Key, Scope, Token, UserToken},
     maintenance::backup::{back_up, restore},
     memories::*,
     schedules::{NewSchedule, Schedule},
+    secrets::{Owner, StoredSecret},
     tasks::{
         Head, Task,
-        actions::OpenAction,
+        actions::{ActionFilter, OpenAction},
         filter::TaskFilter,
         stats::StatsLine,
         threads::{Thread, ThreadTurn},
@@ -201,6 +205,12 @@ impl Store {
 
     fn lease_ms(&self) -> Option<i64> {
         self.lease.map(|lease| lease.as_millis() as i64)
+    }
+
+    /// SQLite's file.
+    pub fn path(&self) -> Option<PathBuf> {
+        let Pool::Sqlite(pool) = &self.write.pool else { return None };
+        Some(pool.connect_options().get_filename().to_owned())
     }
 
     /// Leaves the server's address for commands that find the database in use.

@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use dalsegno_core::{CallError, Invocation, Outcome, RawJson, Time, json};
+use dalsegno_core::{CallError, Outcome, RawJson, Time, json};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::CallIdentity;
+use super::ToolCall;
 use crate::clock;
 
 /// What an entry takes beside its text.
@@ -18,7 +18,7 @@ const ENTRY_BYTES: usize = 256;
 pub struct Cache(moka::future::Cache<CacheKey, Entry>);
 
 /// A full hash, since a collision would hand one user's result to another.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CacheKey([u8; 32]);
 
 #[derive(Clone)]
@@ -42,10 +42,13 @@ impl moka::Expiry<CacheKey, Entry> for Lifetimes {
 
 impl CacheKey {
     /// `addressing` is whatever else of the task shapes the request.
-    pub fn new(call: &Invocation, caller: &CallIdentity, addressing: &[String]) -> Self {
-        let mut arguments = call.arguments.clone();
+    pub fn new(&ToolCall { invocation: call, caller, secrets, .. }: &ToolCall<'_>, addressing: &[String]) -> Self {
+        let (mut arguments, secrets) = (call.arguments.clone(), Vec::from_iter(secrets.values()));
         arguments.sort_all_objects();
-        Self(Sha256::digest(json::text(&(&caller.tenant, &caller.user, &call.tool, arguments, addressing))).into())
+        Self(
+            Sha256::digest(json::text(&(&caller.tenant, &caller.user, &call.tool, arguments, addressing, secrets)))
+                .into(),
+        )
     }
 }
 
@@ -66,13 +69,14 @@ impl Cache {
         key: CacheKey,
         lifetime: Duration,
         run: impl Future<Output = Result<Value, CallError>>,
-    ) -> Outcome {
+    ) -> Result<Outcome, CallError> {
         let fetch = async { run.await.map(|result| Entry { result: result.into(), fetched: clock::now(), lifetime }) };
-        let found = match self.0.entry(key).or_try_insert_with(fetch).await {
-            Ok(found) => found,
-            Err(fault) => return Arc::unwrap_or_clone(fault).into(),
-        };
+        let found = self.0.entry(key).or_try_insert_with(fetch).await.map_err(Arc::unwrap_or_clone)?;
         let Entry { result, fetched, .. } = found.value().clone();
-        if found.is_fresh() { Outcome::Done(result) } else { Outcome::Cached(result, fetched) }
+        Ok(if found.is_fresh() { Outcome::Done(result) } else { Outcome::Cached(result, fetched) })
+    }
+
+    pub async fn forget(&self, key: CacheKey) {
+        self.0.invalidate(&key).await;
     }
 }

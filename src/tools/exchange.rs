@@ -10,10 +10,10 @@ use reqwest::{
     RequestBuilder, Response, StatusCode,
     header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
-use super::reply;
+use super::{ToolCall, reply};
 use crate::{
     cause::root_cause,
     cost::{self, memory},
@@ -25,28 +25,64 @@ const HEAD_BYTES: usize = 8 << 10;
 const UNKNOWN_CODINGS: [&str; 3] = ["br", "compress", "zstd"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// [`send_for`] a request that only reads.
+/// The text of a 2xx reply to a request that only reads, or `None` if it is over the limit.
 pub async fn send(request: RequestBuilder) -> Result<Option<String>, CallError> {
-    send_for(request, Effect::Read).await
+    start(request).await?.text(Effect::Read, MAX_REPLY_BYTES).await
 }
 
-/// The text of a 2xx reply, or `None` if it is over the limit. An HTML page counts only if `accept` asked for one.
-pub async fn send_for(request: RequestBuilder, effect: Effect) -> Result<Option<String>, CallError> {
+/// A 2xx reply whose body has yet to be read.
+pub struct Accepted {
+    pub response: Response,
+    wants_html: bool,
+}
+
+pub async fn start(request: RequestBuilder) -> Result<Accepted, CallError> {
     let (client, request) = request.build_split();
     let request = request.map_err(fault)?;
     let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok());
     let wants_html = accept.is_some_and(|accept| accept.to_ascii_lowercase().contains("text/html"));
-    let response = successful(client.execute(request).await.map_err(fault)?).await?;
-    let ReplyBody { text, is_whole } = read(response, MAX_REPLY_BYTES, effect).await?;
-    if wants_html || !html::is_document(&text) {
-        return Ok(is_whole.then_some(text));
+    Ok(Accepted { response: successful(client.execute(request).await.map_err(fault)?).await?, wants_html })
+}
+
+impl Accepted {
+    pub async fn result(self, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let text = self.text(call.effect, call.max_reply_bytes).await?;
+        text.map_or_else(|| too_large(call.effect, call.max_reply_bytes), |text| Ok(reply::read(text)))
     }
-    let message = format!("The server answered with a web page instead of data. {}", html::summary(&text));
-    Err(match effect {
-        Effect::Read => ToolError::new(ErrorCode::HtmlPage, message, Advice::GiveUp).into(),
-        // The page may come from a gateway before the write, or from the server after it.
-        _ => CallError::Unknown(message),
-    })
+
+    /// `None` if it is over the limit. An HTML page counts only if `accept` asked for one.
+    async fn text(self, effect: Effect, limit: usize) -> Result<Option<String>, CallError> {
+        let ReplyBody { text, is_whole } = read(self.response, limit, effect).await?;
+        if self.wants_html || !html::is_document(&text) {
+            return Ok(is_whole.then_some(text));
+        }
+        let message = format!("The server answered with a web page instead of data. {}", html::summary(&text));
+        Err(match effect {
+            Effect::Read => ToolError::new(ErrorCode::HtmlPage, message, Advice::GiveUp).into(),
+            // The page may come from a gateway before the write, or from the server after it.
+            _ => CallError::Unknown(message),
+        })
+    }
+
+    /// Keeps the body as one of the task's files.
+    pub async fn file(self, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let (mut response, limit) = (self.response, call.max_file_bytes);
+        let bytes = read_bytes(&mut response, limit, call.effect).await?;
+        if bytes.len() > limit {
+            too_large(call.effect, limit)
+        } else {
+            Ok(call.keep_file(&media_type(&response), &bytes).await)
+        }
+    }
+}
+
+fn too_large(effect: Effect, limit: usize) -> Result<Value, CallError> {
+    if effect == Effect::Read {
+        let message = format!("The reply is over {limit} bytes. Ask for less.");
+        return Err(ToolError::new(ErrorCode::ReplyTooLarge, message, Advice::ChangeArguments).into());
+    }
+    // The server said yes. To report a failure would invite a second write.
+    Ok(json!({ "note": format!("The call succeeded. Its reply was over {limit} bytes and was dropped.") }))
 }
 
 /// Passes a 2xx reply on, and makes a fault of any other.
@@ -64,10 +100,16 @@ pub async fn successful(response: Response) -> Result<Response, CallError> {
         json => json.to_string(),
     };
     let message = format!("The server answered {status}. {text}").trim_end().to_owned();
-    Err(match refusal(status) {
-        Some((code, next)) => ToolError::new(code, message, next).into(),
+    Err(refused(status, message))
+}
+
+/// The fault for a status that is no success.
+pub fn refused(status: StatusCode, message: String) -> CallError {
+    match refusal(status).map(|(code, next)| ToolError::new(code, &message, next)) {
+        Some(error) if status == StatusCode::UNAUTHORIZED => CallError::Unauthorized(error),
+        Some(error) => error.into(),
         None => CallError::Unknown(message),
-    })
+    }
 }
 
 /// In lower case and without parameters. Empty if the reply names none.
@@ -93,8 +135,8 @@ pub struct ReplyBody {
     pub is_whole: bool,
 }
 
-/// Stops after `limit` bytes. Only a read waits for memory, since a time-out would put a write in doubt.
-pub async fn read(mut response: Response, limit: usize, effect: Effect) -> Result<ReplyBody, CallError> {
+/// Stops once it has more than `limit` bytes. Only a read waits for memory, since a time-out would put a write in doubt.
+async fn read_bytes(response: &mut Response, limit: usize, effect: Effect) -> Result<Vec<u8>, CallError> {
     // The client removes this header from a reply that it has decompressed.
     let coding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
     if let Some(coding) = coding.filter(|coding| UNKNOWN_CODINGS.contains(coding)) {
@@ -110,6 +152,11 @@ pub async fn read(mut response: Response, limit: usize, effect: Effect) -> Resul
         }
     }
     cost::offload_if_large(bytes.len()).await;
+    Ok(bytes)
+}
+
+pub async fn read(mut response: Response, limit: usize, effect: Effect) -> Result<ReplyBody, CallError> {
+    let mut bytes = read_bytes(&mut response, limit, effect).await?;
     let is_whole = bytes.len() <= limit;
     bytes.truncate(limit);
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();

@@ -40,7 +40,7 @@ pub fn tool(tool: &ToolSpec) -> Vec<String> {
 
 pub fn agent(tools: &[ToolSpec]) -> Option<String> {
     (tools.len() > MAX_TOOLS).then(|| {
-        format!("it has {} tools; keep to {MAX_TOOLS} by listing only those it needs, or split the agent", tools.len())
+        format!("it has {} tools; keep to {MAX_TOOLS} by listing only those it needs, adding `find_tools`, or splitting the agent", tools.len())
     })
 }
 

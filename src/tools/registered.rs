@@ -1,25 +1,25 @@
 //! One tool as the registry holds it: its code, with the config's settings over its own properties.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use dalsegno_core::{Approval, Effect, Rule, Schema, SubAgent, ToolSpec};
 use serde_json::json;
 
 use super::{
-    http::HttpTool,
-    mcp::{Listed, McpServer, McpTool},
+    http::{HttpTool, headers::no_parameters},
     tool::{Properties, Reach, Tool},
 };
 use crate::config::{AgentToolConfig, Config, Tenants, ToolConfig, ToolKind};
 
 pub(super) struct RegisteredTool {
     pub spec: ToolSpec,
-    /// The MCP server that it belongs to.
+    /// The MCP server or OpenAPI document that it belongs to.
     pub group: Option<String>,
     pub tenants: Tenants,
     pub cache_for: Duration,
     pub timeout: Duration,
     pub keeps_own_time: bool,
+    pub select: Vec<String>,
     /// A client's tool and a sub-agent have none.
     pub code: Option<Box<dyn Tool>>,
 }
@@ -84,17 +84,19 @@ impl RegisteredTool {
             cache_for,
             timeout: Duration::from_secs(entry.timeout_seconds.unwrap_or(properties.timeout_seconds)),
             keeps_own_time: properties.keeps_own_time,
+            select: entry.select.clone(),
             code,
         })
     }
 
-    /// Its own entry, if it has one, goes over the server's. What a server says of its tools' effects is not believed.
-    pub fn of_server(group: &str, server: Arc<McpServer>, listed: Listed, config: &Config) -> Result<Self, String> {
-        let shared = config.tools.get(group).cloned().unwrap_or_default();
-        let own = config.tools.get(&listed.name).filter(|own| own.r#type.is_none()).cloned().unwrap_or_default();
-        own.allow_only(&["cache_seconds"], "a tool of an MCP server")?;
-        let effect = own.effect.or(shared.effect);
-        let applies = |rule: &&Rule| rule.check(listed.parameters.json()).is_ok();
+    /// One of an MCP server or an OpenAPI document. Its own entry, if it has one, goes over the group's.
+    pub fn of_group(group: &str, name: &str, definition: ToolDefinition, config: &Config) -> Result<Self, String> {
+        let usual = ToolConfig::default();
+        let shared = config.tools.get(group).unwrap_or(&usual);
+        let own = config.tools.get(name).filter(|own| own.r#type.is_none()).cloned().unwrap_or_default();
+        own.allow_only(&["cache_seconds", "select"], "a tool of an MCP server or an OpenAPI document")?;
+        let effect = own.effect.or(shared.effect).or(Some(definition.properties.effect));
+        let applies = |rule: &&Rule| rule.check(definition.parameters.json()).is_ok();
         let entry = ToolConfig {
             effect,
             approval: own.approval.or(shared.approval),
@@ -105,26 +107,24 @@ impl RegisteredTool {
             cache_seconds: own.cache_seconds.or(shared.cache_seconds.filter(|_| effect == Some(Effect::Read))),
             deny: own.deny.iter().chain(shared.deny.iter().filter(applies)).cloned().collect(),
             approve_when: own.approve_when.iter().chain(shared.approve_when.iter().filter(applies)).cloned().collect(),
-            tenants: own.tenants.clone().or(shared.tenants),
+            tenants: own.tenants.clone().or_else(|| shared.tenants.clone()),
             ..own
         };
-        let definition = ToolDefinition {
-            description: Some(listed.description),
-            parameters: listed.parameters,
-            properties: Properties::CAUTIOUS,
-            runner: Executor::Server(Box::new(McpTool { server, remote_name: listed.remote_name })),
-        };
-        Ok(Self { group: Some(group.to_owned()), ..Self::new(&listed.name, definition, &entry)? })
+        Ok(Self { group: Some(group.to_owned()), ..Self::new(name, definition, &entry)? })
     }
 }
 
 impl ToolDefinition {
-    /// The tool that an entry defines. `None` if it only adjusts one, or stands for an MCP server.
+    pub fn of_code(code: impl Tool + 'static, description: String, parameters: Schema, effect: Effect) -> Self {
+        let properties = Properties { effect, ..Properties::CAUTIOUS };
+        Self { description: Some(description), parameters, properties, runner: Executor::Server(Box::new(code)) }
+    }
+
+    /// The tool that an entry defines. `None` if it only adjusts one, or stands for a group.
     pub fn of_entry(name: &str, entry: &ToolConfig, config: &Config) -> Result<Option<Self>, String> {
-        let no_parameters = || Schema::new(json!({ "type": "object", "properties": {} }));
         let parameters = entry.parameters.clone().unwrap_or_else(no_parameters);
         let (properties, runner) = match entry.kind()? {
-            ToolKind::Adjustment | ToolKind::Mcp(_) => return Ok(None),
+            ToolKind::Adjustment | ToolKind::Mcp(_) | ToolKind::OpenApi(_) => return Ok(None),
             ToolKind::Agent(agent) => return Self::of_sub_agent(name, agent, config).map(Some),
             ToolKind::Http(http) => (Properties::CAUTIOUS, Executor::Server(Box::new(HttpTool::new(&http)?))),
             // The caller runs it, and so can refuse it.

@@ -16,6 +16,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::{CallIdentity, ToolRegistry};
 use crate::{
     config::{Config, ConfigError},
+    credentials::{KeyRing, TaskCredentials, Vault},
     store::{Purpose, Store},
 };
 
@@ -49,10 +50,9 @@ impl Mock {
 }
 
 pub fn toolbox(config: &str) -> Result<ToolRegistry, ConfigError> {
-    let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     let mut config: Config = toml::from_str(config).unwrap();
-    config.fill_in(|name| std::env::var(name).ok()).unwrap();
-    ToolRegistry::new(&config, http.tls_certs_only([]).build().unwrap(), Vec::new())
+    config.fill_in(|name| std::env::var(name).ok());
+    ToolRegistry::new(Arc::new(config), Default::default(), super::Strictness::Refuse)
 }
 
 impl ToolRegistry {
@@ -65,8 +65,21 @@ impl ToolRegistry {
         let folder = tempfile::tempdir().unwrap();
         let url = folder.path().join("test.db").display().to_string();
         let store = &Store::open(&url, Purpose::RunTasks, std::time::Duration::ZERO).await.unwrap();
-        let memories = &crate::memory::Memories::new(&toml::from_str("").unwrap(), self.http.clone()).unwrap();
-        self.run(call, &super::ToolContext { caller, store, memories, sandbox: &super::Sandbox::new() }).await
+        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let http = &http.tls_certs_only([]).build().unwrap();
+        let memories = &crate::memory::Memories::new(&Config::default(), http.clone()).unwrap();
+        let (vault, user) = (Vault { keys: &KeyRing::new(&Default::default()), store }, caller.user.as_deref());
+        let credentials = TaskCredentials {
+            vault,
+            http,
+            public_url: "",
+            tenant: &caller.tenant,
+            task_id: &caller.task_id,
+            user,
+            is_in_fork: false,
+        };
+        let (sandbox, search) = (&super::Sandbox::new(), &super::ToolSearch::new(memories.embedder.clone()));
+        self.run(call, &super::ToolContext { caller, credentials, memories, sandbox, search }).await
     }
 }
 
@@ -81,6 +94,8 @@ pub fn caller(user: Option<&str>) -> CallIdentity {
         metadata,
         workspace: None,
         max_result_chars: 8000,
+        is_in_fork: false,
+        catalog: None,
     }
 }
 
@@ -91,6 +106,8 @@ pub fn call(tool: &str, arguments: Value) -> Invocation {
         arguments,
         pause: std::time::Duration::ZERO,
         is_tainted: false,
+        answer: None,
+        found_by: None,
     }
 }
 

@@ -1,6 +1,6 @@
 use axum::Json;
-use dalsegno_core::{Approval, Effect};
-use serde_json::json;
+use dalsegno_core::{Approval, Effect, ErrorCode, Outcome};
+use serde_json::{Value, json};
 
 use super::{testing::*, *};
 
@@ -13,9 +13,11 @@ fn defaults_are_cautious_and_built_ins_can_be_adjusted() {
     assert_eq!(
         tools.specs().map(|spec| (&*spec.name, spec.effect, spec.approval, spec.trusted)).collect::<Vec<_>>(),
         [
+            ("ask_user", Effect::Read, Approval::Never, true),
             ("calculator", Effect::Read, Approval::Always, true),
             ("current_time", Effect::Read, Approval::Never, true),
             ("fetch_url", Effect::Read, Approval::IfTainted, false),
+            ("find_tools", Effect::Read, Approval::Never, true),
             ("forget", Effect::Idempotent, Approval::IfTainted, true),
             ("format_value", Effect::Read, Approval::Never, true),
             ("get_weather", Effect::Read, Approval::Never, true),

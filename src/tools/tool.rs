@@ -1,13 +1,20 @@
 //! What every tool that the server runs has in common.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use async_trait::async_trait;
-use dalsegno_core::{Approval, CallError, Effect, Invocation, ResultOrigin};
+use dalsegno_core::{Approval, CallError, Effect, Extras, Invocation, ResultOrigin, ToolError};
 use serde_json::Value;
 
-use super::Sandbox;
+use super::{Catalog, Sandbox, ToolRegistry, ToolSearch};
 use crate::{
+    config::Scrubber,
+    credentials::{Credential, Secrets},
     memory::Memories,
     store::{Store, StoreError, TenantStore},
 };
@@ -22,9 +29,14 @@ pub trait Tool: Send + Sync {
         None
     }
 
-    /// What goes into the call's request besides its arguments, so that the cache can tell requests apart.
-    fn addressing(&self, _call: &ToolCall<'_>) -> Vec<String> {
+    /// The secrets that it needs of the task or its user. A 401 is laid on the first.
+    fn credentials(&self) -> Vec<Credential> {
         Vec::new()
+    }
+
+    /// What goes into the call's request besides its arguments and secrets, so that the cache can tell requests apart.
+    fn addressing(&self, _call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
+        Ok(Vec::new())
     }
 }
 
@@ -35,22 +47,40 @@ pub struct ToolCall<'a> {
     pub store: &'a Store,
     pub memories: &'a Memories,
     pub sandbox: &'a Sandbox,
+    pub search: &'a ToolSearch,
+    pub registry: &'a ToolRegistry,
+    pub secrets: &'a Secrets,
+    /// It knows those secrets as well as the config's.
+    pub scrubber: &'a Scrubber,
     /// It follows no redirect.
     pub http: &'a reqwest::Client,
     /// As the config has it.
     pub effect: Effect,
     pub timeout: Duration,
+    pub max_reply_bytes: usize,
     pub max_file_bytes: usize,
+    pub(super) gathered: Mutex<Gathered>,
+}
+
+/// What a call has brought beside its result.
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub extras: Extras,
+    pub has_files: bool,
 }
 
 impl ToolCall<'_> {
     pub fn tenant_store(&self) -> TenantStore<'_> {
         self.store.of(&self.caller.tenant)
     }
+
+    pub(super) fn gathered(&self) -> MutexGuard<'_, Gathered> {
+        self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// On whose behalf a call runs. None of it comes from the model.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct CallIdentity {
     pub task_id: Arc<str>,
     pub tenant: Arc<str>,
@@ -60,6 +90,9 @@ pub struct CallIdentity {
     pub metadata: BTreeMap<String, Value>,
     pub workspace: Option<PathBuf>,
     pub max_result_chars: usize,
+    pub is_in_fork: bool,
+    /// Set if its agent finds tools as it runs.
+    pub catalog: Option<Arc<Catalog>>,
 }
 
 /// How a tool is treated, until the config says otherwise.

@@ -94,7 +94,6 @@ async fn config_mistakes_name_their_place() {
         ("[server]\n\nwrokers = 4", "line 3: unknown field `wrokers`"),
         ("[server]\nworkers = 'many'", "line 2"),
         ("[server]\nworkers = 0", "`workers` must be from 1"),
-        (&format!("{model}api_key = '${{ABSENT}}'"), "line 5: the environment variable `ABSENT` is not set"),
         (&format!("{model}[agents.a]\nmodel = 'mian'"), "agents.a: there is no model `mian`"),
         (&format!("{model}[agents.a]\nmodel = 'main'\ntools = ['calculater']"), "there is no tool `calculater`"),
         (&format!("{model}[agents.'my agent']\nmodel = 'main'"), "agents.my agent: a name has"),
@@ -104,6 +103,8 @@ async fn config_mistakes_name_their_place() {
         site.write("dalsegno.toml", config);
         site.run(&["check"]).await.assert_failed("invalid_config", cause);
     }
+    site.write("dalsegno.toml", &format!("{model}api_key = '${{ABSENT}}'"));
+    site.run(&["serve"]).await.assert_failed("invalid_config", "line 5: the environment variable `ABSENT` is not set");
     site.run(&["serve", "--config", "absent.toml"]).await.assert_failed("invalid_config", "absent.toml");
 }
 

@@ -5,6 +5,7 @@
 mod actions;
 mod agent_loop;
 mod agents;
+mod apis;
 mod backup;
 mod bad_input;
 mod broken;
@@ -23,6 +24,7 @@ mod crash_sweep;
 mod dates;
 mod diagnosis;
 mod dry_runs;
+mod end_users;
 mod erasure;
 mod evals;
 mod examples;

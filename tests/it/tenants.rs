@@ -28,7 +28,9 @@ fn valid_body(method: &Method, path: &str) -> Value {
         (_, "/v1/files") => json!("any bytes"),
         (_, "/v1/tasks") => json!({ "agent": "demo", "input": "hello" }),
         (_, "/v1/tasks/{id}/messages") => json!({ "input": "hello" }),
-        (_, "/v1/tasks/{id}/replay" | "/v1/tasks/{id}/retry" | "/v1/backtests") => json!({}),
+        (_, "/v1/tasks/{id}/replay" | "/v1/tasks/{id}/retry" | "/v1/backtests" | "/v1/reload") => json!({}),
+        (_, "/v1/users/{user}/secrets/{name}") => json!({ "value": "a token" }),
+        (_, "/v1/users/{user}/tokens") => json!({ "agents": ["demo"] }),
         (_, "/v1/tasks/{id}/fork") => json!({ "after_step": 0 }),
         (_, "/v1/memories") => json!({ "user": "u", "text": "a note" }),
         (_, "/v1/memories/{id}") => json!({ "text": "a note" }),
@@ -102,13 +104,15 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
         // Each tenant has its own users, so the rival erases one of its own.
         if template.contains('{') && !template.contains("{user}") {
             seen.assert_error(404, "not_found", "there is no");
+        } else if template == "/v1/reload" {
+            seen.assert_error(403, "forbidden", "DALSEGNO_ADMIN_KEY");
         } else if template == "/metrics" {
             seen.assert_error(403, "forbidden", "default");
         } else {
             assert!(seen.status < 300 && !seen.body.to_string().contains("acme"), "{method} {path}: {seen:?}");
         }
     }
-    assert_eq!(public, ["/healthz", "/openapi.yaml", "/readyz", "/v1/me"]);
+    assert_eq!(public, ["/healthz", "/openapi.yaml", "/readyz", "/v1/me", "/v1/oauth/callback"]);
     assert_eq!(owner.task(task["id"].as_str().unwrap()).await, task);
     assert_eq!(owner.get("/v1/agents/acme-agent").await.expect(200), agent);
     assert_eq!(owner.get("/v1/memories?user=u").await.expect(200)["data"], json!([memory]));

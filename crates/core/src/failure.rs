@@ -32,6 +32,8 @@ pub enum LeftOut {
     Images,
     /// The inputs and results since the model's last reply.
     LatestMessages,
+    /// The images that tools have returned.
+    ToolImages,
 }
 
 /// The outer errors of a chain mostly repeat it.

@@ -42,12 +42,13 @@ pub use self::{
     session::task::request,
     session::workflow,
     session::{
-        calls::{ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall},
+        calls::{Answer, ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall},
         checks::{names_replacement, sets_condition},
         context::{Compaction, ContextCompacted, Digest, Trigger},
+        discovery::{FIND_TOOLS, LIST_TOOLS, found_tools},
         guard::Guard,
         journal::{
-            action::{Action, ActionType, Decision, Resolution, Signal},
+            action::{Action, ActionDetails, ActionType, Decision, Need, Resolution, Signal},
             event::{Ending, Event, EventRecord, ModelStarted, PartialResult, StopReason, ToolCompleted},
             totals::{TaskTotals, UnknownCall},
         },
@@ -70,7 +71,7 @@ pub use self::{
     text::template,
     time::Time,
     tool::arguments,
-    tool::envelope::{Advice, CallError, Envelope, Outcome, ResultStatus, ResultView, ToolError},
+    tool::envelope::{Advice, CallError, Envelope, Extras, Outcome, ResultStatus, ResultView, ToolError},
 };
 
 /// For a pattern that is written in the source.

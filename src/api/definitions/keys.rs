@@ -10,7 +10,7 @@ use crate::{
     api::{
         ApiError, Shared,
         http::{
-            auth::{self, Admin, Any, Auth, Principal},
+            auth::{self, Admin, Any, Auth, OrUser, Principal},
             extract::{Body, Path, Query},
             page::{Page, PageQuery},
         },
@@ -99,9 +99,9 @@ pub async fn revoke_key(
 }
 
 /// Say whose key this is, and what it may do
-#[utoipa::path(get, path = "/v1/me", tag = "keys", security(("key" = [])),
+#[utoipa::path(get, path = "/v1/me", tag = "keys", security(("key" = []), ("user" = [])),
     responses((status = 200, description = "The caller", body = Principal)))]
-pub async fn get_me(principal: Auth<Any>) -> Json<Principal> {
+pub async fn get_me(principal: Auth<OrUser<Any>>) -> Json<Principal> {
     Json(Principal::clone(&principal))
 }
 

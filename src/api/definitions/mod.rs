@@ -18,6 +18,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(agents::get_agent, agents::replace_agent, agents::delete_agent))
         .routes(routes!(agents::list_agent_versions))
         .routes(routes!(tools::list_tools))
+        .routes(routes!(tools::list_agent_tools))
         .routes(routes!(workflows::list_workflows))
         .merge(schedules::routes())
         .routes(routes!(keys::list_keys, keys::create_key))

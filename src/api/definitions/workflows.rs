@@ -42,7 +42,7 @@ struct StageView {
     model: Option<String>,
 }
 
-fn view(name: &str, Agent { definition, version, agent_spec }: &Agent) -> Option<WorkflowView> {
+fn view(name: &str, Agent { definition, version, agent_spec, .. }: &Agent) -> Option<WorkflowView> {
     let workflow = agent_spec.workflow.as_ref()?;
     let stages = workflow.stages.iter().map(|stage| {
         let sub_agent = agent_spec.tool(&stage.tool).and_then(|tool| tool.sub_agent.as_ref());

@@ -4,32 +4,40 @@
 
 use std::{
     marker::PhantomData,
-    num::NonZeroU32,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use axum::{
     extract::FromRequestParts,
     http::{header::AUTHORIZATION, request::Parts},
 };
-use dalsegno_core::{ErrorCode, json};
-use governor::{DefaultKeyedRateLimiter, Quota, clock::Clock};
+use dalsegno_core::json;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{local, open_requests};
+use super::{
+    end_user::{EndUser, public_task},
+    jwt::JwtVerifier,
+    local, open_requests,
+    rate::RateLimiter,
+};
 use crate::{
     api::{ApiError, App},
+    clock,
     config::DEFAULT_TENANT,
+    runtime::Runtime,
     store::{self, Scope, Store, Task},
 };
 
 /// The header with which the operator acts for any tenant.
 pub const TENANT_HEADER: &str = "dalsegno-tenant";
+
+pub(in crate::api) const USER_TOKEN_PREFIX: &str = "dsu";
 
 /// A new credential with 256 random bits.
 pub fn new_secret(prefix: &str) -> Result<String, getrandom::Error> {
@@ -47,27 +55,42 @@ pub(in crate::api) fn hash(secret: &str) -> String {
 pub struct Principal {
     #[schema(value_type = String)]
     pub tenant: Arc<str>,
+    /// For a user token, that of the key which made it.
     pub key_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_name: Option<String>,
     scopes: Vec<Scope>,
     /// Holds the admin key from the environment, or is on this machine before any key was made.
     #[serde(rename = "operator")]
     pub is_operator: bool,
+    /// Set if it comes with a user token or a JWT.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<EndUser>,
 }
 
 pub struct Authenticator {
     admin_key_hash: Option<String>,
     /// Once set it stays set, which saves a query.
     has_keys: AtomicBool,
-    limiter: DefaultKeyedRateLimiter<String>,
+    of_keys: Option<RateLimiter>,
+    of_users: RateLimiter,
+    jwt: JwtVerifier,
 }
 
 impl Authenticator {
-    pub fn new(admin_key: Option<&str>, requests_per_minute: NonZeroU32) -> Self {
+    pub fn new(admin_key: Option<&str>) -> Self {
         Self {
             admin_key_hash: admin_key.map(hash),
             has_keys: AtomicBool::new(admin_key.is_some()),
-            limiter: DefaultKeyedRateLimiter::keyed(Quota::per_minute(requests_per_minute)),
+            of_keys: Some(RateLimiter::default()),
+            of_users: RateLimiter::default(),
+            jwt: JwtVerifier::default(),
         }
+    }
+
+    /// For a command's own server.
+    pub fn without_rate_limit(self) -> Self {
+        Self { of_keys: None, ..self }
     }
 
     /// Asks the store each time until it is so, since another process may make the first key.
@@ -78,52 +101,101 @@ impl Authenticator {
         Ok(self.has_keys.load(Ordering::Relaxed))
     }
 
-    async fn identify(&self, store: &Store, request: &Parts) -> Result<Principal, ApiError> {
-        let operator = |key_id: &str| Principal {
-            tenant: DEFAULT_TENANT.into(),
-            key_id: key_id.into(),
-            scopes: vec![Scope::Admin],
-            is_operator: true,
-        };
+    async fn identify(&self, runtime: &Runtime, request: &Parts) -> Result<Principal, ApiError> {
+        let (store, token) = (&runtime.store, bearer(request));
+        let hash = token.map(hash);
+        if hash.is_some() && hash == self.admin_key_hash {
+            return Ok(Principal::operator("admin"));
+        }
+        // Even where no key is needed, so that a page behaves on its author's machine as it will elsewhere.
+        if let Some(token) = token
+            && let Some(user) = Box::pin(self.identify_user(runtime, token)).await?
+        {
+            return Ok(user);
+        }
         if !self.needs_key(store).await? {
-            return local::check(request).map(|()| operator("local"));
+            return local::check(request).map(|()| Principal::operator("local"));
         }
-        let hash =
-            bearer(request).map(hash).ok_or_else(|| ApiError::unauthorized("send `Authorization: Bearer KEY`"))?;
-        if self.admin_key_hash.as_ref() == Some(&hash) {
-            return Ok(operator("admin"));
-        }
+        let hash = hash.ok_or_else(|| ApiError::unauthorized("send `Authorization: Bearer KEY`"))?;
         let key =
             store.valid_key(&hash).await?.ok_or_else(|| ApiError::unauthorized("the key is unknown or revoked"))?;
-        Ok(Principal { tenant: key.tenant.into(), key_id: key.id, scopes: key.scopes, is_operator: false })
+        Ok(Principal { key_name: key.name, scopes: key.scopes, ..Principal::without_scopes(&key.tenant, &key.id) })
     }
 
-    /// `bucket` must come from a bounded set, as buckets are never dropped.
-    pub(in crate::api) fn count_request(&self, bucket: &String) -> Result<(), ApiError> {
-        self.limiter.check_key(bucket).map_err(|later| {
-            let wait = later.wait_time_from(self.limiter.clock().now());
-            ApiError::too_many(ErrorCode::RateLimited, "this key has made too many requests", wait.as_secs() + 1)
-        })
+    /// `None` if the token is of neither kind that a user can have.
+    async fn identify_user(&self, runtime: &Runtime, token: &str) -> Result<Option<Principal>, ApiError> {
+        if token.strip_prefix(USER_TOKEN_PREFIX).is_some_and(|rest| rest.starts_with('_')) {
+            let stored = runtime.store.valid_user_token(&hash(token), clock::now()).await?;
+            let stored = stored.ok_or_else(|| ApiError::unauthorized("the token has expired, or is unknown"))?;
+            let user = EndUser { id: stored.user, agents: stored.agents, expires_at: stored.expires_at };
+            return Ok(Some(Principal {
+                user: Some(user),
+                ..Principal::without_scopes(&stored.tenant, &stored.key_id)
+            }));
+        }
+        let config = runtime.config();
+        let Some(jwt) = config.auth.jwt.as_ref().filter(|_| token.contains('.')) else { return Ok(None) };
+        let user = self.jwt.verify(token, jwt, &runtime.settings.http).await?;
+        Ok(Some(Principal { user: Some(user), ..Principal::without_scopes(&jwt.tenant, "jwt") }))
     }
 
-    pub(in crate::api) async fn admit(
+    pub(in crate::api) fn count_request(&self, runtime: &Runtime, bucket: &String) -> Result<(), ApiError> {
+        self.of_keys
+            .iter()
+            .try_for_each(|limiter| limiter.count(bucket, runtime.config().server.requests_per_minute, "key"))
+    }
+
+    pub(in crate::api) async fn admit<S: Needs>(
         &self,
-        store: &Store,
+        runtime: &Runtime,
         request: &Parts,
-        scopes: &[Scope],
     ) -> Result<Principal, ApiError> {
-        let mut principal = self.identify(store, request).await?;
+        let mut principal = self.identify(runtime, request).await?;
         if let Some(tenant) = request.headers.get(TENANT_HEADER).filter(|tenant| **tenant != *principal.tenant) {
             principal.tenant = principal.may_act_for(tenant.to_str().unwrap_or_default())?.into();
         }
         tracing::Span::current().record("tenant", &*principal.tenant).record("key_id", &principal.key_id);
         open_requests::assign(request, &principal.tenant)?;
-        self.count_request(&principal.key_id)?;
-        principal.require(scopes).map(|()| principal)
+        let Some(user) = &principal.user else {
+            self.count_request(runtime, &principal.key_id)?;
+            return principal.require(S::SCOPES).map(|()| principal);
+        };
+        let bucket = format!("{}/{}", principal.tenant, user.id);
+        self.of_users.count(&bucket, runtime.config().auth.users.requests_per_minute, "user")?;
+        open_requests::assign_to_user(request, &bucket.into())?;
+        if S::TAKES_USERS {
+            Ok(principal)
+        } else {
+            Err(ApiError::forbidden("this route is not for an end user's token"))
+        }
     }
 }
 
 impl Principal {
+    fn without_scopes(tenant: &str, key_id: &str) -> Self {
+        Self {
+            tenant: tenant.into(),
+            key_id: key_id.into(),
+            key_name: None,
+            scopes: Vec::new(),
+            is_operator: false,
+            user: None,
+        }
+    }
+
+    fn operator(key_id: &str) -> Self {
+        Self { scopes: vec![Scope::Admin], is_operator: true, ..Self::without_scopes(DEFAULT_TENANT, key_id) }
+    }
+
+    pub fn user_id(&self) -> Option<&str> {
+        self.user.as_ref().map(|user| user.id.as_str())
+    }
+
+    /// How long a stream that it opens now may last.
+    pub fn time_left(&self) -> Duration {
+        self.user.as_ref().map_or(Duration::MAX, |user| user.expires_at.since(clock::now()))
+    }
+
     /// Any one of `scopes` will do.
     pub fn require(&self, scopes: &[Scope]) -> Result<(), ApiError> {
         if self.scopes.iter().any(|held| *held == Scope::Admin || scopes.contains(held)) {
@@ -139,7 +211,12 @@ impl Principal {
 
     /// A task as the reply to a write shows it. Without `read`, that write must not serve as a way to read it.
     pub fn view_of(&self, task: Task) -> Task {
-        if self.may_read() { task } else { task.without_content() }
+        if self.may_read() || self.user.is_some() { self.view_of_own(task) } else { task.without_content() }
+    }
+
+    /// For a task that it has started, or may read.
+    pub fn view_of_own(&self, task: Task) -> Task {
+        if self.user.is_some() { public_task(task) } else { task }
     }
 
     pub fn may_act_for<'a>(&self, tenant: &'a str) -> Result<&'a str, ApiError> {
@@ -162,6 +239,15 @@ pub struct Auth<S>(Principal, PhantomData<S>);
 
 pub trait Needs {
     const SCOPES: &[Scope];
+    const TAKES_USERS: bool = false;
+}
+
+/// A key with the scope `S`, or an end user, whom the handler must then keep to what is theirs.
+pub struct OrUser<S>(PhantomData<S>);
+
+impl<S: Needs> Needs for OrUser<S> {
+    const SCOPES: &[Scope] = S::SCOPES;
+    const TAKES_USERS: bool = true;
 }
 
 macro_rules! scopes {
@@ -179,7 +265,7 @@ impl<S: Needs> FromRequestParts<Arc<App>> for Auth<S> {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        Ok(Self(app.authenticator.admit(&app.runtime.store, request, S::SCOPES).await?, PhantomData))
+        Ok(Self(app.authenticator.admit::<S>(&app.runtime, request).await?, PhantomData))
     }
 }
 

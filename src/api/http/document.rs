@@ -34,6 +34,10 @@ pub(in crate::api) fn yaml() -> Result<String, ApiError> {
     let token = ApiKey::Query(ApiKeyValue::with_description("token", "A task token, for that task's events alone"));
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("key", SecurityScheme::Http(key.build()));
+    let user = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(
+        "A user token, or the application's own JWT. It reaches that user's tasks and threads alone, without tool payloads.",
+    ));
+    components.add_security_scheme("user", SecurityScheme::Http(user.build()));
     components.add_security_scheme("token", SecurityScheme::ApiKey(token));
 
     components.schemas.insert("Input".into(), input().into());

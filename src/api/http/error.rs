@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{cost::memory::MemoryShortError, runtime::SubmitError, store::StoreError};
+use crate::{cost::memory::MemoryShortError, credentials::VaultError, runtime::SubmitError, store::StoreError};
 
 /// Messages may quote the request, which can be long.
 const MAX_MESSAGE_CHARS: usize = 1000;
@@ -149,7 +149,10 @@ impl From<SubmitError> for ApiError {
             SubmitError::ThreadFull(_) => Self::too_many(ErrorCode::ThreadFull, &message, 5),
             SubmitError::TooManyMessages => Self::conflict(ErrorCode::TooManyMessages, message),
             SubmitError::ShuttingDown => Self::unavailable(ErrorCode::ShuttingDown, &message),
-            SubmitError::Store(error) => error.into(),
+            SubmitError::Vault(VaultError::NoKey) => Self::conflict(ErrorCode::SecretKeyNeeded, message),
+            SubmitError::Vault(VaultError::Full) => Self::conflict(ErrorCode::TooManySecrets, message),
+            SubmitError::Store(error) | SubmitError::Vault(VaultError::Store(error)) => error.into(),
+            SubmitError::Vault(VaultError::KeyFile(..) | VaultError::Cipher) => Self::internal(message),
         }
     }
 }

@@ -10,11 +10,12 @@ use axum::{
 use dalsegno_core::{ErrorCode, json};
 use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;
+use secrecy::SecretString;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, value::MapDeserializer},
 };
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
     api::{ApiError, App},
@@ -28,7 +29,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
-        let bytes = read_body(app, request, app.runtime.settings.server.max_body_bytes).await?;
+        let bytes = read_body(app, request, app.runtime.config().server.max_body_bytes).await?;
         let bytes = json::with_whole_characters(&bytes);
         // Each field stays text until its own type reads it, so a large input never becomes a tree.
         let fields: IndexMap<String, &RawValue> = parse_object(&bytes)?;
@@ -83,7 +84,7 @@ pub async fn collect(chunks: impl Stream<Item = Result<Bytes, ApiError>>, limit:
 pub async fn in_time<T>(app: &App, reading: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
     let late =
         |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, ErrorCode::BodyTimeout, "the body did not arrive in time");
-    tokio::time::timeout(app.runtime.settings.server.request_time(), reading).await.map_err(late)?
+    tokio::time::timeout(app.runtime.config().server.request_time(), reading).await.map_err(late)?
 }
 
 pub fn too_large(limit: usize) -> ApiError {
@@ -96,6 +97,19 @@ pub fn too_large(limit: usize) -> ApiError {
 
 fn bad_json(message: String) -> ApiError {
     ApiError::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidJson, message)
+}
+
+/// A secret in a request. A refusal of one does not quote it, as serde's own would.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub struct SecretText(pub SecretString);
+
+impl TryFrom<Value> for SecretText {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        value.as_str().map(|text| Self(text.into())).ok_or("a secret must be a string")
+    }
 }
 
 pub struct Query<T>(pub T);

@@ -24,7 +24,7 @@ use crate::{
     },
     cost,
     registry::Agent,
-    runtime::{OnBusy, Submission},
+    runtime::Submission,
     store::{Scope, Task},
 };
 
@@ -92,8 +92,7 @@ impl ProtocolClient {
         }
         allow(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
         let (spec, agent_spec) = (TaskSpec { agent_version: agent.version, ..spec }, agent.agent_spec);
-        let submission =
-            Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy: OnBusy::Enqueue, idempotency };
+        let submission = Submission::new(tenant, agent_spec, spec, idempotency);
         let (task, _) = runtime.submit(submission).await?;
         TaskRun::follow(self, &task.id, 0).await
     }

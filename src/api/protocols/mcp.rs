@@ -43,7 +43,7 @@ pub async fn serve(client: ProtocolClient, request: Request) -> Result<Response,
         return Err(ApiError::wrong_method());
     }
     let (head, body) = request.into_parts();
-    let limit = client.app.runtime.settings.server.max_body_bytes;
+    let limit = client.app.runtime.config().server.max_body_bytes;
     let bytes = extract::read_body(&client.app, Request::new(body), limit).await?;
     let message = Value::from(extract::object(&bytes)?);
     let server = Server(client);

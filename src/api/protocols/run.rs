@@ -178,9 +178,12 @@ impl TaskRun {
                 ActionType::Approval => "approval",
                 ActionType::ClientTool => "its result",
                 ActionType::InDoubt => "a verdict",
+                ActionType::Question => "an answer",
+                ActionType::Credential => "a credential",
             };
+            let link = action.details.url.as_ref().map(|url| format!(" at {url} ")).unwrap_or_default();
             format!(
-                "\n- `{}` needs {needs}: {}. POST /v1/tasks/{}/actions/{}",
+                "\n- `{}` needs {needs}: {}{link}. POST /v1/tasks/{}/actions/{}",
                 action.tool, action.reason, self.task_id, action.id
             )
         };

@@ -4,24 +4,28 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Json, extract::State};
 use dalsegno_core::{
-    Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, Resolution, TaskSpec, json,
+    Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, Resolution, Schema, TaskSpec, json,
+    request::{MAX_LABEL_CHARS, check_label},
 };
+use secrecy::ExposeSecret;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     api::{
         ApiError, App, Shared,
         http::{
-            auth::{self, Auth, Principal, Read},
-            extract::{Body, Path, Query},
+            auth::{self, Auth, OrUser, Principal, Read},
+            extract::{Body, Path, Query, SecretText},
             page::{self, Page},
         },
         tasks,
     },
     cost,
-    store::{OpenAction, QueueKey, Scope, Task},
+    credentials::checked_secret,
+    runtime::SubmitError,
+    store::{ActionFilter, OpenAction, Owner, QueueKey, Scope, Task},
 };
 
 const MAX_MESSAGE_WAIT: Duration = Duration::from_secs(60);
@@ -38,6 +42,7 @@ pub struct ActionQuery {
     after: Option<String>,
     r#type: Option<ActionType>,
     agent: Option<String>,
+    user: Option<String>,
 }
 
 /// List the actions that wait
@@ -50,9 +55,16 @@ pub async fn list_actions(
     principal: Auth<Read>,
     Query(query): Query<ActionQuery>,
 ) -> Result<Json<Page<OpenAction>>, ApiError> {
-    let (store, limit, after) = (&app.runtime.store, page::limit(query.limit)?, query.after.unwrap_or_default());
-    let actions =
-        store.of(&principal.tenant).open_actions(query.r#type, query.agent.as_deref(), &after, limit + 1).await?;
+    let ActionQuery { limit, after, r#type: kind, agent, user } = &query;
+    let filter = ActionFilter {
+        kind: *kind,
+        agent: agent.as_deref(),
+        user: user.as_deref(),
+        after: after.as_deref(),
+        within_task: None,
+    };
+    let limit = page::limit(*limit)?;
+    let actions = app.runtime.store.of(&principal.tenant).open_actions(&filter, limit + 1).await?;
     Ok(Json(Page::of(actions, limit)))
 }
 
@@ -60,17 +72,22 @@ pub async fn list_actions(
 #[serde(deny_unknown_fields)]
 #[schema(as = DecideAction)]
 pub struct Decide {
-    /// For an approval, `approve` or `deny`. For a client tool, `result` or `deny`. For a doubtful write,
-    /// `result`, `retry` or `deny`.
+    /// For an approval, `approve` or `deny`. For a client tool or a question, `result` or `deny`. For a doubtful write,
+    /// `result`, `retry` or `deny`. For a credential, `retry` or `deny`.
     decision: Decision,
     /// With `approve`, arguments to run with instead of the model's.
     #[schema(value_type = Option<Object>)]
     arguments: Option<Value>,
-    /// With `result`, what the call returned, which may be `null`.
+    /// With `result`, the answer to the question, or what the call returned, which may be `null`.
     #[serde(default, deserialize_with = "even_if_null")]
     result: Option<Value>,
     /// With `deny`, the model is told this.
     reason: Option<String>,
+    /// With `retry` on a credential, the secret. It is kept for this task alone, and no route returns it.
+    #[schema(value_type = Option<String>, write_only)]
+    value: Option<SecretText>,
+    /// The person who decided, to be recorded. The default is the key's name.
+    by: Option<String>,
     #[serde(skip)]
     pub(in crate::api) key: Option<String>,
 }
@@ -81,19 +98,21 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Val
 
 /// Decide an action
 ///
-/// The first decision wins, and later ones get 409. The scope `run` is enough for a client tool.
+/// The first decision wins, and later ones get 409. The scope `run` is enough for a client tool, a question or a
+/// credential, and an end user may decide the last two.
 /// A child's action can be decided through any of its ancestors.
 #[utoipa::path(
-    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"])), request_body = Decide,
+    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"]), ("user" = [])), request_body = Decide,
     params(("id" = String, Path), ("action_id" = String, Path)),
     responses((status = 200, description = "The task, with the decision durable", body = Task))
 )]
 pub async fn decide_action(
     State(app): Shared,
-    principal: Auth<auth::Decide>,
+    principal: Auth<OrUser<auth::Decide>>,
     Path((id, action_id)): Path<(String, String)>,
     Body(request): Body<Decide>,
 ) -> Result<Json<Task>, ApiError> {
+    tasks::check_own(&app, &principal, &id).await?;
     decide(&app, &principal, &id, action_id, request).await?;
     Ok(Json(principal.view_of(tasks::find(&app, &principal.tenant, &id).await?)))
 }
@@ -109,17 +128,19 @@ pub(in crate::api) async fn decide(
     let (journal, mut session) = tasks::history(app, &principal.tenant, task_id).await?;
     let action = asked(&journal, |action| action.id == action_id);
     let action = action.ok_or_else(|| ApiError::not_found("action", &action_id))?;
-    if action.r#type != ActionType::ClientTool {
-        principal.require(&[Scope::Approve])?;
+    match (action.r#type, &principal.user) {
+        (kind, Some(_)) if !kind.is_for_user() => return Err(ApiError::forbidden("this is for staff to decide")),
+        (ActionType::Approval | ActionType::InDoubt, _) => principal.require(&[Scope::Approve])?,
+        (ActionType::ClientTool | ActionType::Question | ActionType::Credential, _) => {}
     }
     if let Some(child_id) = &action.child_id {
         (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
     }
-    if request.arguments.is_some() {
+    if request.arguments.is_some() || action.details.schema.is_some() {
         cost::offload().await;
     }
     request.check(action, session.agent())?;
-    if matches!(request.decision, Decision::Approve | Decision::Retry) {
+    if matches!(request.decision, Decision::Approve | Decision::Retry) && action.r#type != ActionType::Credential {
         let busy =
             |_| ApiError::conflict(ErrorCode::MessagePending, "a message to its parent may call this off; try again");
         tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.spec()))
@@ -127,10 +148,17 @@ pub(in crate::api) async fn decide(
             .map_err(busy)??;
     }
 
+    if let Some((name, SecretText(value))) = action.details.secret.as_ref().zip(request.value.as_ref()) {
+        let (value, registry) = (checked_secret("value", name, value)?, app.runtime.registry());
+        let (vault, owner) = (app.runtime.vault(&registry), Owner::Task(task_id.into()));
+        vault.put(&principal.tenant, &owner, name, value.expose_secret(), None).await.map_err(SubmitError::from)?;
+    }
+
     let result = request.content().cloned();
-    let Decide { decision, arguments, reason, key, .. } = request;
-    let resolution =
-        Resolution { action_id, decision, arguments, result, reason, key, decided_by: Some(principal.key_id.clone()) };
+    let Decide { decision, arguments, reason, key, by, .. } = request;
+    let decided_by_name = principal.user_id().map(String::from).or(by).or_else(|| principal.key_name.clone());
+    let decided_by = Some(principal.key_id.clone());
+    let resolution = Resolution { action_id, decision, arguments, result, reason, key, decided_by, decided_by_name };
     let queue = QueueKey { tenant: principal.tenant.clone(), agent: session.spec().agent.as_str().into() };
     if !app.runtime.decide(queue, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
         return Err(ApiError::conflict(
@@ -168,7 +196,7 @@ pub(in crate::api) fn asked(journal: &[EventRecord], is_wanted: impl Fn(&Action)
 
 impl Decide {
     pub(in crate::api) fn plain(decision: Decision) -> Self {
-        Self { decision, arguments: None, result: None, reason: None, key: None }
+        Self { decision, arguments: None, result: None, reason: None, value: None, by: None, key: None }
     }
 
     pub(in crate::api) fn approval(arguments: Option<Value>) -> Self {
@@ -200,6 +228,19 @@ impl Decide {
             if self.decision == Decision::Result { self.result.is_some() } else { self.content().is_none() };
         if !is_fitting {
             return Err(ApiError::invalid("result", "must be given with the decision `result`, and only with it"));
+        }
+        self.by.iter().try_for_each(|name| check_label("by", name, MAX_LABEL_CHARS))?;
+        let takes_value =
+            self.decision == Decision::Retry && action.details.secret.is_some() && action.details.url.is_none();
+        if self.value.is_some() && !takes_value {
+            return Err(ApiError::invalid(
+                "value",
+                "can be given only with `retry`, for a credential that has no `url`",
+            ));
+        }
+        if let (ActionType::Question, Some(answer)) = (action.r#type, &self.result) {
+            let schema = action.details.schema.clone().unwrap_or_else(|| json!({ "type": "string", "minLength": 1 }));
+            Schema::new(schema).validate(answer).map_err(|problem| ApiError::invalid("result", problem))?;
         }
         match (&self.arguments, agent_spec.tool(&action.tool)) {
             (Some(_), _) if self.decision != Decision::Approve => {

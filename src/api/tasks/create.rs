@@ -12,11 +12,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use dalsegno_core::{
-    Budget, Event, Input, Schema, TaskSpec, TaskStatus, files,
+    Budget, ErrorCode, Event, Input, Schema, TaskSpec, TaskStatus, files,
     json::{self, is_default},
     request::{MAX_LABEL_CHARS, check_label},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use utoipa::ToSchema;
 
@@ -29,14 +29,16 @@ use crate::{
     api::{
         ApiError, App, Shared,
         http::{
-            auth::{Auth, Run},
-            extract::{Body, Query},
+            auth::{Auth, OrUser, Principal, Run},
+            end_user::EndUser,
+            extract::{Body, Query, SecretText},
         },
     },
     cost,
+    credentials::{MAX_SECRETS, checked_secret},
     registry::Agent,
-    runtime::{OnBusy, StreamItem, Submission, Subscription},
-    store::Task,
+    runtime::{GivenSecrets, OnBusy, StreamItem, Submission, SubmitError, Subscription},
+    store::{Task, TaskFilter},
     telemetry::Spans,
 };
 
@@ -94,12 +96,36 @@ pub struct CreateTask {
     /// A webhook from the config, which is told when the task ends or needs an action.
     #[serde(skip_serializing_if = "is_default")]
     webhook: Option<String>,
+    /// By name, for `{{ secrets.NAME }}` in a tool's request. Each has up to 16384 bytes, and no route returns it.
+    #[serde(default, skip_serializing_if = "always")]
+    #[schema(value_type = BTreeMap<String, String>, write_only)]
+    secrets: Secrets,
     /// Answer once the task ends or waits for an action.
     #[serde(default, skip_serializing_if = "always")]
     wait: bool,
     /// Answer with the task's events.
     #[serde(default, skip_serializing_if = "always")]
     stream: bool,
+}
+
+/// They are left out of the hash for idempotency, so that a repeat may bring a newer token.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+struct Secrets(BTreeMap<String, SecretText>);
+
+impl Secrets {
+    fn checked(&self) -> Result<GivenSecrets, ApiError> {
+        if self.0.len() > MAX_SECRETS {
+            return Err(ApiError::invalid("secrets", format!("may have {MAX_SECRETS} entries")));
+        }
+        self.0.iter().map(|(name, value)| Ok((name.clone(), checked_secret("secrets", name, &value.0)?))).collect()
+    }
+}
+
+impl Serialize for Secrets {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_unit()
+    }
 }
 
 fn always<T>(_: &T) -> bool {
@@ -119,7 +145,7 @@ pub struct StreamQuery {
 ///
 /// The task is durable before the reply begins, and a disconnect never cancels it.
 #[utoipa::path(
-    post, path = "/v1/tasks", tag = "tasks", security(("key" = ["run"])), request_body = CreateTask,
+    post, path = "/v1/tasks", tag = "tasks", security(("key" = ["run"]), ("user" = [])), request_body = CreateTask,
     params(StreamQuery, ("Idempotency-Key" = Option<String>, Header, description = "A repeat returns the first task")),
     responses(
         (status = 202, description = "The task, accepted", body = Task),
@@ -129,32 +155,37 @@ pub struct StreamQuery {
 )]
 pub async fn create_task(
     State(app): Shared,
-    principal: Auth<Run>,
+    principal: Auth<OrUser<Run>>,
     Query(query): Query<StreamQuery>,
     headers: HeaderMap,
-    Body(request): Body<CreateTask>,
+    Body(mut request): Body<CreateTask>,
 ) -> Result<Response, ApiError> {
     request.check()?;
-    let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&request)));
+    let (secrets, mut key) = (request.secrets.checked()?, idempotency_key(&headers)?);
+    if let Some(user) = &principal.user {
+        request.keep_to(user)?;
+        // No key of a backend's has a tab, so no user can take or guess another caller's.
+        key = key.map(|key| format!("{}\t{key}", user.id));
+    }
+    let idempotency = key.map(|key| (key, json::request_hash(&request)));
     let CreateTask { wait, stream, on_busy, .. } = request;
     // First, since the agent or the files may be gone by the time of a repeat.
     let (task, subscription) = match app.runtime.submitted_earlier(&principal.tenant, idempotency.as_ref()).await? {
         Some(earlier) => earlier,
         None => {
-            let (agent, spec) = request.into_spec(&app, &principal.tenant, &headers).await?;
-            let (tenant, agent_spec) = (principal.tenant.clone(), agent.agent_spec);
-            app.runtime
-                .submit(Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy, idempotency })
-                .await?
+            if let Some(user) = &principal.user {
+                Box::pin(request.admit_user(&app, &principal.tenant, user)).await?;
+            }
+            let (agent, spec) = request.into_spec(&app, &principal, &headers).await?;
+            let submission = Submission::new(principal.tenant.clone(), agent.agent_spec, spec, idempotency);
+            app.runtime.submit(Submission { on_busy, secrets, ..submission }).await?
         }
     };
 
     let location = [(LOCATION, format!("/v1/tasks/{}", task.id))];
     if stream {
-        return Ok((
-            location,
-            events::respond(&app, &principal.key_id, subscription, View::from(query.include), Duration::MAX),
-        )
+        let view = if principal.user.is_some() { View::Public } else { View::from(query.include) };
+        return Ok((location, events::respond(&app, &principal.key_id, subscription, view, principal.time_left()))
             .into_response());
     }
     let task = match wait {
@@ -166,7 +197,7 @@ pub async fn create_task(
         false => task,
     };
     let status = if wait && is_settled(&task) { StatusCode::OK } else { StatusCode::ACCEPTED };
-    Ok((status, location, Json(task)).into_response())
+    Ok((status, location, Json(principal.view_of_own(task))).into_response())
 }
 
 fn is_settled(task: &Task) -> bool {
@@ -207,10 +238,16 @@ pub(in crate::api) fn idempotency_key(headers: &HeaderMap) -> Result<Option<Stri
 }
 
 impl CreateTask {
-    async fn into_spec(self, app: &App, tenant: &str, headers: &HeaderMap) -> Result<(Agent, TaskSpec), ApiError> {
-        let files = super::files::find_uploads(app, tenant, &self.files).await?;
+    async fn into_spec(
+        self,
+        app: &App,
+        principal: &Principal,
+        headers: &HeaderMap,
+    ) -> Result<(Agent, TaskSpec), ApiError> {
+        let files = super::files::find_uploads(app, principal, &self.files).await?;
         let spec = TaskSpec {
             user: self.user,
+            by_user: principal.user.is_some(),
             thread_id: self.thread_id,
             time_zone: self.time_zone,
             history: dry_run::history(self.history)?,
@@ -226,13 +263,62 @@ impl CreateTask {
             trace_context: trace_context(app, headers),
             ..TaskSpec::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)
         };
-        let (mut agent, spec) = app.runtime.prepare(tenant, spec).await?;
+        let (mut agent, spec) = app.runtime.prepare(&principal.tenant, spec).await?;
         if self.recorded.is_some() {
             cost::offload().await;
         }
         let recorded = self.recorded.map(|dry_run| dry_run.stage(&mut agent)).transpose()?;
         let agent_version = agent.version.clone();
         Ok((agent, TaskSpec { recorded, agent_version, ..spec }))
+    }
+
+    /// Tools and staff trust these fields to come from a backend.
+    fn keep_to(&mut self, user: &EndUser) -> Result<(), ApiError> {
+        let backends_own = [
+            ("user", self.user.as_ref().is_some_and(|named| *named != user.id)),
+            ("metadata", !self.metadata.is_empty()),
+            ("history", !self.history.is_empty()),
+            ("recorded", self.recorded.is_some()),
+            ("output_schema", self.output_schema.is_some()),
+            ("webhook", self.webhook.is_some()),
+        ];
+        if let Some((field, _)) = backends_own.into_iter().find(|(_, is_set)| *is_set) {
+            return Err(ApiError::forbidden(format!("an end user cannot set `{field}`")));
+        }
+        if self.agent.iter().chain(&self.workflow).any(|name| !user.agents.contains(name)) {
+            return Err(ApiError::forbidden(format!("this token is only for: {}", user.agents.join(", "))));
+        }
+        self.user = Some(user.id.clone());
+        Ok(())
+    }
+
+    async fn admit_user(&self, app: &App, tenant: &str, user: &EndUser) -> Result<(), ApiError> {
+        let (store, registry) = (app.runtime.store.of(tenant), app.runtime.registry());
+        for name in self.agent.iter().chain(&self.workflow) {
+            // The usual refusal names the tenant's other agents.
+            let agent = registry.agents.current(&app.runtime.store, tenant, name).await?.and_then(Result::ok);
+            agent.ok_or_else(|| ApiError::not_found("agent", name))?;
+        }
+        if let Some(id) = &self.thread_id {
+            check_label("thread_id", id, MAX_LABEL_CHARS)?;
+            if store.has_other_agents(id, &user.agents).await? {
+                return Err(SubmitError::OthersThread.into());
+            }
+        }
+        let most = registry.config.auth.users.max_unfinished_tasks;
+        let unfinished = TaskFilter {
+            user: Some(user.id.clone()),
+            statuses: TaskStatus::UNFINISHED.into(),
+            ..TaskFilter::default()
+        };
+        if store.task_ids(&unfinished, most).await?.len() == most {
+            return Err(ApiError::too_many(
+                ErrorCode::TooManyTasks,
+                &format!("a user may have {most} tasks that have not ended"),
+                5,
+            ));
+        }
+        Ok(())
     }
 
     fn check(&self) -> Result<(), ApiError> {

@@ -64,7 +64,7 @@ pub struct EventsQuery {
 ///
 /// The stream closes after the last event of an ended task.
 #[utoipa::path(
-    get, path = "/v1/tasks/{id}/events", tag = "tasks", security(("key" = ["read"]), ("token" = [])),
+    get, path = "/v1/tasks/{id}/events", tag = "tasks", security(("key" = ["read"]), ("token" = []), ("user" = [])),
     params(
         ("id" = String, Path), EventsQuery, ("Last-Event-ID" = Option<u32>, Header),
     ),
@@ -127,7 +127,7 @@ pub(in crate::api) fn server_sent(
     app: &App,
     frames: impl Stream<Item = Result<sse::Event, Infallible>> + Send + 'static,
 ) -> Response {
-    let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.settings.server.keep_alive_seconds));
+    let keep_alive = KeepAlive::new().interval(Duration::from_secs(app.runtime.config().server.keep_alive_seconds));
     // nginx would otherwise hold events back until its buffer fills.
     ([("x-accel-buffering", "no")], Sse::new(frames).keep_alive(keep_alive)).into_response()
 }

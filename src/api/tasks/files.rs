@@ -21,7 +21,7 @@ use crate::{
     api::{
         ApiError, App, Page, Shared,
         http::{
-            auth::{Auth, Read, Run},
+            auth::{Auth, OrUser, Principal, Read, Run},
             extract::{self, Path, Query},
             page::PageQuery,
         },
@@ -34,6 +34,7 @@ use crate::{
 
 /// For each tenant.
 const MAX_UNATTACHED_BYTES: i64 = 4 << 30;
+const MAX_UNATTACHED_BYTES_PER_USER: i64 = 128 << 20;
 /// Room for a form's boundaries and headers.
 const FORM_OVERHEAD_BYTES: usize = 16 << 10;
 
@@ -56,21 +57,24 @@ struct UploadForm {
 ///
 /// Send a form with one file, or the bytes alone with `name`. An upload that no task takes is deleted after a day.
 #[utoipa::path(
-    post, path = "/v1/files", tag = "files", security(("key" = ["run"])), params(UploadQuery),
+    post, path = "/v1/files", tag = "files", security(("key" = ["run"]), ("user" = [])), params(UploadQuery),
     request_body(content((UploadForm = "multipart/form-data"), (String = "application/octet-stream"))),
     responses((status = 201, description = "The upload, whose `id` goes into a task's `files`", body = File))
 )]
 pub async fn upload_file(
     State(app): Shared,
-    principal: Auth<Run>,
+    principal: Auth<OrUser<Run>>,
     Query(query): Query<UploadQuery>,
     request: Request,
 ) -> Result<(StatusCode, Json<File>), ApiError> {
-    let (store, limit) = (&app.runtime.store, app.runtime.settings.server.max_file_bytes);
+    let (store, limit) = (&app.runtime.store, app.runtime.config().server.max_file_bytes);
     let since = Time(clock::now().0 - UPLOAD_LIFETIME.as_millis() as i64);
-    if store.of(&principal.tenant).unattached_bytes(since).await? >= MAX_UNATTACHED_BYTES {
-        let message = format!("uploads that no task has taken may add up to {MAX_UNATTACHED_BYTES} bytes");
-        return Err(ApiError::too_many(ErrorCode::TooManyUploads, &message, 3600));
+    let of_user = principal.user_id().map(|user| (Some(user), MAX_UNATTACHED_BYTES_PER_USER));
+    for (user, most) in of_user.into_iter().chain([(None, MAX_UNATTACHED_BYTES)]) {
+        if store.of(&principal.tenant).unattached_bytes(since, user).await? >= most {
+            let message = format!("uploads that no task has taken may add up to {most} bytes");
+            return Err(ApiError::too_many(ErrorCode::TooManyUploads, &message, 3600));
+        }
     }
     let content_type = request.headers().get(header::CONTENT_TYPE);
     let (file_name, content) = if content_type.is_some_and(|it| it.as_bytes().starts_with(b"multipart/form-data")) {
@@ -80,7 +84,7 @@ pub async fn upload_file(
     };
     let name = query.name.or(file_name).ok_or_else(|| ApiError::invalid("name", "is needed, as in ?name=sales.csv"))?;
     let name = files::clean_path(&name).map_err(|rule| ApiError::invalid("name", rule))?;
-    Ok((StatusCode::CREATED, Json(store.of(&principal.tenant).upload(&name, &content).await?)))
+    Ok((StatusCode::CREATED, Json(store.of(&principal.tenant).upload(&name, &content, principal.user_id()).await?)))
 }
 
 async fn read_form(mut request: Request, limit: usize) -> Result<(Option<String>, Bytes), ApiError> {
@@ -104,7 +108,11 @@ async fn read_form(mut request: Request, limit: usize) -> Result<(Option<String>
 }
 
 /// The uploads that a new task names, in its order.
-pub(in crate::api) async fn find_uploads(app: &App, tenant: &str, ids: &[String]) -> Result<Vec<File>, ApiError> {
+pub(in crate::api) async fn find_uploads(
+    app: &App,
+    principal: &Principal,
+    ids: &[String],
+) -> Result<Vec<File>, ApiError> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
@@ -112,7 +120,7 @@ pub(in crate::api) async fn find_uploads(app: &App, tenant: &str, ids: &[String]
         return Err(ApiError::invalid("files", format!("may have {} entries", files::MAX_PER_TASK)));
     }
     ids.iter().try_for_each(|id| check_label("files", id, 64))?;
-    let stored = app.runtime.store.of(tenant).files(ids).await?;
+    let stored = app.runtime.store.of(&principal.tenant).files(ids, principal.user_id()).await?;
     let mut found: Vec<File> = Vec::new();
     for id in ids {
         let file = stored.iter().find(|file| file.id == *id).ok_or_else(|| ApiError::not_found("file", id))?;

@@ -18,7 +18,7 @@ use crate::{
             extract::{Body, Path},
         },
     },
-    runtime::{OnBusy, Submission},
+    runtime::Submission,
     store::{Scope, Task},
 };
 
@@ -85,6 +85,6 @@ pub async fn fork_task(
         }
     }
     let (task, _) =
-        runtime.submit(Submission { tenant, agent_spec, spec, copied, on_busy: OnBusy::Enqueue, idempotency }).await?;
+        runtime.submit(Submission { copied, ..Submission::new(tenant, agent_spec, spec, idempotency) }).await?;
     Ok((StatusCode::ACCEPTED, Json(task)))
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use dalsegno_core::{Schema, ToolSpec, check_name, prompt};
+use dalsegno_core::{AgentSpec, Schema, ToolSpec, check_name, prompt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::{config::AgentConfig, registry::Agent};
+use crate::registry::Agent;
 
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = ClientFunction)]
@@ -37,14 +37,17 @@ impl Function {
 pub fn equip(agent: &mut Agent, kept: Vec<ToolSpec>, functions: Vec<Function>, trusted: bool) -> Result<(), String> {
     let mut tools = kept;
     for function in functions {
-        if tools.len() == AgentConfig::MAX_TOOLS || tools.iter().any(|earlier| earlier.name == function.name) {
-            let most = AgentConfig::MAX_TOOLS;
+        if tools.len() == AgentSpec::MAX_TOOLS || tools.iter().any(|earlier| earlier.name == function.name) {
+            let most = AgentSpec::MAX_TOOLS;
             return Err(format!("`{}`: an agent may have {most} tools, each with a name of its own", function.name));
         }
         tools.push(function.tool(trusted)?);
     }
     let agent_spec = Arc::make_mut(&mut agent.agent_spec);
-    agent_spec.system_prompt = prompt::system_prompt(&agent.definition.instructions, &tools);
+    agent_spec.system_prompt = prompt::system_prompt(
+        &agent.definition.instructions,
+        !tools.is_empty() || !agent_spec.unlisted_servers.is_empty(),
+    );
     agent_spec.tools = tools;
     agent.revise();
     Ok(())

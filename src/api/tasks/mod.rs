@@ -29,7 +29,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     ApiError, App, Shared,
     http::{
-        auth::{Admin, Auth, Read, Run},
+        auth::{Admin, Auth, OrUser, Principal, Read, Run},
         extract::{Body, Path, Query, parse_list},
         page::{self, Page},
     },
@@ -69,6 +69,14 @@ pub(super) async fn find(app: &App, tenant: &str, id: &str) -> Result<Task, ApiE
     app.runtime.store.of(tenant).task(id).await?.ok_or_else(|| ApiError::not_found("task", id))
 }
 
+/// Keeps an end user to their own tasks. To them, any other is not there.
+pub(super) async fn check_own(app: &App, principal: &Principal, id: &str) -> Result<(), ApiError> {
+    match &principal.user {
+        Some(user) if !user.owns(&find(app, &principal.tenant, id).await?) => Err(ApiError::not_found("task", id)),
+        _ => Ok(()),
+    }
+}
+
 pub(super) async fn history(
     app: &App,
     tenant: &Arc<str>,
@@ -84,16 +92,17 @@ pub(super) async fn history(
 }
 
 /// Read a task
-#[utoipa::path(get, path = "/v1/tasks/{id}", tag = "tasks", security(("key" = ["read"])), params(("id" = String, Path)),
+#[utoipa::path(get, path = "/v1/tasks/{id}", tag = "tasks", security(("key" = ["read"]), ("user" = [])), params(("id" = String, Path)),
     responses((status = 200, description = "The task", body = Task)))]
 pub async fn get_task(
     State(app): Shared,
-    principal: Auth<Read>,
+    principal: Auth<OrUser<Read>>,
     Path(id): Path<String>,
 ) -> Result<Json<Task>, ApiError> {
+    check_own(&app, &principal, &id).await?;
     let task = find(&app, &principal.tenant, &id).await?;
     memory::check(json::size(&task))?;
-    Ok(Json(task))
+    Ok(Json(principal.view_of_own(task)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -125,11 +134,11 @@ pub struct ListQuery {
 /// List tasks
 ///
 /// Newest first. `metadata.NAME=VALUE` keeps the tasks with that label.
-#[utoipa::path(get, path = "/v1/tasks", tag = "tasks", security(("key" = ["read"])), params(ListQuery),
+#[utoipa::path(get, path = "/v1/tasks", tag = "tasks", security(("key" = ["read"]), ("user" = [])), params(ListQuery),
     responses((status = 200, description = "A page of tasks", body = Page<Task>)))]
 pub async fn list_tasks(
     State(app): Shared,
-    principal: Auth<Read>,
+    principal: Auth<OrUser<Read>>,
     Query(query): Query<ListQuery>,
 ) -> Result<Json<Page<Task>>, ApiError> {
     let ListQuery { limit, after, agent, thread_id, parent_id, status, created_after, created_before, others } = query;
@@ -150,9 +159,31 @@ pub async fn list_tasks(
         after,
         ..TaskFilter::default()
     };
-    let (data, has_more) = app.runtime.store.of(&principal.tenant).tasks(&filter, page::limit(limit)?).await?;
-    memory::check(json::size(&data))?;
-    Ok(Json(Page { data, has_more }))
+    if principal.user.is_some() && !filter.metadata.is_empty() {
+        return Err(ApiError::forbidden("an end user cannot see labels, nor filter by them"));
+    }
+    let page = page_of(&app, &principal, filter, page::limit(limit)?).await?;
+    memory::check(json::size(&page.data))?;
+    Ok(Json(page))
+}
+
+/// An end user's page has only their own tasks, and so may be short.
+pub(super) async fn page_of(
+    app: &App,
+    principal: &Principal,
+    filter: TaskFilter,
+    limit: usize,
+) -> Result<Page<Task>, ApiError> {
+    let mut filter = TaskFilter { user: principal.user_id().map(String::from), ..filter };
+    loop {
+        let (tasks, has_more) = app.runtime.store.of(&principal.tenant).tasks(&filter, limit).await?;
+        filter.after = tasks.last().map(|task| task.id.clone());
+        let own = tasks.into_iter().filter(|task| principal.user.as_ref().is_none_or(|user| user.owns(task)));
+        let data: Vec<_> = own.map(|task| principal.view_of_own(task)).collect();
+        if !data.is_empty() || !has_more {
+            return Ok(Page { data, has_more });
+        }
+    }
 }
 
 pub(super) fn labels(metadata: BTreeMap<String, Value>) -> Result<Vec<(String, String)>, ApiError> {
@@ -163,13 +194,14 @@ pub(super) fn labels(metadata: BTreeMap<String, Value>) -> Result<Vec<(String, S
 /// Cancel a task
 ///
 /// Nothing new starts, and a write that is under way finishes first. An ended task stays as it is.
-#[utoipa::path(post, path = "/v1/tasks/{id}/cancel", tag = "tasks", security(("key" = ["run"])), params(("id" = String, Path)),
+#[utoipa::path(post, path = "/v1/tasks/{id}/cancel", tag = "tasks", security(("key" = ["run"]), ("user" = [])), params(("id" = String, Path)),
     responses((status = 202, description = "The task, which may not have stopped yet", body = Task)))]
 pub async fn cancel_task(
     State(app): Shared,
-    principal: Auth<Run>,
+    principal: Auth<OrUser<Run>>,
     Path(id): Path<String>,
 ) -> Result<(StatusCode, Json<Task>), ApiError> {
+    check_own(&app, &principal, &id).await?;
     app.runtime.cancel(principal.tenant.clone(), vec![id.clone()]).await?;
     Ok((StatusCode::ACCEPTED, Json(principal.view_of(find(&app, &principal.tenant, &id).await?))))
 }

@@ -1,6 +1,6 @@
 //! Looking back at tasks without running anything: exact requests, replays, backtests and exports.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use axum::{
     Json,
@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use dalsegno_core::{
-    AgentSpec, ErrorCode, TaskStatus, Time, json,
+    ErrorCode, TaskStatus, Time, json,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use serde::Deserialize;
@@ -28,6 +28,7 @@ use crate::{
     },
     cost::{self, memory},
     eval::{Against, Backtest, Redactor, Replay, TaskExport},
+    registry::Agent,
     store::TaskFilter,
 };
 
@@ -42,9 +43,9 @@ pub(in crate::api) async fn export(app: &App, tenant: &str, id: &str) -> Result<
     Ok(export)
 }
 
-async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<Arc<AgentSpec>>, ApiError> {
+async fn current(app: &App, tenant: &str, name: Option<&str>) -> Result<Option<Agent>, ApiError> {
     let Some(name) = name else { return Ok(None) };
-    Ok(Some(app.runtime.find(tenant, "agent", name).await?.agent_spec))
+    Ok(Some(app.runtime.find(tenant, "agent", name).await?))
 }
 
 /// Read the request that a step sent to its model
@@ -98,7 +99,11 @@ pub async fn replay_task(
 ) -> Result<Json<Replay>, ApiError> {
     let export = export(&app, &principal.tenant, &id).await?;
     let other = current(&app, &principal.tenant, request.agent.as_deref()).await?;
-    export.replay(other.as_ref()).map(Json).ok_or_else(|| ApiError::not_found("task", &id))
+    let export = other.iter().fold(export, TaskExport::with_tools_of);
+    export
+        .replay(other.as_ref().map(|agent| &agent.agent_spec))
+        .map(Json)
+        .ok_or_else(|| ApiError::not_found("task", &id))
 }
 
 /// The filters are those for listing tasks, but for `thread_id` and `parent_id`.

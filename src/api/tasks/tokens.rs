@@ -15,13 +15,13 @@ use crate::{
     api::{
         ApiError, App, Shared,
         http::{
-            auth::{self, Auth, Read},
+            auth::{self, Auth, OrUser, Read},
             extract::{Body, Path, Query},
             open_requests,
         },
     },
     clock,
-    store::{Scope, Token},
+    store::Token,
 };
 
 const DEFAULT_SECONDS: u64 = 900;
@@ -68,11 +68,12 @@ pub async fn create_token(
     Ok((StatusCode::CREATED, Json(NewToken { token, expires_at, url })))
 }
 
-/// Someone who may read the events of the task in the path: with a key, or with a token for that task.
+/// Someone who may read the events of the task in the path: with a key, with a token for that task, or as its user.
 pub struct Watcher {
     pub tenant: Arc<str>,
     /// Its own, or the one that made its token.
     pub key_id: String,
+    /// Set for a browser, which is shown no tool payloads.
     pub token_expires_at: Option<Time>,
 }
 
@@ -85,16 +86,18 @@ impl FromRequestParts<Arc<App>> for Watcher {
             token: Option<String>,
         }
         let store = &app.runtime.store;
-        let Query(Credential { token: Some(token) }) = Query::from_request_parts(request, app).await? else {
-            let principal = app.authenticator.admit(store, request, &[Scope::Read]).await?;
-            return Ok(Self { tenant: principal.tenant, key_id: principal.key_id, token_expires_at: None });
-        };
         let Path::<String>(task_id) = Path::from_request_parts(request, app).await?;
+        let Query(Credential { token: Some(token) }) = Query::from_request_parts(request, app).await? else {
+            let principal = app.authenticator.admit::<OrUser<Read>>(&app.runtime, request).await?;
+            super::check_own(app, &principal, &task_id).await?;
+            let token_expires_at = principal.user.map(|user| user.expires_at);
+            return Ok(Self { tenant: principal.tenant, key_id: principal.key_id, token_expires_at });
+        };
         let token =
             store.valid_token(&auth::hash(&token), clock::now()).await?.filter(|token| token.task_id == task_id);
         let token = token.ok_or_else(|| ApiError::unauthorized("the token has expired, or is not for this task"))?;
         // Apart from the key's own count, so that a browser cannot lock its backend out.
-        app.authenticator.count_request(&format!("tokens of {}", token.key_id))?;
+        app.authenticator.count_request(&app.runtime, &format!("tokens of {}", token.key_id))?;
         let tenant = token.tenant.into();
         open_requests::assign(request, &tenant)?;
         Ok(Self { tenant, key_id: token.key_id, token_expires_at: Some(token.expires_at) })

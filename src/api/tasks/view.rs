@@ -39,7 +39,7 @@ const PUBLIC_FIELDS: [&str; 23] = [
 const PUBLIC_PARTS: [(&str, &[&str]); 4] = [
     ("plan", &["done", "doing", "todo"]),
     ("envelope", &["status"]),
-    ("action", &["id", "type", "call_id", "tool", "expires_at"]),
+    ("action", &["id", "type", "call_id", "tool", "expires_at", "question", "options", "schema", "secret", "url"]),
     ("error", &["code"]),
 ];
 

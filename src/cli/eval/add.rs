@@ -124,7 +124,7 @@ async fn history(client: &Client, task: &Task, goal: &TaskSpec) -> Result<Vec<Va
         let turns = goal.history.iter().filter_map(|message| match message {
             Message::User(input) => Some(asked(input)),
             Message::Assistant(reply) if !reply.content.trim().is_empty() => Some(turn("assistant", &reply.content)),
-            Message::Assistant(_) | Message::Tool(_) | Message::Notice(_) => None,
+            Message::Assistant(_) | Message::Tool(_) | Message::ToolImages(_) | Message::Notice(_) => None,
         });
         return Ok(turns.collect());
     };

@@ -9,7 +9,7 @@ use crate::cli::{CliError, client::Client, render};
 
 /// `false` leaves the action open: nobody is at the terminal, or they put it off.
 pub async fn at_terminal(client: &Client, task_path: &str, action: &Action) -> Result<bool, CliError> {
-    while let Some(decision) = ask(action.r#type).await {
+    while let Some(decision) = ask(action).await {
         match client.post::<Value>(&format!("{task_path}/actions/{}", action.id), &decision).await {
             Err(CliError(error)) if error.code == ErrorCode::InvalidRequest => {
                 eprintln!("  {}", render::plain(&error.message))
@@ -22,10 +22,21 @@ pub async fn at_terminal(client: &Client, task_path: &str, action: &Action) -> R
     Ok(false)
 }
 
-async fn ask(kind: ActionType) -> Option<Value> {
+async fn ask(action: &Action) -> Option<Value> {
+    let kind = action.r#type;
     let (question, yes) = match kind {
         ActionType::Approval => ("Run it? [y / n REASON / e to edit]", "approve"),
         ActionType::InDoubt => ("Send it again? [y / n]", "retry"),
+        ActionType::Question => {
+            let answer = match action.details.schema {
+                Some(_) => read_value("Your answer, as JSON:").await?,
+                None => read_line("Your answer:").await?.into(),
+            };
+            return Some(json!({ "decision": "result", "result": answer }));
+        }
+        // The sign-in itself decides it.
+        ActionType::Credential if action.details.url.is_some() => ("Give up on it? [n]", "retry"),
+        ActionType::Credential => return Some(json!({ "decision": "retry", "value": read_line("Its value:").await? })),
         ActionType::ClientTool => {
             return Some(json!({ "decision": "result", "result": read_value("Its result:").await? }));
         }

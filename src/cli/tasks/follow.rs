@@ -133,7 +133,15 @@ impl Screen {
             Event::ToolStarted { tool, arguments, .. } => render::call(tool, arguments),
             Event::ToolRetrying { tool, reason, .. } => format!("  ! {tool}: {reason}; trying again"),
             Event::ToolCompleted(done) => render::result(&done.envelope, done.duration_ms),
-            Event::ActionRequired { action } => format!("  ? {} {}: {}", action.tool, action.arguments, action.reason),
+            Event::ToolWaiting { tool, reason, until, .. } => {
+                format!("  ! {tool}: {reason}; waiting for it until {until}")
+            }
+            Event::ActionRequired { action } => {
+                let detail = action.details.url.clone().or(action.details.schema.as_ref().map(ToString::to_string));
+                format!("  ? {} {}: {} {}", action.tool, action.arguments, action.reason, detail.unwrap_or_default())
+                    .trim_end()
+                    .into()
+            }
             Event::GuardTriggered { notice, .. } => format!("  ! {notice}"),
             Event::PlanUpdated { plan, .. } => render::plan(plan),
             Event::ContextCompacted(it) => format!("  ~ {} older messages left the context", it.dropped_messages),

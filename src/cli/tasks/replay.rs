@@ -60,13 +60,16 @@ impl ReplayTask {
         if let Some(name) = &self.agent {
             let (_, registry) = options.load().await?;
             let mut all = registry.agents.agents().chain(registry.agents.workflows(None));
-            let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.agent_spec.clone());
+            let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.clone());
             other =
                 Some(agent.ok_or_else(|| {
                     CliError::new(ErrorCode::UnknownAgent, format!("the config has no agent `{name}`"))
                 })?);
         }
-        export.replay(other.as_ref()).ok_or_else(|| invalid("its events are not a whole journal".into()))
+        let export = other.iter().fold(export, TaskExport::with_tools_of);
+        export
+            .replay(other.as_ref().map(|agent| &agent.agent_spec))
+            .ok_or_else(|| invalid("its events are not a whole journal".into()))
     }
 }
 

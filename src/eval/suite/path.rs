@@ -131,7 +131,10 @@ impl ExpectedCall {
         if call.tool != self.tool {
             return Some("it is another tool".into());
         }
-        let given = |name: &str| call.arguments.as_ref()?.get(name);
+        let given = |name: &str| {
+            let arguments = call.arguments.as_ref()?;
+            arguments.get(name).or_else(|| name.split('.').try_fold(arguments, |value, field| value.get(field)))
+        };
         let unequal =
             self.arguments.iter().find(|(name, it)| !given(name).is_some_and(|given| json::same(&it.0, given)));
         let unequal = unequal.map(|(name, it)| format!("`{name}` is not {}", it.0));

@@ -44,7 +44,7 @@ impl<'a> Situation<'a> {
                 }
                 Message::Tool(result) => results.extend(serde_json::from_str(&result.content)),
                 Message::Notice(notice) => notices += notice,
-                Message::User(_) => {}
+                Message::User(_) | Message::ToolImages(_) => {}
             }
         }
         let writes =

@@ -38,7 +38,7 @@ impl Script {
     fn reply(&self, messages: &[Message]) -> Result<(Reply, Duration), String> {
         let latest_input = messages.iter().enumerate().rev().find_map(|(at, message)| match message {
             Message::User(input) => Some((input.text(), &messages[at..])),
-            Message::Assistant(_) | Message::Tool(_) | Message::Notice(_) => None,
+            Message::Assistant(_) | Message::Tool(_) | Message::ToolImages(_) | Message::Notice(_) => None,
         });
         let (input, since) = latest_input.unwrap_or_default();
         let mut scenes = self.scenes.iter().zip(1..);
@@ -109,7 +109,7 @@ impl Progress {
                     }
                     progress.results.push(envelope);
                 }
-                Message::Assistant(_) | Message::User(_) | Message::Notice(_) => {}
+                Message::Assistant(_) | Message::User(_) | Message::ToolImages(_) | Message::Notice(_) => {}
             }
         }
         progress

@@ -22,8 +22,12 @@ use super::ModelRegistry;
 use crate::config::Config;
 
 impl ModelRegistry {
+    fn new(config: &Config, http: reqwest::Client) -> Result<Self, crate::config::ConfigError> {
+        Self::default().next(&Config::default(), config, &http)
+    }
+
     pub fn set_provider(&mut self, name: &str, provider: impl dalsegno_llm::ModelProvider + 'static) {
-        self.models.get_mut(name).unwrap().provider = Box::new(provider);
+        std::sync::Arc::get_mut(self.models.get_mut(name).unwrap()).unwrap().provider = Box::new(provider);
     }
 }
 

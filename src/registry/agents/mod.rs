@@ -1,20 +1,22 @@
 //! What each tenant was given, its agents and workflows by name, and the versions of them that tasks pin.
 
+mod toolset;
 mod workflows;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use dalsegno_core::{AgentSpec, ModelSpec, TaskSpec, ToolSpec};
+use dalsegno_core::{AgentSpec, ModelSpec, TaskSpec, ToolSpec, prompt};
 use dashmap::DashSet;
 
 use crate::{
     config::{AgentConfig, Config, ConfigError, Tenants},
     store::{self, Store, StoreError},
-    tools::ToolRegistry,
+    tools::{Catalog, ToolRegistry},
 };
 
 /// The cache is emptied when it grows past this. It only saves a query.
 const MAX_CACHED_VERSIONS: usize = 1024;
+const MAX_SUGGESTED_NAMES: usize = 40;
 
 /// An agent or a workflow as it is now.
 #[derive(Clone)]
@@ -22,12 +24,23 @@ pub struct Agent {
     pub definition: Arc<AgentConfig>,
     pub version: String,
     pub agent_spec: Arc<AgentSpec>,
+    pub catalog: Arc<Catalog>,
 }
 
 impl Agent {
-    fn new(definition: AgentConfig, agent_spec: AgentSpec) -> Result<Self, String> {
+    fn new(definition: AgentConfig, agent_spec: AgentSpec, catalog: Catalog) -> Result<Self, String> {
         agent_spec.check_budget(&agent_spec.budget)?;
-        Ok(Self { definition: Arc::new(definition), version: agent_spec.version(), agent_spec: Arc::new(agent_spec) })
+        Ok(Self {
+            definition: definition.into(),
+            version: agent_spec.version(),
+            agent_spec: agent_spec.into(),
+            catalog: catalog.into(),
+        })
+    }
+
+    /// One that it is shown or can find.
+    pub fn tool(&self, name: &str) -> Option<&ToolSpec> {
+        self.agent_spec.tool(name).or_else(|| self.catalog.searchable.iter().find(|tool| tool.name == name))
     }
 
     /// After a request has changed its copy of the agent spec.
@@ -42,8 +55,9 @@ impl Agent {
 pub struct AgentRegistry {
     models: Grants<ModelSpec>,
     tools: Grants<ToolSpec>,
-    /// The MCP server of each tool that has one.
-    servers: BTreeMap<String, String>,
+    /// The names of the tools of each MCP server and OpenAPI document.
+    groups: BTreeMap<String, Vec<String>>,
+    tool_registry: Arc<ToolRegistry>,
     agents: Grants<Agent>,
     workflows: Grants<Agent>,
     /// The versions that are known to be stored, each with its tenant.
@@ -68,24 +82,33 @@ impl<T> Grants<T> {
     /// What belongs to other tenants is reported as not there.
     fn require(&self, kind: &str, tenant: Option<&str>, name: &str) -> Result<&T, String> {
         self.get(tenant, name).ok_or_else(|| {
-            let names: Vec<_> = self.of(tenant).map(|(name, _)| name).collect();
-            format!("there is no {kind} `{name}`; the {kind}s are: {}", names.join(", "))
+            let mut names: Vec<_> = self.of(tenant).map(|(name, _)| name).collect();
+            if names.len() <= MAX_SUGGESTED_NAMES {
+                return format!("there is no {kind} `{name}`; the {kind}s are: {}", names.join(", "));
+            }
+            names.sort_by_key(|known| {
+                Reverse(known.bytes().zip(name.bytes()).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count())
+            });
+            format!("there is no {kind} `{name}`; the nearest are: {}", names[..5].join(", "))
         })
     }
 }
 
 impl AgentRegistry {
-    pub fn new(config: &Config, tool_registry: &ToolRegistry) -> Result<Self, ConfigError> {
+    pub fn new(config: &Config, tool_registry: Arc<ToolRegistry>) -> Result<Self, ConfigError> {
         let models =
             config.models.iter().map(|(name, model)| (name.clone(), (model.spec(name), model.tenants.clone())));
         let tools =
             tool_registry.grants().map(|(tool, _, tenants)| (tool.name.clone(), (tool.clone(), tenants.clone())));
-        let servers =
-            tool_registry.grants().filter_map(|(tool, server, _)| Some((tool.name.clone(), server?.to_owned())));
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (tool, group) in tool_registry.grants().filter_map(|(tool, group, _)| Some((tool, group?))) {
+            groups.entry(group.to_owned()).or_default().push(tool.name.clone());
+        }
         let mut registry = Self {
             models: Grants(models.collect()),
             tools: Grants(tools.collect()),
-            servers: servers.collect(),
+            groups,
+            tool_registry: tool_registry.clone(),
             agents: Grants(BTreeMap::new()),
             workflows: Grants(BTreeMap::new()),
             stored: DashSet::new(),
@@ -110,34 +133,16 @@ impl AgentRegistry {
     }
 
     fn assemble(&self, tenant: Option<&str>, name: &str, definition: AgentConfig) -> Result<Agent, String> {
-        let tools = self.allowed_tools(tenant, &definition.tools)?;
+        let (catalog, unlisted_servers) = self.catalog(tenant, &definition)?;
         let model = |name: &String| self.models.require("model", tenant, name).cloned();
-        let agent_spec = definition.agent_spec(name, model(&definition.model)?, tools);
-        let fallback_models = definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?;
-        let routine_model = definition.routine_model.as_ref().map(model).transpose()?;
-        Agent::new(definition, AgentSpec { fallback_models, routine_model, ..agent_spec })
-    }
-
-    /// The name of an MCP server stands for all its tools.
-    fn allowed_tools(&self, tenant: Option<&str>, names: &[String]) -> Result<Vec<ToolSpec>, String> {
-        let mut tools: Vec<ToolSpec> = Vec::new();
-        for name in names {
-            let of_server = self.tools.of(tenant).filter(|(tool, _)| self.servers.get(*tool) == Some(name));
-            let mut named: Vec<_> = of_server.map(|(_, tool)| tool).collect();
-            if named.is_empty() {
-                named.push(self.tools.require("tool", tenant, name)?);
-            }
-            named.retain(|tool| tools.iter().all(|earlier| earlier.name != tool.name));
-            tools.extend(named.into_iter().cloned());
-        }
-        if tools.len() > AgentConfig::MAX_TOOLS {
-            return Err(format!(
-                "an agent may have {} tools, and this one has {}",
-                AgentConfig::MAX_TOOLS,
-                tools.len()
-            ));
-        }
-        Ok(tools)
+        let agent_spec = AgentSpec {
+            system_prompt: prompt::system_prompt(&definition.instructions, !definition.tools.is_empty()),
+            fallback_models: definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?,
+            routine_model: definition.routine_model.as_ref().map(model).transpose()?,
+            unlisted_servers,
+            ..definition.agent_spec(name, model(&definition.model)?, catalog.shown.clone())
+        };
+        Agent::new(definition, agent_spec, catalog)
     }
 
     /// The config's agents, of every tenant.
@@ -211,27 +216,45 @@ impl AgentRegistry {
         Ok(())
     }
 
-    /// A task's version of its agent, under today's permissions.
-    pub async fn pinned(&self, store: &Store, tenant: &str, spec: &TaskSpec) -> store::Result<Arc<AgentSpec>> {
-        let configured = self.defined(tenant, spec);
-        let today = match configured {
-            Some(agent) => Some(agent.agent_spec.clone()),
-            None => match self.current(store, tenant, &spec.agent).await {
-                // Its tasks go on as those of a deleted agent do.
-                Err(StoreError::Unreadable(_)) => None,
-                stored => stored?.and_then(Result::ok).map(|agent| agent.agent_spec),
-            },
-        };
-        if let Some(agent) = configured.filter(|agent| agent.version == spec.agent_version) {
-            return Ok(agent.agent_spec.clone());
+    /// A task's agent as it is now. `None` if it is gone, or cannot run.
+    pub async fn today(&self, store: &Store, tenant: &str, spec: &TaskSpec) -> store::Result<Option<Agent>> {
+        if let Some(agent) = self.defined(tenant, spec) {
+            return Ok(Some(agent.clone()));
         }
-        let mut agent_spec = store.of(tenant).agent_spec(&spec.agent_version).await?;
+        match self.current(store, tenant, &spec.agent).await {
+            // Its tasks go on as those of a deleted agent do.
+            Err(StoreError::Unreadable(_)) => Ok(None),
+            stored => Ok(stored?.and_then(Result::ok)),
+        }
+    }
+
+    /// A task's version of its agent, under today's permissions. Those hold for the tools that it has `found` too.
+    pub async fn pinned(
+        &self,
+        store: &Store,
+        tenant: &str,
+        spec: &TaskSpec,
+        found: &[&ToolSpec],
+    ) -> store::Result<Arc<AgentSpec>> {
+        let configured = self.defined(tenant, spec);
+        let mut agent_spec = match configured.filter(|agent| agent.version == spec.agent_version) {
+            Some(agent) if found.is_empty() => return Ok(agent.agent_spec.clone()),
+            Some(agent) => AgentSpec::clone(&agent.agent_spec),
+            None => store.of(tenant).agent_spec(&spec.agent_version).await?,
+        };
+        let today = self.today(store, tenant, spec).await?;
+        let current = |tool: &ToolSpec| {
+            let listed =
+                today.as_ref().map_or_else(|| self.tools.get(Some(tenant), &tool.name), |agent| agent.tool(&tool.name));
+            listed
+                .cloned()
+                .or_else(|| self.unlisted_tool(today.as_ref().map(|agent| &agent.definition.tools[..]), tenant, tool))
+        };
         // A dry run's tools were made up for it, and can never run.
         if !agent_spec.has_dry_run_tools {
-            agent_spec.restrict(
-                |tool| today.as_ref().map_or_else(|| self.tools.get(Some(tenant), tool), |agent| agent.tool(tool)),
-                |model| configured.is_some() || self.models.get(Some(tenant), model).is_some(),
-            );
+            agent_spec.restrict(found, current, |model| {
+                configured.is_some() || self.models.get(Some(tenant), model).is_some()
+            });
         }
         Ok(Arc::new(agent_spec))
     }

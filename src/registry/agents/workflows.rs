@@ -24,12 +24,19 @@ impl AgentRegistry {
             }
         }
         let agent_spec = definition.agent_spec(name, ModelSpec::none(), tools);
-        Agent::new(definition, AgentSpec { system_prompt: String::new(), workflow: Some(workflow), ..agent_spec })
+        Agent::new(
+            definition,
+            AgentSpec { system_prompt: String::new(), workflow: Some(workflow), ..agent_spec },
+            Default::default(),
+        )
     }
 
     fn stage_tool(&self, workflow: &str, stage: &StageConfig, definition: &AgentConfig) -> Result<ToolSpec, String> {
         let (agent, agent_spec) = match (&stage.tool, &stage.model) {
-            (Some(tool), _) => return self.tools.require("tool", None, tool).cloned(),
+            (Some(tool), _) => {
+                let listed = self.tools.require("tool", None, tool).cloned();
+                return listed.or_else(|problem| self.tool_registry.stand_in(tool, None).ok_or(problem));
+            }
             (None, Some(model)) => {
                 let agent_spec = AgentSpec {
                     system_prompt: stage.instructions.clone().unwrap_or_else(|| USUAL_INSTRUCTIONS.into()),

@@ -8,14 +8,16 @@ use crate::{clock, runtime::Runtime, store};
 
 /// How long an upload waits for a task to take it.
 pub const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+/// How long a task keeps its secrets after it has ended, in case it is retried.
+const SECRET_LIFETIME: Duration = Duration::from_secs(3600);
 const QUICKEST_SWEEP: Duration = Duration::from_secs(1);
 const SLOWEST_SWEEP: Duration = Duration::from_secs(600);
 
 impl Runtime {
     pub(in crate::runtime) async fn sweep(self: Arc<Self>) {
-        let retention = self.settings.server.retention();
-        let pause = retention.map_or(SLOWEST_SWEEP, |age| (age / 10).clamp(QUICKEST_SWEEP, SLOWEST_SWEEP));
         loop {
+            let retention = self.config().server.retention();
+            let pause = retention.map_or(SLOWEST_SWEEP, |age| (age / 10).clamp(QUICKEST_SWEEP, SLOWEST_SWEEP));
             if let Err(error) = self.sweep_once(retention).await {
                 tracing::error!(%error, "cannot clear out old data");
             }
@@ -32,6 +34,7 @@ impl Runtime {
             }
         }
         self.store.delete_unattached(Time(now.0 - UPLOAD_LIFETIME.as_millis() as i64)).await?;
+        self.store.delete_secrets_of_tasks_ended_before(Time(now.0 - SECRET_LIFETIME.as_millis() as i64)).await?;
         self.store.drop_unused_queues().await?;
         self.store.delete_expired_tokens(now).await
     }

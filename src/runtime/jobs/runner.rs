@@ -21,6 +21,11 @@ pub trait JobQueue: Send + Sync + 'static {
     /// Notified when a job has been queued, or an attempt has ended.
     fn wake<'a>(&'a self, runtime: &'a Runtime) -> &'a Notify;
 
+    /// Whether a reload has put another in its place.
+    fn is_retired(&self) -> bool {
+        false
+    }
+
     /// How long until the next job is due, if there is one.
     fn due_in(&self, runtime: &Runtime) -> impl Future<Output = Result<Option<Duration>>> + Send;
 
@@ -34,7 +39,7 @@ impl Runtime {
     pub(in crate::runtime) fn work_on<Q: JobQueue>(self: &Arc<Self>, queue: Arc<Q>) {
         let (runtime, room) = (self.clone(), Arc::new(Semaphore::new(Q::MAX_AT_ONCE)));
         self.until_stopped(async move {
-            while !runtime.is_draining() {
+            while !runtime.is_draining() && !queue.is_retired() {
                 let pause = runtime.start_due_jobs(&queue, &room).await.unwrap_or_else(|error| {
                     tracing::error!(%error, queue = Q::NAME, "cannot read the jobs");
                     IDLE

@@ -10,10 +10,10 @@ use futures_util::future::join_all;
 
 use crate::{
     clock,
-    config::{ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
+    config::{Config, ConfigError, DEFAULT_TENANT, Overlap, ScheduleConfig, Source},
     cost::Meter,
     registry::Registry,
-    runtime::{OnBusy, Runtime, Settings, Submission, SubmitError},
+    runtime::{OnBusy, Runtime, Submission, SubmitError, prepare::check_spec},
     store::{self, NewSchedule, Schedule, StoreError},
 };
 
@@ -24,23 +24,26 @@ const IDLE: Duration = Duration::from_secs(30);
 const IDLE_IN_CLUSTER: Duration = Duration::from_secs(1);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 
-impl Settings {
-    pub(in crate::runtime) fn check_schedules(&self, registry: &Registry) -> Result<(), ConfigError> {
-        for (name, schedule) in &self.schedules {
-            let check = || {
-                let (tenant, spec) = (tenant_of(schedule), schedule.timetable().and(schedule.spec())?);
-                let unknown = || {
-                    ValidationError::new(
-                        spec.kind(),
-                        format!("the tenant `{tenant}` has no {} `{}`", spec.kind(), spec.agent),
-                    )
-                };
-                self.check(tenant, &registry.agents.defined(tenant, &spec).ok_or_else(unknown)?.agent_spec, &spec)
+pub(in crate::runtime) fn check_schedules(registry: &Registry) -> Result<(), ConfigError> {
+    for (name, schedule) in &registry.config.schedules {
+        let check = || {
+            let (tenant, spec) = (tenant_of(schedule), schedule.timetable().and(schedule.spec())?);
+            let unknown = || {
+                ValidationError::new(
+                    spec.kind(),
+                    format!("the tenant `{tenant}` has no {} `{}`", spec.kind(), spec.agent),
+                )
             };
-            check().map_err(|it| ConfigError::invalid(format!("schedules.{name}.{}", it.field), it.problem))?;
-        }
-        Ok(())
+            check_spec(
+                &registry.config,
+                tenant,
+                &registry.agents.defined(tenant, &spec).ok_or_else(unknown)?.agent_spec,
+                &spec,
+            )
+        };
+        check().map_err(|it| ConfigError::invalid(format!("schedules.{name}.{}", it.field), it.problem))?;
     }
+    Ok(())
 }
 
 fn tenant_of(schedule: &ScheduleConfig) -> &str {
@@ -49,13 +52,13 @@ fn tenant_of(schedule: &ScheduleConfig) -> &str {
 
 impl Runtime {
     /// Makes the stored schedules that came from a config those of this one.
-    pub async fn install_schedules(&self) -> store::Result<()> {
+    pub async fn install_schedules(&self, config: &Config) -> store::Result<()> {
         for (tenant, id) in self.store.configured_schedules().await? {
-            if self.settings.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
+            if config.schedules.get(&id).is_none_or(|schedule| tenant_of(schedule) != tenant) {
                 self.store.of(&tenant).delete_schedule(&id).await?;
             }
         }
-        for (id, definition) in &self.settings.schedules {
+        for (id, definition) in &config.schedules {
             // Not by the stored text, in which another release may spell the same definition otherwise.
             let is_same =
                 |it: Schedule| it.source == Source::Config && json::text(&it.definition) == json::text(definition);
@@ -155,7 +158,7 @@ impl Runtime {
             // No caller's key can hold a tab.
             let idempotency = Some((format!("schedule\t{id}\t{}", tick.0), String::new()));
             let (tenant, agent_spec, on_busy) = (tenant.as_str().into(), agent.agent_spec, OnBusy::Enqueue);
-            self.submit(Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy, idempotency }).await
+            self.submit(Submission { on_busy, ..Submission::new(tenant, agent_spec, spec, idempotency) }).await
         };
         match submitted.await {
             Ok((task, _)) => Ok(Ok(task.id)),

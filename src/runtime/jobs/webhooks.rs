@@ -1,6 +1,12 @@
 //! Sends deliveries, signed as Standard Webhooks. Each webhook has a queue of its own, so a dead one delays no other.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use dalsegno_core::{ErrorCode, Event, EventRecord, Failure, json};
@@ -15,7 +21,7 @@ use super::runner::JobQueue;
 use crate::{
     cause::root_cause,
     clock,
-    config::{Expanded, Tenants, WebhookConfig},
+    config::Expanded,
     cost::Meter,
     runtime::Runtime,
     store::{self, Delivery, DeliveryAttempt},
@@ -30,18 +36,42 @@ pub(in crate::runtime) struct Webhook {
     name: String,
     url: Expanded,
     key: SecretSlice<u8>,
-    pub tenants: Tenants,
+    /// It follows no redirect.
     http: reqwest::Client,
-    pub wake: Notify,
+    wake: Notify,
+    is_retired: AtomicBool,
+}
+
+impl Runtime {
+    /// Gives each webhook of the config a sender, in place of any that it had. Attempts that are under way go on.
+    pub(in crate::runtime) fn start_webhooks(self: &Arc<Self>) {
+        let config = self.config();
+        // Loading the config has checked each key.
+        let senders = config.webhooks.iter().filter_map(|(name, webhook)| {
+            let (url, key, http) = (webhook.url.clone(), webhook.key().ok()?, self.settings.http.clone());
+            Some(Arc::new(Webhook {
+                name: name.clone(),
+                url,
+                key,
+                http,
+                wake: Notify::new(),
+                is_retired: false.into(),
+            }))
+        });
+        let mut webhooks = self.webhooks.write().unwrap_or_else(PoisonError::into_inner);
+        for old in std::mem::replace(&mut *webhooks, senders.collect()) {
+            old.is_retired.store(true, Relaxed);
+        }
+        webhooks.iter().for_each(|webhook| self.work_on(webhook.clone()));
+    }
+
+    pub(in crate::runtime) fn wake_webhook(&self, name: &str) {
+        let webhooks = self.webhooks.read().unwrap_or_else(PoisonError::into_inner);
+        webhooks.iter().filter(|webhook| webhook.name == name).for_each(|webhook| webhook.wake.notify_one());
+    }
 }
 
 impl Webhook {
-    /// `http` must not follow redirects.
-    pub fn new(name: &str, config: &WebhookConfig, http: reqwest::Client) -> Result<Self, String> {
-        let (url, tenants) = (config.url.clone(), config.tenants.clone());
-        Ok(Self { name: name.into(), url, key: config.key()?, tenants, http, wake: Notify::new() })
-    }
-
     /// Each attempt is signed afresh, since receivers refuse an old timestamp.
     async fn send(&self, id: &str, body: String) -> Result<u16, String> {
         let timestamp = clock::now().0 / 1000;
@@ -66,6 +96,10 @@ impl JobQueue for Webhook {
 
     fn wake<'a>(&'a self, _: &'a Runtime) -> &'a Notify {
         &self.wake
+    }
+
+    fn is_retired(&self) -> bool {
+        self.is_retired.load(Relaxed)
     }
 
     async fn due_in(&self, runtime: &Runtime) -> store::Result<Option<Duration>> {

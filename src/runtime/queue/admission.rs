@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{Failure, FailureScope, ModelError, ModelSpec, StepUsage, Tokens, json, micros};
+use dalsegno_core::{Failure, FailureScope, ModelError, ModelSpec, StepUsage, TaskSpec, Tokens, json, micros};
 use dashmap::DashMap;
 use futures_util::future::OptionFuture;
 use tokio::sync::Mutex;
@@ -10,7 +10,8 @@ use tokio::sync::Mutex;
 use crate::{
     clock,
     config::SpendLimit,
-    model::{Breaker, ModelRegistry, Permit, Ticket},
+    model::{Breaker, Permit, Ticket},
+    registry::Registry,
     runtime::{Runtime, worker::leased_task::retry_db},
     store::{self, Allowance, Amount, Lease, QueueKey, Reservation},
 };
@@ -21,6 +22,13 @@ const WHILE_CONTENDED: Duration = Duration::from_millis(50);
 
 /// Only one task of a queue waits for a model at a time, so queues take turns and a batch cannot bury a chat.
 pub(in crate::runtime) type AdmissionLocks = DashMap<(QueueKey, String), Arc<Mutex<()>>>;
+
+/// Who asks for a model.
+pub(in crate::runtime) struct Applicant<'a> {
+    pub registry: &'a Registry,
+    pub lease: &'a Lease,
+    pub spec: &'a TaskSpec,
+}
 
 pub(in crate::runtime) enum Admission {
     Granted(ModelPermit),
@@ -51,85 +59,89 @@ impl ModelPermit {
     }
 }
 
-impl Runtime {
-    pub(in crate::runtime) fn spend_limits(&self, queue: &QueueKey) -> impl Iterator<Item = &SpendLimit> {
-        self.settings.spend_limits.iter().filter(|limit| limit.covers(&queue.tenant, &queue.agent))
-    }
-
+impl Applicant<'_> {
     /// `None` if the call may have to wait.
-    pub(in crate::runtime) fn try_admit(
-        &self,
-        models: &ModelRegistry,
-        queue: &QueueKey,
-        model: &str,
-    ) -> Option<ModelPermit> {
-        let has_limits = models.throttle(model).is_some() || self.spend_limits(queue).next().is_some();
-        let ticket = models.breaker(model).filter(|_| !has_limits)?.try_enter(&queue.tenant);
+    pub fn try_admit(&self, model: &str) -> Option<ModelPermit> {
+        let (models, tenant) = (&self.registry.models, &self.lease.queue.tenant);
+        let has_limits = models.throttle(model).is_some() || !self.spend_limits().is_empty();
+        let ticket = models.breaker(model).filter(|_| !has_limits)?.try_enter(tenant);
         ticket.map(|ticket| ModelPermit { permit: None, ticket: Some(ticket) })
     }
 
+    pub fn spend_limits(&self) -> Vec<SpendLimit> {
+        let config = &self.registry.config;
+        let configured = config.spend_limits.iter().filter(|limit| limit.covers(&self.lease.queue.tenant, self.spec));
+        configured.cloned().chain(self.spec.by_user.then(|| config.auth.users.spend_limit())).collect()
+    }
+}
+
+impl Runtime {
     pub(in crate::runtime) async fn admit(
         &self,
-        models: &ModelRegistry,
-        lease: &Lease,
+        task: &Applicant<'_>,
         model: &ModelSpec,
         prompt_tokens: u64,
     ) -> store::Result<Admission> {
         // Without the model in the config, the call fails by itself.
-        let Some(breaker) = models.breaker(&model.name) else { return Ok(Admission::Granted(ModelPermit::default())) };
+        let Some(breaker) = task.registry.models.breaker(&model.name) else {
+            return Ok(Admission::Granted(ModelPermit::default()));
+        };
         tokio::select! {
             biased;
-            error = breaker.until_held(&lease.queue.tenant) => {
+            error = breaker.until_held(&task.lease.queue.tenant) => {
                 let message = format!("model `{}`: {}", model.name, error.message);
                 Ok(Admission::Held(Failure { message, ..error }))
             }
-            admission = self.pass_limits(models, breaker, lease, model, prompt_tokens) => admission,
+            admission = self.pass_limits(task, breaker, model, prompt_tokens) => admission,
         }
     }
 
     async fn pass_limits(
         &self,
-        models: &ModelRegistry,
+        task: &Applicant<'_>,
         breaker: &Arc<Breaker>,
-        lease: &Lease,
         model: &ModelSpec,
         prompt_tokens: u64,
     ) -> store::Result<Admission> {
-        let lock = self.admission_locks.entry((lease.queue.clone(), model.name.clone())).or_default().clone();
-        let _turn = lock.lock().await;
-        if let Some(limit) = self.reserve(lease, worst_case(model, prompt_tokens)).await? {
-            let whose =
-                limit.agent.as_ref().map_or_else(|| "the tenant".into(), |agent| format!("the agent `{agent}`"));
-            return Ok(Admission::Refused(format!(
-                "{whose} has reached its spend limit for this {}",
-                json::name(&limit.period)
-            )));
-        }
-        let tokens = prompt_tokens + u64::from(model.max_output_tokens.unwrap_or(0));
-        let permit = OptionFuture::from(models.throttle(&model.name).map(|throttle| throttle.admit(tokens))).await;
-        Ok(Admission::Granted(ModelPermit { permit, ticket: Some(breaker.enter(&lease.queue.tenant).await) }))
-    }
-
-    /// Returns the limit that has been reached, if one has.
-    async fn reserve(&self, lease: &Lease, call: Amount) -> store::Result<Option<&SpendLimit>> {
-        let limits: Vec<_> = self.spend_limits(&lease.queue).collect();
-        if limits.is_empty() {
-            return Ok(None);
-        }
-        loop {
-            let allowances: Vec<_> = limits.iter().copied().map(allowance).collect();
-            match retry_db(self, || self.store.reserve(lease, &allowances, call)).await? {
-                Reservation::Made => return Ok(None),
-                Reservation::Refused(position) => return Ok(limits.get(position).copied()),
-                Reservation::Contended => tokio::time::sleep(WHILE_CONTENDED).await,
+        let (queue, limits) = (&task.lease.queue, task.spend_limits());
+        let allowances: Vec<_> = limits.iter().map(|limit| allowance(limit, task.spec)).collect();
+        let lock = self.admission_locks.entry((queue.clone(), model.name.clone())).or_default().clone();
+        let mut turn = lock.lock().await;
+        while !limits.is_empty() {
+            match retry_db(self, || self.store.reserve(task.lease, &allowances, worst_case(model, prompt_tokens)))
+                .await?
+            {
+                Reservation::Made => break,
+                Reservation::Refused(position) => return Ok(Admission::Refused(refusal(&limits[position]))),
+                // One user's wait for their own calls to end must not hold up the others.
+                Reservation::Contended(position) if limits[position].per_user => {
+                    drop(turn);
+                    tokio::time::sleep(WHILE_CONTENDED).await;
+                    turn = lock.lock().await;
+                }
+                Reservation::Contended(_) => tokio::time::sleep(WHILE_CONTENDED).await,
             }
         }
+        let tokens = prompt_tokens + u64::from(model.max_output_tokens.unwrap_or(0));
+        let permit =
+            OptionFuture::from(task.registry.models.throttle(&model.name).map(|throttle| throttle.admit(tokens))).await;
+        Ok(Admission::Granted(ModelPermit { permit, ticket: Some(breaker.enter(&queue.tenant).await) }))
     }
 }
 
-fn allowance(limit: &SpendLimit) -> Allowance<'_> {
+fn refusal(limit: &SpendLimit) -> String {
+    let whose = match &limit.agent {
+        _ if limit.per_user => "the user".into(),
+        Some(agent) => format!("the agent `{agent}`"),
+        None => "the tenant".into(),
+    };
+    format!("{whose} has reached its spend limit for this {}", json::name(&limit.period))
+}
+
+fn allowance<'a>(limit: &'a SpendLimit, spec: &'a TaskSpec) -> Allowance<'a> {
+    let user = spec.user.as_deref().filter(|_| limit.per_user);
     let most = Amount { tokens: limit.tokens.unwrap_or(u64::MAX), cost_micros: limit.cost.map_or(u64::MAX, micros) };
-    Allowance { agent: limit.agent.as_deref(), since: limit.period.first_day(clock::now().day()), most }
+    Allowance { agent: limit.agent.as_deref(), user, since: limit.period.first_day(clock::now().day()), most }
 }
 
 /// The prompt's size is an estimate, so half as much again is allowed for.

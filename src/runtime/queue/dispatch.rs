@@ -71,6 +71,7 @@ impl Runtime {
     /// Takes up the children and the waiting tasks of those that were submitted here, and never anybody else's.
     pub fn serve_own(self: &Arc<Self>) {
         self.until_stopped(self.clone().wake_model_waiters());
+        self.until_stopped(self.clone().maintain_servers());
         let runtime = self.clone();
         _ = self.own_tasks.set(Default::default());
         self.work.spawn(self.draining.clone().run_until_cancelled_owned(async move {
@@ -126,6 +127,7 @@ impl Runtime {
             match AssertUnwindSafe(drive).catch_unwind().await {
                 Ok(Ok(())) => {}
                 Ok(Err(WorkerError::Lost)) => tracing::warn!("another worker owns the task now"),
+                Ok(Err(WorkerError::BelongsElsewhere)) => runtime.pass_on(&lease).await,
                 Ok(Err(WorkerError::Store(error))) => Box::pin(runtime.give_up(&lease, Some(error))).await,
                 Ok(Err(WorkerError::KillsWorkers)) | Err(_) => Box::pin(runtime.give_up(&lease, None)).await,
             }

@@ -3,5 +3,6 @@
 pub mod admission;
 pub mod dispatch;
 pub mod model_waits;
+mod placement;
 pub mod pool;
 pub mod queue_limit;

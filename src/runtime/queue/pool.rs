@@ -7,14 +7,11 @@ use std::{
 
 use tokio::sync::Notify;
 
-use crate::{config::ServerConfig, cost::memory, registry::Registry, store::QueueKey};
+use crate::{cost::memory, registry::Registry, store::QueueKey};
 
 const PER_TENANT_WHILE_MEMORY_IS_SHORT: usize = 8;
 
 pub(in crate::runtime) struct Pool {
-    workers: usize,
-    per_tenant: usize,
-    per_agent: usize,
     state: Mutex<State>,
     /// Rung when the dispatcher may have something to do.
     pub wake: Notify,
@@ -22,6 +19,9 @@ pub(in crate::runtime) struct Pool {
 
 #[derive(Default)]
 struct State {
+    workers: usize,
+    per_tenant: usize,
+    per_agent: usize,
     /// The agents that the config gives a limit of their own.
     own_limits: HashMap<String, usize>,
     running: usize,
@@ -45,23 +45,25 @@ pub(in crate::runtime) struct WorkerSlot {
 }
 
 impl Pool {
-    pub fn new(server: &ServerConfig, registry: &Registry) -> Self {
-        let pool = Self {
-            workers: server.workers,
-            per_tenant: server.max_running_per_tenant(),
-            per_agent: server.max_running_per_agent(),
-            state: Mutex::default(),
-            wake: Notify::new(),
-        };
-        pool.set_own_limits(registry);
+    pub fn new(registry: &Registry, max_workers: usize) -> Self {
+        let pool = Self { state: Mutex::default(), wake: Notify::new() };
+        pool.set_limits(registry, max_workers);
         pool
     }
 
-    pub fn set_own_limits(&self, Registry { agents, .. }: &Registry) {
+    /// Tasks that are running go on, even beyond the new limits.
+    pub fn set_limits(&self, Registry { config, agents, .. }: &Registry, max_workers: usize) {
+        let (mut server, mut state) = (config.server.clone(), self.state());
+        server.workers = server.workers.min(max_workers);
+        (state.workers, state.per_tenant, state.per_agent) =
+            (server.workers, server.max_running_per_tenant(), server.max_running_per_agent());
         let all = agents.agents().chain(agents.workflows(None));
-        self.state().own_limits =
-            all.filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?))).collect();
+        state.own_limits = all.filter_map(|(name, agent)| Some((name.into(), agent.definition.max_running?))).collect();
         self.wake.notify_one();
+    }
+
+    pub fn workers(&self) -> usize {
+        self.state().workers
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -106,9 +108,9 @@ impl Pool {
 
     fn has_room(&self, state: &State, queue: &QueueKey) -> bool {
         let (of_tenant, of_agent) = state.load(queue);
-        let per_agent = state.own_limits.get(&*queue.agent).copied().unwrap_or(self.per_agent);
-        state.running < self.workers
-            && of_tenant < self.per_tenant
+        let per_agent = state.own_limits.get(&*queue.agent).copied().unwrap_or(state.per_agent);
+        state.running < state.workers
+            && of_tenant < state.per_tenant
             && of_agent < per_agent
             && (of_tenant < PER_TENANT_WHILE_MEMORY_IS_SHORT || !memory::is_short())
     }

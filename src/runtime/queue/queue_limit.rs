@@ -1,4 +1,4 @@
-//! Bounds each queue's queue without counting it for every task.
+//! Bounds each queue without counting it for every task.
 
 use std::{
     sync::Arc,
@@ -13,8 +13,8 @@ use crate::store::{self, QueueKey, Store};
 /// Other nodes add to the queue too, so an estimate is not trusted for longer.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub(in crate::runtime) struct QueueLimit {
-    pub most: usize,
     queues: DashMap<QueueKey, Arc<Mutex<Estimate>>>,
 }
 
@@ -31,23 +31,18 @@ struct Estimate {
 pub(in crate::runtime) struct QueuePlace(Arc<()>);
 
 impl QueueLimit {
-    pub fn new(most: usize) -> Self {
-        Self { most, queues: DashMap::new() }
-    }
-
     /// `None` if the queue is full. A refusal always rests on a count made after the request came.
-    pub async fn reserve(&self, store: &Store, queue: &QueueKey) -> store::Result<Option<QueuePlace>> {
+    pub async fn reserve(&self, store: &Store, queue: &QueueKey, most: usize) -> store::Result<Option<QueuePlace>> {
         let came = Instant::now();
         let estimate = self.queues.entry(queue.clone()).or_default().clone();
         let mut estimate = estimate.lock().await;
-        let is_good =
-            |counted: Instant| counted >= came || (estimate.length < self.most && counted.elapsed() < TRUSTED_FOR);
+        let is_good = |counted: Instant| counted >= came || (estimate.length < most && counted.elapsed() < TRUSTED_FOR);
         if !estimate.counted.is_some_and(is_good) {
             let (began, unstored) = (Instant::now(), Arc::strong_count(&estimate.places.0) - 1);
             estimate.length = store.queue_length(queue).await? + unstored;
             estimate.counted = Some(began);
         }
-        Ok((estimate.length < self.most).then(|| {
+        Ok((estimate.length < most).then(|| {
             estimate.length += 1;
             estimate.places.clone()
         }))

@@ -32,9 +32,13 @@ const CONFIG: &str = r#"
 "#;
 
 async fn start(database: &Path, world: &World) -> Arc<Runtime> {
-    let (settings, mut registry) = Settings::load(&toml::from_str(CONFIG).unwrap()).await.unwrap();
+    let (settings, mut registry) = Settings::load(toml::from_str(CONFIG).unwrap()).await.unwrap();
     registry.models.set_provider("main", world.clone());
-    ["read", "put", "pay", "ask"].into_iter().for_each(|name| registry.tools.set_code(name, world.clone()));
+    let mut tools =
+        crate::tools::ToolRegistry::new(registry.config.clone(), Default::default(), crate::tools::Strictness::Refuse)
+            .unwrap();
+    ["read", "put", "pay", "ask"].into_iter().for_each(|name| tools.set_code(name, world.clone()));
+    registry.tools = Arc::new(tools);
     let store = loop {
         // Another test may be starting a process, which holds the last life's lock for a moment.
         match Store::open(database.to_str().unwrap(), Purpose::RunTasks, Duration::ZERO).await {
@@ -52,10 +56,7 @@ async fn submit(runtime: &Arc<Runtime>) {
     let spec = TaskSpec { agent: "main".into(), input: Input::Text("go".into()), ..TaskSpec::default() };
     let (agent, spec) = runtime.prepare(TENANT, spec).await.unwrap();
     let (tenant, agent_spec, on_busy) = (TENANT.into(), agent.agent_spec, OnBusy::Enqueue);
-    runtime
-        .submit(Submission { tenant, agent_spec, spec, copied: Vec::new(), on_busy, idempotency: None })
-        .await
-        .unwrap();
+    runtime.submit(Submission { on_busy, ..Submission::new(tenant, agent_spec, spec, None) }).await.unwrap();
 }
 
 async fn tasks(runtime: &Runtime) -> Vec<Task> {
@@ -73,6 +74,8 @@ async fn act_as_users(runtime: &Arc<Runtime>, world: &World) -> bool {
                 _ if world.happens("denied", 20) => (Decision::Deny, None),
                 ActionType::InDoubt if took_effect => (Decision::Result, Some(json!("it ran"))),
                 ActionType::InDoubt => (Decision::Retry, None),
+                ActionType::Question => (Decision::Result, Some(json!("yes"))),
+                ActionType::Credential => (Decision::Retry, None),
                 ActionType::Approval | ActionType::ClientTool => (Decision::Approve, None),
             };
             let queue = QueueKey { tenant: TENANT.into(), agent: task.agent.as_str().into() };

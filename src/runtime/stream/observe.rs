@@ -51,6 +51,6 @@ impl Runtime {
 
     pub async fn gauges(&self) -> store::Result<Gauges> {
         let unfinished_tasks = self.store.count_unfinished().await?;
-        Ok(Gauges { unfinished_tasks, workers: self.settings.server.workers, busy_workers: self.pool.busy() })
+        Ok(Gauges { unfinished_tasks, workers: self.pool.workers(), busy_workers: self.pool.busy() })
     }
 }

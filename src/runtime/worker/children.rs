@@ -64,6 +64,7 @@ impl Driver {
             copied: Vec::new(),
             transition: Transition::Requeue(Duration::ZERO),
             idempotency: None,
+            secrets: Vec::new(),
         })
     }
 }
@@ -75,8 +76,13 @@ impl Runtime {
         if append.turn.is_some() && matches!(append.transition, Transition::Finish(_)) {
             self.work_is_due();
         }
-        if let Some(webhook) = append.deliveries().find_map(|(name, _)| self.settings.webhooks.get(name)) {
-            webhook.wake.notify_one();
+        append.deliveries().take(1).for_each(|(webhook, _)| self.wake_webhook(webhook));
+        for record in &append.records {
+            if let Event::ToolCompleted(done) = &record.event
+                && !done.envelope.succeeded()
+            {
+                self.registry().tools.groups.abandon(&done.call_id);
+            }
         }
         if !append.signals.is_empty() {
             Box::pin(self.announce_signals(&append.signals)).await;

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{Command, Event, Invocation, Outcome, TaskSession};
+use dalsegno_core::{Command, Decision, Event, FIND_TOOLS, Invocation, Outcome, Resolution, Signal, TaskSession, Time};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
-use super::leased_task::{LeasedTask, WorkerError};
+use super::leased_task::{LeasedTask, WorkerError, retry_db};
 use crate::{
     clock, cost,
     registry::Registry,
@@ -34,7 +34,13 @@ impl Driver {
         let task = LeasedTask::new(runtime.clone(), lease, fresh).await?;
         let spec = task.session.spec();
         let configured = task.registry.agents.defined(&tenant, spec);
+        let agent = task.session.agent();
+        let today = || task.registry.agents.today(&runtime.store, &tenant, spec);
+        let finds_tools = agent.tool(FIND_TOOLS).is_some() || !agent.unlisted_servers.is_empty();
+        let today = if finds_tools { Box::pin(retry_db(&runtime, today)).await? } else { None };
         let caller = CallIdentity {
+            catalog: today.map(|agent| agent.catalog),
+            is_in_fork: task.session.is_in_fork(),
             workspace: configured.and_then(|agent| agent.definition.workspace.clone()),
             max_result_chars: task.session.agent().max_result_chars,
             task_id,
@@ -54,9 +60,7 @@ impl Driver {
             match self.task.session.next() {
                 Command::Record(event) => self.task.record(event),
                 Command::Commit(event) => self.commit(event).await?,
-                Command::Wait(until) => {
-                    self.task.release(Transition::Suspend(until.map(|at| at.since(clock::now())))).await?
-                }
+                Command::Wait(until) => Box::pin(self.wait(until)).await?,
                 Command::Stop => break,
                 _ if self.task.must_leave() => self.task.release(Transition::Requeue(Duration::ZERO)).await?,
                 Command::CallModel(ask) => self.call_model(ask).await?,
@@ -86,6 +90,25 @@ impl Driver {
             self.task.children.push(Box::pin(self.child(spec, &extractor)).await?);
         }
         self.task.commit(event).await.map(drop)
+    }
+
+    /// Whoever gives a secret wakes only the tasks whose action is stored. So one that came sooner is looked for here.
+    async fn wait(&mut self, until: Option<Time>) -> Result<(), WorkerError> {
+        let actions: Vec<_> = self.task.session.credential_actions().cloned().collect();
+        for action in actions {
+            self.task.flush().await?;
+            let (runtime, lease) = (&self.runtime, &self.task.lease);
+            if retry_db(runtime, || runtime.credentials(&self.task.registry, &self.caller).has_arrived(&action.details))
+                .await?
+            {
+                let (task_ids, retry) = (
+                    [lease.task_id.to_string()],
+                    Signal::Decision(Box::new(Resolution::by_server(&action, Decision::Retry))),
+                );
+                retry_db(runtime, || runtime.store.of(&lease.queue.tenant).send_signal(&task_ids, &retry)).await?;
+            }
+        }
+        self.task.release(Transition::Suspend(until.map(|at| at.since(clock::now())))).await
     }
 
     async fn run_reads(&mut self, calls: Vec<Invocation>) -> Result<(), WorkerError> {
@@ -177,8 +200,9 @@ impl Driver {
 
 impl Runtime {
     async fn run_tool(&self, registry: &Registry, call: &Invocation, caller: &CallIdentity) -> Outcome {
-        let Settings { memories, sandbox, .. } = &self.settings;
-        registry.tools.run(call, &ToolContext { caller, store: &self.store, memories, sandbox }).await
+        let (Settings { memories, sandbox, search, .. }, credentials) =
+            (&self.settings, self.credentials(registry, caller));
+        registry.tools.run(call, &ToolContext { caller, credentials, memories, sandbox, search }).await
     }
 }
 

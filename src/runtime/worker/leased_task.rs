@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     clock,
     registry::Registry,
-    runtime::{Runtime, stream::live::Channel},
+    runtime::{Runtime, queue::admission::Applicant, stream::live::Channel},
     store::{self, Append, Lease, ModelWait, NewTask, StoreError, ThreadTurn, Transition},
 };
 
@@ -31,6 +31,8 @@ const MAX_REFUSALS: u32 = 7;
 pub(in crate::runtime) enum WorkerError {
     /// The lease is void.
     Lost,
+    /// Another node has tools that it needs and this one lacks.
+    BelongsElsewhere,
     Store(StoreError),
     /// Worker after worker has died while it read the journal.
     KillsWorkers,
@@ -135,12 +137,21 @@ impl LeasedTask {
             confirmed: None,
         };
         leased_task.read_inbox().await?;
+        let Self { runtime, registry, session, .. } = &leased_task;
+        let is_misplaced = || runtime.belongs_elsewhere(registry, &session.spec().agent, session.agent());
+        if !session.is_cancelled() && Box::pin(retry_db(runtime, is_misplaced)).await? {
+            return Err(WorkerError::BelongsElsewhere);
+        }
         leased_task.session.resume().for_each(|event| leased_task.record(event));
         // Deciding may be what killed the last worker, and the session can count only resumes that were stored.
         if leased_task.lease.crashes > 0 {
             leased_task.flush().await?;
         }
         Ok(leased_task)
+    }
+
+    pub fn applicant(&self) -> Applicant<'_> {
+        Applicant { registry: &self.registry, lease: &self.lease, spec: self.session.spec() }
     }
 
     pub fn is_held(&self) -> bool {
@@ -274,7 +285,7 @@ impl LeasedTask {
             signals: records.iter().filter_map(|record| self.session.signal_for(&record.event)).collect(),
             exchange_key: records.last().and_then(|last| self.session.exchange_key(&last.event)),
             webhook: self.session.spec().webhook.clone(),
-            drops_reservation: !starts_call && self.runtime.spend_limits(&self.lease.queue).next().is_some(),
+            drops_reservation: !starts_call && !self.applicant().spend_limits().is_empty(),
             lease: self.lease.clone(),
             after_seq: self.saved_seq,
             records,

@@ -81,7 +81,7 @@ impl Runtime {
         let parked = self.loader.parked.remove(&lease.task_id).await;
         let parked = parked.and_then(|(session, _)| session.lock().unwrap_or_else(PoisonError::into_inner).take());
         if let Some(mut session) = parked
-            && self.registry().agents.pinned(&self.store, &lease.queue.tenant, session.spec()).await?
+            && self.registry().agents.pinned(&self.store, &lease.queue.tenant, session.spec(), &[]).await?
                 == *session.agent()
         {
             // Another node may have had the task meanwhile.

@@ -102,19 +102,19 @@ impl Driver {
         model_spec: &ModelSpec,
         prompt_tokens: impl FnOnce(&TaskSession) -> u64,
     ) -> Result<ModelTurn, WorkerError> {
-        let (runtime, registry) = (self.runtime.clone(), self.task.registry.clone());
+        let runtime = self.runtime.clone();
         if let Some(preparation) = self.task.registry.models.prepare(model_spec)
             && !Box::pin(self.await_download(&model_spec.name, preparation)).await?
         {
             return Ok(ModelTurn::Missed);
         }
-        if let Some(permit) = runtime.try_admit(&registry.models, &self.task.lease.queue, &model_spec.name) {
+        if let Some(permit) = self.task.applicant().try_admit(&model_spec.name) {
             return Ok(ModelTurn::Given(permit));
         }
         // The wait may be long, and what the last step cost must be counted before this one is allowed.
         self.task.flush().await?;
-        let admission =
-            Box::pin(runtime.admit(&registry.models, &self.task.lease, model_spec, prompt_tokens(&self.task.session)));
+        let applicant = self.task.applicant();
+        let admission = Box::pin(runtime.admit(&applicant, model_spec, prompt_tokens(&self.task.session)));
         let admission = self.task.unless_interrupted(runtime.draining.run_until_cancelled(admission)).await;
         Ok(match admission.flatten().transpose()? {
             Some(Admission::Granted(permit)) => ModelTurn::Given(permit),

@@ -7,6 +7,26 @@ use jiff::civil::Date;
 
 use crate::store::{Lease, Result, Store, on_db};
 
+/// One statement, so that both sums are of one moment. A dead worker's reservation is void.
+macro_rules! spent_and_held {
+    ($tokens:literal, $rows:literal) => {
+        concat!(
+            "SELECT * FROM (
+                 SELECT CAST(coalesce(sum(", $tokens, "), 0) AS BIGINT) AS a, CAST(coalesce(sum(cost_micros), 0) AS BIGINT) AS b
+                 FROM ", $rows, " tenant = $1 AND agent = coalesce($2, agent) AND day >= $3
+             ) AS spent, (
+                 SELECT CAST(coalesce(sum(tokens), 0) AS BIGINT) AS c, CAST(coalesce(sum(cost_micros), 0) AS BIGINT) AS d
+                 FROM reservations r WHERE tenant = $1 AND task_id <> $4 AND EXISTS (
+                     SELECT 1 FROM tasks t WHERE id = task_id AND t.epoch = r.epoch AND status || '' = 'running'
+                     AND agent = coalesce($2, agent) AND ($5 IS NULL OR end_user || '' = $5))
+             ) AS held"
+        )
+    };
+}
+
+const OF_ALL_USERS: &str = spent_and_held!("tokens", "spending WHERE");
+const OF_USER: &str = spent_and_held!("prompt_tokens + completion_tokens", "usage WHERE end_user = $5 AND");
+
 #[derive(Clone, Copy)]
 pub struct Amount {
     pub tokens: u64,
@@ -23,17 +43,18 @@ impl Amount {
     }
 }
 
-/// What a tenant, or one agent of it, may spend from a day on.
+/// What a tenant, or one agent or user of it, may spend from a day on.
 pub struct Allowance<'a> {
     pub agent: Option<&'a str>,
+    pub user: Option<&'a str>,
     pub since: Date,
     pub most: Amount,
 }
 
 pub enum Reservation {
     Made,
-    /// Calls that are under way may use up what is left. Ask again when they have ended.
-    Contended,
+    /// Calls that are under way may use up what is left of the allowance at this position. Ask again when they have ended.
+    Contended(usize),
     /// The allowance at this position is used up.
     Refused(usize),
 }
@@ -46,35 +67,26 @@ impl Store {
         on_db!(&self.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             sqlx::query(LOCK_NAME).bind(&*queue.tenant).execute(&mut *transaction).await?;
-            let mut is_contended = false;
+            let mut contended = None;
             for (position, allowance) in allowances.iter().enumerate() {
-                // One statement, so that both sums are of one moment. A dead worker's reservation is void.
-                let (spent_tokens, spent_cost, held_tokens, held_cost): (i64, i64, i64, i64) = sqlx::query_as(
-                    "SELECT * FROM (
-                         SELECT CAST(coalesce(sum(tokens), 0) AS BIGINT) AS a, CAST(coalesce(sum(cost_micros), 0) AS BIGINT) AS b
-                         FROM spending WHERE tenant = $1 AND agent = coalesce($2, agent) AND day >= $3
-                     ) AS spent, (
-                         SELECT CAST(coalesce(sum(tokens), 0) AS BIGINT) AS c, CAST(coalesce(sum(cost_micros), 0) AS BIGINT) AS d
-                         FROM reservations r WHERE tenant = $1 AND task_id <> $4 AND EXISTS (
-                             SELECT 1 FROM tasks t
-                             WHERE id = task_id AND t.epoch = r.epoch AND status || '' = 'running' AND agent = coalesce($2, agent))
-                     ) AS held",
-                )
-                .bind(&*queue.tenant)
-                .bind(allowance.agent)
-                .bind(allowance.since.to_string())
-                .bind(&**task_id)
-                .fetch_one(&mut *transaction)
-                .await?;
+                let query = if allowance.user.is_some() { OF_USER } else { OF_ALL_USERS };
+                let (spent_tokens, spent_cost, held_tokens, held_cost): (i64, i64, i64, i64) = sqlx::query_as(query)
+                    .bind(&*queue.tenant)
+                    .bind(allowance.agent)
+                    .bind(allowance.since.to_string())
+                    .bind(&**task_id)
+                    .bind(allowance.user)
+                    .fetch_one(&mut *transaction)
+                    .await?;
                 let amount = |tokens: i64, cost: i64| Amount { tokens: tokens as u64, cost_micros: cost as u64 };
                 let (spent, held) = (amount(spent_tokens, spent_cost), amount(held_tokens, held_cost));
                 if spent.reaches(allowance.most) {
                     return Ok(Reservation::Refused(position));
                 }
-                is_contended |= spent.plus(held).reaches(allowance.most);
+                contended = contended.or(spent.plus(held).reaches(allowance.most).then_some(position));
             }
-            if is_contended {
-                return Ok(Reservation::Contended);
+            if let Some(position) = contended {
+                return Ok(Reservation::Contended(position));
             }
             sqlx::query(
                 "INSERT INTO reservations (task_id, tenant, epoch, tokens, cost_micros) VALUES ($1, $2, $3, $4, $5)

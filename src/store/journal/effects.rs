@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::FORMAT;
 use crate::cost::LARGE_BYTES;
 use crate::store::{
-    Append, Lease, NewTask, ThreadTurn, Transition,
+    Append, Lease, NewTask, StoredSecret, ThreadTurn, Transition,
     accounting::usage::UsageDelta,
     tasks::threads::{EXCHANGE_LABEL, steering_label},
 };
@@ -23,6 +23,7 @@ pub(in crate::store) struct Effects {
     pub large_events: Vec<EventRow>,
     pub labels: Rows,
     pub files: Rows,
+    pub secrets: Rows,
     pub results: Rows,
     pub opened_actions: Rows,
     pub closed_actions: Rows,
@@ -43,7 +44,10 @@ type EventRow = (Arc<str>, Arc<str>, i64, i64, i64, String);
 type UserTurnAndTime = (Option<String>, u32, i64);
 
 impl Effects {
-    pub fn add_task(&mut self, NewTask { lease, created, copied, agent_spec, .. }: &NewTask) {
+    pub fn add_task(&mut self, NewTask { lease, created, copied, agent_spec, secrets, .. }: &NewTask) {
+        for StoredSecret { tenant, owner, name, version, key_id, sealed, given_at, .. } in secrets {
+            self.secrets.push(&(&lease.task_id, tenant, owner, name, version, key_id, sealed, given_at));
+        }
         [created].into_iter().chain(copied).for_each(|record| self.add_record(lease, record));
         let Event::TaskCreated(spec) = &created.event else { return };
         if agent_spec.derived {

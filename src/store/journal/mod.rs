@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 use dalsegno_core::{AgentSpec, Event, EventRecord, Signal, TaskStatus, TaskTotals, Time};
 
 use self::writer::Write;
-use super::{Lease, ModelWait, Result, Store, StoreError, TenantStore, ThreadTurn, on_db, parse};
+use super::{Lease, ModelWait, Result, Store, StoreError, StoredSecret, TenantStore, ThreadTurn, on_db, parse};
 use crate::cost;
 
 /// The version of the event format that this release writes.
@@ -33,6 +33,7 @@ pub struct NewTask {
     pub transition: Transition,
     /// The caller's key, and a hash of what was asked under it.
     pub idempotency: Option<(String, String)>,
+    pub secrets: Vec<StoredSecret>,
 }
 
 /// Events to add, and the state in which the writer expects to find the task.

@@ -189,6 +189,11 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             "INSERT INTO task_files (task_id, tenant, name, file_id)
              SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM " rows("$1")
         );
+        const SECRETS: &str = sql!(
+            "INSERT INTO secrets (task_id, tenant, owner, name, version, key_id, sealed, given_at)
+             SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6,
+                    CAST(value ->> 7 AS BIGINT) FROM " rows("$1")
+        );
         const RESULTS: &str = sql!(
             "INSERT INTO results (task_id, tenant, fingerprint, body)
              SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM " rows("$1") " WHERE true ON CONFLICT DO NOTHING"
@@ -290,6 +295,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             (EVENTS, effects.events),
             (LABELS, effects.labels),
             (ATTACH_FILES, effects.files),
+            (SECRETS, effects.secrets),
             (RESULTS, effects.results),
             (OPEN_ACTIONS, effects.opened_actions),
             (CLOSE_ACTIONS, effects.closed_actions),

@@ -16,8 +16,18 @@ const SWEEP_BATCH: i64 = 256;
 /// SQLite overwrites what it deletes, and every other write waits meanwhile.
 const SWEEP_BYTES_PER_COMMIT: i64 = 2 << 20;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
-const TASK_TABLES: [&str; 8] =
-    ["events", "deliveries", "results", "inbox", "actions", "labels", "tokens", "reservations"];
+const TASK_TABLES: [&str; 10] = [
+    "events",
+    "deliveries",
+    "results",
+    "inbox",
+    "actions",
+    "labels",
+    "tokens",
+    "reservations",
+    "secrets",
+    "tool_searches",
+];
 
 /// Follows `FROM threads`.
 macro_rules! is_empty {
@@ -52,7 +62,7 @@ impl TenantStore<'_> {
         Ok(is_erased)
     }
 
-    /// Removes a user's tasks and threads, and moves their usage to no user. `false` if a task has not ended.
+    /// Removes a user's tasks, threads, secrets, tokens and uploads, and moves their usage to no user. `false` if a task has not ended.
     ///
     /// The newest tasks go first, so what is left is always a whole thread.
     pub async fn erase_user(self, user: &str) -> Result<bool> {
@@ -66,8 +76,15 @@ impl TenantStore<'_> {
         }
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let threads = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND end_user = $2 AND " is_empty));
-            threads.bind(self.tenant).bind(user).execute(&mut *transaction).await?;
+            for delete in [
+                sql!("DELETE FROM threads WHERE tenant = $1 AND end_user = $2 AND " is_empty),
+                sql!("DELETE FROM files WHERE tenant = $1 AND end_user = $2 AND " unattached),
+                "UPDATE files SET end_user = NULL WHERE tenant = $1 AND end_user = $2",
+                "DELETE FROM secrets WHERE tenant = $1 AND owner = 'user:' || $2",
+                "DELETE FROM user_tokens WHERE tenant = $1 AND end_user = $2",
+            ] {
+                sqlx::query(delete).bind(self.tenant).bind(user).execute(&mut *transaction).await?;
+            }
             let take = sqlx::query_as(
                 "DELETE FROM usage WHERE tenant = $1 AND end_user = $2 RETURNING day, agent, model,
                      steps, unpriced_steps, prompt_tokens, completion_tokens, cached_tokens, cost_micros",

@@ -11,7 +11,7 @@ use crate::{
 };
 
 const ADD_FILE: &str =
-    "INSERT INTO files (id, tenant, name, bytes, created_at, content) VALUES ($1, $2, $3, $4, $5, $6)";
+    "INSERT INTO files (id, tenant, name, bytes, created_at, content, end_user) VALUES ($1, $2, $3, $4, $5, $6, $7)";
 
 /// Follows `FROM files`.
 macro_rules! unattached {
@@ -32,7 +32,7 @@ macro_rules! lineage {
 }
 
 macro_rules! add_file {
-    ($file:expr, $tenant:expr, $content:expr) => {
+    ($file:expr, $tenant:expr, $content:expr, $user:expr) => {
         sqlx::query(ADD_FILE)
             .bind(&$file.id)
             .bind($tenant)
@@ -40,6 +40,7 @@ macro_rules! add_file {
             .bind($file.bytes)
             .bind(clock::now().0)
             .bind($content)
+            .bind($user)
     };
 }
 
@@ -52,32 +53,37 @@ fn files(rows: Vec<(String, String, i64)>) -> Vec<File> {
 }
 
 impl TenantStore<'_> {
-    pub async fn upload(self, name: &str, content: &[u8]) -> Result<File> {
+    /// `user` is the end user who sent it with a token of their own, here and below.
+    pub async fn upload(self, name: &str, content: &[u8], user: Option<&str>) -> Result<File> {
         let file = new_file(name, content);
-        on_db!(&self.store.write, |pool| add_file!(file, self.tenant, content).execute(pool).await.map(drop))?;
+        on_db!(&self.store.write, |pool| add_file!(file, self.tenant, content, user).execute(pool).await.map(drop))?;
         Ok(file)
     }
 
     /// Of the uploads made since then.
-    pub async fn unattached_bytes(self, since: Time) -> Result<i64> {
+    pub async fn unattached_bytes(self, since: Time, user: Option<&str>) -> Result<i64> {
         const SUM: &str = sql!(
-            "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT) FROM files WHERE tenant = $1 AND created_at >= $2 AND " unattached
+            "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT) FROM files
+             WHERE tenant = $1 AND created_at >= $2 AND ($3 IS NULL OR end_user = $3) AND " unattached
         );
         Ok(on_db!(&self.store.read, |pool| sqlx::query_scalar(SUM)
             .bind(self.tenant)
             .bind(since.0)
+            .bind(user)
             .fetch_one(pool)
             .await)?)
     }
 
     /// Those of these files that the tenant has.
-    pub async fn files(self, ids: &[String]) -> Result<Vec<File>> {
+    pub async fn files(self, ids: &[String], user: Option<&str>) -> Result<Vec<File>> {
         Ok(files(on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
-                "SELECT id, name, bytes FROM files WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2"
+                "SELECT id, name, bytes FROM files WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
+                 AND ($3 IS NULL OR end_user || '' = $3)"
             ))
             .bind(id_rows(ids))
             .bind(self.tenant)
+            .bind(user)
             .fetch_all(pool)
             .await
         })?))
@@ -127,7 +133,7 @@ impl TenantStore<'_> {
             .await?;
             let drop_replaced = sqlx::query(sql!("DELETE FROM files WHERE id = $1 AND " unattached));
             drop_replaced.bind(replaced).execute(&mut *transaction).await?;
-            add_file!(file, self.tenant, content).execute(&mut *transaction).await?;
+            add_file!(file, self.tenant, content, None::<&str>).execute(&mut *transaction).await?;
             sqlx::query("INSERT INTO task_files (task_id, tenant, name, file_id) VALUES ($1, $2, $3, $4)")
                 .bind(task_id)
                 .bind(self.tenant)
@@ -155,7 +161,7 @@ impl TenantStore<'_> {
 impl Store {
     /// As an upload of no tenant, so that one which a crash leaves behind goes with the other unattached ones.
     pub(in crate::store) async fn store_and_delete(&self, content: &[u8]) -> Result<()> {
-        let file = self.of("").upload("probe", content).await?;
+        let file = self.of("").upload("probe", content, None).await?;
         Ok(on_db!(&self.write, |pool| {
             sqlx::query("DELETE FROM files WHERE id = $1").bind(&file.id).execute(pool).await.map(drop)
         })?)

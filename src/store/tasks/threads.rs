@@ -2,12 +2,12 @@
 //!
 //! A task claims its turn by a unique index. It has no `due_at` until every earlier one has ended.
 
-use dalsegno_core::{EventRecord, TaskSpec, Time};
+use dalsegno_core::{EventRecord, TaskSpec, Time, json};
 use serde::Serialize;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use crate::store::{QueueKey, Result, TaskFilter, TenantStore, journal::decode_all, on_db};
+use crate::store::{QueueKey, Result, TaskFilter, TenantStore, journal::decode_all, on_db, sql};
 
 /// A task's place in its thread.
 #[derive(Clone, Debug)]
@@ -75,13 +75,34 @@ impl TenantStore<'_> {
         Ok(row.map(thread))
     }
 
-    /// The most recently used first.
-    pub async fn threads(self, user: Option<&str>, after: Option<&str>, limit: usize) -> Result<Vec<Thread>> {
+    /// Whether one of its tasks is of an agent other than these.
+    pub async fn has_other_agents(self, thread_id: &str, agents: &[String]) -> Result<bool> {
+        Ok(on_db!(&self.store.read, |pool| {
+            let select = sqlx::query(
+                sql!("SELECT 1 FROM tasks WHERE tenant = $1 AND thread_id = $2 AND agent NOT IN " strings("$3") " LIMIT 1"),
+            );
+            select.bind(self.tenant).bind(thread_id).bind(json::text(&agents)).fetch_optional(pool).await?.is_some()
+        }))
+    }
+
+    /// The most recently used first. With `agents`, only those in which no other has had a task.
+    pub async fn threads(
+        self,
+        user: Option<&str>,
+        agents: Option<&[String]>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Thread>> {
         let rows = on_db!(&self.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(SELECT_THREADS);
             query.push_bind(self.tenant);
             if let Some(user) = user {
                 query.push(" AND end_user = ").push_bind(user);
+            }
+            if let Some(agents) = agents {
+                query.push(" AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = th.tenant AND thread_id = th.id");
+                agents.iter().for_each(|agent| _ = query.push(" AND agent <> ").push_bind(agent));
+                query.push(")");
             }
             if let Some(after) = after {
                 query.push(" AND (updated_at, id) < (SELECT updated_at, id FROM threads WHERE tenant = ");

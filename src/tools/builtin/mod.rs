@@ -1,8 +1,10 @@
 //! The tools that come with dalsegno. Each implements [`BuiltIn`], and has one line in [`add_to`].
 
+mod ask_user;
 mod calculator;
 mod current_time;
 mod files;
+mod find_tools;
 mod format_value;
 mod get_weather;
 mod memory;
@@ -25,7 +27,7 @@ use serde_json::Value;
 use super::{
     invalid,
     registered::{Executor, RegisteredTool, ToolDefinition},
-    taken_by_mcp,
+    taken_by_group,
     tool::{Properties, Reach, Tool, ToolCall},
 };
 use crate::config::{Config, ConfigError, ToolConfig};
@@ -36,9 +38,11 @@ pub(super) fn add_to(
     config: &Config,
 ) -> Result<Vec<&'static str>, ConfigError> {
     let mut list = BuiltIns { tools, config, names: Vec::new() };
+    list.add(|_| Ok(ask_user::AskUser))?;
     list.add(|_| Ok(calculator::Calculator))?;
     list.add(|_| Ok(current_time::CurrentTime))?;
     list.add(|_| web::FetchUrl::new(&config.server.allow_hosts))?;
+    list.add(|_| Ok(find_tools::FindTools))?;
     list.add(|_| Ok(memory::Forget))?;
     list.add(|_| Ok(format_value::FormatValue))?;
     list.add(get_weather::GetWeather::new)?;
@@ -111,7 +115,7 @@ impl BuiltIns<'_> {
             return Ok(());
         }
         let tool = new(&entry).and_then(|tool| register(tool, &entry)).map_err(|why| invalid(T::NAME, why))?;
-        self.tools.insert(T::NAME.into(), tool).map_or(Ok(()), |_| Err(taken_by_mcp(T::NAME)))
+        self.tools.insert(T::NAME.into(), tool).map_or(Ok(()), |_| Err(taken_by_group(T::NAME)))
     }
 
     /// For a tool that cannot work until an entry in the config has set it up.

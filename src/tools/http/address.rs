@@ -6,7 +6,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::template::{Template, TemplatePlace, VALUE_MARK};
-use crate::config::{Expanded, HttpToolConfig};
+use crate::{
+    config::{Expanded, HttpToolConfig},
+    credentials::{Credential, Secrets},
+};
 
 const MAX_URL_BYTES: usize = 16 * 1024;
 
@@ -18,7 +21,7 @@ pub struct Address {
 
 impl Address {
     pub fn new(source: &Expanded, entry: &HttpToolConfig<'_>) -> Result<Self, String> {
-        let template = Template::new(source, TemplatePlace::Url, entry)?;
+        let template = Template::new(source, TemplatePlace::Url, entry.parameters)?;
         let fixed = fixed_start(source);
         let after_scheme = fixed.strip_prefix("http://").or_else(|| fixed.strip_prefix("https://"));
         let after_scheme = after_scheme.ok_or("it must start with http:// or https://")?;
@@ -32,14 +35,12 @@ impl Address {
         &self.server
     }
 
-    pub fn render(&self, variables: &minijinja::Value) -> Result<Url, ToolError> {
-        let marked = self.template.render(variables)?;
-        let path = marked.split(['?', '#']).next().unwrap_or_default();
-        if path.split(['/', '\\']).any(|segment| segment.contains(VALUE_MARK) && leaves_the_path(segment)) {
-            return Err(ToolError::invalid_arguments("A value in the URL's path may not be empty, `.` or `..`."));
-        }
-        let url = Url::parse(&marked.replace(VALUE_MARK, ""));
-        within_limit(url.map_err(|error| ToolError::invalid_arguments(format!("The URL is invalid: {error}")))?)
+    pub fn credentials(&self) -> impl Iterator<Item = Credential> {
+        self.template.secret_names().map(|name| Credential::Given(name.into()))
+    }
+
+    pub fn render(&self, variables: &minijinja::Value, secrets: &Secrets) -> Result<Url, ToolError> {
+        parse_marked(&self.template.render(variables, secrets)?)
     }
 
     /// The arguments that the template leaves for the query or the body.
@@ -68,6 +69,16 @@ impl Address {
     }
 }
 
+/// From a URL in which [`VALUE_MARK`] precedes each value that was filled in.
+pub fn parse_marked(marked: &str) -> Result<Url, ToolError> {
+    let path = marked.split(['?', '#']).next().unwrap_or_default();
+    if path.split(['/', '\\']).any(|segment| segment.contains(VALUE_MARK) && leaves_the_path(segment)) {
+        return Err(ToolError::invalid_arguments("A value in the URL's path may not be empty, `.` or `..`."));
+    }
+    let url = Url::parse(&marked.replace(VALUE_MARK, ""));
+    within_limit(url.map_err(|error| ToolError::invalid_arguments(format!("The URL is invalid: {error}")))?)
+}
+
 fn fixed_start(source: &Expanded) -> String {
     let mut fixed = String::new();
     for (variable, text) in source.pieces() {
@@ -80,7 +91,7 @@ fn fixed_start(source: &Expanded) -> String {
 }
 
 /// Looks through the escapes, because some servers decode `%2F` before they resolve `..`.
-fn leaves_the_path(segment: &str) -> bool {
+pub fn leaves_the_path(segment: &str) -> bool {
     let segment = segment.replace(VALUE_MARK, "");
     let decoded = percent_decode_str(&segment).decode_utf8_lossy();
     let mut parts = decoded.split(['/', '\\']);

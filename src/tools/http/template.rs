@@ -1,61 +1,70 @@
 //! Templates for a URL or a header, in which every value is escaped, whatever filters it went through.
 //!
-//! Text from `${NAME}` never meets the template engine: a mark holds its place until after rendering.
+//! Text from `${NAME}` and `{{ secrets.NAME }}` never meets the template engine: a mark holds its place until after rendering.
 //! Marks are control characters, which neither a template nor an escaped value can hold.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::LazyLock};
 
-use dalsegno_core::{Advice, ErrorCode, ToolError, json::Object};
+use dalsegno_core::{Advice, ErrorCode, Schema, ToolError, json::Object, pattern};
 use minijinja::{
     Environment, Error, ErrorKind, UndefinedBehavior,
     value::{Serde, ValueKind},
 };
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::{Captures, Regex};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use crate::{
-    config::{Expanded, HttpToolConfig},
-    tools::CallIdentity,
-};
+use crate::{config::Expanded, credentials::Secrets, tools::CallIdentity};
 
 /// Precedes each value in a rendered URL.
 pub const VALUE_MARK: char = '\u{1}';
-/// Stands on both sides of an index into `Template::environment`.
-const ENVIRONMENT_MARK: char = '\u{2}';
+/// Stands on both sides of an index into `Template::fillings`.
+const FILLING_MARK: char = '\u{2}';
 
 const NAME: &str = "template";
 const FUEL: u64 = 50_000;
 const MAX_VALUE_BYTES: usize = 8 * 1024;
 const TASK_FIELDS: [&str; 5] = ["id", "user", "tenant", "agent", "metadata"];
-const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const IN_HEADER: &AsciiSet = &CONTROLS.add(b'%');
 
-#[derive(Clone, Copy)]
+static SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{\s*secrets\.([A-Za-z_][A-Za-z0-9_-]*)\s*\}\}"));
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum TemplatePlace {
     Url,
     Header,
 }
 
+/// What takes the place of a mark.
+enum Filling {
+    Text(SecretString),
+    /// By name.
+    Secret(String),
+}
+
 pub struct Template {
     engine: Environment<'static>,
-    environment: Vec<SecretString>,
+    place: TemplatePlace,
+    fillings: Vec<Filling>,
     /// The names of the arguments that it reads.
     arguments: HashSet<String>,
     needs_user: bool,
 }
 
 impl Template {
-    pub fn new(source: &Expanded, slot: TemplatePlace, entry: &HttpToolConfig<'_>) -> Result<Self, String> {
-        let (text, environment) = set_environment_aside(source)?;
+    /// `parameters` are those of its tool, if that declares any.
+    pub fn new(source: &Expanded, place: TemplatePlace, parameters: Option<&Schema>) -> Result<Self, String> {
+        let (text, fillings) = set_fillings_aside(source)?;
         let mut engine = Environment::new();
         engine.set_undefined_behavior(UndefinedBehavior::Strict);
         engine.set_fuel(Some(FUEL));
-        engine.set_formatter(move |output, _, value| Ok(output.write_str(&escape(value, slot)?)?));
+        engine.set_formatter(move |output, _, value| Ok(output.write_str(&escape(value, place)?)?));
         engine.add_template_owned(NAME, text.clone()).map_err(|error| describe(&error))?;
         let paths = engine.get_template(NAME).map_err(|error| describe(&error))?.undeclared_variables(true);
 
-        let declared = entry.parameters.and_then(|schema| schema.json()["properties"].as_object());
+        let declared = parameters.and_then(|schema| schema.json()["properties"].as_object());
         // The engine does not report `arguments["order-id"]`.
         let is_indexed =
             |name: &&String| text.contains(&format!("[\"{name}\"]")) || text.contains(&format!("['{name}']"));
@@ -65,6 +74,9 @@ impl Template {
             match *path.split('.').collect::<Vec<_>>() {
                 ["task", field, ..] if !TASK_FIELDS.contains(&field) => {
                     return Err(format!("`task` has no `{field}`, only {}", TASK_FIELDS.join(", ")));
+                }
+                ["secrets", ..] if declared.is_none_or(|declared| !declared.contains_key("secrets")) => {
+                    return Err("a secret must stand alone in its tag, as in `{{ secrets.NAME }}`".into());
                 }
                 [] | ["task", ..] | ["arguments"] => {}
                 ["arguments", name, ..] | [name, ..] => {
@@ -76,14 +88,20 @@ impl Template {
                 }
             }
         }
-        Ok(Self { engine, environment, arguments, needs_user: paths.contains("task.user") })
+        Ok(Self { engine, place, fillings, arguments, needs_user: paths.contains("task.user") })
     }
 
     pub fn uses(&self, argument: &str) -> bool {
         self.arguments.contains(argument)
     }
 
-    pub fn render(&self, variables: &minijinja::Value) -> Result<String, ToolError> {
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        self.fillings
+            .iter()
+            .filter_map(|filling| if let Filling::Secret(name) = filling { Some(&**name) } else { None })
+    }
+
+    pub fn render(&self, variables: &minijinja::Value, secrets: &Secrets) -> Result<String, ToolError> {
         let user = || variables.get_attr("task").and_then(|task| task.get_attr("user")).unwrap_or_default();
         if self.needs_user && user().is_undefined() {
             let message = "This tool acts for a user, and the task was created without `user`.";
@@ -96,9 +114,16 @@ impl Template {
         })?;
         let restore = |(position, part): (usize, &str)| {
             let index = part.parse::<usize>().ok().filter(|_| position % 2 == 1);
-            index.and_then(|index| self.environment.get(index)).map_or(part, ExposeSecret::expose_secret).to_owned()
+            match index.and_then(|index| self.fillings.get(index)) {
+                Some(Filling::Text(text)) => text.expose_secret().to_owned(),
+                Some(Filling::Secret(name)) => match (secrets.get(name).unwrap_or_default(), self.place) {
+                    (value, TemplatePlace::Url) => in_url(value),
+                    (value, TemplatePlace::Header) => value.to_owned(),
+                },
+                None => part.to_owned(),
+            }
         };
-        Ok(marked.split(ENVIRONMENT_MARK).enumerate().map(restore).collect())
+        Ok(marked.split(FILLING_MARK).enumerate().map(restore).collect())
     }
 }
 
@@ -122,36 +147,41 @@ fn without_nulls<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> V
     fields.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-fn set_environment_aside(source: &Expanded) -> Result<(String, Vec<SecretString>), String> {
+fn set_fillings_aside(source: &Expanded) -> Result<(String, Vec<Filling>), String> {
     if source.expose().contains(char::is_control) {
         return Err("it holds a control character, such as a line break".into());
     }
-    let (mut text, mut environment) = (String::new(), Vec::new());
+    let (mut text, mut fillings) = (String::new(), Vec::new());
+    let mut mark = |filling| {
+        fillings.push(filling);
+        format!("{FILLING_MARK}{}{FILLING_MARK}", fillings.len() - 1)
+    };
     for (variable, piece) in source.pieces() {
         match variable {
-            None => text.push_str(piece),
+            None => text.push_str(&SECRET.replace_all(piece, |tag: &Captures| mark(Filling::Secret(tag[1].into())))),
             Some(name) if text.rfind("{{") > text.rfind("}}") || text.rfind("{%") > text.rfind("%}") => {
                 return Err(format!("`${{{name}}}` must stand outside template tags"));
             }
-            Some(_) => {
-                text.push_str(&format!("{ENVIRONMENT_MARK}{}{ENVIRONMENT_MARK}", environment.len()));
-                environment.push(piece.into());
-            }
+            Some(_) => text.push_str(&mark(Filling::Text(piece.into()))),
         }
     }
-    Ok((text, environment))
+    Ok((text, fillings))
 }
 
-fn escape(value: &minijinja::Value, slot: TemplatePlace) -> Result<String, Error> {
+fn in_url(text: &str) -> String {
+    format!("{VALUE_MARK}{}", utf8_percent_encode(text, IN_URL))
+}
+
+fn escape(value: &minijinja::Value, place: TemplatePlace) -> Result<String, Error> {
     let refuse = |why: String| Err(Error::new(ErrorKind::InvalidOperation, why));
     let text = match value.kind() {
         ValueKind::String | ValueKind::Number => value.to_string(),
         ValueKind::Bool => value.is_true().to_string(),
         kind => return refuse(format!("a value must be text, a number or a boolean, not {kind}")),
     };
-    match slot {
+    match place {
         _ if text.len() > MAX_VALUE_BYTES => refuse(format!("a value is over {MAX_VALUE_BYTES} bytes")),
-        TemplatePlace::Url => Ok(format!("{VALUE_MARK}{}", utf8_percent_encode(&text, IN_URL))),
+        TemplatePlace::Url => Ok(in_url(&text)),
         TemplatePlace::Header if text.contains(char::is_control) => {
             refuse("a header cannot hold control characters".into())
         }

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, collections::HashMap, sync::Arc, time::Duration};
 
 use reqwest::{
-    Client,
-    header::{HeaderName, HeaderValue},
+    Client, StatusCode,
+    header::{HeaderMap, HeaderName, HeaderValue},
 };
 use rmcp::{
     model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage},
@@ -18,8 +18,8 @@ use rmcp::{
     },
 };
 
-use super::{MAX_REPLY_BYTES, post, verdict::Miss};
-use crate::config::Expanded;
+use super::{MAX_REPLY_BYTES, elicitation::CALL_KEY, post, verdict::Miss};
+use crate::{config::Expanded, tools::exchange};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PARALLEL_POSTS: usize = 256;
@@ -31,6 +31,7 @@ const OUR_HEADERS: [&str; 6] =
 type Headers = HashMap<HeaderName, HeaderValue>;
 pub(super) type HttpError = StreamableHttpError<Miss>;
 
+#[derive(Clone)]
 pub(super) struct Remote {
     client: Http,
     config: StreamableHttpClientTransportConfig,
@@ -38,11 +39,13 @@ pub(super) struct Remote {
 
 impl Remote {
     pub fn new(url: &Expanded, headers: &BTreeMap<String, Expanded>) -> Result<Self, String> {
-        let url = fixed(url).map_err(|problem| format!("`url`: {problem}"))?;
+        if url.is_template() {
+            return Err("`url`: templates work only in `headers`".into());
+        }
         let headers = headers.iter().map(|(name, value)| {
             header(name, value).map_err(|problem| format!("header `{}`: {problem}", name.escape_debug()))
         });
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url)
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.expose())
             .custom_headers(headers.collect::<Result<_, _>>()?)
             .max_concurrent_requests(MAX_PARALLEL_POSTS)
             // Only `McpTool::run` decides what is sent again.
@@ -57,16 +60,16 @@ impl Remote {
         Ok(Self { client: Http(client.build().map_err(|error| error.to_string())?), config })
     }
 
+    /// With these in place of the headers of the same names.
+    pub fn with(&self, headers: HeaderMap) -> Self {
+        let mut remote = self.clone();
+        remote.config.custom_headers.extend(headers.iter().map(|(name, value)| (name.clone(), value.clone())));
+        remote
+    }
+
     pub fn transport(&self) -> StreamableHttpClientTransport<Http> {
         StreamableHttpClientTransport::with_client(self.client.clone(), self.config.clone())
     }
-}
-
-fn fixed(value: &Expanded) -> Result<&str, &'static str> {
-    if value.pieces().any(|(variable, text)| variable.is_none() && text.contains("{{")) {
-        return Err("`{{` templates do not work here, since all users share one connection to an MCP server");
-    }
-    Ok(value.expose())
 }
 
 fn header(name: &str, value: &Expanded) -> Result<(HeaderName, HeaderValue), &'static str> {
@@ -74,7 +77,7 @@ fn header(name: &str, value: &Expanded) -> Result<(HeaderName, HeaderValue), &'s
     if OUR_HEADERS.contains(&name.as_str()) || name.as_str().starts_with("mcp-") {
         return Err("dalsegno sets this header itself");
     }
-    let mut value = HeaderValue::try_from(fixed(value)?).map_err(|_| "this is not a valid header value")?;
+    let mut value = HeaderValue::try_from(value.expose()).map_err(|_| "this is not a valid header value")?;
     value.set_sensitive(true);
     Ok((name, value))
 }
@@ -100,7 +103,14 @@ impl StreamableHttpClient for Http {
             if let Some(session) = &session {
                 request = request.header("mcp-session-id", &**session);
             }
-            return post::call(request, call.id.clone(), session.is_some()).await.map_err(HttpError::Client);
+            return post::call(
+                request,
+                serde_json::json!(message)["params"]["_meta"][CALL_KEY].take(),
+                call.id.clone(),
+                session.is_some(),
+            )
+            .await
+            .map_err(HttpError::Client);
         }
         let mut limits = StreamableHttpResponseLimits::default();
         (limits.max_json_response_size, limits.max_sse_event_size) = (MAX_REPLY_BYTES, MAX_REPLY_BYTES);
@@ -138,6 +148,19 @@ fn own(error: StreamableHttpError<reqwest::Error>) -> HttpError {
         StreamableHttpError::SessionExpired => HttpError::SessionExpired,
         StreamableHttpError::ServerDoesNotSupportSse => HttpError::ServerDoesNotSupportSse,
         StreamableHttpError::Client(error) => HttpError::Client(post::unanswered(error)),
+        StreamableHttpError::AuthRequired(_) => refused(StatusCode::UNAUTHORIZED),
+        StreamableHttpError::InsufficientScope(_) => refused(StatusCode::FORBIDDEN),
+        // Without a challenge, rmcp has the status only in its text.
+        StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 401") => {
+            refused(StatusCode::UNAUTHORIZED)
+        }
+        StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 403") => {
+            refused(StatusCode::FORBIDDEN)
+        }
         error => HttpError::Client(Miss::unknown(error)),
     }
+}
+
+fn refused(status: StatusCode) -> HttpError {
+    HttpError::Client(Miss::Fault(exchange::refused(status, format!("The server answered {status}."))))
 }

@@ -2,13 +2,23 @@
 
 use dalsegno_core::{Schema, json::excerpt};
 use rmcp::model::Tool;
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
-use crate::config::Scrubber;
+use crate::{
+    config::Scrubber,
+    tools::{names::legal_names, schema},
+};
 
-const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 8000;
 
+#[derive(Default, PartialEq)]
+pub struct Listing {
+    pub tools: Vec<Listed>,
+    /// A sentence for each tool that cannot be used.
+    pub left_out: Vec<String>,
+}
+
+#[derive(PartialEq)]
 pub struct Listed {
     /// `SERVER_TOOL`, made fit for `dalsegno_core::check_name`.
     pub name: String,
@@ -17,44 +27,37 @@ pub struct Listed {
     pub parameters: Schema,
 }
 
-/// One bad tool does not take the server's others with it.
-pub(super) fn usable(server: &str, tools: &[Tool], scrubber: &Scrubber) -> Vec<Listed> {
-    let plain_names: Vec<_> = tools.iter().map(|tool| plain_name(server, &tool.name)).collect();
-    let mut listed: Vec<Listed> = Vec::new();
-    for (tool, plain) in tools.iter().zip(&plain_names) {
-        let is_shared = plain_names.iter().filter(|other| *other == plain).count() > 1;
-        let is_altered = *plain != format!("{server}_{}", tool.name);
-        let name = if plain.len() > MAX_NAME_CHARS || is_shared && is_altered {
-            marked(plain, &tool.name)
-        } else {
-            plain.clone()
-        };
-        let is_repeated = listed.iter().any(|earlier| earlier.name == name);
-        match if is_repeated { Err("it is listed twice".into()) } else { parameters(tool, scrubber) } {
-            Ok(parameters) => {
-                let description = description(server, tool, scrubber);
-                listed.push(Listed { name, remote_name: tool.name.to_string(), description, parameters });
+impl Listing {
+    /// One bad tool does not take the server's others with it.
+    pub(super) fn new(server: &str, tools: &[Tool], scrubber: &Scrubber) -> Self {
+        let names = legal_names(server, &Vec::from_iter(tools.iter().map(|tool| (&*tool.name, &*tool.name))));
+        let mut listing = Self::default();
+        for (tool, name) in tools.iter().zip(names) {
+            let is_repeated = listing.find(&name).is_some();
+            match if is_repeated { Err("it is listed twice".into()) } else { parameters(tool, scrubber) } {
+                Ok(parameters) => {
+                    let description = description(server, tool, scrubber);
+                    listing.tools.push(Listed { name, remote_name: tool.name.to_string(), description, parameters });
+                }
+                Err(reason) => listing.left_out.push(format!("`{name}` is left out: {reason}")),
             }
-            Err(reason) => tracing::warn!(server, tool = name, reason, "a tool of an MCP server is left out"),
         }
+        // Some servers list theirs in another order each time.
+        listing.tools.sort_by(|one, other| one.name.cmp(&other.name));
+        listing
     }
-    listed
-}
 
-fn plain_name(server: &str, tool: &str) -> String {
-    format!("{server}_{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}
-
-/// Ends in a hash and not a count, so that a name never passes to another tool when the list is reordered.
-fn marked(plain: &str, remote_name: &str) -> String {
-    let mark = hex::encode(&Sha256::digest(remote_name)[..4]);
-    format!("{plain:.room$}_{mark}", room = MAX_NAME_CHARS - mark.len() - 1)
+    pub fn find(&self, name: &str) -> Option<&Listed> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
 }
 
 fn description(server: &str, tool: &Tool, scrubber: &Scrubber) -> String {
     let given = [tool.description.as_deref(), tool.title.as_deref()].into_iter().flatten();
     let mut text = match given.map(str::trim).find(|text| !text.is_empty()) {
-        Some(text) => text.to_owned(),
+        Some(text) if tool.name.is_ascii() => text.to_owned(),
+        // The name that the model calls it by has only Latin letters.
+        Some(text) => format!("{}: {text}", tool.name),
         None => format!("The tool `{}` of the server `{server}`.", tool.name),
     };
     scrubber.text(&mut text);
@@ -62,12 +65,18 @@ fn description(server: &str, tool: &Tool, scrubber: &Scrubber) -> String {
 }
 
 fn parameters(tool: &Tool, scrubber: &Scrubber) -> Result<Schema, String> {
-    let mut fields = (*tool.input_schema).clone();
-    if fields.entry("type").or_insert("object".into()) != "object" {
+    let mut json = Value::from((*tool.input_schema).clone());
+    scrubber.value(&mut json);
+    of_object(json.clone()).or_else(|_| of_object(schema::cleaned(&json, &json).into()))
+}
+
+fn of_object(mut json: Value) -> Result<Schema, String> {
+    if json["type"].is_null() || json["type"].as_array().is_some_and(|types| types.contains(&"object".into())) {
+        json["type"] = "object".into();
+    }
+    if json["type"] != "object" {
         return Err("its schema is not that of an object".into());
     }
-    let mut json = fields.into();
-    scrubber.value(&mut json);
     let schema = Schema::new(json);
     schema.compile().map_err(|error| format!("its schema does not compile: {}", excerpt(&error, 300)))?;
     Ok(schema)

@@ -8,7 +8,7 @@ use std::io::{
     ErrorKind::{ConnectionAborted, FileTooLarge},
 };
 
-use dalsegno_core::{CallError, ToolError};
+use dalsegno_core::CallError;
 use futures_util::{StreamExt, TryStream};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::{
@@ -28,6 +28,7 @@ use sse_stream::{Sse, SseStream};
 
 use super::{
     MAX_REPLY_BYTES,
+    elicitation::CALL_KEY,
     verdict::{self, Miss},
 };
 use crate::tools::{exchange, reply};
@@ -39,7 +40,13 @@ pub(super) fn unanswered(error: reqwest::Error) -> Miss {
     }
 }
 
-pub(super) async fn call(request: RequestBuilder, id: RequestId, has_session: bool) -> Result<Posted, Miss> {
+/// `call_id` is ours, and `id` that of the JSON-RPC request.
+pub(super) async fn call(
+    request: RequestBuilder,
+    call_id: Value,
+    id: RequestId,
+    has_session: bool,
+) -> Result<Posted, Miss> {
     let response = request.header(ACCEPT, "application/json, text/event-stream").send().await.map_err(unanswered)?;
     let status = response.status();
     let media_type = response.headers().get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
@@ -48,7 +55,7 @@ pub(super) async fn call(request: RequestBuilder, id: RequestId, has_session: bo
         return Ok(Posted::Accepted);
     }
     if status.is_success() && media_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
-        return Ok(Posted::Sse(events(body, id), None));
+        return Ok(Posted::Sse(events(body, call_id, id), None));
     }
     let body = match body.collect().await {
         Ok(body) => body.to_bytes(),
@@ -71,20 +78,31 @@ pub(super) async fn call(request: RequestBuilder, id: RequestId, has_session: bo
 }
 
 /// A stream that outgrows the limit ends with an error for its call.
-fn events(body: Limited<reqwest::Body>, id: RequestId) -> BoxedSseResponse {
+fn events(body: Limited<reqwest::Body>, call_id: Value, id: RequestId) -> BoxedSseResponse {
     let too_large = ErrorData::new(verdict::TOO_LARGE, "too large", None);
     let ending = json!(ServerJsonRpcMessage::error(too_large, Some(id)));
     let body = body.map_err(|error| {
         io::Error::from(if error.is::<LengthLimitError>() { FileTooLarge } else { ConnectionAborted })
     });
     let events = SseStream::new(body).map(move |event| match event {
-        Ok(event) => Ok(for_rmcp(event)),
+        Ok(event) => Ok(for_rmcp(Sse { data: event.data.map(|data| with_call(data, &call_id)), ..event })),
         Err(sse_stream::Error::Body(error)) if error.downcast_ref().map(io::Error::kind) == Some(FileTooLarge) => {
             Ok(for_rmcp(Sse::default().data(ending.to_string())))
         }
         Err(error) => Err(SseError::Body(error.into())),
     });
     events.boxed()
+}
+
+/// Marks a question with the call on whose stream it came, which rmcp would not pass on.
+fn with_call(data: String, call_id: &Value) -> String {
+    let message = data.contains("elicitation").then(|| serde_json::from_str::<Value>(&data).ok()).flatten();
+    let Some(mut message) = message.filter(|it| it["method"] == "elicitation/create" && it["params"].is_object())
+    else {
+        return data;
+    };
+    message["params"]["_meta"] = json!({ CALL_KEY: call_id });
+    message.to_string()
 }
 
 /// rmcp has its own version of sse-stream, and does not export this type.
@@ -101,10 +119,10 @@ fn refused(status: StatusCode, body: &[u8], has_session: bool) -> Miss {
     let text = reply::read(String::from_utf8_lossy(body).into_owned());
     let text = if let Value::String(text) = text { text } else { text.to_string() };
     let message = format!("The server answered {status}. {text}").trim_end().to_owned();
-    match exchange::refusal(status) {
-        // Many servers answer 400, not 404, to a session from before their restart.
-        _ if has_session && status == StatusCode::BAD_REQUEST => Miss::NotRun(message),
-        Some((code, next)) => Miss::Fault(ToolError::new(code, message, next).into()),
-        None => Miss::unknown(message),
+    // Many servers answer 400, not 404, to a session from before their restart.
+    if has_session && status == StatusCode::BAD_REQUEST {
+        Miss::NotRun(message)
+    } else {
+        Miss::Fault(exchange::refused(status, message))
     }
 }

@@ -2,16 +2,17 @@
 
 use std::fmt;
 
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
 use rmcp::{
     ErrorData, ServiceError,
-    model::{CallToolResponse, CallToolResult, ContentBlock, ErrorCode as RpcCode, ResourceContents},
+    model::{CallToolResult, ContentBlock, ErrorCode as RpcCode, ResourceContents},
     transport::DynamicTransportError,
 };
 use serde_json::{Value, json};
 
 use super::{MAX_REPLY_BYTES, http::HttpError};
-use crate::tools::reply;
+use crate::tools::{ToolCall, reply};
 
 pub(super) const LOST: &str = "The connection was lost after the request was sent.";
 /// Our own code, outside the range that JSON-RPC reserves.
@@ -20,7 +21,6 @@ pub(super) const TOO_LARGE: RpcCode = RpcCode(-413_413);
 /// Why a request has no result.
 #[derive(Clone, Debug)]
 pub(super) enum Miss {
-    NotConnected(String),
     /// It certainly did not run, and a new connection may do better.
     NotRun(String),
     TooLarge,
@@ -39,10 +39,13 @@ impl fmt::Display for Miss {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLarge => write!(out, "The reply is over {MAX_REPLY_BYTES} bytes."),
-            Self::NotConnected(message) | Self::NotRun(message) | Self::Fault(CallError::Unknown(message)) => {
+            Self::NotRun(message) | Self::Fault(CallError::Unknown(message) | CallError::Down(message)) => {
                 out.write_str(message)
             }
-            Self::Fault(CallError::Failed(error) | CallError::Partial(_, error)) => out.write_str(&error.message),
+            Self::Fault(CallError::Failed(error) | CallError::Unauthorized(error) | CallError::Partial(_, error)) => {
+                out.write_str(&error.message)
+            }
+            Self::Fault(CallError::Needs(need)) => out.write_str(&need.reason),
         }
     }
 }
@@ -116,21 +119,23 @@ pub(super) fn of_result(result: CallToolResult) -> Result<Value, ToolError> {
     Err(ToolError::new(ErrorCode::ToolError, message, Advice::ChangeArguments))
 }
 
-/// The fault of a call that the server has not finished.
-pub(super) fn unfinished(response: &CallToolResponse) -> CallError {
-    if let CallToolResponse::InputRequired(_) = response {
-        let message = "The tool asked for more input during the call, which dalsegno cannot give.";
-        return ToolError::new(ErrorCode::InputRequired, message, Advice::GiveUp).into();
+/// Makes each image, sound or binary resource one of the task's files, and leaves a block that names it.
+pub(super) async fn keep_files(mut result: CallToolResult, call: &ToolCall<'_>) -> CallToolResult {
+    for block in &mut result.content {
+        let Some((media_type, base64)) = binary(block) else { continue };
+        // Some servers repeat an image in `structuredContent`.
+        result.structured_content.take_if(|structured| !base64.is_empty() && structured.to_string().contains(base64));
+        let kept = match BASE64_STANDARD_NO_PAD.decode(base64.replace(['\r', '\n', '='], "")) {
+            Ok(bytes) => call.keep_file(&media_type.to_lowercase(), &bytes).await,
+            Err(_) => json!({ "omitted": "it is not base64", "media_type": media_type }),
+        };
+        *block = ContentBlock::text(kept.to_string());
     }
-    CallError::Unknown("The server went on with the call in the background.".into())
+    result
 }
 
 fn content(CallToolResult { content, structured_content, .. }: CallToolResult) -> Value {
-    // Some servers repeat an image in `structuredContent`.
-    let repeats_binary = |structured: &Value| {
-        content.iter().find_map(binary).is_some_and(|data| !data.is_empty() && structured.to_string().contains(data))
-    };
-    match (structured_content.filter(|structured| !repeats_binary(structured)), blocks(content)) {
+    match (structured_content, blocks(content)) {
         (Some(structured), Some(text)) if holds(&structured, &text) => structured,
         (Some(structured), Some(text)) if holds(&text, &structured) => text,
         (Some(structured), Some(text)) => json!({ "content": text, "structured": structured }),
@@ -155,17 +160,11 @@ fn blocks(content: Vec<ContentBlock>) -> Option<Value> {
 }
 
 fn block(block: ContentBlock) -> Value {
-    let bytes = binary(&block).map(|base64| base64.trim_end_matches('=').len() * 3 / 4);
     match block {
         ContentBlock::Text(block) => reply::read(block.text),
-        ContentBlock::Image(image) => json!({ "omitted": "image", "media_type": image.mime_type, "bytes": bytes }),
-        ContentBlock::Audio(audio) => json!({ "omitted": "audio", "media_type": audio.mime_type, "bytes": bytes }),
         ContentBlock::Resource(block) => match block.resource {
             ResourceContents::TextResourceContents { uri, text, .. } => {
                 json!({ "uri": uri, "content": reply::read(text) })
-            }
-            ResourceContents::BlobResourceContents { uri, mime_type, .. } => {
-                json!({ "omitted": "file", "uri": uri, "media_type": mime_type, "bytes": bytes })
             }
             _ => json!({ "omitted": "unknown" }),
         },
@@ -174,12 +173,15 @@ fn block(block: ContentBlock) -> Value {
     }
 }
 
-fn binary(block: &ContentBlock) -> Option<&str> {
+/// Its media type and its base64.
+fn binary(block: &ContentBlock) -> Option<(&str, &str)> {
     match block {
-        ContentBlock::Image(image) => Some(&image.data),
-        ContentBlock::Audio(audio) => Some(&audio.data),
+        ContentBlock::Image(image) => Some((&image.mime_type, &image.data)),
+        ContentBlock::Audio(audio) => Some((&audio.mime_type, &audio.data)),
         ContentBlock::Resource(block) => match &block.resource {
-            ResourceContents::BlobResourceContents { blob, .. } => Some(blob),
+            ResourceContents::BlobResourceContents { blob, mime_type, .. } => {
+                Some((mime_type.as_deref().unwrap_or("application/octet-stream"), blob))
+            }
             _ => None,
         },
         _ => None,

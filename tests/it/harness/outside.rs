@@ -1,7 +1,8 @@
 //! Programs that use other people's client libraries.
 
 use std::{
-    process::{Command, Stdio},
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
     time::Duration,
 };
 
@@ -15,15 +16,44 @@ fn python() -> String {
     format!("{}/python/bin/python", std::env::var("DALSEGNO_TEST_CLIENTS").expect("run .ci/clients/setup"))
 }
 
+fn interpreter(script: &str) -> String {
+    match script.rsplit('.').next() {
+        Some("py") => python(),
+        Some("sh") => "sh".into(),
+        _ => "node".into(),
+    }
+}
+
+/// A program that prints its URL, and serves until it is dropped.
+pub struct Service {
+    pub url: String,
+    child: Child,
+}
+
+impl Service {
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.env("no_proxy", "*").stdout(Stdio::piped()).spawn().unwrap();
+        let url = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        Self { url, child }
+    }
+
+    /// A script of `tests/clients`.
+    pub fn of_clients(script: &str, arguments: &[&str]) -> Self {
+        Self::start(Command::new(interpreter(script)).arg(script).args(arguments).current_dir(FOLDER))
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
 impl Site {
     /// Runs a script of `tests/clients`, which must succeed, and returns what it printed.
     pub async fn client(&self, script: &str, arguments: &[&str]) -> String {
-        let program = match script.rsplit('.').next() {
-            Some("py") => python(),
-            Some("sh") => "sh".into(),
-            _ => "node".into(),
-        };
-        self.outside(&program, &[&[script], arguments].concat()).await
+        self.outside(&interpreter(script), &[&[script], arguments].concat()).await
     }
 
     /// The same for a block of code from the docs.

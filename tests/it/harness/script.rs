@@ -44,6 +44,12 @@ impl Ask {
         self.body.get("tools").is_none()
     }
 
+    /// The names of the tools on offer.
+    pub fn tools(&self) -> Vec<String> {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        tools.map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
     /// The tool of the latest call.
     pub fn last_tool(&self) -> Option<&str> {
         let calls = self.body["messages"].as_array()?.iter().rev().find_map(|message| message["tool_calls"].as_array());

@@ -36,7 +36,9 @@ impl Site {
         let cache = site.path("cache");
         let site = site.with("HF_ENDPOINT", "not a URL").with("XDG_CACHE_HOME", cache.to_str().unwrap());
         match postgres::server_url() {
-            Some(server) => site.with(DATABASE, &postgres::new_database(&server).await),
+            Some(server) => {
+                site.with(DATABASE, &postgres::new_database(&server).await).with("DALSEGNO_SECRET_KEY", &"k".repeat(32))
+            }
             None => site,
         }
     }

@@ -3,14 +3,14 @@
 use futures_util::future::join_all;
 
 use super::{
-    offered, outcome,
+    input, offered, outcome, outcome_of,
     peer::{NEW, OLD, Peer},
     site, task,
 };
 use crate::harness::*;
 
 /// `find` reads, and every other tool writes without asking.
-async fn serve(peer: &Peer, extra: &str) -> (Mock, Server) {
+pub async fn serve(peer: &Peer, extra: &str) -> (Mock, Server) {
     let rest = "approval = 'never'\n[agents.test]\ntools = ['shop']\n[tools.shop_find]\neffect = 'read'";
     let (mock, site) = site(&format!("{}\n{rest}\n{extra}", peer.entry())).await;
     (mock, site.serve().await)
@@ -51,7 +51,7 @@ async fn an_agent_has_only_the_tools_it_names_and_each_asks_unless_its_entry_say
 async fn each_kind_of_reply_becomes_a_result_or_a_coded_error() {
     let text = |text: &str| json!({ "type": "text", "text": text });
     let image = json!({ "type": "image", "mimeType": "image/png", "data": "AAAAAAA=" });
-    let described = json!({ "omitted": "image", "media_type": "image/png", "bytes": 5 });
+    let described = json!({ "file": "shop_find-8855508a.png", "media_type": "image/png", "bytes": 5 });
     let error = |code: i32| json!({ "code": code, "message": "No." });
     let too_large = json!("reply_too_large, change_arguments: The reply is over 4194304 bytes. Ask for less.");
     let cases = [
@@ -130,18 +130,23 @@ async fn calls_at_once_share_one_new_session_when_the_old_one_is_gone() {
 }
 
 #[tokio::test]
-async fn a_write_fails_while_the_server_is_down_and_runs_once_it_is_back() {
-    for revision in [OLD, NEW] {
-        let (peer, listening) = Peer::start(revision).await;
-        let (_mock, server) = serve(&peer, "").await;
-        listening.abort();
-        listening.await.unwrap_err();
-        let failure = outcome(&server, "shop_buy", json!({})).await;
-        assert!(failure.as_str().unwrap().starts_with("tool_unreachable, retry: The MCP server `shop`"), "{failure}");
-        let _listening = peer.restart().await;
-        assert_eq!(outcome(&server, "shop_buy", json!({})).await, "ran buy");
-        assert_eq!(peer.calls().len(), 1);
-    }
+async fn an_image_is_shown_to_the_model_and_kept_as_a_file() {
+    let (peer, _listening) = Peer::start(NEW).await;
+    let (mock, server) = serve(&peer, "").await;
+    let image = json!({ "type": "image", "mimeType": "image/png", "data": "cGl4ZWxz" });
+    let id = server.submit(&input("shop_find", json!({ "result": { "content": [image] } }))).await;
+    let name = outcome_of(&server, &id).await["file"].take();
+    assert_eq!(server.get(&format!("/v1/tasks/{id}/files/{}", name.as_str().unwrap())).await.expect(200), "pixels");
+    let last = mock.asks()[1].sent["messages"].as_array().unwrap().last().unwrap().to_string();
+    assert!(last.contains(r#""url":"data:image/png;base64,cGl4ZWxz""#), "{last}");
+}
+
+#[tokio::test]
+async fn a_server_that_answers_the_probe_with_500_connects() {
+    let (peer, _listening) = Peer::start(OLD).await;
+    peer.seen.send_modify(|seen| seen.fails_probe = true);
+    let (_mock, server) = serve(&peer, "").await;
+    assert_eq!(outcome(&server, "shop_find", json!({})).await, "ran find");
 }
 
 #[tokio::test]

@@ -24,6 +24,7 @@ pub struct Seen {
     pub calls: Vec<Value>,
     pub sessions: usize,
     pub cancelled: usize,
+    pub fails_probe: bool,
     /// The status for a session that is not the latest.
     stale_status: u16,
 }
@@ -82,6 +83,8 @@ async fn handle(State(peer): State<Peer>, headers: HeaderMap, Json(message): Jso
     if peer.revision == NEW {
         assert_eq!(params["_meta"]["io.modelcontextprotocol/protocolVersion"], NEW);
         assert_eq!([&headers["mcp-protocol-version"], &headers["mcp-method"]], [NEW, method]);
+    } else if method == "server/discover" && peer.seen.borrow().fails_probe {
+        return (StatusCode::INTERNAL_SERVER_ERROR, "java.lang.NullPointerException").into_response();
     } else if method == "initialize" {
         peer.seen.send_modify(|seen| seen.sessions += 1);
         let info = json!({ "name": "shop", "version": "1" });
@@ -118,7 +121,7 @@ fn page(cursor: &Value) -> Value {
     if cursor.is_null() {
         return json!({ "tools": [tool("find"), tool("buy")], "nextCursor": "more" });
     }
-    let broken = json!({ "name": "broken", "inputSchema": { "type": "object", "required": 7 } });
+    let broken = json!({ "name": "broken", "inputSchema": { "type": "string" } });
     json!({ "tools": [broken, tool("cart.add"), tool("a.b"), tool("a_b"), tool(&"long".repeat(20)), tool("find")] })
 }
 

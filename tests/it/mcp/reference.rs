@@ -47,7 +47,7 @@ async fn the_reference_file_server_writes_after_approval_and_reads() {
     assert_eq!(outcome(&server, "disk_read_text_file", json!({ "path": note })).await, json!({ "content": "hello" }));
     assert_eq!(
         outcome(&server, "disk_read_media_file", json!({ "path": site.path("shared/dot.png") })).await,
-        json!({ "omitted": "image", "media_type": "image/png", "bytes": 5 })
+        json!({ "file": "disk_read_media_file-5994471a.png", "media_type": "image/png", "bytes": 5 })
     );
     let refusal = outcome(&server, "disk_read_text_file", json!({ "path": site.path("dalsegno.toml") })).await;
     assert!(refusal.as_str().unwrap().starts_with("tool_error, change_arguments: Access denied"), "{refusal}");

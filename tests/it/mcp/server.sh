@@ -6,6 +6,8 @@ echo $$ >>starts
 send() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 say() { send '"result":{"content":[{"type":"text","text":"'"$1"'"}]}'; }
 fresh='"resultType":"complete","ttlMs":0,"cacheScope":"private"'
+form='"requestedSchema":{"type":"object","properties":{"guests":{"type":"integer"}},"required":["guests"]}'
+more=
 
 while read -r line; do
     id=${line#*\"id\":}
@@ -19,7 +21,15 @@ while read -r line; do
     *\"initialize\"*)
         send '"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"sh","version":"1"}}'
         ;;
-    *tools/list*) send '"result":{'"$fresh"',"tools":[{"name":"read","inputSchema":{}},{"name":"write","inputSchema":{}}]}' ;;
+    *tools/list*) send '"result":{'"$fresh"',"tools":[{"name":"read","inputSchema":{}},{"name":"write","inputSchema":{}}'"$more"']}' ;;
+    *'"do":"grow"'*)
+        more=',{"name":"查询订单","inputSchema":{"properties":{"id":{"type":"String","minLength":"1"}},"required":7}}'
+        say grown && echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'
+        ;;
+    *'"do":"ask"'*)
+        echo '{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"message":"How many guests?",'"$form"'}}'
+        read -r line && line=${line#*\"guests\":} && say "a table for ${line%%\}*}"
+        ;;
     *'"do":"die"'*) exit 1 ;;
     *'"do":"linger"'*) say lingering && exec sleep 100 ;;
     *'"do":"flood"'*) say "$(head -c 5000000 /dev/zero | tr '\0' x)" ;;

@@ -5,9 +5,9 @@ use std::process::Command;
 use super::{outcome, site, task};
 use crate::harness::*;
 
-const GREETING: &str = "given=yes inherited= in=home";
+pub const GREETING: &str = "given=yes inherited= in=home";
 
-async fn serve(kind: &str) -> (Mock, Server) {
+pub async fn serve(kind: &str, extra: &str) -> (Mock, Server) {
     let (mock, site) = site(&format!(
         "agents.test.tools = ['sh']
          tools.sh_read.effect = 'read'
@@ -16,7 +16,8 @@ async fn serve(kind: &str) -> (Mock, Server) {
          command = ['sh', '../server.sh', '{kind}']
          env.GIVEN = 'yes'
          directory = 'home'
-         approval = 'never'"
+         approval = 'never'
+         {extra}"
     ))
     .await;
     site.write("server.sh", include_str!("server.sh"));
@@ -24,21 +25,21 @@ async fn serve(kind: &str) -> (Mock, Server) {
     (mock, site.serve().await)
 }
 
-fn noted(server: &Server, file: &str) -> Vec<String> {
+pub fn noted(server: &Server, file: &str) -> Vec<String> {
     std::fs::read_to_string(server.site.path("home").join(file)).unwrap().lines().map(str::to_owned).collect()
 }
 
 #[tokio::test]
 async fn a_program_of_either_revision_runs_in_its_folder_with_a_clean_environment() {
     for kind in ["old", "new", "brittle"] {
-        let (_mock, server) = serve(kind).await;
+        let (_mock, server) = serve(kind, "").await;
         assert_eq!(outcome(&server, "sh_read", json!({})).await, GREETING, "{kind}");
     }
 }
 
 #[tokio::test]
 async fn a_write_that_kills_the_program_is_in_doubt_and_the_next_call_starts_it_again() {
-    let (_mock, server) = serve("old").await;
+    let (_mock, server) = serve("old", "").await;
     let waiting = task(&server, "sh_write", json!({ "do": "die" })).await;
     assert_eq!(waiting["required_actions"][0]["type"], "in_doubt");
     assert_eq!((noted(&server, "calls").len(), noted(&server, "starts").len()), (1, 1));
@@ -49,7 +50,7 @@ async fn a_write_that_kills_the_program_is_in_doubt_and_the_next_call_starts_it_
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn a_program_that_died_while_idle_costs_no_call() {
-    let (_mock, server) = serve("new").await;
+    let (_mock, server) = serve("new", "").await;
     let process = &noted(&server, "starts")[0];
     assert!(Command::new("sh").args(["-c", &format!("kill {process}")]).status().unwrap().success());
     process_ended(process).await;
@@ -59,7 +60,7 @@ async fn a_program_that_died_while_idle_costs_no_call() {
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn a_huge_reply_fails_its_call_and_an_endless_one_ends_the_program() {
-    let (_mock, server) = serve("old").await;
+    let (_mock, server) = serve("old", "").await;
     assert_eq!(
         outcome(&server, "sh_read", json!({ "do": "flood" })).await,
         "reply_too_large, change_arguments: The reply is over 4194304 bytes. Ask for less."
@@ -75,7 +76,7 @@ async fn a_huge_reply_fails_its_call_and_an_endless_one_ends_the_program() {
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 async fn a_program_ends_with_the_server() {
     for (signal, action) in [("KILL", "nothing"), ("TERM", "linger")] {
-        let (_mock, server) = serve("old").await;
+        let (_mock, server) = serve("old", "").await;
         outcome(&server, "sh_read", json!({ "do": action })).await;
         server.signal(signal);
         process_ended(&noted(&server, "starts")[0]).await;

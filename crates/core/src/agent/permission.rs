@@ -43,23 +43,37 @@ impl Permission {
 }
 
 impl AgentSpec {
-    pub fn restrict<'a>(&mut self, current: impl Fn(&str) -> Option<&'a ToolSpec>, has_model: impl Fn(&str) -> bool) {
+    /// `found` has the tools that the task has come by since, and `current` gives a tool as it is today.
+    pub fn restrict(
+        &mut self,
+        found: &[&ToolSpec],
+        current: impl Fn(&ToolSpec) -> Option<ToolSpec>,
+        has_model: impl Fn(&str) -> bool,
+    ) {
         for model in [&mut self.model].into_iter().chain(&mut self.fallback_models).chain(&mut self.routine_model) {
             model.withdrawn = !has_model(&model.name);
         }
         let changed = |tool: &ToolSpec| {
-            Some(Permission::stricter(tool, current(&tool.name))).filter(|stricter| *stricter != Permission::of(tool))
+            Some(Permission::stricter(tool, current(tool).as_ref()))
+                .filter(|stricter| *stricter != Permission::of(tool))
         };
-        self.tighten(self.tools.iter().filter(|tool| !tool.from_request).filter_map(changed).collect());
+        let tools = self.tools.iter().filter(|tool| !tool.from_request).chain(found.iter().copied());
+        self.tighten(tools.filter_map(changed).collect());
     }
 
     pub fn tighten(&mut self, permissions: Vec<Permission>) {
         for tool in &mut self.tools {
-            if let Some(permission) = permissions.iter().find(|permission| permission.tool == tool.name) {
+            if let Some(permission) = permissions.iter().rfind(|permission| permission.tool == tool.name) {
                 let Permission { withdrawn, effect, approval, trusted, deny, approve_when, .. } = permission.clone();
                 *tool = ToolSpec { withdrawn, effect, approval, trusted, deny, approve_when, ..tool.clone() };
             }
         }
         self.tightened = permissions;
+    }
+
+    /// The tools and models that it names, and that are no longer there for it.
+    pub fn withdrawn(&self) -> impl Iterator<Item = &str> {
+        let tools = self.tools.iter().filter(|tool| tool.withdrawn).map(|tool| &*tool.name);
+        tools.chain(self.models().filter(|model| model.withdrawn).map(|model| &*model.name))
     }
 }

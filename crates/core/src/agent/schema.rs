@@ -33,14 +33,14 @@ const MAX_BACKTRACKS: usize = 100_000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Schema {
-    json: Value,
+    json: Arc<Value>,
     #[serde(skip)]
     validator: Arc<OnceLock<Result<jsonschema::Validator, String>>>,
 }
 
 impl Schema {
     pub fn new(json: Value) -> Self {
-        Self { json, validator: Arc::default() }
+        Self { json: json.into(), validator: Arc::default() }
     }
 
     pub fn json(&self) -> &Value {

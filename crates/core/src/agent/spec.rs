@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use crate::{
     Budget, ContextPolicy, MemoryPolicy, Permission, Provider, Rule, Schema, Workflow,
     json::{self, Object},
+    session::discovery::listing_tool,
 };
 
 /// The name of the built-in tool.
@@ -24,6 +25,9 @@ pub struct AgentSpec {
     pub fallback_models: Vec<ModelSpec>,
     pub routine_model: Option<ModelSpec>,
     pub tools: Vec<ToolSpec>,
+    /// The MCP servers whose tools each task must ask for, since they were down or answer only to a user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted_servers: Vec<String>,
     pub max_steps: u32,
     pub max_result_chars: usize,
     pub summarise_results: bool,
@@ -54,6 +58,9 @@ pub struct AgentSpec {
 }
 
 impl AgentSpec {
+    /// The most that providers take in one request.
+    pub const MAX_TOOLS: usize = 128;
+
     /// The content address, shown to users as `agent_version`. So a new field is left out while it has its default.
     pub fn version(&self) -> String {
         json::fingerprint(json::text(self))
@@ -85,7 +92,7 @@ impl AgentSpec {
     }
 
     pub fn tool(&self, name: &str) -> Option<&ToolSpec> {
-        self.tools.iter().find(|tool| tool.name == name)
+        self.tools.iter().find(|tool| tool.name == name).or_else(|| listing_tool(name))
     }
 }
 

@@ -43,6 +43,7 @@ pub(crate) fn of_message(message: &Message) -> u64 {
             Message::User(input) => of_text(&input.text()) + PER_IMAGE * input.images().count() as u64,
             Message::Assistant(reply) => of_reply(reply),
             Message::Tool(result) => of_text(&result.content),
+            Message::ToolImages(urls) => PER_IMAGE * urls.len() as u64,
             Message::Notice(text) => of_text(text),
         }
 }

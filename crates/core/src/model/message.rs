@@ -148,6 +148,8 @@ pub enum Message {
     /// Has text or calls. Each call is followed by its result, in call order.
     Assistant(Box<ModelCompleted>),
     Tool(ToolResult),
+    /// The images in the results before it, as `data:` URLs. Not every provider takes one within a result.
+    ToolImages(Vec<String>),
     /// A word from the loop itself. Providers take it in the user's role.
     Notice(String),
 }
@@ -165,6 +167,7 @@ impl Message {
                 ("assistant", (&reply.content).into(), calls.collect())
             }
             Self::Tool(result) => ("tool", (&result.content).into(), Vec::new()),
+            Self::ToolImages(urls) => ("user", "".into(), urls.iter().map(|url| (&**url, None)).collect()),
             Self::Notice(notice) => ("user", notice.into(), Vec::new()),
         }
     }

@@ -43,6 +43,7 @@ impl Lifecycle {
             Event::ModelCompleted(_)
             | Event::ModelRetrying { .. }
             | Event::ModelWaiting { .. }
+            | Event::ToolWaiting { .. }
             | Event::ToolCompleted(_)
             | Event::ActionResolved(_)
             | Event::MessageAdded(_)

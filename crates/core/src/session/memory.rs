@@ -63,6 +63,7 @@ impl AgentSpec {
             model: self.aux_model().clone(),
             routine_model: None,
             tools: Vec::from_iter(self.tool(REMEMBER).cloned()),
+            unlisted_servers: Vec::new(),
             max_steps: EXTRACTOR_STEPS,
             memory: Some(EXTRACTOR_RECALL),
             check_replies: false,

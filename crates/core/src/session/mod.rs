@@ -4,6 +4,7 @@ pub mod budget;
 pub mod calls;
 pub mod checks;
 pub mod context;
+pub mod discovery;
 pub mod guard;
 pub mod journal;
 pub mod lifecycle;

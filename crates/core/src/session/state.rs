@@ -12,6 +12,7 @@ use super::{
     calls::{Calls, PendingMessages, Results, Unasked},
     checks::Checks,
     context::{Context, PromptSize},
+    discovery::Discovery,
     lifecycle::{Lifecycle, MAX_FRUITLESS_RESUMES},
     loop_detection::LoopGuard,
     steps::Steps,
@@ -76,6 +77,8 @@ pub enum Command {
 pub struct TaskSession {
     pub(super) id: Arc<str>,
     pub(super) spec: TaskSpec,
+    pub(super) pinned_agent: Arc<AgentSpec>,
+    /// The same, with the tools that it has found.
     pub(super) agent: Arc<AgentSpec>,
     /// In place of the agent spec's, if the task adds to it.
     system_prompt: Option<String>,
@@ -91,6 +94,7 @@ pub struct TaskSession {
     pub(super) loop_guard: LoopGuard,
     pub(super) calls: Calls,
     pub(super) results: Results,
+    pub(super) discovery: Discovery,
     pub(super) unasked: Unasked,
     pub(super) messages: PendingMessages,
     pub(super) progress: WorkflowProgress,
@@ -109,7 +113,7 @@ impl TaskSession {
         created_at: Time,
         agent: Arc<AgentSpec>,
     ) -> Self {
-        let ThreadState { mut context, mut trust, unasked } = past;
+        let ThreadState { mut context, mut trust, unasked, found_tools } = past;
         let size = json::size(&(&spec, context.messages()));
         context.begin_turn(spec.turn, &spec.history);
         context.add_goal(Message::User(spec.input.clone()));
@@ -123,6 +127,7 @@ impl TaskSession {
         let mut session = Self {
             id,
             system_prompt: spec.system_prompt(&agent.system_prompt),
+            pinned_agent: agent.clone(),
             agent,
             lifecycle: Lifecycle::new(created_at, size),
             totals,
@@ -135,11 +140,13 @@ impl TaskSession {
             loop_guard: LoopGuard::default(),
             calls: Calls::new(&spec),
             results: Results::default(),
+            discovery: Discovery::inheriting(found_tools),
             unasked: Unasked::new(unasked, &spec),
             messages: PendingMessages::default(),
             progress,
             spec,
         };
+        session.show_inherited_tools();
         session.leave_origin();
         session
     }
@@ -158,15 +165,18 @@ impl TaskSession {
             self.loop_guard.apply(event, &self.agent.tools);
             self.context.apply(event, &self.calls, &self.results);
             self.results.apply(event, &self.calls, &self.spec);
+            self.discovery.apply(event, &self.calls);
             self.unasked.apply(event, &self.calls, &self.agent);
             self.messages.apply(event);
             self.progress.apply(event, &self.agent);
             self.calls.apply(record, &self.agent, self.budget.running_time());
             match event {
-                Event::ToolCompleted(_) if self.agent.workflow.is_none() && self.calls.are_done() => self.close_step(),
-                Event::MessageAdded(_) if self.calls.is_empty() => self.show_messages(),
+                _ if self.agent.workflow.is_some() => {}
+                Event::ToolCompleted(_) | Event::MessageAdded(_) if self.calls.is_empty() => self.show_messages(),
+                Event::ToolCompleted(_) if self.calls.are_done() => self.close_step(),
                 _ => {}
             }
+            self.show_found_tools();
         }
         self.leave_origin();
     }
@@ -214,7 +224,8 @@ impl TaskSession {
 
     /// For a replay, which learns of stricter permissions from the journal.
     pub fn set_agent(&mut self, agent: Arc<AgentSpec>) {
-        self.agent = agent;
+        self.agent = self.discovery.extend(&agent);
+        self.pinned_agent = agent;
     }
 
     /// The event for a signal, or `None` if it comes too late to matter.
@@ -269,6 +280,10 @@ impl TaskSession {
 
     pub fn agent(&self) -> &Arc<AgentSpec> {
         &self.agent
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.lifecycle.is_cancelled()
     }
 
     pub fn created_at(&self) -> Time {

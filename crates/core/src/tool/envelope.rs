@@ -6,13 +6,15 @@ use utoipa::ToSchema;
 
 use super::truncate;
 use crate::{
-    ErrorCode, Failure, RawJson, Time,
+    ErrorCode, Failure, Need, RawJson, Time, ToolSpec,
     json::{self, is_default},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Done(RawJson),
+    /// A result, and what the model is given beside it.
+    Extended(RawJson, Box<Extras>),
     /// What the same call gave at that time.
     Cached(RawJson, Time),
     /// Some of what was asked for, and why there is no more.
@@ -21,6 +23,20 @@ pub enum Outcome {
     Failed(ToolError),
     /// The call was sent and no verdict came back: a time-out, a 5xx or a lost connection.
     Unknown(String),
+    /// It can go on only with a credential or an answer.
+    Needs(Box<Need>),
+    /// It was not sent, since its server is down, and it is worth waiting for that.
+    Down(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extras {
+    /// The model may call these from now on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tools: Vec<ToolSpec>,
+    /// As `data:` URLs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,13 +60,23 @@ impl ToolError {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum CallError {
     Failed(ToolError),
+    /// A failure that another credential may mend: HTTP's 401.
+    Unauthorized(ToolError),
     Partial(Value, ToolError),
     Unknown(String),
+    Needs(Box<Need>),
+    Down(String),
 }
 
 impl From<ToolError> for CallError {
     fn from(error: ToolError) -> Self {
         Self::Failed(error)
+    }
+}
+
+impl From<Need> for CallError {
+    fn from(need: Need) -> Self {
+        Self::Needs(Box::new(need))
     }
 }
 
@@ -63,9 +89,11 @@ impl From<Value> for Outcome {
 impl From<CallError> for Outcome {
     fn from(fault: CallError) -> Self {
         match fault {
-            CallError::Failed(error) => Self::Failed(error),
+            CallError::Failed(error) | CallError::Unauthorized(error) => Self::Failed(error),
             CallError::Partial(result, error) => Self::Partial(result.into(), error),
             CallError::Unknown(reason) => Self::Unknown(reason),
+            CallError::Needs(need) => Self::Needs(need),
+            CallError::Down(reason) => Self::Down(reason),
         }
     }
 }
@@ -153,8 +181,15 @@ impl Envelope {
 
     pub(crate) fn new(source: &str, at: Time, outcome: Outcome) -> Self {
         let cached_at = if let Outcome::Cached(_, fetched) = outcome { Some(fetched) } else { None };
+        let failed =
+            |code, message, next| (ResultStatus::Error, RawJson::default(), Some(ToolError::new(code, message, next)));
         let (status, result, error) = match outcome {
-            Outcome::Done(result) | Outcome::Cached(result, _) => (ResultStatus::Ok, result, None),
+            Outcome::Done(result) | Outcome::Extended(result, _) | Outcome::Cached(result, _) => {
+                (ResultStatus::Ok, result, None)
+            }
+            // These two end a call only once the task can wait no longer.
+            Outcome::Needs(need) => failed(ErrorCode::InputRequired, need.reason, Advice::GiveUp),
+            Outcome::Down(reason) => failed(ErrorCode::ToolUnreachable, reason, Advice::Retry),
             Outcome::Partial(result, error) => (ResultStatus::Partial, result, Some(error)),
             Outcome::Failed(error) => (ResultStatus::Error, RawJson::default(), Some(error)),
             Outcome::Unknown(reason) => {

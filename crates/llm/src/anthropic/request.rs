@@ -50,7 +50,9 @@ fn is_own_turn(spec: &ModelSpec, prompt: Prompt<'_>) -> bool {
     portable::history(spec, prompt).fold(true, |is_own_turn, (message, is_own)| match message {
         dalsegno_core::Message::User(_) => true,
         dalsegno_core::Message::Assistant(_) => is_own_turn && is_own,
-        dalsegno_core::Message::Tool(_) | dalsegno_core::Message::Notice(_) => is_own_turn,
+        dalsegno_core::Message::Tool(_) | dalsegno_core::Message::ToolImages(_) | dalsegno_core::Message::Notice(_) => {
+            is_own_turn
+        }
     })
 }
 
@@ -74,6 +76,9 @@ fn messages<'a>(spec: &ModelSpec, prompt: Prompt<'a>, may_think: bool) -> Vec<Me
             dalsegno_core::Message::Tool(dalsegno_core::ToolResult { model_call_id, content, is_error }) => {
                 let result = Content::ToolResult { tool_use_id: call_id(model_call_id), content, is_error: *is_error };
                 (Role::User, vec![result.into()])
+            }
+            dalsegno_core::Message::ToolImages(urls) => {
+                (Role::User, urls.iter().map(|url| Content::Image { source: Source::new(url) }.into()).collect())
             }
             dalsegno_core::Message::Assistant(reply) => {
                 let block = |piece| match piece {

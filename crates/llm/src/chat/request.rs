@@ -105,6 +105,10 @@ impl<'a> Message<'a> {
             dalsegno_core::Message::User(input) => {
                 Self::User { content: Content::Parts(input.parts().iter().map(ContentPart::new).collect()) }
             }
+            dalsegno_core::Message::ToolImages(urls) => {
+                let images = urls.iter().map(|url| ContentPart::ImageUrl { image_url: Image { url } });
+                Self::User { content: Content::Parts(images.collect()) }
+            }
             dalsegno_core::Message::Assistant(reply) => Self::assistant(reply, is_own, model),
             dalsegno_core::Message::Tool(result) => {
                 Self::Tool { tool_call_id: portable::call_id(&result.model_call_id, is_own), content: &result.content }

@@ -79,6 +79,9 @@ impl<'a> OutputItem<'a> {
         match message {
             Message::User(Input::Text(text)) | Message::Notice(text) => user(vec![Content::InputText { text }]),
             Message::User(input) => user(input.parts().iter().map(Content::new).collect()),
+            Message::ToolImages(urls) => {
+                user(urls.iter().map(|url| Content::InputImage { image_url: url, detail: "auto" }).collect())
+            }
             Message::Assistant(reply) => {
                 layout::restore(reply, is_own).into_iter().map(|piece| Self::written(piece, is_own)).collect()
             }

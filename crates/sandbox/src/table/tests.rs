@@ -7,7 +7,7 @@ use super::*;
 fn ask(file: &str, sql: &str) -> Result<Value, ToolError> {
     load(file.as_bytes(), None).and_then(|table| super::query(&table, sql)).map_err(|fault| match fault {
         CallError::Failed(error) | CallError::Partial(_, error) => error,
-        CallError::Unknown(reason) => panic!("{reason}"),
+        other => panic!("{other:?}"),
     })
 }
 

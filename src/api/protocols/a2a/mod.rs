@@ -82,7 +82,7 @@ pub async fn card(client: ProtocolClient, Path(name): Path<String>) -> Result<Js
 }
 
 pub async fn call(client: ProtocolClient, Path(name): Path<String>, request: Request) -> Result<Response, ApiError> {
-    let bytes = extract::read_body(&client.app, request, client.app.runtime.settings.server.max_body_bytes).await?;
+    let bytes = extract::read_body(&client.app, request, client.app.runtime.config().server.max_body_bytes).await?;
     let request =
         extract::object(&bytes).map_err(|error| A2AError::parse_error(error.problem.message)).and_then(|fields| {
             serde_json::from_value::<JsonRpcRequest>(fields.into())

@@ -73,7 +73,8 @@ pub fn input(message: &Message, is_for_workflow: bool) -> Result<Input, A2AError
 pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, Decide)>, A2AError> {
     let decide = |(position, part): (usize, &Part)| {
         let action = open.get(position).filter(|_| message.parts.len() == open.len());
-        let is_call = action.is_some_and(|action| action.r#type == ActionType::ClientTool);
+        let is_call =
+            action.is_some_and(|action| matches!(action.r#type, ActionType::ClientTool | ActionType::Question));
         let decision = match &part.content {
             PartContent::Data(Value::Object(fields)) if fields.contains_key("decision") => {
                 let mut fields = fields.clone();

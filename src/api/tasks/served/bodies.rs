@@ -207,6 +207,8 @@ served! {
             reason: Option<String>,
             /// The id of the key that decided.
             decided_by: Option<String>,
+            /// The person who decided, or else the name of that key.
+            decided_by_name: Option<String>,
         }
     }
 

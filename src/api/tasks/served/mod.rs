@@ -5,7 +5,8 @@ mod bodies;
 
 use dalsegno_core::{
     Action, Budget, Event, EventRecord, Failure, Guard, LoadingProgress, Permission, Plan, RawJson, StepUsage, Time,
-    json::is_default, workflow::StageStatus,
+    json::{self, is_default},
+    workflow::StageStatus,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -87,6 +88,12 @@ enum ServedEvent {
     /// No verdict came back, and the tool is safe to run again.
     #[serde(rename = "tool.retrying")]
     ToolRetrying { step: u32, call_id: String, tool: String, reason: String },
+    /// The call's server is down, so the task gives up its worker and tries again. It gives up at `until`.
+    #[serde(rename = "tool.waiting")]
+    ToolWaiting { step: u32, call_id: String, tool: String, reason: String, retry_at: Time, until: Time },
+    /// The task asks an MCP server for its tools, by a call of its own.
+    #[serde(rename = "tools.requested")]
+    ToolsRequested { call_id: String, server: String },
     #[serde(rename = "tool.completed")]
     ToolCompleted(Box<ServedToolCompleted>),
     #[serde(rename = "child.cancel_requested")]
@@ -175,6 +182,12 @@ impl From<Event> for ServedEvent {
                 Self::ToolStarted { step, call_id, tool, arguments, child_id, budget }
             }
             Event::ToolRetrying { step, call_id, tool, reason } => Self::ToolRetrying { step, call_id, tool, reason },
+            Event::ToolWaiting { step, call_id, tool, reason, retry_at, until } => {
+                Self::ToolWaiting { step, call_id, tool, reason, retry_at, until }
+            }
+            Event::ToolsRequested { call } => {
+                Self::ToolsRequested { server: json::plain(&call.arguments["server"]).into_owned(), call_id: call.id }
+            }
             Event::ToolCompleted(done) => Self::ToolCompleted(Box::new((*done).into())),
             Event::ChildCancelRequested { child_id } => Self::ChildCancelRequested { child_id },
             Event::ChildEnded(ended) => Self::ChildEnded((*ended).into()),

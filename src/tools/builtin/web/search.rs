@@ -145,7 +145,11 @@ impl WebSearch {
 
     /// Two refusals that are the operator's to mend, and whose status alone would mislead.
     fn explain(&self, fault: CallError) -> CallError {
-        let CallError::Failed(ToolError { message, .. }) = &fault else { return fault };
+        let (CallError::Failed(ToolError { message, .. }) | CallError::Unauthorized(ToolError { message, .. })) =
+            &fault
+        else {
+            return fault;
+        };
         let cause = match self.provider {
             Provider::Searxng if message.contains("403 Forbidden") => {
                 "SearXNG refuses JSON unless `search.formats` in its settings.yml lists `json`."

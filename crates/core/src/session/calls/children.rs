@@ -103,7 +103,7 @@ impl TaskSession {
         self.spec.parent_call.as_ref().map_or(0, |call| call.depth)
     }
 
-    pub(super) fn is_in_fork(&self) -> bool {
+    pub fn is_in_fork(&self) -> bool {
         self.spec.forked_from.is_some() || self.spec.parent_call.as_ref().is_some_and(|call| call.in_fork)
     }
 
@@ -133,6 +133,7 @@ impl TaskSession {
             agent,
             input: Input::Text(input),
             user: user.clone(),
+            by_user: self.spec.by_user,
             time_zone: self.spec.time_zone.clone(),
             parent_id: Some(self.id.to_string()),
             parent_call: Some(ParentCall {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{CallState, OpenCall, interruption::superseded};
 use crate::{
-    ActionType, Advice, Approval, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession, ToolError,
-    ToolSpec, json, session::links::FETCH_URL,
+    ActionType, Advice, Approval, Decision, Effect, ErrorCode, Event, FIND_TOOLS, Outcome, Resolution, TaskSession,
+    ToolError, ToolSpec, json, session::links::FETCH_URL,
 };
 
 const MAX_CALLS_PER_STEP: usize = 128;
@@ -20,6 +20,8 @@ pub(super) enum GateVerdict {
     AskPerson(ActionType, String),
     /// It has asked, and waits.
     Pending(ActionType),
+    /// It waits for its server.
+    Paused,
     /// It gets this result without running.
     Close(Outcome),
 }
@@ -37,7 +39,12 @@ impl TaskSession {
                     "the server stopped while the call was under way".into(),
                 );
             }
-            CallState::New | CallState::Cleared | CallState::Running(_) | CallState::Done(..) => {}
+            CallState::Paused(until) if *until > self.lifecycle.now() => return GateVerdict::Paused,
+            CallState::New
+            | CallState::Cleared
+            | CallState::Running(_)
+            | CallState::Paused(_)
+            | CallState::Done(..) => {}
         }
         let tool = match self.admit(position, open) {
             Ok(tool) => tool,
@@ -91,7 +98,8 @@ impl TaskSession {
             | GateVerdict::RunOnClient(_)
             | GateVerdict::SpawnChild
             | GateVerdict::WithChild
-            | GateVerdict::Pending(_) => None,
+            | GateVerdict::Pending(_)
+            | GateVerdict::Paused => None,
         }
     }
 
@@ -114,8 +122,14 @@ impl TaskSession {
     fn admit(&self, position: usize, open: &OpenCall) -> Result<&ToolSpec, ToolError> {
         let name = &open.call.name;
         let allowed = || self.agent.tools.iter().filter(|tool| !tool.withdrawn);
-        let tool = allowed().find(|tool| tool.name == *name).ok_or_else(|| {
+        let listing = self.agent.tool(name).filter(|_| open.is_listing);
+        let tool = allowed().find(|tool| tool.name == *name).or(listing).ok_or_else(|| {
             let names: Vec<_> = allowed().map(|tool| tool.name.as_str()).collect();
+            if allowed().any(|tool| tool.name == FIND_TOOLS && tool.local) {
+                let message =
+                    format!("`{name}` is not among the tools that you are shown. Search with `{FIND_TOOLS}`.");
+                return ToolError::new(ErrorCode::UnknownTool, message, Advice::ChangeArguments);
+            }
             let message = format!("There is no tool `{name}`. Your tools are: [{}].", names.join(", "));
             ToolError::new(ErrorCode::UnknownTool, message, Advice::GiveUp)
         })?;
@@ -153,7 +167,7 @@ impl TaskSession {
 
     /// A call that will not run now is an error only if it cannot have had an effect earlier.
     pub(super) fn not_run(&self, open: &OpenCall, refusal: ToolError) -> Outcome {
-        let may_have_acted = open.sent && self.effect(open) != Effect::Read;
+        let may_have_acted = open.is_sent() && self.effect(open) != Effect::Read;
         if may_have_acted { Outcome::Unknown(refusal.message) } else { Outcome::Failed(refusal) }
     }
 
@@ -163,14 +177,20 @@ impl TaskSession {
 
     /// The result of a call whose action did not clear it to run.
     pub(super) fn settle(&self, open: &OpenCall, resolution: &Resolution) -> Outcome {
-        let is_with_client = open.sent && self.agent.tool(&open.call.name).is_some_and(|tool| tool.client);
+        let is_with_client = open.is_sent() && self.agent.tool(&open.call.name).is_some_and(|tool| tool.client);
         let (code, what) = match resolution.decision {
             Decision::Result => return resolution.result.clone().unwrap_or_default().into(),
             Decision::Expired if is_with_client => (ErrorCode::ClientTimeout, "no result came in time"),
             Decision::Expired => (ErrorCode::Denied, "nobody decided in time"),
+            Decision::Cancelled
+                if !self.messages.is_empty() && !self.lifecycle.is_cancelled() && open.times_asked > 0 =>
+            {
+                return self.not_run(open, superseded());
+            }
             Decision::Cancelled => (ErrorCode::Cancelled, "the task stopped before anyone decided"),
             _ if is_with_client => (ErrorCode::ClientError, "the caller could not run it"),
-            _ if open.sent => (ErrorCode::Denied, "a person left it unresolved"),
+            _ if open.times_asked > 0 => (ErrorCode::Denied, "the user declined to give what it needs"),
+            _ if open.is_sent() => (ErrorCode::Denied, "a person left it unresolved"),
             _ => (ErrorCode::Denied, "a person denied the call"),
         };
         let message = resolution.reason.as_ref().map_or_else(|| what.to_owned(), |reason| format!("{what}: {reason}"));

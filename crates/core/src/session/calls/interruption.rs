@@ -9,10 +9,11 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{CallState, OpenCall};
+use super::{CallState, OpenCall, resolved};
 use crate::{
-    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Effect, ErrorCode, Event, Expected, Message, RawCall,
-    Steering, TaskSession, ToolError, ToolResult, ToolSpec, arguments, json, pattern, text::language::Language,
+    ActionType, Advice, AuxCall, AuxReply, AuxRequest, Command, Decision, Effect, ErrorCode, Event, Expected, Message,
+    RawCall, Steering, TaskSession, ToolError, ToolResult, ToolSpec, arguments, json, pattern,
+    text::language::Language,
 };
 
 const WHY: &str = "the user sent a message first, so read that and make the call again only if it still stands";
@@ -110,9 +111,10 @@ impl OpenCall {
     /// Whether a person has been asked about it, and it has not started since.
     fn is_with_person(&self) -> bool {
         match &self.stage {
-            CallState::Asking(action) => action.r#type != ActionType::ClientTool,
-            CallState::Cleared => self.retries == 0,
-            CallState::New | CallState::Running(_) | CallState::Settled(_) | CallState::Done(..) => false,
+            CallState::Asking(action) => action.r#type != ActionType::ClientTool && !self.is_listing,
+            CallState::Cleared => self.retries == 0 && !self.is_listing,
+            CallState::New | CallState::Running(_) | CallState::Paused(_) => false,
+            CallState::Settled(_) | CallState::Done(..) => false,
         }
     }
 }
@@ -121,7 +123,8 @@ impl TaskSession {
     /// Whether it has yet to start, and could change something outside.
     pub(super) fn is_held_back(&self, open: &OpenCall) -> bool {
         let may_act = |tool: &ToolSpec| tool.acts_outside() || tool.sub_agent.is_some();
-        matches!(open.stage, CallState::New) && self.agent.tool(&open.call.name).is_some_and(may_act)
+        matches!(open.stage, CallState::New | CallState::Paused(_))
+            && self.agent.tool(&open.call.name).is_some_and(may_act)
     }
 
     /// Whether a message that comes now could stop something.
@@ -142,7 +145,10 @@ impl TaskSession {
     pub(crate) fn check_interruption(&self) -> Option<Command> {
         let waits = self.calls.iter().any(OpenCall::is_with_person) || !self.calls.childrens_actions.is_empty();
         let refuses = |message: &Message| matches!(message, Message::User(input) if is_refusal(&input.text()));
+        let question = self.calls.open_actions().find(|action| action.r#type == ActionType::Question);
         match self.messages.interruption? {
+            // The message is most likely the answer.
+            _ if let Some(question) = question => Some(Command::Record(resolved(question, Decision::Cancelled))),
             Interruption::Unseen if !waits => None,
             Interruption::Unseen if !self.messages.unshown.iter().any(refuses) => Some(Command::AnswerMessages),
             Interruption::Unseen | Interruption::Withdrawn => self.abandon_call(ErrorCode::Superseded, WHY),
@@ -153,7 +159,7 @@ impl TaskSession {
     pub fn messages_request(&self) -> AuxRequest {
         let results = self.calls.iter().map(|open| {
             let (content, is_error) = match &open.stage {
-                CallState::Done(envelope, view) => (envelope.text(*view), !envelope.succeeded()),
+                CallState::Done(envelope, view, _) => (envelope.text(*view), !envelope.succeeded()),
                 _ => (
                     json!({ "status": "waiting", "result": "Not done yet. It waits for approval." }).to_string(),
                     false,

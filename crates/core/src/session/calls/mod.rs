@@ -7,6 +7,7 @@ mod order;
 mod results;
 mod state;
 mod sums;
+mod waits;
 
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use serde_json::Value;
 
 use self::state::{CallState, Child, OpenCall};
 use crate::{
-    Action, ActionType, Advice, Budget, Command, Decision, Effect, ErrorCode, Event, Outcome, Resolution, TaskSession,
-    Time, ToolError, ToolSpec,
+    Action, ActionDetails, ActionType, Advice, Budget, Command, Decision, Effect, ErrorCode, Event, Outcome,
+    Resolution, TaskSession, Time, ToolError, ToolSpec,
 };
 
 pub use self::{
@@ -43,6 +44,16 @@ pub struct Invocation {
     /// How long to hold off, when this is a retry or a repeated read.
     pub pause: Duration,
     pub is_tainted: bool,
+    /// Set when the call goes on after its tool has asked a question.
+    pub answer: Option<Box<Answer>>,
+    /// The search of this task that found the tool.
+    pub found_by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub asked: ActionDetails,
+    pub value: Value,
 }
 
 impl TaskSession {
@@ -58,6 +69,8 @@ impl TaskSession {
             arguments: open.arguments().clone(),
             pause,
             is_tainted: self.trust.is_tainted(),
+            answer: open.answer.clone().map(Box::new),
+            found_by: self.discovery.query_for(&open.call.name),
         }
     }
 
@@ -76,6 +89,9 @@ impl TaskSession {
     /// The event for what came of a call. `None` if the call is not open.
     pub fn tool_returned(&self, call_id: &str, outcome: Outcome, at: Time) -> Option<Event> {
         let open = self.calls.iter().find(|open| open.call.id == call_id && !open.is_done())?;
+        if let Some(wait) = self.wait_for(open, &outcome, at) {
+            return Some(wait);
+        }
         Some(match (outcome, self.effect(open)) {
             (Outcome::Unknown(reason), Effect::Write) => self.action_required(open, ActionType::InDoubt, &reason, at),
             (Outcome::Unknown(reason), _) if open.retries < MAX_RETRIES => {
@@ -90,6 +106,9 @@ impl TaskSession {
             // This attempt did nothing, but an earlier one may have.
             (Outcome::Failed(error), Effect::Idempotent) if open.retries > 0 => {
                 self.completed(open, Outcome::Unknown(error.message), at)
+            }
+            (Outcome::Down(reason), Effect::Idempotent) if open.retries > 0 => {
+                self.completed(open, Outcome::Unknown(reason), at)
             }
             (outcome, _) => self.completed(open, outcome, at),
         })
@@ -112,7 +131,11 @@ impl TaskSession {
     }
 
     fn action_required(&self, open: &OpenCall, kind: ActionType, reason: &str, at: Time) -> Event {
-        let action = Action {
+        Event::ActionRequired { action: self.action(open, kind, reason, at) }
+    }
+
+    fn action(&self, open: &OpenCall, kind: ActionType, reason: &str, at: Time) -> Action {
+        Action {
             id: format!("{}-a{}", self.id, self.seq() + 1),
             r#type: kind,
             call_id: open.call.id.clone(),
@@ -121,8 +144,8 @@ impl TaskSession {
             reason: reason.to_owned(),
             expires_at: at + Duration::from_secs(self.agent.action_timeout_seconds),
             child_id: None,
-        };
-        Event::ActionRequired { action }
+            details: Box::default(),
+        }
     }
 }
 

@@ -38,9 +38,8 @@ impl TaskSession {
                     ask(ActionType::ClientTool, WITH_CALLER);
                 }
                 GateVerdict::RunOnClient(_) | GateVerdict::Pending(ActionType::ClientTool) => {}
-                GateVerdict::Run(_) | GateVerdict::Pending(_) | GateVerdict::SpawnChild | GateVerdict::WithChild => {
-                    awaits_server = true
-                }
+                GateVerdict::Run(_) | GateVerdict::Pending(_) | GateVerdict::Paused => awaits_server = true,
+                GateVerdict::SpawnChild | GateVerdict::WithChild => awaits_server = true,
                 GateVerdict::AskPerson(kind, reason) => {
                     ask(kind, &reason);
                     awaits_server = true;
@@ -73,7 +72,7 @@ impl TaskSession {
                 GateVerdict::SpawnChild if let Some(start) = self.child_request(open) => return start,
                 GateVerdict::Run(Effect::Read) => reads.push(open),
                 GateVerdict::Run(_) => write = write.or(Some(open)),
-                GateVerdict::SpawnChild | GateVerdict::WithChild | GateVerdict::Pending(_) => {}
+                GateVerdict::SpawnChild | GateVerdict::WithChild | GateVerdict::Pending(_) | GateVerdict::Paused => {}
             }
         }
         if !reads.is_empty() {
@@ -88,6 +87,7 @@ impl TaskSession {
     }
 
     fn wait(&self, until: Option<Time>) -> Command {
-        Command::Wait(self.calls.open_actions().map(|action| action.expires_at).chain(until).min())
+        let retries = self.calls.retry_times().filter(|at| *at > self.lifecycle.now());
+        Command::Wait(self.calls.open_actions().map(|action| action.expires_at).chain(retries).chain(until).min())
     }
 }

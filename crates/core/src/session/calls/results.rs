@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::{CallState, Calls, OpenCall};
 use crate::{
-    Call, Envelope, Event, Message, Outcome, PartialResult, Plan, TaskSession, TaskSpec, Time, ToolCompleted,
-    ToolResult,
+    Call, Envelope, Event, LIST_TOOLS, Message, Outcome, PartialResult, Plan, TaskSession, TaskSpec, Time,
+    ToolCompleted, ToolResult,
+    json::is_default,
     session::{
         memory::{RECALL, recalls_untrusted},
         plan::UPDATE_PLAN,
@@ -49,7 +50,7 @@ impl Results {
         let (ToolCompleted { tool, envelope, .. }, arguments) = (done, open.arguments());
         let recorded = spec.recorded.as_ref().and_then(|recorded| recorded.find(tool, arguments, &self.used));
         self.used.extend(recorded.map(|(position, _)| position));
-        if envelope.succeeded() {
+        if envelope.succeeded() && tool != LIST_TOOLS {
             self.seen.insert(identity(envelope));
             if tool == UPDATE_PLAN {
                 self.new_plan = serde_json::from_value(arguments.clone()).ok();
@@ -86,13 +87,15 @@ impl Results {
 impl TaskSession {
     pub(super) fn completed(&self, open: &OpenCall, outcome: Outcome, at: Time) -> Event {
         let Call { id, name, .. } = &open.call;
+        let mut extras = if let Outcome::Extended(_, extras) = &outcome { Some(extras.clone()) } else { None };
+        extras.iter_mut().for_each(|extras| extras.tools.retain(|tool| !self.discovery.tools.contains(tool)));
         let mut envelope = Envelope::new(name, at, outcome);
         let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted)
             || open.report.as_ref().is_some_and(|report| report.untrusted)
             || name == READ_RESULT && self.trust.is_tainted()
             || name == RECALL && recalls_untrusted(&envelope.result.parse());
         envelope.edited_arguments.clone_from(&open.edited);
-        envelope.untrusted = is_outside && (open.sent || self.recorded_result(name, open.arguments()).is_some());
+        envelope.untrusted = is_outside && (open.is_sent() || self.recorded_result(name, open.arguments()).is_some());
         envelope.seen = envelope.succeeded() && self.results.seen.contains(&identity(&envelope));
         // A workflow's results go to templates, which need all of them.
         let limit = self.agent.workflow.is_none().then(|| self.result_limit(&envelope.result));
@@ -103,6 +106,7 @@ impl TaskSession {
             tool: name.clone(),
             view: envelope.view(),
             envelope,
+            extras: extras.filter(|extras| !is_default(&**extras)),
             duration_ms: if let CallState::Running(since) = open.stage { at.millis_since(since) } else { 0 },
             child_id: open.report.as_ref().map(|report| report.child_id.clone()),
             is_cut_text: whole.as_ref().is_some_and(|whole| whole.is_text),
@@ -130,7 +134,7 @@ impl TaskSession {
 
     fn show_results(&mut self, calls: &[OpenCall]) {
         let done = calls.iter().filter_map(|open| match &open.stage {
-            CallState::Done(envelope, view) => Some(((&open.call, &**envelope), *view)),
+            CallState::Done(envelope, view, _) => Some(((&open.call, &**envelope), *view)),
             _ => None,
         });
         let (done, views): (Vec<_>, Vec<_>) = done.unzip();
@@ -139,6 +143,12 @@ impl TaskSession {
         for ((call, envelope), view) in done.into_iter().zip(views) {
             let (model_call_id, is_error) = (call.model_call_id.clone(), !envelope.succeeded());
             self.context.add_work(Message::Tool(ToolResult { model_call_id, content: envelope.text(view), is_error }));
+        }
+        let images =
+            calls.iter().flat_map(|open| if let CallState::Done(.., urls) = &open.stage { &urls[..] } else { &[] });
+        let images: Vec<_> = images.cloned().collect();
+        if !images.is_empty() {
+            self.context.add_work(Message::ToolImages(images));
         }
         if let Some(notice) = notice {
             self.context.add_work(Message::Notice(notice));

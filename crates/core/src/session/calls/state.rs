@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use serde_json::Value;
 
 use crate::{
-    Action, ActionType, AgentSpec, Budget, Call, ChildEnded, Decision, Envelope, Event, EventRecord, Message,
+    Action, ActionType, AgentSpec, Answer, Budget, Call, ChildEnded, Decision, Envelope, Event, EventRecord, Message,
     Resolution, ResultView, TaskSpec, Time, ToolSpec, session::context::Context,
 };
 
@@ -25,8 +25,15 @@ pub(super) struct OpenCall {
     pub(super) stage: CallState,
     /// What an approver put in place of the model's arguments.
     pub(super) edited: Option<Value>,
-    /// Whether it may have reached the tool.
-    pub(super) sent: bool,
+    /// How often it may have reached the tool, not counting the times that the tool did nothing but ask or wait.
+    sends: u32,
+    /// Whether the loop made it, to learn a server's tools.
+    pub(super) is_listing: bool,
+    /// To the latest question of its tool.
+    pub(super) answer: Option<Answer>,
+    pub(super) times_asked: u32,
+    /// When it gives up on a server that is down, and how often it has tried it.
+    pub(super) outage: Option<(Time, u32)>,
     /// Whether it was sent with nobody asked.
     pub(super) is_unasked: bool,
     pub(super) retries: u32,
@@ -41,9 +48,12 @@ pub(super) enum CallState {
     /// Approved, or to be sent again.
     Cleared,
     Running(Time),
+    /// Its server is down, and is tried again at this time.
+    Paused(Time),
     /// Its action ended without clearing it.
     Settled(Box<Resolution>),
-    Done(Box<Envelope>, ResultView),
+    /// With its images.
+    Done(Box<Envelope>, ResultView, Vec<String>),
 }
 
 /// A child that has not ended.
@@ -61,7 +71,11 @@ impl OpenCall {
             call,
             stage: CallState::New,
             edited: None,
-            sent: false,
+            sends: 0,
+            is_listing: false,
+            answer: None,
+            times_asked: 0,
+            outage: None,
             is_unasked: false,
             retries: 0,
             child: None,
@@ -71,6 +85,11 @@ impl OpenCall {
 
     pub(super) fn arguments(&self) -> &Value {
         self.edited.as_ref().unwrap_or(&self.call.arguments)
+    }
+
+    /// Whether it may have reached the tool.
+    pub(super) fn is_sent(&self) -> bool {
+        self.sends > 0
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -98,9 +117,12 @@ impl Calls {
             Event::TaskRestored => self.is_restored = true,
             Event::ModelCompleted(reply) => self.open = reply.tool_calls.iter().cloned().map(OpenCall::new).collect(),
             Event::StageCalled(called) => self.open.push(OpenCall::new(called.call.clone())),
+            Event::ToolsRequested { call } => {
+                self.open.push(OpenCall { is_listing: true, ..OpenCall::new(Call::clone(call)) })
+            }
             Event::ToolStarted { call_id, tool, child_id, budget, .. } if let Some(open) = self.get_mut(call_id) => {
                 open.is_unasked |= matches!(open.stage, CallState::New);
-                (open.stage, open.sent) = (CallState::Running(*at), true);
+                (open.stage, open.sends) = (CallState::Running(*at), open.sends + 1);
                 let child =
                     |id| Child { id, budget: *budget, running_time_at_start: running_time, is_told_to_stop: false };
                 open.child = child_id.clone().map(child);
@@ -110,11 +132,18 @@ impl Calls {
                 open.stage = CallState::Cleared;
                 open.retries += 1;
             }
-            Event::ToolCompleted(done) if agent.workflow.is_some() => {
+            Event::ToolWaiting { call_id, retry_at, until, .. } if let Some(open) = self.get_mut(call_id) => {
+                (open.stage, open.sends) = (CallState::Paused(*retry_at), open.sends.saturating_sub(1));
+                open.outage = Some((*until, open.outage.map_or(1, |(_, tries)| tries + 1)));
+            }
+            Event::ToolCompleted(done)
+                if agent.workflow.is_some() || self.get(&done.call_id).is_some_and(|open| open.is_listing) =>
+            {
                 self.open.retain(|open| open.call.id != done.call_id)
             }
             Event::ToolCompleted(done) if let Some(open) = self.get_mut(&done.call_id) => {
-                open.stage = CallState::Done(Box::new(done.envelope.clone()), done.view);
+                let images = done.extras.as_ref().map(|extras| extras.images.clone()).unwrap_or_default();
+                open.stage = CallState::Done(Box::new(done.envelope.clone()), done.view, images);
             }
             Event::ChildCancelRequested { child_id } => {
                 let children = self.open.iter_mut().filter_map(|open| open.child.as_mut());
@@ -128,10 +157,15 @@ impl Calls {
                 self.childrens_actions.insert(action.id.clone());
             }
             Event::ActionRequired { action } if let Some(open) = self.get_mut(&action.call_id) => {
-                let was_sent = action.r#type != ActionType::Approval;
+                let was_sent = matches!(action.r#type, ActionType::ClientTool | ActionType::InDoubt);
+                if action.r#type.is_for_user() {
+                    open.sends = open.sends.saturating_sub(u32::from(!action.details.under_way));
+                    (open.times_asked, open.outage) = (open.times_asked + 1, None);
+                }
+                open.answer.take_if(|_| action.r#type == ActionType::InDoubt);
                 open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, CallState::New);
                 open.stage = CallState::Asking(action.clone());
-                open.sent |= was_sent;
+                open.sends = open.sends.max(was_sent.into());
                 self.has_written |= was_sent && acts_outside(&action.tool);
             }
             Event::ActionResolved(resolution) => self.resolve(resolution),
@@ -144,8 +178,15 @@ impl Calls {
         let asked =
             |open: &&mut OpenCall| matches!(&open.stage, CallState::Asking(it) if it.id == resolution.action_id);
         let Some(open) = self.open.iter_mut().find(asked) else { return };
+        let CallState::Asking(Action { r#type: kind, details, .. }) = &open.stage else { return };
         // If this write never went out, then neither did any that would have followed it.
-        self.is_restored &= resolution.decision != Decision::Retry;
+        self.is_restored &= (*kind, resolution.decision) != (ActionType::InDoubt, Decision::Retry);
+        if (*kind, resolution.decision) == (ActionType::Question, Decision::Result) {
+            open.answer =
+                Some(Answer { asked: *details.clone(), value: resolution.result.clone().unwrap_or_default() });
+            open.stage = CallState::Cleared;
+            return;
+        }
         open.edited = resolution.arguments.clone().or(open.edited.take());
         open.stage = match resolution.decision {
             Decision::Approve | Decision::Retry => CallState::Cleared,
@@ -166,6 +207,10 @@ impl Calls {
 
     pub(super) fn get(&self, call_id: &str) -> Option<&OpenCall> {
         self.iter().find(|open| open.call.id == call_id)
+    }
+
+    pub fn arguments_of(&self, call_id: &str) -> Option<&Value> {
+        self.get(call_id).map(OpenCall::arguments)
     }
 
     fn get_mut(&mut self, call_id: &str) -> Option<&mut OpenCall> {
@@ -200,12 +245,18 @@ impl Calls {
         self.iter().all(|open| matches!(open.stage, CallState::New)).then_some(&reply.tool_calls)
     }
 
-    /// Whether some wait for a decision or a child, and none is under way.
+    /// Whether some wait for a decision, a child or a server, and none is under way.
     pub fn wait_for_others(&self) -> bool {
-        let waits = |open: &OpenCall| open.child.is_some() || matches!(open.stage, CallState::Asking(_));
+        let waits =
+            |open: &OpenCall| open.child.is_some() || matches!(open.stage, CallState::Asking(_) | CallState::Paused(_));
         let is_under_way =
             |open: &OpenCall| !waits(open) && matches!(open.stage, CallState::Running(_) | CallState::Cleared);
         self.iter().any(waits) && !self.iter().any(is_under_way)
+    }
+
+    /// When each call whose server is down is next tried.
+    pub(super) fn retry_times(&self) -> impl Iterator<Item = Time> {
+        self.iter().filter_map(|open| if let CallState::Paused(at) = open.stage { Some(at) } else { None })
     }
 
     pub fn open_actions(&self) -> impl Iterator<Item = &Action> {

@@ -84,7 +84,7 @@ impl<'a> Evidence<'a> {
         self.messages.iter().any(|message| match message {
             Message::Tool(result) => serde_json::from_str(&result.content).is_ok_and(|result| has_number(&result)),
             Message::User(input) => numbers::find(&input.text()).nth(1).is_some(),
-            Message::Assistant(_) | Message::Notice(_) => false,
+            Message::Assistant(_) | Message::ToolImages(_) | Message::Notice(_) => false,
         })
     }
 
@@ -103,6 +103,7 @@ impl<'a> Evidence<'a> {
             Message::Assistant(reply) => (&reply.content).into(),
             // A line break in a result is `\n`, whose letter would join the number after it.
             Message::Tool(result) => result.content.replace("\\n", " ").replace("\\t", " ").into(),
+            Message::ToolImages(_) => "".into(),
             Message::Notice(notice) => notice.into(),
         });
         self.instructions.map(Cow::from).into_iter().chain(said)

@@ -102,6 +102,7 @@ fn line<'a>(message: &'a Message, calls: &mut &'a [Call]) -> String {
             let calls = reply.tool_calls.iter().map(|call| format!(" [calls {} {}]", call.name, call.arguments));
             format!("Agent: {}{}", reply.content, calls.collect::<String>())
         }
+        Message::ToolImages(_) => "[Images]".into(),
         Message::Tool(result) if is_blank(message) => result.content.clone(),
         Message::Tool(result) => {
             let source = call_of(result, calls).map_or("A tool", |call| &call.name);

@@ -156,6 +156,11 @@ impl Context {
         self.replies().for_each(|reply| reply.model.clear());
     }
 
+    /// A provider's signature on a reply covers all that stood before it, and is refused once that has changed.
+    pub fn forget_signatures(&mut self) {
+        self.replies().for_each(|reply| reply.has_lost_its_past = true);
+    }
+
     fn replies(&mut self) -> impl Iterator<Item = &mut ModelCompleted> {
         self.messages.iter_mut().filter_map(|message| match message {
             Message::Assistant(reply) => Some(&mut **reply),
@@ -198,6 +203,6 @@ impl Context {
         self.origins.splice(..cut, parts.map(|part| Origin { turn: self.turn, part }));
         self.messages.splice(..cut, spec.into_iter().chain([Message::Notice(compacted.notice.clone())]));
         self.digest = compacted.digest.clone();
-        self.replies().for_each(|reply| reply.has_lost_its_past = true);
+        self.forget_signatures();
     }
 }

@@ -18,7 +18,7 @@ impl LeftOut {
             Self::EarlierImageUrls => may_expire && !is_own,
             Self::EarlierImages => !is_own,
             Self::Images => may_expire || is_own,
-            Self::LatestMessages => false,
+            Self::LatestMessages | Self::ToolImages => false,
         }
     }
 }
@@ -30,6 +30,10 @@ impl Context {
         let has_own = self.images().any(|(_, is_own)| is_own);
         let choices = [Some(LeftOut::EarlierImageUrls), (!has_own).then_some(LeftOut::EarlierImages)];
         choices.into_iter().flatten().find(|&choice| refused == Some(Refused::Image) && self.holds(choice))
+    }
+
+    pub fn has_tool_images(&self) -> bool {
+        self.messages.iter().any(|message| matches!(message, Message::ToolImages(_)))
     }
 
     /// What later turns must do without, once a refusal has ended the task. Many refusals of an image do not say so.
@@ -46,6 +50,9 @@ impl Context {
             self.messages[start..].iter_mut().for_each(blank);
         }
         for (message, origin) in self.messages.iter_mut().zip(&self.origins) {
+            if left_out == LeftOut::ToolImages && matches!(message, Message::ToolImages(_)) {
+                blank(message);
+            }
             let Message::User(Input::Parts(parts)) = message else { continue };
             for part in parts {
                 if matches!(part, Part::Image { url } if left_out.covers(url, origin.turn == self.turn)) {
@@ -53,7 +60,7 @@ impl Context {
                 }
             }
         }
-        self.replies().for_each(|reply| reply.has_lost_its_past = true);
+        self.forget_signatures();
     }
 
     /// The provider accepted all that came before its last reply. If leaving out the rest has been tried
@@ -89,6 +96,7 @@ fn blank(message: &mut Message) {
             let status = envelope["status"].as_str().unwrap_or(if result.is_error { "error" } else { "ok" });
             result.content = json!({ "status": status, "note": TEXT_LEFT_OUT }).to_string();
         }
+        Message::ToolImages(_) => *message = Message::Notice(IMAGE_LEFT_OUT.into()),
         Message::Assistant(_) | Message::Notice(_) => {}
     }
 }
@@ -97,6 +105,6 @@ pub(super) fn is_blank(message: &Message) -> bool {
     match message {
         Message::User(input) => input.text() == TEXT_LEFT_OUT,
         Message::Tool(result) => result.content.contains(TEXT_LEFT_OUT),
-        Message::Assistant(_) | Message::Notice(_) => false,
+        Message::Assistant(_) | Message::ToolImages(_) | Message::Notice(_) => false,
     }
 }

@@ -25,6 +25,11 @@ impl PromptSize {
         self
     }
 
+    /// For a request that differs from the last in more than its messages.
+    pub fn unmeasured(self) -> Self {
+        Self { measured: None, ..self }
+    }
+
     /// The previous request's size, and an estimate of only what is new.
     pub fn estimate(self, prompt: Prompt<'_>) -> u64 {
         match self.measured {

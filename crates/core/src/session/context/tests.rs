@@ -140,7 +140,7 @@ fn check(session: &TaskSession) {
             Message::Tool(result) => assert_eq!(open.pop(), Some(&result.model_call_id)),
             _ if !open.is_empty() => panic!("a call lost its result"),
             Message::Assistant(reply) => open.extend(reply.tool_calls.iter().rev().map(|call| &call.model_call_id)),
-            Message::User(_) | Message::Notice(_) => {}
+            Message::User(_) | Message::ToolImages(_) | Message::Notice(_) => {}
         }
         if let Message::Tool(result) = message {
             assert!(!ids.contains(&&result.model_call_id));

@@ -8,9 +8,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Action, Budget, Call, ChildEnded, ContextCompacted, Envelope, Failure, FailureScope, Guard, LoadingProgress,
-    MemoryRecalled, MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution, ResultSummarised,
-    ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
+    Action, Budget, Call, ChildEnded, ContextCompacted, Envelope, Extras, Failure, FailureScope, Guard,
+    LoadingProgress, MemoryRecalled, MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution,
+    ResultSummarised, ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
     json::{self, is_default},
     workflow::{StageCalled, StageStatus},
 };
@@ -96,6 +96,12 @@ pub enum Event {
     /// No verdict came back, and the tool is safe to run again.
     #[serde(rename = "tool.retrying")]
     ToolRetrying { step: u32, call_id: String, tool: String, reason: String },
+    /// The call's server is down, so the task gives up its worker and tries again. It gives up at `until`.
+    #[serde(rename = "tool.waiting")]
+    ToolWaiting { step: u32, call_id: String, tool: String, reason: String, retry_at: Time, until: Time },
+    /// The loop makes this call itself, to learn the tools of an MCP server that the agent's version does not list.
+    #[serde(rename = "tools.requested")]
+    ToolsRequested { call: Box<Call> },
     #[serde(rename = "tool.completed")]
     ToolCompleted(Box<ToolCompleted>),
     #[serde(rename = "child.cancel_requested")]
@@ -165,6 +171,8 @@ impl Event {
             Self::ModelCompleted(_) => "model.completed",
             Self::ToolStarted { .. } => "tool.started",
             Self::ToolRetrying { .. } => "tool.retrying",
+            Self::ToolWaiting { .. } => "tool.waiting",
+            Self::ToolsRequested { .. } => "tools.requested",
             Self::ToolCompleted(_) => "tool.completed",
             Self::ChildCancelRequested { .. } => "child.cancel_requested",
             Self::ChildEnded(_) => "child.ended",
@@ -195,7 +203,10 @@ impl Event {
                 Self::TaskCreated(spec) => json::size(spec),
                 Self::ModelCompleted(it) => it.content.len() + it.tool_calls.iter().map(of_call).sum::<usize>(),
                 Self::ToolStarted { arguments, .. } => json::size(arguments),
-                Self::ToolCompleted(it) => it.envelope.result.as_str().len() + it.whole.as_ref().map_or(0, String::len),
+                Self::ToolCompleted(it) => {
+                    let extras = it.extras.as_ref().map_or(0, json::size);
+                    it.envelope.result.as_str().len() + it.whole.as_ref().map_or(0, String::len) + extras
+                }
                 Self::StageStarted { items, .. } => json::size(items),
                 Self::StageCalled(it) => of_call(&it.call),
                 Self::ChildEnded(it) => json::size(&it.ending),
@@ -257,6 +268,8 @@ pub struct ToolCompleted {
     pub is_cut_text: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub view: ResultView,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<Box<Extras>>,
     /// A result that was shortened. It is stored apart, once for each fingerprint.
     #[serde(skip)]
     pub whole: Option<String>,
@@ -285,6 +298,8 @@ pub enum StopReason {
     ModelError,
     InvalidOutput,
     StageFailed,
+    /// An MCP server did not tell its tools.
+    ToolsUnavailable,
     /// Worker after worker took the task up and died before it got any further.
     Stalled,
     Cancelled,

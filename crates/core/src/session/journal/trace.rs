@@ -5,8 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Call, Envelope, Event, EventRecord, Failure, Guard, Input, Message, ModelCompleted, ModelStarted, Prompt, Route,
-    StepUsage, Time, ToolCompleted, json,
+    Call, Envelope, Event, EventRecord, Failure, Guard, Input, Message, ModelCompleted, ModelStarted, Part, Prompt,
+    Route, StepUsage, Time, ToolCompleted, json,
     workflow::{StageCalled, StageStatus},
 };
 
@@ -226,6 +226,9 @@ fn history(messages: &[Message], content: fn(&ModelCompleted) -> &str) -> impl I
     };
     messages.iter().map(move |message| match message {
         Message::User(input) => TraceMessage::User { content: input.clone() },
+        Message::ToolImages(urls) => TraceMessage::User {
+            content: Input::Parts(urls.iter().map(|url| Part::Image { url: url.clone() }).collect()),
+        },
         Message::Notice(text) => TraceMessage::User { content: Input::Text(text.clone()) },
         Message::Assistant(reply) => TraceMessage::Assistant {
             content: content(reply).to_owned(),

@@ -30,7 +30,8 @@ impl TaskSession {
             return Command::Commit(self.failure(StopReason::MaxSteps, error));
         }
         let (model, route) = self.route();
-        let request = self.check_replies_left().or_else(|| self.next_recall()).or_else(|| self.next_summary());
+        let request = self.check_replies_left().or_else(|| self.next_listing());
+        let request = request.or_else(|| self.next_recall()).or_else(|| self.next_summary());
         if let Some(command) = request.or_else(|| self.next_compaction(self.agent.model_named(&model))) {
             return command;
         }

@@ -41,7 +41,7 @@ impl TaskSession {
         self.steps.current.troubled_since.unwrap_or(now) + Duration::from_secs(self.outage_seconds().into())
     }
 
-    fn outage_seconds(&self) -> u32 {
+    pub(crate) fn outage_seconds(&self) -> u32 {
         self.spec.outage_seconds.unwrap_or(TaskSpec::OUTAGE_SECONDS)
     }
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Event, Failure, FailureScope, ModelError, ModelErrorKind, ModelRequest, ModelSpec, StopReason, TaskSession, Time,
-    json,
+    Event, Failure, FailureScope, LeftOut, ModelError, ModelErrorKind, ModelRequest, ModelSpec, StopReason,
+    TaskSession, Time, json,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -97,6 +97,13 @@ impl TaskSession {
         let is_rate_limit = error.kind == ModelErrorKind::RateLimited;
         let (delay, fallback) = match next {
             _ if may_shrink => (Duration::ZERO, None),
+            // Nobody chose to send these, so a model that cannot see must not fail the task. Some say so with a 500.
+            _ if self.context.has_tool_images()
+                && (error.kind == ModelErrorKind::Rejected || failure.message.contains("image")) =>
+            {
+                failure.left_out = Some(LeftOut::ToolImages);
+                (Duration::ZERO, None)
+            }
             None if is_worth_retrying => {
                 let delay = if is_rate_limit {
                     self.rate_limit_delay(error.retry_after)

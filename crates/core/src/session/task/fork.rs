@@ -49,6 +49,7 @@ impl TaskSession {
         events
             .extend(input.map(|input| (self.lifecycle.now(), Event::MessageAdded(Steering::new(input, false, None)))));
         let spec = TaskSpec {
+            by_user: false,
             thread_id: None,
             turn: 0,
             parent_id: None,

@@ -27,6 +27,9 @@ pub struct TaskSpec {
     pub input: Input,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// Set if that user started it, or its first ancestor, with a token of their own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_user: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread_id: Option<String>,
     /// The IANA zone in which the model is told the date.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentSpec, Ending, Event, EventRecord, Input, Message, TaskSession, TaskSpec,
+    AgentSpec, Ending, Event, EventRecord, Input, Message, TaskSession, TaskSpec, ToolSpec,
     json::{self, is_default},
     session::{calls::Sums, context::Context, trust::Trust},
 };
@@ -19,6 +19,7 @@ pub(crate) struct ThreadState {
     pub context: Context,
     pub trust: Trust,
     pub unasked: Sums,
+    pub found_tools: Vec<ToolSpec>,
 }
 
 impl ThreadState {
@@ -99,7 +100,8 @@ impl TaskSession {
         if self.spec.agent_version != next.agent_version || !is_same_prompt {
             self.context.disown_replies();
         }
-        ThreadState { context: self.context, trust: self.trust, unasked: self.unasked.total().clone() }
+        let found_tools = if self.spec.agent == next.agent { self.discovery.tools } else { Vec::new() };
+        ThreadState { context: self.context, trust: self.trust, unasked: self.unasked.total().clone(), found_tools }
     }
 
     /// Gives its conversation to a task that goes on from it outside any thread. `None` until it has ended.

@@ -10,7 +10,7 @@ use dalsegno_core::{
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{
+use crate::api::{
     ApiError, App, Shared,
     http::{
         auth::{Admin, Auth},
@@ -35,7 +35,7 @@ pub struct EraseUserQuery {
 
 /// Erase a user
 ///
-/// Their tasks, threads, forks, memories, files and schedules go, and their usage counts under no user.
+/// Their tasks, threads, forks, memories, files, secrets, tokens and schedules go, and their usage counts under no user.
 /// 409 while one of their tasks is unfinished. It is safe to repeat.
 #[utoipa::path(delete, path = "/v1/users/{user}", tag = "users", security(("key" = ["admin"])),
     params(("user" = String, Path), EraseUserQuery), responses((status = 204, description = "Nothing of theirs is left")))]

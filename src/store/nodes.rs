@@ -1,0 +1,42 @@
+//! What each node of a cluster has in its config. Only PostgreSQL has this table.
+
+use std::time::Duration;
+
+use super::{Result, Store, on_db, sql};
+
+/// How long a node with a newer config is waited for after it has gone, as it does for a moment in a rolling deploy.
+const RETURN_TIME: Duration = Duration::from_secs(300);
+
+impl Store {
+    pub async fn put_node(&self, id: &str, inventory: &str) -> Result<()> {
+        on_db!(&self.heartbeat, |pool| {
+            let upsert = sqlx::query(sql!(
+                "INSERT INTO nodes (id, inventory, loaded_at, seen_at) VALUES ($1, $2, " now ", " now ")
+                 ON CONFLICT (id) DO UPDATE SET inventory = $2, loaded_at = excluded.loaded_at, seen_at = excluded.seen_at"
+            ));
+            upsert.bind(id).bind(inventory).execute(pool).await?;
+            let forget = sqlx::query(sql!("DELETE FROM nodes WHERE seen_at < " now " - $1"));
+            forget.bind(RETURN_TIME.as_millis() as i64).execute(pool).await?;
+        });
+        Ok(())
+    }
+
+    /// `false` if the node has been forgotten.
+    pub async fn touch_node(&self, id: &str) -> Result<bool> {
+        Ok(on_db!(&self.heartbeat, |pool| {
+            let update = sqlx::query(sql!("UPDATE nodes SET seen_at = " now " WHERE id = $1"));
+            update.bind(id).execute(pool).await?.rows_affected() > 0
+        }))
+    }
+
+    /// Those of the other nodes that are alive, or that may be back soon with a config newer than this node's.
+    pub async fn other_inventories(&self, id: &str) -> Result<Vec<String>> {
+        Ok(on_db!(&self.read, |pool| {
+            let select = sqlx::query_scalar(sql!(
+                "SELECT DISTINCT inventory FROM nodes WHERE id <> $1 AND (seen_at > " now " - $2
+                 OR seen_at > " now " - $3 AND loaded_at > (SELECT loaded_at FROM nodes WHERE id = $1))"
+            ));
+            select.bind(id).bind(self.lease_ms()).bind(RETURN_TIME.as_millis() as i64).fetch_all(pool).await
+        })?)
+    }
+}

@@ -1,0 +1,69 @@
+//! A connection that is opened when it is needed, and again after it breaks.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use tokio::time::Instant;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use super::connection::{Connection, Endpoint, NotOpened};
+
+/// Between two attempts to connect, so that a program which crashes is not started in a tight loop.
+const RECONNECT_GAP: Duration = Duration::from_secs(1);
+
+type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, NotOpened>>>;
+
+pub(super) struct Link {
+    endpoint: Arc<Endpoint>,
+    latest: Mutex<Option<Attempt>>,
+}
+
+/// One attempt to connect. Every call that needs it waits for the same one, and it goes on if they stop waiting.
+struct Attempt {
+    began: Instant,
+    opening: Opening,
+}
+
+impl Link {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint: Arc::new(endpoint), latest: Mutex::default() }
+    }
+
+    pub fn connection(&self) -> Opening {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let spent = latest.take_if(|attempt| attempt.is_spent());
+        let begin = || {
+            let at = Instant::now().max(spent.map_or_else(Instant::now, |spent| spent.began + RECONNECT_GAP));
+            Attempt::begin(self.endpoint.clone(), at)
+        };
+        latest.get_or_insert_with(begin).opening.clone()
+    }
+
+    /// The same, but a failure is not tried again.
+    pub fn latest(&self) -> Opening {
+        let latest =
+            self.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|attempt| attempt.opening.clone());
+        latest.unwrap_or_else(|| self.connection())
+    }
+}
+
+impl Attempt {
+    fn begin(endpoint: Arc<Endpoint>, at: Instant) -> Self {
+        let opening = AbortOnDropHandle::new(TaskTracker::new().spawn(async move {
+            tokio::time::sleep_until(at).await;
+            Connection::open(endpoint).await.map(Arc::new)
+        }));
+        let opening = opening.map(|joined| joined.unwrap_or_else(|error| Err(NotOpened::because(error))));
+        Self { began: at, opening: opening.boxed().shared() }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.opening.clone().now_or_never().is_some_and(|outcome| !outcome.is_ok_and(|it| it.is_usable()))
+    }
+}

@@ -1,0 +1,183 @@
+//! One attempt at a call: its secrets, the cache, the time-out, and what is kept of the result.
+
+use std::{borrow::Cow, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use dalsegno_core::{
+    Advice, CallError, ErrorCode, Invocation, Outcome, ToolError,
+    json::{self, excerpt},
+};
+use percent_encoding::utf8_percent_encode;
+use serde_json::Value;
+
+use super::{
+    CallIdentity, Sandbox, ToolCall, ToolRegistry, ToolSearch,
+    cache::CacheKey,
+    exchange::MAX_REPLY_BYTES,
+    http::template::IN_URL,
+    registered::RegisteredTool,
+    select::select,
+    tool::{Gathered, Tool},
+};
+use crate::{
+    config::Scrubber,
+    credentials::{Secrets, TaskCredentials},
+    memory::Memories,
+};
+
+const MAX_MESSAGE_CHARS: usize = 1000;
+/// For a tool whose `select` keeps only part of each.
+const MAX_SELECTED_REPLY_BYTES: usize = 8 << 20;
+
+/// What a call can reach besides the outside world.
+pub struct ToolContext<'a> {
+    pub caller: &'a CallIdentity,
+    pub credentials: TaskCredentials<'a>,
+    pub memories: &'a Memories,
+    pub sandbox: &'a Sandbox,
+    pub search: &'a ToolSearch,
+}
+
+impl ToolRegistry {
+    /// The arguments have already passed the tool's schema.
+    pub async fn run(&self, invocation: &Invocation, context: &ToolContext<'_>) -> Outcome {
+        let listed = self.tools.get(&invocation.tool);
+        let unlisted = listed.is_none().then(|| self.unlisted_tool(invocation).map(Box::new)).flatten();
+        let Some(tool @ RegisteredTool { code: Some(code), .. }) = listed.or(unlisted.as_deref()) else {
+            let message = format!("There is no tool named `{}`.", invocation.tool);
+            return Outcome::Failed(ToolError::new(ErrorCode::UnknownTool, message, Advice::GiveUp));
+        };
+        let outcome = self.run_signed_in(tool, &**code, invocation, context).await;
+        if let (Ok(_), Some(query), false) = (&outcome, &invocation.found_by, invocation.is_tainted) {
+            let CallIdentity { tenant, task_id, .. } = context.caller;
+            Box::pin(context.search.learn(
+                context.credentials.vault.store.of(tenant),
+                &invocation.tool,
+                query,
+                task_id,
+            ))
+            .await;
+        }
+        outcome.unwrap_or_else(Outcome::from)
+    }
+
+    /// A 401 means that nothing was done, so even a write may be sent again with another token.
+    async fn run_signed_in(
+        &self,
+        tool: &RegisteredTool,
+        code: &dyn Tool,
+        invocation: &Invocation,
+        context: &ToolContext<'_>,
+    ) -> Result<Outcome, CallError> {
+        let (mut credentials, mut secrets, mut may_refresh) = (code.credentials(), Secrets::default(), true);
+        if !credentials.is_empty() {
+            secrets = Box::pin(context.credentials.resolve(&credentials)).await?;
+        }
+        loop {
+            match self.run_with(tool, code, invocation, context, &secrets).await {
+                Err(CallError::Unauthorized(_)) if !credentials.is_empty() => {
+                    Box::pin(context.credentials.replace_refused(&credentials, &mut secrets, may_refresh)).await?;
+                    may_refresh = false;
+                }
+                // An MCP server has just shown that its users must sign in.
+                Err(CallError::Unauthorized(_)) if !code.credentials().is_empty() => {
+                    credentials = code.credentials();
+                    secrets = Box::pin(context.credentials.resolve(&credentials)).await?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn run_with(
+        &self,
+        tool: &RegisteredTool,
+        code: &dyn Tool,
+        invocation: &Invocation,
+        context: &ToolContext<'_>,
+        secrets: &Secrets,
+    ) -> Result<Outcome, CallError> {
+        let call = ToolCall {
+            invocation,
+            caller: context.caller,
+            store: context.credentials.vault.store,
+            memories: context.memories,
+            sandbox: context.sandbox,
+            search: context.search,
+            registry: self,
+            secrets,
+            scrubber: &self.scrubber_for(secrets),
+            http: context.credentials.http,
+            effect: tool.spec.effect,
+            timeout: tool.timeout,
+            max_reply_bytes: if tool.select.is_empty() { MAX_REPLY_BYTES } else { MAX_SELECTED_REPLY_BYTES },
+            max_file_bytes: self.config.server.max_file_bytes,
+            gathered: Default::default(),
+        };
+        let attempt = async {
+            let work = code.run(&call);
+            let result = if tool.keeps_own_time { work.await } else { within(tool.timeout, work).await };
+            shorten_message(scrub(call.scrubber, result.map(|result| select(result, &tool.select))))
+        };
+        let is_cached = !tool.cache_for.is_zero() && invocation.answer.is_none();
+        let key = if is_cached { Some(CacheKey::new(&call, &code.addressing(&call)?)) } else { None };
+        let outcome = match key {
+            Some(key) => Box::pin(self.cache.get_or(key, tool.cache_for, attempt)).await?,
+            None => attempt.await?.into(),
+        };
+        let Gathered { extras, has_files } = std::mem::take(&mut *call.gathered());
+        // Its result names files that only this task has.
+        if let Some(key) = key.filter(|_| has_files) {
+            Box::pin(self.cache.forget(key)).await;
+        }
+        Ok(match outcome {
+            Outcome::Done(result) if !json::is_default(&extras) => Outcome::Extended(result, Box::new(extras)),
+            outcome => outcome,
+        })
+    }
+
+    /// A server may send a secret back as it was given, or as it stood in a URL or in basic authentication.
+    fn scrubber_for(&self, secrets: &Secrets) -> Cow<'_, Scrubber> {
+        let forms = |value: &str| {
+            [value.to_owned(), utf8_percent_encode(value, IN_URL).to_string(), BASE64_STANDARD.encode(value)]
+        };
+        match secrets.values().next() {
+            Some(_) => Cow::Owned(self.scrubber.with(secrets.values().flat_map(forms))),
+            None => Cow::Borrowed(&self.scrubber),
+        }
+    }
+}
+
+pub(super) fn scrub(scrubber: &Scrubber, mut attempt: Result<Value, CallError>) -> Result<Value, CallError> {
+    if let Ok(result) | Err(CallError::Partial(result, _)) = &mut attempt {
+        scrubber.value(result);
+    }
+    if let Err(CallError::Needs(need)) = &mut attempt {
+        need.details.question.iter_mut().chain(&mut need.details.state).for_each(|text| scrubber.text(text));
+        need.details.schema.iter_mut().for_each(|schema| scrubber.value(schema));
+    }
+    attempt.as_mut().err().into_iter().for_each(|fault| scrubber.text(message_of(fault)));
+    attempt
+}
+
+/// After scrubbing, since half a secret would no longer be recognised.
+fn shorten_message(attempt: Result<Value, CallError>) -> Result<Value, CallError> {
+    attempt.map_err(|mut fault| {
+        let message = message_of(&mut fault);
+        *message = excerpt(message, MAX_MESSAGE_CHARS);
+        fault
+    })
+}
+
+fn message_of(fault: &mut CallError) -> &mut String {
+    match fault {
+        CallError::Failed(error) | CallError::Unauthorized(error) | CallError::Partial(_, error) => &mut error.message,
+        CallError::Unknown(message) | CallError::Down(message) => message,
+        CallError::Needs(need) => &mut need.reason,
+    }
+}
+
+async fn within(timeout: Duration, work: impl Future<Output = Result<Value, CallError>>) -> Result<Value, CallError> {
+    let silence = |_| Err(CallError::Unknown(format!("The tool gave no answer within {} s.", timeout.as_secs())));
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(silence)
+}
