@@ -51,9 +51,10 @@ declare namespace Api {
     reason: string;
     expires_at: string;
     child_id?: string | null;
+    schema?: unknown;
   };
-  type OpenAction = Action & { task_id: string; agent: string };
-  type Resolution = { action_id: string; decision: string; arguments?: unknown; reason?: string; decided_by?: string };
+  type OpenAction = Action & { task_id: string; agent: string; user?: string | null };
+  type Resolution = { action_id: string; decision: string; arguments?: unknown; reason?: string; decided_by?: string; decided_by_name?: string };
 
   type Call = {
     id: string;
@@ -85,6 +86,7 @@ declare namespace Api {
     "model.completed": Reply & { step: number; usage: Usage };
     "tool.started": { call_id: string; child_id?: string };
     "tool.retrying": { tool: string; reason: string };
+    "tool.waiting": { tool: string; reason: string };
     "tool.completed": { call_id: string; envelope: Envelope; duration_ms: number };
     "result.summarised": { call_id: string; envelope?: Envelope | null };
     "stage.started": { stage: string; items?: unknown[] };

@@ -40,6 +40,24 @@ const KINDS = {
     ],
     outcomes: { result: "Marked as having happened", retry: "Marked to be sent again", deny: "Left unknown" },
   },
+  question: {
+    title: "Asks its user",
+    scope: "run",
+    choices: [
+      { label: "Answer", decision: "result", field: "result", prompt: "The answer" },
+      { label: "Decline", decision: "deny", field: "reason", prompt: "A reason for the model (optional)" },
+    ],
+    outcomes: { result: "Answered", deny: "Declined" },
+  },
+  credential: {
+    title: "Needs its user's credential",
+    scope: "run",
+    choices: [
+      { label: "Try again", decision: "retry" },
+      { label: "Go on without it", decision: "deny" },
+    ],
+    outcomes: { retry: "Sent again", deny: "Given up" },
+  },
   client_tool: {
     title: "Waits for your program",
     scope: "run",
@@ -86,12 +104,13 @@ function outcomeOf(outcomes, attempts, resolution) {
   if (lost.some((attempt) => attempt.decision === decision)) {
     return { tone: "warn", text: `${done}, probably by you: the answer to your request was lost.` };
   }
-  return byOthers(`${done} by someone else.${resolution?.reason ? ` Their reason: ${resolution.reason}` : ""}`);
+  return byOthers(`${done} by ${resolution?.decided_by_name ?? "someone else"}.${resolution?.reason ? ` Their reason: ${resolution.reason}` : ""}`);
 }
 
-/** @param {Choice["field"]} field @param {string} text */
-function fieldValue(field, text) {
+/** @param {Api.Action} action @param {Choice["field"]} field @param {string} text */
+function fieldValue(action, field, text) {
   if (field === "reason") return text || undefined;
+  if (action.type === "question" && !action.schema) return text;
   // A slip in an object or array must not reach the model as text.
   if (field === "arguments" || /^\s*[{[]/.test(text)) return parseTyped(text);
   try {
@@ -126,7 +145,7 @@ export function ActionCard({ taskId, action, isListed, origin, onDecided }) {
 
   const decide = (/** @type {Choice} */ { decision, field }, text = "") =>
     submit(async () => {
-      const body = { decision, ...(field && { [field]: fieldValue(field, text) }) };
+      const body = { decision, ...(field && { [field]: fieldValue(action, field, text) }) };
       const record = (/** @type {Attempt["fate"]} */ fate) => setAttempts((earlier) => [...earlier, { ...body, fate }]);
       try {
         await send("POST", path`/v1/tasks/${taskId}/actions/${action.id}`, body);
@@ -185,7 +204,7 @@ export function ActionCard({ taskId, action, isListed, origin, onDecided }) {
         ${!outcome && html`<span class="muted push">expires <${Time} at=${action.expires_at} /></span>`}
       </header>
       <p class="text">${withCode(action.reason)}</p>
-      ${!isEditing && html`<${Code} value=${edited ?? action.arguments} />`}
+      ${!isEditing && html`<${Code} value=${edited ?? action.schema ?? action.arguments} />`}
       ${outcome
         ? html`<p class="outcome callout text" role=${outcome.tone === "bad" ? "alert" : "status"}>${outcome.text}</p>`
         : html`${controls}<${Problem} error=${error} />`}

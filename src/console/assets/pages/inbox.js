@@ -12,6 +12,8 @@ const TYPES = {
   "": { title: "All" },
   approval: { title: "Approvals" },
   in_doubt: { title: "Doubtful writes" },
+  question: { title: "Questions" },
+  credential: { title: "Credentials" },
   client_tool: { title: "Client tools" },
 };
 
@@ -23,9 +25,9 @@ export function InboxPage({ query: { type = "", agent, after } }) {
   const page = useLoad(load, [type, agent, after], () => 2000);
   const taskOf = (/** @type {Api.OpenAction} */ action) => action.task_id;
   const originOf = (/** @type {Api.OpenAction} */ action) =>
-    html`<span class="muted">for ${action.agent}, in task <${TaskLink} id=${action.task_id} /></span>`;
+    html`<span class="muted">for ${action.agent}${action.user && ` as ${action.user}`}, in task <${TaskLink} id=${action.task_id} /></span>`;
   const empty = html`
-    <${Empty} title="Nothing waits for you"><p>Approvals, writes whose outcome is unknown and calls of client tools appear here.</p><//>`;
+    <${Empty} title="Nothing waits for you"><p>Approvals, writes whose outcome is unknown, questions and calls of client tools appear here.</p><//>`;
   // It stands for an empty page too, which may still have closed cards to show.
   const list = html`
     <${ActionList} key=${JSON.stringify([type, agent, after])} actions=${page.value?.data} hasMore=${page.value?.has_more}

@@ -44,6 +44,8 @@ function describe(event) {
     }
     case "model.waiting":
       return [`Waiting for ${event.model}`, event.error.message, "notice"];
+    case "tool.waiting":
+      return [`Waiting for ${event.tool}`, event.reason, "notice"];
     case "task.retried":
       return ["Retried", "", "notice"];
     case "tool.retrying":

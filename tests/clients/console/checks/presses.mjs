@@ -55,7 +55,7 @@ export const presses = {
       const oneIsLeft = () => button(page, "Approve").nth(1).waitFor({ state: "detached" });
       const changes = await changesOf(page, () => doubleClick(button(page, "Approve").first(), oneIsLeft));
       assert.deepEqual(changes, [first.id], place);
-      assert.deepEqual(await openActions(api), [second], place);
+      assert.deepEqual((await openActions(api)).map(({ id }) => id), [second.id], place);
       await sees(cards(page).first(), "Approved by you.");
       assert.deepEqual(await boxes(cards(page)), before, place);
       await press(page, "Approve");
