@@ -10,7 +10,7 @@ export default [
   // These pass functions to the browser.
   { files: ["tests/clients/console/**"], languageOptions: { globals: globals.browser } },
   {
-    files: ["src/console/**"],
+    files: ["examples/**", "src/console/**"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-syntax": [

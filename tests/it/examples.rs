@@ -1,9 +1,8 @@
 //! The examples, and the README's first request.
 
 use std::{
-    io::{BufRead, BufReader},
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
 };
 
 use crate::harness::*;
@@ -13,6 +12,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 #[tokio::test]
 async fn every_example_config_is_valid() {
     let entries = std::fs::read_dir(Path::new(ROOT).join("examples")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = entries.filter(|path| !path.ends_with("tutorial"));
     let configs: Vec<_> = entries.map(|path| if path.is_dir() { path.join("dalsegno.toml") } else { path }).collect();
     assert!(configs.len() >= 3);
     for config in configs {
@@ -71,25 +71,12 @@ async fn the_digest_example_takes_one_model_call_as_a_workflow_and_two_as_an_age
     assert_eq!(mock.asks().len(), 1 + 2);
 }
 
-/// One of the examples' own services, and its URL.
-struct Service(Child, String);
-
-impl Service {
-    fn start(script: &str, mock: &Mock) -> Self {
-        let mut command = Command::new("python3");
-        command.args([&format!("{ROOT}/examples/{script}"), "0"]).stdout(Stdio::piped()).stderr(Stdio::null());
-        command.env("OPENAI_BASE_URL", format!("{}/v1", mock.url)).env("no_proxy", "127.0.0.1");
-        let mut child = command.env("OPENAI_API_KEY", "sk-example").env("DALSEGNO_MODEL", "m").spawn().unwrap();
-        let url = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        Self(child, url)
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
-    }
+/// One of the examples' own.
+fn service(script: &str, mock: &Mock) -> Service {
+    let mut command = Command::new("python3");
+    command.args([&format!("{ROOT}/examples/{script}"), "0"]).stderr(Stdio::null());
+    command.env("OPENAI_BASE_URL", format!("{}/v1", mock.url)).env("OPENAI_API_KEY", "sk-example");
+    Service::start(command.env("DALSEGNO_MODEL", "m"))
 }
 
 #[tokio::test]
@@ -102,28 +89,10 @@ async fn the_analyst_queries_its_workspace() {
 }
 
 #[tokio::test]
-#[ignore = "needs python3"]
-async fn the_support_agent_sees_its_own_users_orders_and_asks_before_a_large_refund_or_an_email() {
-    let refund = |amount| ("refund_order", json!({ "id": "2001", "amount": amount }));
-    let mock = Mock::start(steps([
-        calls([("get_order", json!({ "id": "2001" })), ("get_order", json!({ "id": "1042" }))]),
-        calls([refund(100), refund(101), ("send_email", json!({ "subject": "Refund", "body": "Done." }))]),
-    ]))
-    .await;
-    let shop = Service::start("support/shop.py", &mock);
-    let server = example("support", &mock).await.with("SHOP_URL", &shop.1).serve().await;
-    let (id, task) = server
-        .run_with(json!({ "agent": "support", "user": "张伟", "input": "Refund 100 and 101 of order 2001, not 1042" }))
-        .await;
-    assert_eq!(server.outcomes(&id, 1).await, ["ok", "error http_not_found"]);
-    let actions = task["required_actions"].as_array().unwrap();
-    assert_eq!((&actions[0]["arguments"]["amount"], &actions[1]["tool"]), (&json!(101), &json!("send_email")));
-    for action in actions {
-        server.approve(&id, action).await.expect(200);
-    }
-    server.ended(&id).await;
-    let results = &mock.asks()[2].results;
-    assert_eq!((&results[3]["result"]["refunded"], &results[4]["result"]["sent_to"]), (&json!(201), &json!("张伟")));
+#[ignore = "needs Chromium, and the outside clients that .ci/clients/setup installs"]
+async fn a_customer_chats_is_asked_back_and_gets_a_refund_that_a_manager_approves_after_the_token_has_expired() {
+    let asked = Site::empty().await.client("support_chat.mjs", &[env!("CARGO_BIN_EXE_dalsegno")]).await;
+    assert_eq!(asked.trim(), "approval credential");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -141,8 +110,8 @@ async fn the_researcher_summarises_and_translates() {
         _ => answer(&ask.results.iter().map(|it| it["result"]["text"].as_str().unwrap()).collect::<String>()),
     })
     .await;
-    let language = Service::start("researcher/language.py", &mock);
-    let site = example("researcher", &mock).await.with("LANGUAGE_URL", &language.1).with("SEARXNG_URL", &mock.url);
+    let language = service("researcher/language.py", &mock);
+    let site = example("researcher", &mock).await.with("LANGUAGE_URL", &language.url).with("SEARXNG_URL", &mock.url);
     let (_, task) = site.serve().await.run_with(json!({ "agent": "researcher" })).await;
     let output = task["output"].as_str().unwrap();
     assert!(output.contains("in 2 sentences") && output.contains("into 中文"), "{output}");

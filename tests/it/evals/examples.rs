@@ -31,7 +31,7 @@ async fn every_case_can_be_met() {
 #[tokio::test]
 async fn every_path_and_every_answer_can_be_missed() {
     let mock = Mock::start(|ask| match ask.results.is_empty() {
-        true => calls([("refund_order", json!({ "id": "9", "amount": 1 }))]),
+        true => calls([("shop_refund_order", json!({ "id": "9", "body": { "amount": 1 } }))]),
         false => answer("Bananas."),
     })
     .await;
