@@ -1,4 +1,4 @@
-//! Models that run in this process, on candle: a chat model and a sentence encoder.
+//! Models that run in this process: a chat model, a sentence encoder and a reranker.
 //!
 //! Everything here blocks, and nothing uses the network. The caller brings the files and a thread.
 
@@ -8,12 +8,13 @@ mod error;
 mod memory;
 mod quantise;
 mod request;
+mod safetensors;
 mod sampler;
 mod text;
 mod transformer;
 
 pub use self::{
-    bert::Bert,
+    bert::{Bert, CrossEncoder},
     chat::ChatModel,
     error::{InferenceError, Result},
     memory::check_memory,

@@ -1,7 +1,6 @@
 //! Turns a Hugging Face model folder into one GGUF file of about 4.5 bits a weight.
 
 mod config;
-mod safetensors;
 
 use std::{
     fs::File,
@@ -15,8 +14,11 @@ use candle_core::{
 };
 use rayon::prelude::*;
 
-use self::{config::HubConfig, safetensors::StoredTensor};
-use crate::{InferenceError, Result, check_memory};
+use self::config::HubConfig;
+use crate::{
+    InferenceError, Result, check_memory,
+    safetensors::{self, StoredTensor},
+};
 
 /// Hugging Face's name for each part, and GGUF's.
 const PARTS: [(&str, &str); 14] = [
