@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod document;
 pub mod html;
 pub mod numerals;
 pub mod process;

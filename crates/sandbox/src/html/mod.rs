@@ -1,5 +1,7 @@
 //! Tells an HTML page from data and an error page from an article, in time linear in its length.
 
+pub mod markdown;
+mod simplify;
 mod spans;
 
 use std::sync::LazyLock;
@@ -7,7 +9,10 @@ use std::sync::LazyLock;
 use dalsegno_core::pattern;
 use regex::Regex;
 
-pub use self::spans::{Area, CellSpans};
+pub use self::{
+    simplify::MAX_URL_BYTES,
+    spans::{Area, CellSpans},
+};
 
 /// Above this, a page is about an error and not one itself.
 const MAX_ERROR_PAGE_CHARS: usize = 1000;

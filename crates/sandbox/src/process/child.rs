@@ -10,7 +10,10 @@ use dalsegno_core::{CallError, json};
 use serde_json::Value;
 
 use super::{END_OF_PRINT, MIB, SandboxJob, crashed, limits, script, unavailable};
-use crate::table;
+use crate::{
+    document::{self, Document},
+    table,
+};
 
 const STACK_MIB: usize = 16;
 /// For the stack, the program's own data, and copies of a result on its way out.
@@ -44,14 +47,25 @@ fn confine_and_work() -> io::Result<Answer> {
 }
 
 fn work() -> io::Result<Answer> {
-    limits::forbid_processes()?;
     let (mut stdin, mut job, mut payload) = (io::stdin().lock(), String::new(), Vec::new());
     stdin.read_line(&mut job)?;
     stdin.read_to_end(&mut payload)?;
-    Ok(match serde_json::from_str(&job)? {
+    let job = serde_json::from_str(&job)?;
+    // The reader of Office files starts a thread of its own. No program can be started in any case.
+    if !matches!(job, SandboxJob::ReadDocument | SandboxJob::SplitDocument) {
+        limits::forbid_processes()?;
+    }
+    Ok(match job {
         SandboxJob::Script(code) => script::run(&code, print).map(|value| (value, Vec::new())).map_err(CallError::from),
         SandboxJob::LoadTable { sheet } => table::load(&payload, sheet.as_deref()).map(|table| (Value::Null, table)),
         SandboxJob::QueryTable { sql } => table::query(&payload, &sql).map(|value| (value, Vec::new())),
+        SandboxJob::ReadDocument => {
+            document::read(payload).map(|it| (Value::Null, it.into_text().into())).map_err(CallError::from)
+        }
+        SandboxJob::SplitDocument => {
+            let split = |Document { pages, problems }| (problems.into(), json::text(&document::split(&pages)).into());
+            document::read(payload).map(split).map_err(CallError::from)
+        }
     })
 }
 

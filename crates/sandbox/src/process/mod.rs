@@ -42,13 +42,17 @@ pub enum SandboxJob {
     QueryTable {
         sql: String,
     },
+    /// The payload is a file, and the attachment its text.
+    ReadDocument,
+    /// The payload is a file. The verdict lists what could not be read, and the attachment has its chunks as JSON.
+    SplitDocument,
 }
 
 impl SandboxJob {
     fn memory_mib(&self) -> usize {
         match self {
             Self::Script(_) => script::HEAP_MIB,
-            Self::LoadTable { .. } | Self::QueryTable { .. } => 1024,
+            Self::LoadTable { .. } | Self::QueryTable { .. } | Self::ReadDocument | Self::SplitDocument => 1024,
         }
     }
 
@@ -57,6 +61,7 @@ impl SandboxJob {
             Self::Script(_) => 1,
             Self::LoadTable { .. } => 256,
             Self::QueryTable { .. } => 16,
+            Self::ReadDocument | Self::SplitDocument => 64,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `query_table`: one read-only SQL statement over a CSV, TSV or XLSX file.
+//! `query_table`: one read-only SQL statement over a CSV, TSV, XLSX or XLS file.
 //!
 //! The file becomes a grid of cells, the grid a header and rows, and each column gets one reading. What has
 //! more than one is never guessed: it becomes a doubt, which fails the queries that depend on it.
@@ -14,6 +14,7 @@ mod values;
 
 use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 
+pub(crate) use self::formats::workbook::is_workbook;
 pub use self::sql::query::query;
 use self::{
     formats::{delimited, markup, workbook},

@@ -1,11 +1,11 @@
-//! XLSX: picks a sheet and reads its cells one by one, so that its stated size costs nothing.
+//! XLSX and XLS: picks a sheet. An XLSX sheet's cells are read one by one, so that its stated size costs nothing.
 
 use std::{
     fmt::Display,
     io::{self, Cursor, Read},
 };
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{Data, Dimensions, ExcelDateTime, Reader, Sheet, SheetType, SheetVisible, Xls, Xlsx};
 use dalsegno_core::{Advice, ErrorCode, ToolError};
 use zip::ZipArchive;
 
@@ -39,7 +39,58 @@ const COMMENTARY: [&str; 13] = [
     "备注",
 ];
 
-type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
+enum Book<'a> {
+    Xlsx(Box<Xlsx<Cursor<&'a [u8]>>>),
+    Xls(Box<Xls<Cursor<&'a [u8]>>>),
+}
+
+impl<'a> Book<'a> {
+    fn open(content: &'a [u8]) -> Result<(Self, Vec<Sheet>), ToolError> {
+        if content.starts_with(COMPOUND_SIGNATURE) {
+            let book = Xls::new(Cursor::new(content));
+            let book = book.map_err(|_| {
+                unreadable("The file has a password, is damaged or is no workbook. Ask for a plain XLSX file.")
+            })?;
+            let sheets = book.sheets_metadata().to_vec();
+            return Ok((Self::Xls(book.into()), sheets));
+        }
+        check_unzipped_size(content)?;
+        let book = Xlsx::new(Cursor::new(content)).map_err(damaged)?;
+        let sheets = book.sheets_metadata().to_vec();
+        Ok((Self::Xlsx(book.into()), sheets))
+    }
+
+    /// Hands over each cell with its row and column, in order, and returns the areas that are merged.
+    fn cells(
+        &mut self,
+        sheet: &str,
+        mut take: impl FnMut((usize, usize), Cell<'static>) -> Result<(), ToolError>,
+    ) -> Result<Vec<Dimensions>, ToolError> {
+        match self {
+            Self::Xlsx(book) => {
+                let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+                while let Some(found) = reader.next_cell_with_formula().map_err(damaged)? {
+                    let cell = match (found.value.into(), found.formula) {
+                        // Programs write formulas without their results. Such a cell is not blank.
+                        (Data::Empty, Some(formula)) => Cell::text(format!("={formula}").into()),
+                        (value, _) => to_cell(value),
+                    };
+                    take((found.pos.0 as usize, found.pos.1 as usize), cell)?;
+                }
+                drop(reader);
+                book.merge_cells_by_sheet_name(sheet).map_err(damaged)
+            }
+            Self::Xls(book) => {
+                let range = book.worksheet_range(sheet).map_err(damaged)?;
+                let (top, left) = range.start().unwrap_or_default();
+                for (row, column, value) in range.used_cells() {
+                    take((top as usize + row, left as usize + column), to_cell(value.clone()))?;
+                }
+                book.merge_cells_by_sheet_name(sheet).map_err(damaged)
+            }
+        }
+    }
+}
 
 /// Goes by the content, since names are often wrong.
 pub fn is_workbook(content: &[u8]) -> bool {
@@ -47,12 +98,7 @@ pub fn is_workbook(content: &[u8]) -> bool {
 }
 
 pub fn read(content: &[u8], wanted: Option<&str>) -> Result<Grid<'static>, ToolError> {
-    if content.starts_with(COMPOUND_SIGNATURE) {
-        return Err(unreadable("The file is in the old XLS format or has a password. Ask for a plain XLSX file."));
-    }
-    check_unzipped_size(content)?;
-    let mut book = Xlsx::new(Cursor::new(content)).map_err(damaged)?;
-    let mut sheets = book.sheets_metadata().to_vec();
+    let (mut book, mut sheets) = Book::open(content)?;
     sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
     sheets.sort_by_key(|sheet| sheet.visible != SheetVisible::Visible);
     let names: Vec<_> = sheets.into_iter().map(|sheet| sheet.name).collect();
@@ -111,16 +157,10 @@ fn check_unzipped_size(content: &[u8]) -> Result<(), ToolError> {
 fn read_sheet(book: &mut Book, name: &str) -> Result<Grid<'static>, ToolError> {
     let mut grid = Grid::default();
     let mut row = Row { line: 0, after_gap: false, cells: Vec::new() };
-    let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
-    while let Some(found) = reader.next_cell_with_formula().map_err(damaged)? {
-        let (line, index) = (found.pos.0 as usize + 1, found.pos.1 as usize);
-        let cell = match (found.value, found.formula) {
-            // Programs write formulas without their results. Such a cell is not blank.
-            (DataRef::Empty, Some(formula)) => Cell::text(format!("={formula}").into()),
-            (value, _) => to_cell(value),
-        };
+    let areas = book.cells(name, |(line, index), cell| {
+        let line = line + 1;
         if !cell.is_filled() {
-            continue;
+            return Ok(());
         } else if index >= MAX_COLUMNS {
             return Err(too_wide(line));
         } else if (line, index) < (row.line, row.cells.len()) {
@@ -134,12 +174,12 @@ fn read_sheet(book: &mut Book, name: &str) -> Result<Grid<'static>, ToolError> {
             }
         }
         row.set(index, cell);
-    }
-    drop(reader);
+        Ok(())
+    })?;
     if !row.cells.is_empty() {
         grid.push(row)?;
     }
-    let areas = book.merge_cells_by_sheet_name(name).map_err(damaged)?.into_iter().map(|area| Area {
+    let areas = areas.into_iter().map(|area| Area {
         rows: area.start.0 as usize + 1..area.end.0 as usize + 2,
         columns: area.start.1 as usize..area.end.1 as usize + 1,
     });
@@ -147,16 +187,15 @@ fn read_sheet(book: &mut Book, name: &str) -> Result<Grid<'static>, ToolError> {
     Ok(grid)
 }
 
-fn to_cell(value: DataRef) -> Cell<'static> {
+fn to_cell(value: Data) -> Cell<'static> {
     let text = match value {
-        DataRef::Empty => return Cell::Empty,
-        DataRef::Int(number) => return Cell::Number(number as f64),
-        DataRef::Float(number) => return Cell::Number(number),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text,
-        DataRef::SharedString(text) => text.to_owned(),
-        DataRef::Bool(truth) => truth.to_string(),
-        DataRef::Error(error) => error.to_string(),
-        DataRef::DateTime(moment) => iso_text(moment),
+        Data::Empty => return Cell::Empty,
+        Data::Int(number) => return Cell::Number(number as f64),
+        Data::Float(number) => return Cell::Number(number),
+        Data::String(text) | Data::DateTimeIso(text) | Data::DurationIso(text) => text,
+        Data::Bool(truth) => truth.to_string(),
+        Data::Error(error) => error.to_string(),
+        Data::DateTime(moment) => iso_text(moment),
     };
     Cell::text(text.into())
 }
@@ -176,5 +215,5 @@ fn iso_text(moment: ExcelDateTime) -> String {
 }
 
 fn damaged(cause: impl Display) -> ToolError {
-    unreadable(format!("The file is not a readable XLSX workbook: {cause}."))
+    unreadable(format!("The file is not a readable workbook: {cause}."))
 }
