@@ -586,6 +586,369 @@ paths:
       security:
       - key:
         - admin
+  /v1/knowledge:
+    get:
+      tags:
+      - knowledge
+      summary: List knowledge bases
+      operationId: list_bases
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The id or name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of bases, by name
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_KnowledgeBase'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/knowledge/{base}:
+    get:
+      tags:
+      - knowledge
+      summary: Read a knowledge base
+      operationId: get_base
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The base
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KnowledgeBase'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    put:
+      tags:
+      - knowledge
+      summary: Make a knowledge base, or change its settings
+      operationId: put_base
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PutKnowledgeBase'
+        required: true
+      responses:
+        '200':
+          description: The base, with the documents that it had
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KnowledgeBase'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+    delete:
+      tags:
+      - knowledge
+      summary: Erase a knowledge base
+      operationId: delete_base
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: It is gone, with its documents
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
+  /v1/knowledge/{base}/documents:
+    get:
+      tags:
+      - knowledge
+      summary: List a base's documents
+      operationId: list_documents
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      - name: status
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - queued
+          - ready
+          - failed
+      responses:
+        '200':
+          description: A page of documents, by name
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Document'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    post:
+      tags:
+      - knowledge
+      summary: Add or replace a document
+      description: It is read in the background, unless its content is what the document has already.
+      operationId: add_document
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AddDocument'
+        required: true
+      responses:
+        '202':
+          description: The document, which is durable
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Document'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/knowledge/{base}/documents/{id}:
+    get:
+      tags:
+      - knowledge
+      summary: Read a document's status
+      operationId: get_document
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The document
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Document'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    delete:
+      tags:
+      - knowledge
+      summary: Erase a document
+      description: Tasks that were shown its passages keep them in their journals.
+      operationId: delete_document
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: It is gone
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+    patch:
+      tags:
+      - knowledge
+      summary: Change a document's readers or labels
+      description: It holds for every search that begins afterwards.
+      operationId: update_document
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateDocument'
+        required: true
+      responses:
+        '200':
+          description: The document
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Document'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/knowledge/{base}/search:
+    get:
+      tags:
+      - knowledge
+      summary: Search a knowledge base
+      description: As `search_knowledge` does. `metadata.NAME=VALUE` keeps the documents with that label.
+      operationId: search_base
+      parameters:
+      - name: base
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: query
+        in: query
+        description: Only its first 2000 characters count.
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - name: limit
+        in: query
+        description: From 1 to 100. The default is 10.
+        required: false
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+      - name: user
+        in: query
+        description: Searches as this user. With no user and no group, only documents without `readers` are found.
+        required: false
+        schema:
+          type: string
+      - name: groups
+        in: query
+        description: With commas between.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Passages, best first
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KnowledgeHits'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
   /v1/me:
     get:
       tags:
@@ -2294,6 +2657,45 @@ components:
         - question
         - credential
       - type: string
+    AddDocument:
+      type: object
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: A document of the same name is replaced. The default is the file's name.
+        text:
+          type:
+          - string
+          - 'null'
+          description: Markdown, HTML or plain text. Give this or `file`.
+        file:
+          type:
+          - string
+          - 'null'
+          description: The id of an upload.
+        delete_file:
+          type: boolean
+          description: Whether the upload is deleted now. Otherwise it goes with the document, or after a day.
+        readers:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: |-
+            `user:NAME` and `group:NAME`, or `null` for all. If it is left out, a new document is for all, and one that is
+            replaced keeps its readers.
+        metadata:
+          type:
+          - object
+          - 'null'
+          description: Labels that a search can filter by. If it is left out, a document that is replaced keeps them.
+          additionalProperties: {}
+          propertyNames:
+            type: string
+      additionalProperties: false
     AddMessage:
       type: object
       required:
@@ -2372,6 +2774,18 @@ components:
           description: |-
             Those of `tools` that the model is always shown, if it must find the others with `find_tools`. The default is
             those that `tools` names one by one.
+        knowledge:
+          type: array
+          items:
+            type: string
+          description: The knowledge bases that it may search.
+        knowledge_filters:
+          type: object
+          description: The labels of documents by which the model may narrow a search, each with what it is told of that label.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
         client_tools:
           type: boolean
           description: Whether a request in another protocol may bring functions, which its caller then runs.
@@ -2752,6 +3166,33 @@ components:
               $ref: '#/components/schemas/UnknownCall'
           untrusted:
             type: boolean
+    Citation:
+      type: object
+      required:
+      - ref
+      - document_id
+      - name
+      - quote
+      properties:
+        ref:
+          type: integer
+          format: int64
+          description: The number by which the answer names the passage, as in `[2]`.
+          minimum: 0
+        document_id:
+          type: string
+        name:
+          type: string
+        page:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: For a PDF or slides.
+          minimum: 0
+        quote:
+          type: string
+          description: It stands in the passage word for word.
     ClientFunction:
       type: object
       required:
@@ -2962,6 +3403,11 @@ components:
           - string
           - 'null'
           description: A webhook from the config, which is told when the task ends or needs an action.
+        groups:
+          type: array
+          items:
+            type: string
+          description: The groups of `user`, which say what documents the task may read.
         secrets:
           type: object
           description: By name, for `{{ secrets.NAME }}` in a tool's request. Each has up to 16384 bytes, and no route returns it.
@@ -3002,6 +3448,11 @@ components:
           description: The agents and workflows that the user may start.
           maxItems: 64
           minItems: 1
+        groups:
+          type: array
+          items:
+            type: string
+          description: The user's groups, which say what documents their tasks may read.
         expires_in:
           type:
           - integer
@@ -3250,6 +3701,83 @@ components:
         - decision
         - stop
       - type: string
+    Document:
+      type: object
+      required:
+      - id
+      - name
+      - status
+      - problems
+      - metadata
+      - sha256
+      - bytes
+      - passages
+      - updated_at
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        status:
+          $ref: '#/components/schemas/DocumentStatus'
+          description: That of its latest content. Until that is `ready`, an earlier version is searched.
+        error:
+          type:
+          - string
+          - 'null'
+          description: Why it could not be read.
+        problems:
+          type: array
+          items:
+            type: string
+          description: What of it was left out, such as scanned pages.
+        readers:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: '`user:NAME` and `group:NAME`, or `null` for all.'
+        metadata:
+          type: object
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        sha256:
+          type: string
+        bytes:
+          type: integer
+          format: int64
+        passages:
+          type: integer
+          format: int64
+          description: How many are searched.
+        updated_at:
+          $ref: '#/components/schemas/Time'
+    DocumentCounts:
+      type: object
+      required:
+      - queued
+      - ready
+      - failed
+      properties:
+        queued:
+          type: integer
+          format: int64
+        ready:
+          type: integer
+          format: int64
+        failed:
+          type: integer
+          format: int64
+    DocumentStatus:
+      anyOf:
+      - type: string
+        enum:
+        - queued
+        - ready
+        - failed
+      - type: string
     Effect:
       anyOf:
       - type: string
@@ -3263,11 +3791,16 @@ components:
       type: object
       required:
       - id
+      - groups
       - agents
       - expires_at
       properties:
         id:
           type: string
+        groups:
+          type: array
+          items:
+            type: string
         agents:
           type: array
           items:
@@ -3956,6 +4489,7 @@ components:
         - unchecked_condition
         - ungrounded_number
         - wrong_language
+        - false_citation
         - budget
         - spend_limit
       - type: string
@@ -4032,6 +4566,75 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
+    KnowledgeBase:
+      type: object
+      required:
+      - name
+      - description
+      - trusted
+      - documents
+      - indexing
+      - created_at
+      properties:
+        name:
+          type: string
+        description:
+          type: string
+        trusted:
+          type: boolean
+        documents:
+          $ref: '#/components/schemas/DocumentCounts'
+        indexing:
+          type: boolean
+          description: Whether documents are being read, or vectors made.
+        created_at:
+          $ref: '#/components/schemas/Time'
+    KnowledgeHit:
+      type: object
+      required:
+      - document_id
+      - name
+      - section
+      - text
+      - score
+      properties:
+        document_id:
+          type: string
+        name:
+          type: string
+        page:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: For a PDF or slides.
+        section:
+          type: string
+          description: The headings above it.
+        text:
+          type: string
+        score:
+          type: number
+          format: float
+          description: It compares only with the others of this search.
+    KnowledgeHits:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            $ref: '#/components/schemas/KnowledgeHit'
+        has_more:
+          type: boolean
+          description: A search has only one page.
+        warning:
+          type:
+          - string
+          - 'null'
+          description: Why it went without vectors or without the reranker.
     LeftOut:
       anyOf:
       - type: string
@@ -4458,6 +5061,70 @@ components:
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
+    Page_Document:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - name
+            - status
+            - problems
+            - metadata
+            - sha256
+            - bytes
+            - passages
+            - updated_at
+            properties:
+              id:
+                type: string
+              name:
+                type: string
+              status:
+                $ref: '#/components/schemas/DocumentStatus'
+                description: That of its latest content. Until that is `ready`, an earlier version is searched.
+              error:
+                type:
+                - string
+                - 'null'
+                description: Why it could not be read.
+              problems:
+                type: array
+                items:
+                  type: string
+                description: What of it was left out, such as scanned pages.
+              readers:
+                type:
+                - array
+                - 'null'
+                items:
+                  type: string
+                description: '`user:NAME` and `group:NAME`, or `null` for all.'
+              metadata:
+                type: object
+                additionalProperties: {}
+                propertyNames:
+                  type: string
+              sha256:
+                type: string
+              bytes:
+                type: integer
+                format: int64
+              passages:
+                type: integer
+                format: int64
+                description: How many are searched.
+              updated_at:
+                $ref: '#/components/schemas/Time'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
     Page_File:
       type: object
       required:
@@ -4518,6 +5185,40 @@ components:
                 oneOf:
                 - $ref: '#/components/schemas/Time'
                 - type: 'null'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_KnowledgeBase:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - name
+            - description
+            - trusted
+            - documents
+            - indexing
+            - created_at
+            properties:
+              name:
+                type: string
+              description:
+                type: string
+              trusted:
+                type: boolean
+              documents:
+                $ref: '#/components/schemas/DocumentCounts'
+              indexing:
+                type: boolean
+                description: Whether documents are being read, or vectors made.
+              created_at:
+                $ref: '#/components/schemas/Time'
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -4736,6 +5437,16 @@ components:
                 $ref: '#/components/schemas/Input'
               output:
                 description: The answer, once the task has completed.
+              citations:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Citation'
+                description: The passages of a knowledge base that the answer rests on.
+              dropped_citations:
+                type: array
+                items:
+                  type: string
+                description: Marks that named a passage which was not shown, or quoted words that it lacks. They are not in `output`.
               error:
                 oneOf:
                 - $ref: '#/components/schemas/Failure'
@@ -5122,6 +5833,20 @@ components:
           - $ref: '#/components/schemas/EndUser'
             description: Set if it comes with a user token or a JWT.
           - type: 'null'
+    PutKnowledgeBase:
+      type: object
+      properties:
+        description:
+          type: string
+          description: For people. The model does not see it.
+          default: ''
+        trusted:
+          type: boolean
+          description: |-
+            Whether its documents are free of outside text, so that reading them does not taint a task. Only `admin` may
+            make or change such a base.
+          default: false
+      additionalProperties: false
     PutSecret:
       type: object
       required:
@@ -5819,6 +6544,16 @@ components:
           $ref: '#/components/schemas/Input'
         output:
           description: The answer, once the task has completed.
+        citations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Citation'
+          description: The passages of a knowledge base that the answer rests on.
+        dropped_citations:
+          type: array
+          items:
+            type: string
+          description: Marks that named a passage which was not shown, or quoted words that it lacks. They are not in `output`.
         error:
           oneOf:
           - $ref: '#/components/schemas/Failure'
@@ -5985,6 +6720,15 @@ components:
           items:
             $ref: '#/components/schemas/PartialResult'
           description: The last successful calls of a task that failed, so that its work is not lost.
+        citations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Citation'
+        dropped_citations:
+          type: array
+          items:
+            type: string
+          description: The marks that the model made up.
     TaskStatus:
       anyOf:
       - type: string
@@ -6255,6 +6999,25 @@ components:
           type: string
         tool:
           type: string
+    UpdateDocument:
+      type: object
+      description: What is left out stays as it is.
+      properties:
+        readers:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: '`user:NAME` and `group:NAME`, or `null` for all.'
+        metadata:
+          type:
+          - object
+          - 'null'
+          additionalProperties: {}
+          propertyNames:
+            type: string
+      additionalProperties: false
     UpdateMemory:
       type: object
       properties:

@@ -16,11 +16,13 @@ mod eval;
 pub mod fuzzing;
 #[cfg(feature = "local-models")]
 mod hub;
+mod knowledge;
 mod memory;
 mod model;
 mod registry;
 mod retrieval;
 mod runtime;
+mod sandbox;
 mod store;
 mod telemetry;
 mod tools;

@@ -6,6 +6,9 @@ mod gauges;
 mod import;
 mod model;
 mod ranking;
+#[path = "../retrieval.rs"]
+#[expect(dead_code, reason = "a tool has no title")]
+mod retrieval;
 #[path = "../server.rs"]
 mod server;
 

@@ -5,26 +5,19 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{Result, model::Mock, server::Server};
-
-#[derive(Deserialize)]
-struct Tool {
-    id: String,
-    text: String,
-}
-
-#[derive(Deserialize)]
-struct Query {
-    query: String,
-    relevant: Vec<String>,
-}
+use crate::{
+    Result,
+    model::Mock,
+    retrieval::{Query, TestSet, Text},
+    server::Server,
+};
 
 pub async fn measure(data: &Path) -> Result<()> {
-    let (tools, queries): (Vec<Tool>, Vec<Query>) = (lines(data, "corpus.jsonl")?, lines(data, "queries.jsonl")?);
-    let operation = |tool: &Tool| json!({ "get": { "operationId": name(&tool.id), "summary": tool.text } });
+    let TestSet { corpus: tools, mut queries } = TestSet::read(data)?;
+    queries.iter_mut().flat_map(|query| &mut query.relevant).for_each(|id| *id = format!("api_{}", name(id)));
+    let operation = |tool: &Text| json!({ "get": { "operationId": name(&tool.id), "summary": tool.text } });
     let paths: Value = tools.iter().zip(1..).map(|(tool, number)| (format!("/{number}"), operation(tool))).collect();
     let (held_out, taught): (Vec<_>, Vec<_>) = queries.iter().zip(0..).partition(|(_, number)| number % 5 == 0);
     let held_out: Vec<_> = held_out.into_iter().map(|(query, _)| query).collect();
@@ -40,7 +33,7 @@ pub async fn measure(data: &Path) -> Result<()> {
         }
         let (all, before) = (ndcg(&server, &Vec::from_iter(&queries)).await?, ndcg(&server, &held_out).await?);
         for (query, _) in &taught {
-            server.run(&query.query, &format!("api_{}", name(&query.relevant[0]))).await?;
+            server.run(&query.query, &query.relevant[0]).await?;
         }
         let after = ndcg(&server, &held_out).await?;
         println!(
@@ -52,22 +45,13 @@ pub async fn measure(data: &Path) -> Result<()> {
 }
 
 async fn ndcg(server: &Server, queries: &[&Query]) -> Result<f64> {
-    let gain = |rank: usize| 1.0 / (rank as f64 + 2.0).log2();
     let mut sum = 0.0;
-    for Query { query, relevant } in queries {
-        let (found, _) = server.search(query).await?;
-        let is_relevant = |rank: &usize| relevant.iter().any(|id| found[*rank] == format!("api_{}", name(id)));
-        sum += (0..found.len()).filter(is_relevant).map(gain).sum::<f64>()
-            / (0..relevant.len().min(5)).map(gain).sum::<f64>();
+    for query in queries {
+        sum += query.ndcg(&server.search(&query.query).await?.0, 5);
     }
     Ok(sum / queries.len() as f64)
 }
 
 fn name(id: &str) -> String {
     id.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-}
-
-fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<Vec<T>> {
-    let text = std::fs::read_to_string(folder.join(name)).map_err(|error| format!("{name}: {error}"))?;
-    Ok(serde_json::Deserializer::from_str(&text).into_iter().collect::<serde_json::Result<_>>()?)
 }

@@ -3,6 +3,7 @@
 mod console;
 mod definitions;
 mod http;
+mod knowledge;
 mod memories;
 mod protocols;
 mod reload;
@@ -38,6 +39,7 @@ pub use self::{
         error::ErrorBody,
         page::Page,
     },
+    knowledge::{BaseView, Hits},
     tasks::trace::Trace,
 };
 
@@ -58,6 +60,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(threads::add_message))
         .routes(routes!(threads::list_threads))
         .routes(routes!(threads::get_thread, threads::erase_thread))
+        .merge(knowledge::routes())
         .merge(memories::routes())
         .merge(users::routes())
         .routes(routes!(reload::reload_config))

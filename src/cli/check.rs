@@ -85,6 +85,10 @@ impl Check {
             findings.extend(join_all(registry.agents.models().map(|spec| try_model(&registry, spec))).await);
             findings.extend(try_tools(&registry).await);
             findings.extend(try_embeddings(&config, &settings).await);
+            if let Some(reranker) = &settings.knowledge.reranker {
+                let scored = reranker.try_scores("test", vec!["This is a connection test.".into()]).await;
+                findings.push(Finding::new("reranker".into(), scored.map(|_| "it answers".into())));
+            }
         }
 
         let ok = findings.iter().all(|finding| finding.ok);

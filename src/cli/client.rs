@@ -106,6 +106,10 @@ impl Client {
         self.read(body.into_iter().fold(self.request(method, path), RequestBuilder::json)).await
     }
 
+    pub async fn delete(&self, path: &str) -> Result<(), CliError> {
+        self.send(self.request(Method::DELETE, path)).await.map(drop)
+    }
+
     pub async fn text(&self, path: &str) -> Result<String, CliError> {
         self.send(self.request(Method::GET, path))
             .await?

@@ -6,6 +6,7 @@ mod error;
 mod eval;
 mod init;
 mod keys;
+mod knowledge;
 mod listen;
 mod maintenance;
 #[cfg(feature = "local-models")]
@@ -92,6 +93,9 @@ enum Command {
     Export(tasks::replay::Export),
     /// Score an agent on a suite of cases
     Eval(Box<eval::Eval>),
+    /// Fill a knowledge base from a folder, or search one
+    #[command(subcommand)]
+    Knowledge(knowledge::Knowledge),
     /// Write a commented config file
     Init,
     /// Validate the config
@@ -136,6 +140,7 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
         Command::Fork(fork) => fork.execute(options).await,
         Command::Export(export) => export.execute(options).await,
         Command::Eval(eval) => eval.execute(options).await,
+        Command::Knowledge(knowledge) => knowledge.execute(options).await,
         Command::Keys(keys) => keys.execute(options).await,
         #[cfg(feature = "local-models")]
         Command::Models(models) => models.execute(options).await,

@@ -1,6 +1,6 @@
 //! Tasks, steps and calls as lines for a terminal.
 
-use dalsegno_core::{Envelope, Plan, StepUsage, json, trace};
+use dalsegno_core::{Citation, Envelope, Plan, StepUsage, json, trace};
 use serde_json::Value;
 
 use crate::store::Task;
@@ -45,4 +45,13 @@ pub fn totals(task: &Task) -> String {
     };
     let millis = task.updated_at.millis_since(task.created_at);
     format!("{}{reason}: {steps}{}, {millis} ms", json::name(&task.status), usage(&task.usage.total))
+}
+
+/// Where a passage stands.
+pub fn place(name: &str, page: Option<i64>) -> String {
+    page.map_or_else(|| name.into(), |page| format!("{name}, page {page}"))
+}
+
+pub fn citation(Citation { r#ref, name, page, quote, .. }: &Citation) -> String {
+    format!("[{ref}] {}: {}", place(name, page.map(i64::from)), json::excerpt(&quote.replace('\n', " "), 200))
 }

@@ -1,9 +1,13 @@
 //! An `[agents.NAME]` table, which is also how the API takes and stores an agent.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
 
 use dalsegno_core::{
-    AgentSpec, Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, ToolSpec, prompt, time_zone_named,
+    AgentSpec, Api, Budget, ContextPolicy, MemoryPolicy, ModelSpec, REMEMBER, ToolSpec, check_name, prompt,
+    time_zone_named,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -31,6 +35,12 @@ pub struct AgentConfig {
     /// those that `tools` names one by one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pinned_tools: Option<Vec<String>>,
+    /// The knowledge bases that it may search.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub knowledge: Vec<String>,
+    /// The labels of documents by which the model may narrow a search, each with what it is told of that label.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub knowledge_filters: BTreeMap<String, String>,
     /// Whether a request in another protocol may bring functions, which its caller then runs.
     #[serde(default)]
     pub client_tools: bool,
@@ -146,6 +156,7 @@ impl AgentConfig {
             routine_model: None,
             tools,
             unlisted_servers: Vec::new(),
+            knowledge: self.knowledge.clone(),
             max_steps: self.max_steps,
             max_result_chars: self.max_result_chars,
             summarise_results: self.summarise_results,
@@ -186,6 +197,13 @@ impl AgentConfig {
             ));
         }
         check_range("the length of link_hosts", self.link_hosts.len(), 0, 256)?;
+        check_range("the length of knowledge", self.knowledge.len(), 0, 16)?;
+        self.knowledge.iter().chain(self.knowledge_filters.keys()).try_for_each(|name| check_name(name))?;
+        if self.knowledge_filters.contains_key("query")
+            || self.knowledge.is_empty() && !self.knowledge_filters.is_empty()
+        {
+            return Err("`knowledge_filters` needs `knowledge`, and cannot have the name `query`".into());
+        }
         check_range("max_running", self.max_running.unwrap_or(1), 1, 1_000_000)?;
         check_range("the length of fallback_models", self.fallback_models.len(), 0, 8)?;
         check_range("max_steps", self.max_steps, 1, 10_000)?;
@@ -207,6 +225,9 @@ impl AgentConfig {
             0,
             AgentSpec::MAX_TOOLS,
         )?;
+        if self.knowledge.iter().collect::<HashSet<_>>().len() < self.knowledge.len() {
+            return Err("`knowledge` lists a base twice".into());
+        }
         let mut listed = HashSet::new();
         self.tools
             .iter()

@@ -32,6 +32,8 @@ pub struct JwtConfig {
     pub tenant: String,
     #[serde(default = "JwtConfig::default_user_claim")]
     pub user_claim: String,
+    /// The claim that lists the groups by which documents are read.
+    pub groups_claim: Option<String>,
 }
 
 /// For each end user who comes with a token of their own.

@@ -36,3 +36,13 @@ pub async fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send +
     let turn = THREADS.acquire().await;
     tokio::task::spawn_blocking(move || (work(), turn).0).await
 }
+
+/// Lets the calling thread run only when the others have nothing to do. Elsewhere than on Linux, that would hold for
+/// the whole process.
+#[cfg(feature = "local-embeddings")]
+pub fn give_way() {
+    const LOWEST_PRIORITY: i32 = 19;
+    if cfg!(target_os = "linux") {
+        _ = rustix::process::nice(LOWEST_PRIORITY);
+    }
+}

@@ -8,6 +8,8 @@ mod fair;
 pub mod memory;
 mod meter;
 
+#[cfg(feature = "local-embeddings")]
+pub use self::cpu::give_way;
 pub use self::{
     cpu::{cores, offload, offload_if_large, process, spawn_blocking},
     fair::{FairSemaphore, Turn},

@@ -210,7 +210,8 @@ impl ReplayDriver<'_> {
             Event::ToolRetrying { call_id, reason, .. } => (call_id, Outcome::Unknown(reason.clone())),
             Event::ToolWaiting { call_id, reason, .. } => (call_id, Outcome::Down(reason.clone())),
             Event::ActionRequired { action } if action.r#type.is_for_user() => {
-                let need = Need { kind: action.r#type, reason: action.reason.clone(), details: *action.details.clone() };
+                let need =
+                    Need { kind: action.r#type, reason: action.reason.clone(), details: *action.details.clone() };
                 (&action.call_id, Outcome::Needs(Box::new(need)))
             }
             Event::ActionRequired { action } => (&action.call_id, Outcome::Unknown(action.reason.clone())),

@@ -38,7 +38,7 @@ impl Hub {
         if fs::try_exists(&path).await? {
             return Ok(());
         }
-        fs::create_dir_all(folder).await?;
+        fs::create_dir_all(path.parent().unwrap_or(folder)).await?;
         let part = File::options().create(true).append(true).open(&part_path).await?.into_std().await;
         part.try_lock()
             .map_err(|error| HubError::Network(format!("another process may be downloading it: {error}")))?;

@@ -45,12 +45,17 @@ impl Repository {
 
     pub fn embedding_model() -> Self {
         let files = [
-            ("config.json", 645, "6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e"),
-            ("tokenizer.json", 9_081_518, "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8"),
-            ("model.safetensors", 470_641_600, "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"),
+            ("config.json", 697, "aa3b6a5d1d6efeacdb844fb8ba773556463af2195003ad5e70a6f014d11be9cf"),
+            ("sentence_bert_config.json", 54, "ed20daeb5b882c3e1f116ce7b3d53e6643d11063aa9baaa31f5ae91770cfad8f"),
+            ("1_Pooling/config.json", 191, "7fae3727656cff4a760964a58f1e4b31695c97c75d2e26346df32a87d494bbca"),
+            ("tokenizer.json", 9_081_382, "7fc9e475f2ac473f070052d92b0c46ec2b91d9cd672935feb6fd837a65d33f78"),
+            ("model.safetensors", 214_000_232, "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283"),
         ];
-        let name = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
-        Self::pinned(name, "e8f8c211226b894fcb81acc59f3b34ba3efd5f42", &files)
+        Self::pinned(
+            "ibm-granite/granite-embedding-107m-multilingual",
+            "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+            &files,
+        )
     }
 
     fn pinned(name: &str, commit: &str, files: &[(&str, u64, &str)]) -> Self {

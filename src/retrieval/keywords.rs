@@ -4,7 +4,7 @@
 //! is a term and so is each pair of neighbours, which needs no dictionary.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
     sync::LazyLock,
 };
@@ -15,6 +15,8 @@ use rust_stemmers::{Algorithm, Stemmer};
 /// BM25's usual constants: how soon repeats stop counting, and how much a long text is held back.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
+/// A database's index takes no term of any length.
+const MAX_WORD_CHARS: usize = 64;
 
 /// Among a few memories these are rare, so BM25 alone would take them for telling words.
 const STOP_WORDS: &str = "a about am an and any are as at be been but by can d did do does for from had has have he her \
@@ -29,7 +31,11 @@ pub struct Terms {
 
 impl Terms {
     pub fn of(text: &str) -> Self {
-        let mut hashes: Vec<_> = split(text).iter().map(|term| hash(term)).collect();
+        Self::from_split(split(text).iter().map(String::as_str))
+    }
+
+    pub fn from_split<'a>(terms: impl Iterator<Item = &'a str>) -> Self {
+        let mut hashes: Vec<_> = terms.map(hash).collect();
         hashes.sort_unstable();
         let counts = hashes.chunk_by(u64::eq).map(|same| (same[0], same.len() as f32)).collect();
         Self { counts, length: hashes.len() as f32 }
@@ -58,17 +64,39 @@ impl Terms {
 pub fn bm25(query: &Terms, texts: &[&Terms]) -> Vec<f32> {
     let mut holders = vec![0.0_f32; query.counts.len()];
     texts.iter().flat_map(|text| text.shared_with(query)).for_each(|(place, _)| holders[place] += 1.0);
-    let total = texts.len() as f32;
-    let rarity: Vec<_> = holders.iter().map(|holders| ((total - holders + 0.5) / (holders + 0.5)).ln_1p()).collect();
-    let usual_length = texts.iter().map(|text| text.length).sum::<f32>() / total;
-    let score = |text: &&Terms| {
-        let damping = K1 * (1.0 - B + B * text.length / usual_length);
-        text.shared_with(query).map(|(place, count)| rarity[place] * count * (K1 + 1.0) / (count + damping)).sum()
-    };
-    texts.iter().map(score).collect()
+    let corpus = Corpus { texts: texts.len() as f32, terms: texts.iter().map(|text| text.length).sum() };
+    let rarity: Vec<_> = holders.into_iter().map(|holders| corpus.rarity(holders)).collect();
+    texts.iter().map(|text| corpus.score(query, &rarity, text)).collect()
 }
 
-fn split(text: &str) -> Vec<String> {
+/// The same for a few texts of a larger corpus. `holders` says how many of its texts have each term of the query.
+pub fn bm25_in(corpus: Corpus, holders: &HashMap<String, i64>, texts: &[Terms]) -> Vec<f32> {
+    let query = Terms::from_split(holders.keys().map(String::as_str));
+    let holders: HashMap<_, _> = holders.iter().map(|(term, count)| (hash(term), *count as f32)).collect();
+    let rarity: Vec<_> = query.counts.iter().map(|(term, _)| corpus.rarity(holders[term])).collect();
+    texts.iter().map(|text| corpus.score(&query, &rarity, text)).collect()
+}
+
+/// How many texts are searched, and how many terms they have in all.
+#[derive(Clone, Copy)]
+pub struct Corpus {
+    pub texts: f32,
+    pub terms: f32,
+}
+
+impl Corpus {
+    pub fn rarity(self, holders: f32) -> f32 {
+        (((self.texts - holders).max(0.0) + 0.5) / (holders + 0.5)).ln_1p()
+    }
+
+    fn score(self, query: &Terms, rarity: &[f32], text: &Terms) -> f32 {
+        let damping = K1 * (1.0 - B + B * text.length * self.texts / self.terms);
+        text.shared_with(query).map(|(place, count)| rarity[place] * count * (K1 + 1.0) / (count + damping)).sum()
+    }
+}
+
+/// Knowledge bases store these, so a change here needs a migration that splits their chunks again.
+pub fn split(text: &str) -> Vec<String> {
     static IGNORED: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
     // Full-width letters and digits become the usual ones.
     let text: Vec<char> = ComposingNormalizerBorrowed::new_nfkc().normalize(text).to_lowercase().chars().collect();
@@ -77,7 +105,7 @@ fn split(text: &str) -> Vec<String> {
         match run {
             [first, ..] if !first.is_alphanumeric() => {}
             [first, ..] if is_cjk(*first) => terms.extend(run.windows(1).chain(run.windows(2)).map(String::from_iter)),
-            word => terms.push(String::from_iter(word)),
+            word => terms.push(word.iter().take(MAX_WORD_CHARS).collect()),
         }
     }
     let stemmer = Stemmer::create(Algorithm::English);

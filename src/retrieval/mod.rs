@@ -3,6 +3,7 @@
 pub mod embedder;
 pub mod keywords;
 pub mod rank;
+pub mod reranker;
 
 pub fn first_chars(text: &str, count: usize) -> &str {
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])

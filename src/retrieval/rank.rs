@@ -50,21 +50,22 @@ pub fn best(
     let keywords = bm25(&Terms::of(query), &entries.iter().map(|(_, entry)| &entry.terms).collect::<Vec<_>>());
     let cosines: Vec<_> = entries.iter().map(|(id, entry)| cosines.of(id, entry)).collect();
 
-    let scored =
-        fuse(&keywords, &cosines).zip(entries).filter_map(|(score, (id, entry))| Some((score?, entry.ordinal, id)));
+    let scored = fuse(&keywords, &cosines, 1.0)
+        .zip(entries)
+        .filter_map(|(score, (id, entry))| Some((score?, entry.ordinal, id)));
     let mut scored: Vec<_> = scored.collect();
     scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
     scored.into_iter().take(limit).map(|(.., id)| id.clone()).collect()
 }
 
 /// One score for each text, or `None` if it has neither a vector nor a term in common with the query.
-pub fn fuse(keywords: &[f32], cosines: &[Option<f32>]) -> impl Iterator<Item = Option<f32>> {
+pub fn fuse(keywords: &[f32], cosines: &[Option<f32>], meaning_weight: f32) -> impl Iterator<Item = Option<f32>> {
     let best_keywords = keywords.iter().copied().fold(0.0, f32::max);
     let known = || cosines.iter().flatten().copied();
     let (lowest, highest) = (known().fold(1.0, f32::min), known().fold(-1.0, f32::max));
     keywords.iter().zip(cosines).map(move |(&keywords, cosine)| {
         let meaning = cosine.map_or(0.0, |cosine| scale(cosine, lowest, highest));
-        (keywords > 0.0 || cosine.is_some()).then(|| meaning + scale(keywords, 0.0, best_keywords))
+        (keywords > 0.0 || cosine.is_some()).then(|| meaning_weight * meaning + scale(keywords, 0.0, best_keywords))
     })
 }
 

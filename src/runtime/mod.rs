@@ -24,7 +24,12 @@ use tokio::sync::{Mutex, Notify};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    jobs::{embedding::EmbeddingQueue, erasure::ErasureQueue, webhooks::Webhook},
+    jobs::{
+        embedding::EmbeddingQueue,
+        erasure::ErasureQueue,
+        knowledge::{IngestionQueue, SweepQueue},
+        webhooks::Webhook,
+    },
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
@@ -160,6 +165,12 @@ impl Runtime {
         self.until_stopped(self.clone().sweep());
         self.until_stopped(self.clone().free_unused_memory());
         self.work_on(Arc::new(ErasureQueue));
+        self.keep_knowledge();
+    }
+
+    fn keep_knowledge(self: &Arc<Self>) {
+        self.work_on(Arc::new(IngestionQueue));
+        self.work_on(Arc::<SweepQueue>::default());
     }
 
     /// Folds a journal into the session that it describes.

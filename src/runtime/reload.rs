@@ -119,6 +119,7 @@ fn check_live(old: &Config, new: &Config) -> Result<(), ConfigError> {
         ("server.lease_seconds", old.server.lease() == new.server.lease()),
         ("server.request_timeout_seconds", old.server.request_time() == new.server.request_time()),
         ("embeddings", old.embeddings == new.embeddings),
+        ("reranker", old.reranker == new.reranker),
     ];
     let changed = fixed.into_iter().find(|(_, is_same)| !is_same);
     changed.map_or(Ok(()), |(key, _)| Err(ConfigError::invalid(key, "a change here needs a restart")))

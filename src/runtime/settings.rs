@@ -6,9 +6,12 @@ use super::jobs::schedules::check_schedules;
 use crate::{
     config::{Config, ConfigError},
     cost::memory,
+    knowledge::Knowledge,
     memory::Memories,
     registry::Registry,
-    tools::{Sandbox, ToolSearch},
+    retrieval::reranker::Reranker,
+    sandbox::Sandbox,
+    tools::ToolSearch,
 };
 
 pub struct Settings {
@@ -17,6 +20,7 @@ pub struct Settings {
     /// As many as the limit on open files allows.
     pub max_workers: usize,
     pub memories: Memories,
+    pub knowledge: Knowledge,
     pub search: ToolSearch,
     /// It follows no redirect.
     pub http: reqwest::Client,
@@ -36,11 +40,21 @@ impl Settings {
             .build()
             .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
         let memories = Memories::new(&config, http.clone())?;
+        let reranker = config.reranker.as_ref().map(|it| Reranker::new(it, http.clone()));
+        let knowledge = Knowledge::new(memories.embedder.clone(), reranker);
         let registry = Registry::load(config, None, &http).await?;
         check_schedules(&registry)?;
         let search = ToolSearch::new(memories.embedder.clone());
         Ok((
-            Self { config_path: None, max_workers: usize::MAX, memories, search, http, sandbox: Sandbox::new() },
+            Self {
+                config_path: None,
+                max_workers: usize::MAX,
+                memories,
+                knowledge,
+                search,
+                http,
+                sandbox: Sandbox::new(),
+            },
             registry,
         ))
     }

@@ -14,6 +14,8 @@ pub enum JobKind {
     Embed,
     /// Removes what an erasure has left in the files.
     Scrub,
+    /// Deletes a run of chunks that no document has any more.
+    Sweep,
 }
 
 pub struct Job {

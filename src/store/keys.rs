@@ -42,6 +42,7 @@ pub struct Token {
 pub struct UserToken {
     pub tenant: String,
     pub user: String,
+    pub groups: Vec<String>,
     pub agents: Vec<String>,
     /// The key that made it. Revoking that voids the token.
     pub key_id: String,
@@ -169,26 +170,34 @@ impl Store {
     }
 
     pub async fn add_user_token(&self, token: &UserToken, hash: &str) -> Result<()> {
-        let UserToken { tenant, user, agents, key_id, expires_at } = token;
+        let UserToken { tenant, user, groups, agents, key_id, expires_at } = token;
         Ok(on_db!(&self.write, |pool| {
             let insert = sqlx::query(
-                "INSERT INTO user_tokens (hash, tenant, end_user, agents, key_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)",
+                "INSERT INTO user_tokens (hash, tenant, end_user, agents, key_id, expires_at, user_groups)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
             );
             let insert = insert.bind(hash).bind(tenant).bind(user).bind(json::text(agents)).bind(key_id);
-            insert.bind(expires_at.0).execute(pool).await.map(drop)
+            insert.bind(expires_at.0).bind(json::text(groups)).execute(pool).await.map(drop)
         })?)
     }
 
     pub async fn valid_user_token(&self, hash: &str, now: Time) -> Result<Option<UserToken>> {
-        let row: Option<(String, String, String, String, i64)> = on_db!(&self.read, |pool| {
+        let row: Option<(String, String, String, String, String, i64)> = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(
-                "SELECT tenant, end_user, agents, key_id, expires_at FROM user_tokens WHERE hash = $1 AND expires_at > $2
+                "SELECT tenant, end_user, user_groups, agents, key_id, expires_at FROM user_tokens WHERE hash = $1 AND expires_at > $2
                  AND NOT EXISTS (SELECT 1 FROM keys WHERE id = key_id AND revoked_at IS NOT NULL)",
             );
             select.bind(hash).bind(now.0).fetch_optional(pool).await
         })?;
-        let Some((tenant, user, agents, key_id, expires_at)) = row else { return Ok(None) };
-        Ok(Some(UserToken { tenant, user, agents: parse(&agents)?, key_id, expires_at: Time(expires_at) }))
+        let Some((tenant, user, groups, agents, key_id, expires_at)) = row else { return Ok(None) };
+        Ok(Some(UserToken {
+            tenant,
+            user,
+            groups: parse(&groups)?,
+            agents: parse(&agents)?,
+            key_id,
+            expires_at: Time(expires_at),
+        }))
     }
 
     pub async fn delete_expired_tokens(&self, now: Time) -> Result<()> {

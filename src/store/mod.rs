@@ -13,6 +13,7 @@ mod engines;
 mod jobs;
 mod journal;
 mod keys;
+mod knowledge;
 mod maintenance;
 mod memories;
 mod nodes;
@@ -57,6 +58,7 @@ pub use self::{
         queue::{Lease, QueueKey, SUSPECT_AFTER_CRASHES},
     },
     keys::{Key, Scope, Token, UserToken},
+    knowledge::*,
     maintenance::backup::{back_up, restore},
     memories::*,
     schedules::{NewSchedule, Schedule},

@@ -39,6 +39,11 @@ impl Store {
             write.await
         }
     }
+
+    /// For one of many small writes that nobody waits for.
+    pub(super) async fn in_background<T>(&self, write: impl Future<Output = T>) -> T {
+        self.paced(BULK_BYTES, write).await
+    }
 }
 
 #[cfg(test)]

@@ -136,7 +136,7 @@ pub struct ReplyBody {
 }
 
 /// Stops once it has more than `limit` bytes. Only a read waits for memory, since a time-out would put a write in doubt.
-async fn read_bytes(response: &mut Response, limit: usize, effect: Effect) -> Result<Vec<u8>, CallError> {
+pub async fn read_bytes(response: &mut Response, limit: usize, effect: Effect) -> Result<Vec<u8>, CallError> {
     // The client removes this header from a reply that it has decompressed.
     let coding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
     if let Some(coding) = coding.filter(|coding| UNKNOWN_CODINGS.contains(coding)) {

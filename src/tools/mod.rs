@@ -15,7 +15,6 @@ mod openapi;
 mod registered;
 mod reply;
 mod run;
-mod sandbox;
 mod schema;
 mod search;
 mod select;
@@ -39,7 +38,6 @@ use self::{
 pub use self::{
     groups::ToolGroups,
     run::ToolContext,
-    sandbox::Sandbox,
     search::{Catalog, Ranked, ToolSearch},
     tool::{CallIdentity, ToolCall},
 };
@@ -139,6 +137,11 @@ impl ToolRegistry {
             }
         }
         Ok(())
+    }
+
+    /// `false` if a tool of the operator's own has taken this built-in one's name.
+    pub fn is_built_in(&self, name: &str) -> bool {
+        self.config.tools.get(name).is_none_or(|entry| entry.r#type.is_none())
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {

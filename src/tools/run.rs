@@ -11,7 +11,7 @@ use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
 
 use super::{
-    CallIdentity, Sandbox, ToolCall, ToolRegistry, ToolSearch,
+    CallIdentity, ToolCall, ToolRegistry, ToolSearch,
     cache::CacheKey,
     exchange::MAX_REPLY_BYTES,
     http::template::IN_URL,
@@ -22,7 +22,9 @@ use super::{
 use crate::{
     config::Scrubber,
     credentials::{Secrets, TaskCredentials},
+    knowledge::Knowledge,
     memory::Memories,
+    sandbox::Sandbox,
 };
 
 const MAX_MESSAGE_CHARS: usize = 1000;
@@ -34,6 +36,7 @@ pub struct ToolContext<'a> {
     pub caller: &'a CallIdentity,
     pub credentials: TaskCredentials<'a>,
     pub memories: &'a Memories,
+    pub knowledge: &'a Knowledge,
     pub sandbox: &'a Sandbox,
     pub search: &'a ToolSearch,
 }
@@ -102,6 +105,7 @@ impl ToolRegistry {
             caller: context.caller,
             store: context.credentials.vault.store,
             memories: context.memories,
+            knowledge: context.knowledge,
             sandbox: context.sandbox,
             search: context.search,
             registry: self,

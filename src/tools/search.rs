@@ -25,6 +25,8 @@ use crate::{
 
 /// A description's opening says what the tool is for, and the rest how to call it.
 const INDEXED_CHARS: usize = 400;
+/// As against keywords, of which a line or two of description has few.
+const MEANING_WEIGHT: f32 = 3.0;
 /// For vectors that are missing. They go on being made afterwards.
 const PATIENCE: Duration = Duration::from_secs(25);
 const TEXTS_PER_REQUEST: usize = 16;
@@ -99,8 +101,10 @@ impl ToolSearch {
         let terms: Vec<_> = documents.iter().map(|texts| Terms::joined(texts.iter().map(|text| &text.terms))).collect();
         let keywords = bm25(&Terms::of(&words(query)), &Vec::from_iter(&terms));
         let cosines: Vec<_> = documents.iter().map(|texts| cosine(embedding.as_ref().ok()?, texts)).collect();
-        let mut scored: Vec<_> =
-            rank::fuse(&keywords, &cosines).zip(tools).filter_map(|(score, tool)| Some((score?, tool))).collect();
+        let mut scored: Vec<_> = rank::fuse(&keywords, &cosines, MEANING_WEIGHT)
+            .zip(tools)
+            .filter_map(|(score, tool)| Some((score?, tool)))
+            .collect();
         // Whoever gives a tool's name wants that tool.
         scored.sort_by(|(a, one), (b, other)| (other.name == query).cmp(&(one.name == query)).then(b.total_cmp(a)));
         let warning = embedding.err().map(|cause| format!("searched by keywords alone: {cause}"));
@@ -144,7 +148,8 @@ async fn fill(embedder: Arc<Embedder>, filling: Arc<Mutex<()>>, texts: Vec<Arc<I
         let _turn = filling.lock().await;
         let missing: Vec<_> = batch.iter().filter(|text| text.embedding.get().is_none()).collect();
         if !missing.is_empty() {
-            let Ok(embeddings) = embedder.embed(&Vec::from_iter(missing.iter().map(|it| &*it.text))).await else {
+            let Ok(embeddings) = embedder.embed_in_background(missing.iter().map(|it| it.text.clone()).collect()).await
+            else {
                 return;
             };
             missing.iter().zip(embeddings).for_each(|(text, embedding)| _ = text.embedding.set(embedding));

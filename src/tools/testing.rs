@@ -78,14 +78,17 @@ impl ToolRegistry {
             user,
             is_in_fork: false,
         };
-        let (sandbox, search) = (&super::Sandbox::new(), &super::ToolSearch::new(memories.embedder.clone()));
-        self.run(call, &super::ToolContext { caller, credentials, memories, sandbox, search }).await
+        let (sandbox, search) = (&crate::sandbox::Sandbox::new(), &super::ToolSearch::new(memories.embedder.clone()));
+        let knowledge = &crate::knowledge::Knowledge::new(memories.embedder.clone(), None);
+        self.run(call, &super::ToolContext { caller, credentials, memories, knowledge, sandbox, search }).await
     }
 }
 
 pub fn caller(user: Option<&str>) -> CallIdentity {
     let metadata = [("region".to_owned(), json!("eu"))].into();
     CallIdentity {
+        groups: Vec::new(),
+        knowledge: Vec::new(),
         time_zone: None,
         task_id: "t1".into(),
         tenant: "acme".into(),
@@ -108,6 +111,7 @@ pub fn call(tool: &str, arguments: Value) -> Invocation {
         is_tainted: false,
         answer: None,
         found_by: None,
+        chunk: None,
     }
 }
 

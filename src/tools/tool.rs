@@ -11,11 +11,13 @@ use async_trait::async_trait;
 use dalsegno_core::{Approval, CallError, Effect, Extras, Invocation, ResultOrigin, ToolError};
 use serde_json::Value;
 
-use super::{Catalog, Sandbox, ToolRegistry, ToolSearch};
+use super::{Catalog, ToolRegistry, ToolSearch};
 use crate::{
     config::Scrubber,
     credentials::{Credential, Secrets},
+    knowledge::Knowledge,
     memory::Memories,
+    sandbox::Sandbox,
     store::{Store, StoreError, TenantStore},
 };
 
@@ -46,6 +48,7 @@ pub struct ToolCall<'a> {
     pub caller: &'a CallIdentity,
     pub store: &'a Store,
     pub memories: &'a Memories,
+    pub knowledge: &'a Knowledge,
     pub sandbox: &'a Sandbox,
     pub search: &'a ToolSearch,
     pub registry: &'a ToolRegistry,
@@ -86,6 +89,9 @@ pub struct CallIdentity {
     pub tenant: Arc<str>,
     pub agent: String,
     pub user: Option<String>,
+    pub groups: Vec<String>,
+    /// The bases that its agent had when it began, and still has.
+    pub knowledge: Vec<String>,
     pub time_zone: Option<String>,
     pub metadata: BTreeMap<String, Value>,
     pub workspace: Option<PathBuf>,

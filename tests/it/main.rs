@@ -34,6 +34,7 @@ mod files;
 mod forks;
 mod formats;
 mod harness;
+mod knowledge;
 mod limits;
 mod links;
 mod lint;

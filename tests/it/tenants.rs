@@ -30,6 +30,8 @@ fn valid_body(method: &Method, path: &str) -> Value {
         (_, "/v1/tasks/{id}/messages") => json!({ "input": "hello" }),
         (_, "/v1/tasks/{id}/replay" | "/v1/tasks/{id}/retry" | "/v1/backtests" | "/v1/reload") => json!({}),
         (_, "/v1/users/{user}/secrets/{name}") => json!({ "value": "a token" }),
+        (_, "/v1/knowledge/{base}" | "/v1/knowledge/{base}/documents/{id}") => json!({}),
+        (_, "/v1/knowledge/{base}/documents") => json!({ "name": "a", "text": "a note" }),
         (_, "/v1/users/{user}/tokens") => json!({ "agents": ["demo"] }),
         (_, "/v1/tasks/{id}/fork") => json!({ "after_step": 0 }),
         (_, "/v1/memories") => json!({ "user": "u", "text": "a note" }),
@@ -60,6 +62,9 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
     let memory = owner.post("/v1/memories", json!({ "user": "u", "text": "acme" })).await.expect(201);
     let schedule = json!({ "id": "acme-schedule", "cron": "@yearly", "agent": "test", "input": "acme" });
     let schedule = owner.post("/v1/schedules", schedule).await.expect(201);
+    owner.put("/v1/knowledge/ours", json!({})).await.expect(200);
+    let document =
+        owner.post("/v1/knowledge/ours/documents", json!({ "name": "acme", "text": "acme" })).await.expect(202);
     let key_id = owner.get("/v1/keys").await.expect(200)["data"][0]["id"].clone();
     let mut weak = std::collections::HashMap::new();
     for lacking in SCOPES {
@@ -71,6 +76,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
     for (method, template, scope) in operations() {
         let id = match template.split('/').nth(2) {
             Some("keys") => &key_id,
+            Some("knowledge") => &document["id"],
             Some("memories") => &memory["id"],
             Some("schedules") => &schedule["id"],
             Some("threads") => &task["thread_id"],
@@ -80,6 +86,9 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
             ("{id}", id),
             ("{action_id}", &task["required_actions"][0]["id"]),
             ("{user}", &memory["user"]),
+            // A base that is put is made if need be, so that one has another name.
+            ("{base}", &json!(if method == Method::PUT { "theirs" } else { "ours" })),
+            ("/search", &json!("/search?query=a")),
             ("{step}", &json!("1")),
             ("{name}", &agent["name"]),
             ("{fingerprint}", &fingerprint),
@@ -102,7 +111,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
 
         let seen = call(&rival).await;
         // Each tenant has its own users, so the rival erases one of its own.
-        if template.contains('{') && !template.contains("{user}") {
+        if template.contains('{') && !template.contains("{user}") && !path.ends_with("theirs") {
             seen.assert_error(404, "not_found", "there is no");
         } else if template == "/v1/reload" {
             seen.assert_error(403, "forbidden", "DALSEGNO_ADMIN_KEY");

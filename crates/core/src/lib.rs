@@ -44,6 +44,7 @@ pub use self::{
     session::{
         calls::{Answer, ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall},
         checks::{names_replacement, sets_condition},
+        citations::{Citation, Passage, PassageSource, Passages, READ_KNOWLEDGE, SEARCH_KNOWLEDGE},
         context::{Compaction, ContextCompacted, Digest, Trigger},
         discovery::{FIND_TOOLS, LIST_TOOLS, found_tools},
         guard::Guard,

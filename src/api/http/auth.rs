@@ -127,7 +127,12 @@ impl Authenticator {
         if token.strip_prefix(USER_TOKEN_PREFIX).is_some_and(|rest| rest.starts_with('_')) {
             let stored = runtime.store.valid_user_token(&hash(token), clock::now()).await?;
             let stored = stored.ok_or_else(|| ApiError::unauthorized("the token has expired, or is unknown"))?;
-            let user = EndUser { id: stored.user, agents: stored.agents, expires_at: stored.expires_at };
+            let user = EndUser {
+                id: stored.user,
+                groups: stored.groups,
+                agents: stored.agents,
+                expires_at: stored.expires_at,
+            };
             return Ok(Some(Principal {
                 user: Some(user),
                 ..Principal::without_scopes(&stored.tenant, &stored.key_id)

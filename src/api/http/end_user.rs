@@ -12,6 +12,7 @@ use crate::store::Task;
 #[derive(Clone, Serialize, ToSchema)]
 pub struct EndUser {
     pub id: String,
+    pub groups: Vec<String>,
     /// The agents and workflows that they may start, and whose tasks they may see.
     pub agents: Vec<String>,
     pub expires_at: Time,
@@ -34,6 +35,7 @@ pub fn public_task(task: Task) -> Task {
     Task {
         stop_reason: task.stop_reason,
         output: task.output,
+        citations: task.citations,
         error: task.error.map(|error| Failure::new(error.code, "The task failed.")),
         required_actions: task.required_actions.into_iter().map(public_action).collect(),
         plan: task.plan.map(|plan| Plan { facts: Vec::new(), ..plan }),

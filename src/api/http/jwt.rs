@@ -7,7 +7,7 @@ use std::{
 
 use axum::http::StatusCode;
 use dalsegno_core::{
-    ErrorCode, Time,
+    ErrorCode, Time, json,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use jsonwebtoken::{
@@ -144,5 +144,9 @@ fn end_user(claims: &Value, config: &JwtConfig) -> Result<EndUser, ApiError> {
     let id = id.filter(|id| check_label("user", id, MAX_LABEL_CHARS).is_ok());
     let id = id.ok_or_else(|| ApiError::unauthorized(&format!("the token's `{}` names no user", config.user_claim)))?;
     let seconds = claims["exp"].as_f64().unwrap_or_default().min(u32::MAX.into()) as i64 + LEEWAY_SECONDS as i64;
-    Ok(EndUser { id, agents: config.agents.clone(), expires_at: Time(seconds * 1000) })
+    let groups = match config.groups_claim.as_ref().map_or(&Value::Null, |claim| &claims[claim]) {
+        Value::Array(groups) => groups.iter().map(|group| json::plain(group).into_owned()).collect(),
+        single => Vec::from_iter(single.as_str().map(String::from)),
+    };
+    Ok(EndUser { id, groups, agents: config.agents.clone(), expires_at: Time(seconds * 1000) })
 }

@@ -271,6 +271,9 @@ impl Translator {
         if let RunEnd::Calls(actions) | RunEnd::Waiting(actions) = stop {
             actions.iter().for_each(|action| self.call(run, &action.call_id, &action.tool, &action.arguments));
         }
+        stop.citations()
+            .into_iter()
+            .for_each(|value| self.emit("CUSTOM", json!({ "name": "citations", "value": value })));
         let mut finished = json!({ "threadId": self.thread_id, "runId": self.run_id });
         finished["outcome"] = match stop {
             RunEnd::Ended(TaskStatus::Completed, ending) => {

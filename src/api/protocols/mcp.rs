@@ -186,6 +186,11 @@ fn result(run: &TaskRun, stop: &RunEnd) -> CallToolResult {
         _ => failure(run.trouble(stop)),
     };
     result.meta.get_or_insert_default().insert("task_id".into(), run.task_id.as_str().into());
+    if let Some(citations) = stop.citations() {
+        // A client's model is not shown `_meta`.
+        result.content.push(ContentBlock::text(json!({ "citations": citations }).to_string()));
+        result.meta.get_or_insert_default().insert("citations".into(), citations);
+    }
     result
 }
 

@@ -40,6 +40,14 @@ pub enum RunEnd {
     Unfinished,
 }
 
+impl RunEnd {
+    /// `None` if there are none, so that a reply without them has no field for them.
+    pub fn citations(&self) -> Option<serde_json::Value> {
+        let Self::Ended(_, Ending { citations, .. }) = self else { return None };
+        (!citations.is_empty()).then(|| serde_json::json!(citations))
+    }
+}
+
 pub struct TaskRun {
     client: ProtocolClient,
     pub task_id: String,

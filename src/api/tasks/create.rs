@@ -96,6 +96,9 @@ pub struct CreateTask {
     /// A webhook from the config, which is told when the task ends or needs an action.
     #[serde(skip_serializing_if = "is_default")]
     webhook: Option<String>,
+    /// The groups of `user`, which say what documents the task may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    groups: Vec<String>,
     /// By name, for `{{ secrets.NAME }}` in a tool's request. Each has up to 16384 bytes, and no route returns it.
     #[serde(default, skip_serializing_if = "always")]
     #[schema(value_type = BTreeMap<String, String>, write_only)]
@@ -247,6 +250,7 @@ impl CreateTask {
         let files = super::files::find_uploads(app, principal, &self.files).await?;
         let spec = TaskSpec {
             user: self.user,
+            groups: self.groups,
             by_user: principal.user.is_some(),
             thread_id: self.thread_id,
             time_zone: self.time_zone,
@@ -276,6 +280,7 @@ impl CreateTask {
     fn keep_to(&mut self, user: &EndUser) -> Result<(), ApiError> {
         let backends_own = [
             ("user", self.user.as_ref().is_some_and(|named| *named != user.id)),
+            ("groups", !self.groups.is_empty()),
             ("metadata", !self.metadata.is_empty()),
             ("history", !self.history.is_empty()),
             ("recorded", self.recorded.is_some()),
@@ -288,7 +293,7 @@ impl CreateTask {
         if self.agent.iter().chain(&self.workflow).any(|name| !user.agents.contains(name)) {
             return Err(ApiError::forbidden(format!("this token is only for: {}", user.agents.join(", "))));
         }
-        self.user = Some(user.id.clone());
+        (self.user, self.groups) = (Some(user.id.clone()), user.groups.clone());
         Ok(())
     }
 

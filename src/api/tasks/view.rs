@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::served::ServedRecord;
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
-const PUBLIC_FIELDS: [&str; 23] = [
+const PUBLIC_FIELDS: [&str; 24] = [
     "task_id",
     "seq",
     "at",
@@ -35,6 +35,7 @@ const PUBLIC_FIELDS: [&str; 23] = [
     "total_bytes",
     "stop_reason",
     "output",
+    "citations",
 ];
 const PUBLIC_PARTS: [(&str, &[&str]); 4] = [
     ("plan", &["done", "doing", "todo"]),

@@ -70,6 +70,7 @@ pub async fn erase_user(
     if !runtime.store.of(tenant).erase_user(&user).await? {
         return Err(busy());
     }
+    runtime.store.of(tenant).remove_reader(&crate::knowledge::reader_named(&user)).await?;
     // Last, since a task could still have stored one.
     runtime.settings.memories.erase_all(&runtime.store, tenant, &user).await?;
     Ok(StatusCode::NO_CONTENT)

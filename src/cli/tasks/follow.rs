@@ -80,6 +80,8 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
     } else if task.status == TaskStatus::Completed && !was_seen {
         say!("{}", task.output.plain())?;
     }
+    task.citations.iter().for_each(|citation| screen.line(&render::citation(citation)));
+    task.dropped_citations.iter().for_each(|mark| screen.line(&format!("The model made up the citation {mark}.")));
     for action in &task.required_actions {
         screen.line(&format!("To decide it, POST to /v1/tasks/{}/actions/{} on a running server.", task.id, action.id));
     }

@@ -28,6 +28,9 @@ pub struct Run {
     /// The end user on whose behalf the task runs
     #[arg(long)]
     user: Option<String>,
+    /// One of that user's groups; may be given several times
+    #[arg(long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
     /// A conversation to begin or go on with
     #[arg(long, value_name = "ID")]
     thread: Option<String>,
@@ -59,6 +62,7 @@ impl Run {
         }
         let request = json!({
             "agent": agent, "workflow": self.workflow, "input": input, "user": self.user, "files": files, "stream": true,
+            "groups": self.groups,
             "thread_id": self.thread, "on_busy": if self.thread.is_some() { "reject" } else { "enqueue" },
         });
         follow(client, client.stream("/v1/tasks", &request).await?, options).await

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Mode,
     check::AnswerCheck,
+    citations::ExpectedCitation,
     literal::Literal,
     path::{ExpectedCall, ExpectedPath},
 };
@@ -22,6 +23,8 @@ pub struct Case {
     pub agent: Option<String>,
     pub(super) goal: Input,
     user: Option<String>,
+    #[serde(default)]
+    groups: Vec<String>,
     #[serde(default)]
     history: Vec<Turn>,
     #[serde(default)]
@@ -39,6 +42,8 @@ pub struct Case {
     pub(super) path: Option<ExpectedPath>,
     #[serde(default)]
     pub(super) answer: AnswerCheck,
+    /// An empty list expects none.
+    pub(super) citations: Option<Vec<ExpectedCitation>>,
     pub(super) bad_example: Option<Mistake>,
     #[serde(default)]
     pub(super) limits: Limits,
@@ -134,7 +139,7 @@ impl Case {
     /// The body of `POST /v1/tasks`, apart from its uploads.
     pub fn request(&self, mode: Mode) -> Value {
         let mut request = json!({
-            "agent": self.agent, "input": self.goal, "user": self.user, "history": self.history,
+            "agent": self.agent, "input": self.goal, "user": self.user, "groups": self.groups, "history": self.history,
             "untrusted": self.untrusted, "output_schema": self.output_schema,
         });
         // Tools that exist only in the suite have no live form, and a first step alone runs no call.

@@ -4,6 +4,7 @@ mod accepted;
 pub mod baseline;
 mod case;
 mod check;
+mod citations;
 pub mod example;
 mod facts;
 pub mod import;

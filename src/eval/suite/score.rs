@@ -110,7 +110,8 @@ impl CaseRun {
         };
         let repeated = case.bad_example.as_ref().is_some_and(is_repeated);
         let repeated = repeated.then(|| "it made the calls and gave the answer of the bad example".into());
-        let faults: Vec<_> = [missed, repeated, objection].into_iter().flatten().collect();
+        let uncited = case.citations.iter().flat_map(|expected| super::citations::misses(expected, task));
+        let faults: Vec<_> = [missed, repeated, objection].into_iter().flatten().chain(uncited).collect();
         self.score(Metric::Completion, faults.is_empty().into(), faults);
     }
 

@@ -134,9 +134,10 @@ impl AgentRegistry {
 
     fn assemble(&self, tenant: Option<&str>, name: &str, definition: AgentConfig) -> Result<Agent, String> {
         let (catalog, unlisted_servers) = self.catalog(tenant, &definition)?;
+        let has_tools = !definition.tools.is_empty() || !definition.knowledge.is_empty();
         let model = |name: &String| self.models.require("model", tenant, name).cloned();
         let agent_spec = AgentSpec {
-            system_prompt: prompt::system_prompt(&definition.instructions, !definition.tools.is_empty()),
+            system_prompt: prompt::system_prompt(&definition.instructions, has_tools),
             fallback_models: definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?,
             routine_model: definition.routine_model.as_ref().map(model).transpose()?,
             unlisted_servers,

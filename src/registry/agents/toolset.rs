@@ -1,7 +1,8 @@
 //! From the names in an agent's `tools` to the tools that its model is shown, and those that it must find.
 
-use dalsegno_core::{AgentSpec, FIND_TOOLS, ToolSpec};
+use dalsegno_core::{AgentSpec, FIND_TOOLS, READ_KNOWLEDGE, SEARCH_KNOWLEDGE, Schema, ToolSpec};
 use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
 
 use super::AgentRegistry;
 use crate::{config::AgentConfig, tools::Catalog};
@@ -37,8 +38,10 @@ impl AgentRegistry {
         if let Some(stray) = pinned.iter().find(|name| !tools.contains_key(*name)) {
             return Err(format!("`pinned_tools` has `{stray}`, which is not among its `tools`"));
         }
+        let of_knowledge = self.knowledge_tools(definition, &mut tools)?;
         let is_shown = |tool: &ToolSpec| finder.is_none() || pinned.contains(tool.name.as_str());
         let (mut shown, searchable): (Vec<_>, Vec<_>) = tools.into_values().cloned().partition(is_shown);
+        shown.splice(..0, of_knowledge);
         let most = if searchable.is_empty() { AgentSpec::MAX_TOOLS } else { MAX_PINNED };
         if shown.len() > most {
             return Err(format!(
@@ -49,6 +52,33 @@ impl AgentRegistry {
         shown.extend(finder.filter(|_| !searchable.is_empty()).cloned());
         let catalog = Catalog { names: definition.tools.clone(), is_tenants_own: tenant.is_some(), shown, searchable };
         Ok((catalog, unlisted_servers.into_iter().collect()))
+    }
+
+    /// They come with `knowledge`, whether or not `tools` names them.
+    fn knowledge_tools(
+        &self,
+        definition: &AgentConfig,
+        named: &mut IndexMap<&str, &ToolSpec>,
+    ) -> Result<Vec<ToolSpec>, String> {
+        let mut tools = Vec::new();
+        for name in [SEARCH_KNOWLEDGE, READ_KNOWLEDGE] {
+            let is_built_in = self.tool_registry.is_built_in(name);
+            match (definition.knowledge.is_empty(), is_built_in) {
+                (true, true) if named.contains_key(name) => return Err(format!("`{name}` needs `knowledge`")),
+                (true, _) => continue,
+                (false, false) => return Err(format!("`knowledge` needs the name `{name}`, which another tool has")),
+                (false, true) => named.shift_remove(name),
+            };
+            tools.push(self.tools.require("tool", None, name)?.clone());
+        }
+        if let Some(search) = tools.first_mut().filter(|_| !definition.knowledge_filters.is_empty()) {
+            let mut parameters = search.parameters.json().clone();
+            for (name, description) in &definition.knowledge_filters {
+                parameters["properties"][name] = json!({ "type": "string", "description": description });
+            }
+            search.parameters = Schema::new(parameters);
+        }
+        Ok(tools)
     }
 
     /// The name of an MCP server or an OpenAPI document stands for all its tools.

@@ -24,6 +24,8 @@ const SHORT_CHARS: usize = 128;
 /// After a failure it is left alone for several times as long as that took, so few callers wait on one that hangs.
 const PAUSE_FACTOR: u32 = 5;
 const MIN_PAUSE: Duration = Duration::from_secs(2);
+const BACKGROUND_PATIENCE: Duration = Duration::from_secs(120);
+const BACKGROUND_RETRIES: u32 = 2;
 
 pub struct EmbeddingEndpoint {
     http: reqwest::Client,
@@ -68,20 +70,35 @@ impl EmbeddingEndpoint {
     }
 
     pub async fn embed(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
+        self.embed_within(PATIENCE, texts).await
+    }
+
+    /// Waits out a rate limit or a short outage.
+    pub async fn embed_patiently(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
+        for attempt in 0..BACKGROUND_RETRIES {
+            if let embeddings @ Ok(_) = self.embed_within(BACKGROUND_PATIENCE, texts).await {
+                return embeddings;
+            }
+            tokio::time::sleep(MIN_PAUSE * 2_u32.pow(attempt)).await;
+        }
+        self.embed_within(BACKGROUND_PATIENCE, texts).await
+    }
+
+    async fn embed_within(&self, patience: Duration, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
         let pause = || self.pause.lock().unwrap_or_else(PoisonError::into_inner);
         let started = Instant::now();
         if let Some(pause) = pause().as_ref().filter(|pause| started < pause.until) {
             return Err(pause.cause.clone());
         }
-        let (cause, detail) = match tokio::time::timeout(PATIENCE, self.embed_all(texts)).await {
+        let (cause, detail) = match tokio::time::timeout(patience, self.embed_all(texts)).await {
             Ok(Ok(embeddings)) => return Ok(embeddings),
             Ok(Err(Failure::Status(status))) => (format!("answered {status}"), None),
             Ok(Err(Failure::Other(detail))) => ("gave no usable reply".into(), Some(detail)),
-            Err(_) => (format!("did not answer within {} s", PATIENCE.as_secs()), None),
+            Err(_) => (format!("did not answer within {} s", patience.as_secs()), None),
         };
         let cause = format!("the embeddings endpoint {cause}");
-        tracing::warn!(cause, detail, "memory goes by keywords for now");
-        let until = Instant::now() + MIN_PAUSE.max(started.elapsed() * PAUSE_FACTOR);
+        tracing::warn!(cause, detail, "searches go by keywords for now");
+        let until = Instant::now() + MIN_PAUSE.max(started.elapsed().min(PATIENCE) * PAUSE_FACTOR);
         *pause() = Some(Pause { until, cause: cause.clone() });
         Err(cause)
     }

@@ -18,21 +18,22 @@ use tokio_util::task::TaskTracker;
 use super::{PATIENCE, embedding};
 use crate::{
     config::{EmbeddingsConfig, Expanded},
-    cost::FairSemaphore,
+    cost::{self, FairSemaphore},
     hub::{self, Hub, Repository},
     store::Embedding,
 };
 
 /// From the start of an attempt that failed to the next one.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
-/// Each already spreads over every core.
-const TEXTS_AT_ONCE: usize = 2;
+const NOT_TO_BE_HAD: &str = "the embedding model cannot be had; the server's log has the cause";
 
 pub struct Local {
     folder: Option<PathBuf>,
     mirror: Option<Expanded>,
     attempt: Mutex<Option<Attempt>>,
     turns: FairSemaphore,
+    /// Each uses every core.
+    batches: FairSemaphore,
 }
 
 #[derive(Clone)]
@@ -45,8 +46,8 @@ pub struct Attempt {
 
 impl Local {
     pub fn new(config: &EmbeddingsConfig) -> Self {
-        let turns = FairSemaphore::new(TEXTS_AT_ONCE, TEXTS_AT_ONCE);
-        Self { folder: config.folder.clone(), mirror: config.mirror.clone(), attempt: Mutex::default(), turns }
+        let (turns, batches) = (FairSemaphore::new(cost::cores(), cost::cores()), FairSemaphore::new(1, 1));
+        Self { folder: config.folder.clone(), mirror: config.mirror.clone(), attempt: Mutex::default(), turns, batches }
     }
 
     pub async fn embed(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
@@ -54,13 +55,26 @@ impl Local {
         let Attempt { started, worth_waiting, model } = self.loading();
         let model = timeout_at(started + worth_waiting, model).await;
         let model = model.map_err(|_| "the embedding model is still being downloaded or loaded")?;
-        let model = model.map_err(|_| "the embedding model cannot be had; the server's log has the cause")?;
+        let model = model.map_err(|_| NOT_TO_BE_HAD)?;
         let mut embeddings = Vec::new();
         for text in texts {
             let embedding = timeout_at(deadline, self.run(model.clone(), (*text).to_owned())).await;
             embeddings.push(embedding.map_err(|_| "the embedding model is too busy")?);
         }
         Ok(embeddings)
+    }
+
+    pub async fn embed_in_background(&self, texts: Vec<String>) -> Result<Vec<Option<Embedding>>, String> {
+        let model = self.loading().model.await.map_err(|_| NOT_TO_BE_HAD)?;
+        let turn = self.batches.acquire().await;
+        let work = spawn_blocking(move || {
+            let _held_even_if_the_caller_leaves = turn;
+            let vectors = model.embed_all(&texts, cost::give_way)?.into_iter();
+            Ok::<_, dalsegno_inference::InferenceError>(
+                vectors.map(|it| embedding(&model.name, it.ok()?).ok()).collect(),
+            )
+        });
+        work.await.ok().and_then(Result::ok).ok_or_else(|| "the embedding model failed".into())
     }
 
     /// One text a turn, so that a query never queues behind a whole batch.
@@ -82,7 +96,7 @@ impl Local {
         let begin = || {
             let model = load(self.folder.clone(), self.mirror.clone()).inspect(|outcome| match outcome {
                 Ok(model) => tracing::info!(model = model.name, "the embedding model is loaded"),
-                Err(cause) => tracing::warn!(cause, "the embedding model cannot be had, so memory goes by keywords"),
+                Err(cause) => tracing::warn!(cause, "the embedding model cannot be had, so searches go by keywords"),
             });
             let model = model.boxed().shared();
             // Shutdown does not wait for it, since a download goes on from where it stopped.

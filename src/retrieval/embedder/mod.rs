@@ -51,6 +51,18 @@ impl Embedder {
         }
     }
 
+    /// The same for work that nobody waits for. It waits out a download, and gives way to all else that runs.
+    pub async fn embed_in_background(&self, texts: Vec<String>) -> Result<Vec<Option<Embedding>>, String> {
+        match self {
+            Self::Endpoint(endpoint) => {
+                endpoint.embed_patiently(&Vec::from_iter(texts.iter().map(String::as_str))).await
+            }
+            #[cfg(feature = "local-embeddings")]
+            Self::Local(local) => local.embed_in_background(texts).await,
+            Self::Off(reason) => Err((*reason).into()),
+        }
+    }
+
     pub async fn embed_one(&self, text: &str) -> Result<Embedding, String> {
         let embedding = self.embed(&[text]).await?.pop().flatten();
         embedding.ok_or_else(|| "the embedder refused the text, or does not know the model's name".into())

@@ -17,6 +17,7 @@ impl Runtime {
             self.settings.sandbox.drop_expired().await;
             self.registry().tools.drop_expired().await;
             self.settings.memories.drop_expired().await;
+            self.settings.knowledge.drop_expired().await;
             _ = tokio::task::spawn_blocking(memory::give_back).await;
             // Tasks may have been held back since the last look.
             self.pool.wake_if_backlog();

@@ -3,6 +3,7 @@
 pub mod embedding;
 pub mod erasure;
 pub mod housekeeping;
+pub mod knowledge;
 pub mod retention;
 pub mod runner;
 pub mod schedules;

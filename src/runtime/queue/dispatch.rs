@@ -72,6 +72,7 @@ impl Runtime {
     pub fn serve_own(self: &Arc<Self>) {
         self.until_stopped(self.clone().wake_model_waiters());
         self.until_stopped(self.clone().maintain_servers());
+        self.keep_knowledge();
         let runtime = self.clone();
         _ = self.own_tasks.set(Default::default());
         self.work.spawn(self.draining.clone().run_until_cancelled_owned(async move {

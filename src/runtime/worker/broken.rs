@@ -85,8 +85,7 @@ impl Runtime {
 
 /// The cause goes only to the log, since a database's own words can quote another tenant's data.
 fn ending(task: &BrokenTask, cause: Option<&StoreError>) -> (TaskStatus, Ending) {
-    let ending =
-        |stop_reason, error| Ending { stop_reason, output: Default::default(), error, partial_results: Vec::new() };
+    let ending = |stop_reason, error| Ending { error, ..Ending::new(stop_reason) };
     if task.is_cancelled {
         return (TaskStatus::Cancelled, ending(StopReason::Cancelled, None));
     }

@@ -37,8 +37,12 @@ impl Driver {
         let agent = task.session.agent();
         let today = || task.registry.agents.today(&runtime.store, &tenant, spec);
         let finds_tools = agent.tool(FIND_TOOLS).is_some() || !agent.unlisted_servers.is_empty();
-        let today = if finds_tools { Box::pin(retry_db(&runtime, today)).await? } else { None };
+        let today =
+            if finds_tools || !agent.knowledge.is_empty() { Box::pin(retry_db(&runtime, today)).await? } else { None };
+        let is_kept = |base: &&String| today.as_ref().is_none_or(|today| today.definition.knowledge.contains(base));
         let caller = CallIdentity {
+            knowledge: agent.knowledge.iter().filter(is_kept).cloned().collect(),
+            groups: spec.groups.clone(),
             catalog: today.map(|agent| agent.catalog),
             is_in_fork: task.session.is_in_fork(),
             workspace: configured.and_then(|agent| agent.definition.workspace.clone()),
@@ -200,9 +204,9 @@ impl Driver {
 
 impl Runtime {
     async fn run_tool(&self, registry: &Registry, call: &Invocation, caller: &CallIdentity) -> Outcome {
-        let (Settings { memories, sandbox, search, .. }, credentials) =
+        let (Settings { memories, knowledge, sandbox, search, .. }, credentials) =
             (&self.settings, self.credentials(registry, caller));
-        registry.tools.run(call, &ToolContext { caller, credentials, memories, sandbox, search }).await
+        registry.tools.run(call, &ToolContext { caller, credentials, memories, knowledge, sandbox, search }).await
     }
 }
 

@@ -37,6 +37,10 @@ pub(in crate::store) mod dialect {
     pub const DELIVER: &str =
         crate::store::sql!("SELECT id FROM tasks WHERE lane = $1 AND due_at <= " now " ORDER BY due_at LIMIT $2");
 
+    /// The chunks of the base `$1` that have the term `$2`, each as the lower half of its id, with commas between.
+    pub const CHUNKS_WITH_TERM: &str = "SELECT group_concat(rowid - ($1 << 32)) FROM knowledge_index
+        WHERE knowledge_index MATCH '\"' || $2 || '\"' AND rowid >= $1 << 32 AND rowid < ($1 + 1) << 32";
+
     /// A table with one `value` for each item of a JSON array.
     macro_rules! sqlite_rows {
         ($parameter:literal) => {

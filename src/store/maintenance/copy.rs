@@ -13,6 +13,7 @@ const BATCH_BYTES: usize = 1 << 20;
 macro_rules! is_copied {
     () => {
         "t.type = 'table' AND t.name NOT GLOB '_sqlx*' AND t.name NOT GLOB 'sqlite_*'
+         AND t.name NOT GLOB 'knowledge_index*'
          AND NOT (t.name = 'memories' AND c.name IN ('embedder', 'embedding'))"
     };
 }
@@ -41,7 +42,8 @@ impl Store {
             if first_row.fetch_optional(&mut *transaction).await?.is_some() {
                 return Err(refuse(&format!("the target is not empty: its table `{table}` has rows")));
             }
-            let select = format!("SELECT json_object({pairs}) FROM {table} ORDER BY rowid");
+            let order = if table == "knowledge_terms" { "" } else { " ORDER BY rowid" };
+            let select = format!("SELECT json_object({pairs}) FROM {table}{order}");
             let insert = format!(
                 "INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, $1::text::json)"
             );

@@ -60,6 +60,26 @@ impl TenantStore<'_> {
         Ok(file)
     }
 
+    pub async fn file_content(self, id: &str) -> Result<Option<Vec<u8>>> {
+        const SELECT: &str = "SELECT content FROM files WHERE id = $1 AND tenant || '' = $2";
+        Ok(on_db!(&self.store.read, |pool| sqlx::query_scalar(SELECT)
+            .bind(id)
+            .bind(self.tenant)
+            .fetch_optional(pool)
+            .await)?)
+    }
+
+    /// Unless a task has it.
+    pub async fn delete_upload(self, id: &str) -> Result<()> {
+        const DELETE: &str = sql!("DELETE FROM files WHERE id = $1 AND tenant || '' = $2 AND " unattached);
+        Ok(on_db!(&self.store.write, |pool| sqlx::query(DELETE)
+            .bind(id)
+            .bind(self.tenant)
+            .execute(pool)
+            .await
+            .map(drop))?)
+    }
+
     /// Of the uploads made since then.
     pub async fn unattached_bytes(self, since: Time, user: Option<&str>) -> Result<i64> {
         const SUM: &str = sql!(

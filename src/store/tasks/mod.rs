@@ -9,8 +9,8 @@ pub mod threads;
 use std::collections::BTreeMap;
 
 use dalsegno_core::{
-    Action, Ending, Event, Failure, Fork, Input, PartialResult, Plan, RawJson, StopReason, TaskSpec, TaskStatus,
-    TaskTotals, Time, UnknownCall, Usage, json,
+    Action, Citation, Ending, Event, Failure, Fork, Input, PartialResult, Plan, RawJson, StopReason, TaskSpec,
+    TaskStatus, TaskTotals, Time, UnknownCall, Usage, json,
 };
 use futures_util::{TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,12 @@ pub struct Task {
     /// The answer, once the task has completed.
     #[schema(value_type = Value)]
     pub output: RawJson,
+    /// The passages of a knowledge base that the answer rests on.
+    #[serde(default)]
+    pub citations: Vec<Citation>,
+    /// Marks that named a passage which was not shown, or quoted words that it lacks. They are not in `output`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_citations: Vec<String>,
     pub error: Option<Failure>,
     /// The last successful calls of a task that failed.
     pub partial_results: Vec<PartialResult>,
@@ -72,6 +78,8 @@ impl Task {
             stop_reason: None,
             input: spec.input,
             output: RawJson::default(),
+            citations: Vec::new(),
+            dropped_citations: Vec::new(),
             error: None,
             partial_results: Vec::new(),
             required_actions: Vec::new(),
@@ -163,8 +171,16 @@ impl TaskRow {
         };
         let last = event(self.last_format, self.last_body);
         if let Some((_, ending)) = last.as_ref().and_then(Event::ending) {
-            let Ending { stop_reason, output, error, partial_results } = ending.clone();
-            task = Task { stop_reason: Some(stop_reason), output, error, partial_results, ..task };
+            let Ending { stop_reason, output, error, partial_results, citations, dropped_citations } = ending.clone();
+            task = Task {
+                stop_reason: Some(stop_reason),
+                output,
+                error,
+                partial_results,
+                citations,
+                dropped_citations,
+                ..task
+            };
         }
         Ok(task)
     }

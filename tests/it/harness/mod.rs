@@ -2,6 +2,7 @@
 
 mod client;
 mod described;
+pub mod embedder;
 mod events;
 mod folder;
 mod mock;

@@ -1,9 +1,7 @@
 //! An endpoint that fails, is fussy, or gets another model.
 
-use super::{
-    mock::{KEY, Mood},
-    *,
-};
+use super::*;
+use crate::harness::embedder::{KEY, Mood};
 
 #[tokio::test]
 async fn while_the_endpoint_is_down_memory_goes_by_keywords_and_afterwards_it_catches_up() {

@@ -2,14 +2,13 @@
 
 mod embedders;
 mod keeping;
-mod mock;
 #[cfg(feature = "local-embeddings")]
 mod model;
 mod searching;
 
 use reqwest::Method;
 
-use self::mock::Embedder;
+use crate::harness::embedder::Embedder;
 use crate::harness::*;
 
 const USER: &str = "ann-4711";

@@ -28,6 +28,9 @@ pub struct AgentSpec {
     /// The MCP servers whose tools each task must ask for, since they were down or answer only to a user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unlisted_servers: Vec<String>,
+    /// The bases that `search_knowledge` reaches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub knowledge: Vec<String>,
     pub max_steps: u32,
     pub max_result_chars: usize,
     pub summarise_results: bool,

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Command, Ending, ErrorCode, Event, Failure, FinishReason, StopReason, TaskSession, arguments};
+use crate::{
+    Command, Ending, ErrorCode, Event, Failure, FinishReason, SEARCH_KNOWLEDGE, StopReason, TaskSession, arguments,
+};
 
 /// A model that fails this often in a row will not get it right.
 const MAX_REFUSED_REPLIES: u32 = 3;
@@ -36,6 +38,8 @@ pub enum Guard {
     UngroundedNumber,
     /// A request in Chinese was answered in English.
     WrongLanguage,
+    /// The answer cites a passage that was not shown, or quotes words that a passage lacks.
+    FalseCitation,
     Budget,
     SpendLimit,
 }
@@ -53,6 +57,7 @@ impl Guard {
                 | UncheckedCondition
                 | UngroundedNumber
                 | WrongLanguage
+                | FalseCitation
         )
     }
 
@@ -83,21 +88,13 @@ impl TaskSession {
             }
             _ if content.trim().is_empty() => unusable("Your reply was empty. Call a tool or give your answer."),
             (FinishReason::Complete, None) if let Some(command) = self.check_answer(content) => return command,
-            (FinishReason::Complete, None) => Ok(self.defused(content).map_or_else(|| content.into(), Value::from)),
+            (FinishReason::Complete, None) => Ok(content.into()),
             (FinishReason::Complete, Some(schema)) => {
                 arguments::read_output(content, schema).map_err(|why| (Guard::InvalidOutput, why))
             }
         };
         match output {
-            Ok(output) => {
-                let stop_reason = if self.loop_guard.must_answer() { StopReason::Loop } else { StopReason::Answered };
-                Command::Commit(Event::TaskCompleted(Ending {
-                    stop_reason,
-                    output: output.into(),
-                    error: None,
-                    partial_results: Vec::new(),
-                }))
-            }
+            Ok(output) => self.complete_with(output),
             Err((guard, notice)) if self.steps.refused_in_a_row() + 1 < MAX_REFUSED_REPLIES => {
                 Command::Record(self.guard(guard, notice))
             }
@@ -110,5 +107,29 @@ impl TaskSession {
                 Command::Commit(self.failure(reason, Failure::new(code, message)))
             }
         }
+    }
+
+    /// Ends the task with this answer, unless it must be sent back for what it cites.
+    fn complete_with(&self, mut output: Value) -> Command {
+        let stop_reason = if self.loop_guard.must_answer() { StopReason::Loop } else { StopReason::Answered };
+        let (mut ending, is_text) = (Ending::new(stop_reason), self.spec.output_schema.is_none());
+        if self.agent.tool(SEARCH_KNOWLEDGE).is_some() {
+            let cited = self.passages.cite(&texts(&output).join("\n"));
+            if let Some(command) = self.check_citations(&cited) {
+                return command;
+            }
+            (ending.citations, ending.dropped_citations) = (cited.citations, cited.dropped);
+            output = if is_text { cited.text.into() } else { output };
+        }
+        let defused = output.as_str().filter(|_| is_text).and_then(|text| self.defused(text));
+        Command::Commit(Event::TaskCompleted(Ending { output: defused.map_or(output, Value::from).into(), ..ending }))
+    }
+}
+
+fn texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts).collect(),
+        other => other.as_str().into_iter().collect(),
     }
 }

@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod calls;
 pub mod checks;
+pub mod citations;
 pub mod context;
 pub mod discovery;
 pub mod guard;

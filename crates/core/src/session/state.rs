@@ -11,6 +11,7 @@ use super::{
     budget::BudgetState,
     calls::{Calls, PendingMessages, Results, Unasked},
     checks::Checks,
+    citations::ShownPassages,
     context::{Context, PromptSize},
     discovery::Discovery,
     lifecycle::{Lifecycle, MAX_FRUITLESS_RESUMES},
@@ -22,7 +23,7 @@ use super::{
 };
 use crate::{
     AgentSpec, ChildRequest, Compaction, Ending, ErrorCode, Event, EventRecord, Failure, Invocation, Message,
-    ModelRequest, Prompt, RawJson, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time, json,
+    ModelRequest, Prompt, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time, json,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -95,6 +96,7 @@ pub struct TaskSession {
     pub(super) calls: Calls,
     pub(super) results: Results,
     pub(super) discovery: Discovery,
+    pub(super) passages: ShownPassages,
     pub(super) unasked: Unasked,
     pub(super) messages: PendingMessages,
     pub(super) progress: WorkflowProgress,
@@ -113,7 +115,7 @@ impl TaskSession {
         created_at: Time,
         agent: Arc<AgentSpec>,
     ) -> Self {
-        let ThreadState { mut context, mut trust, unasked, found_tools } = past;
+        let ThreadState { mut context, mut trust, unasked, found_tools, passages } = past;
         let size = json::size(&(&spec, context.messages()));
         context.begin_turn(spec.turn, &spec.history);
         context.add_goal(Message::User(spec.input.clone()));
@@ -141,6 +143,7 @@ impl TaskSession {
             calls: Calls::new(&spec),
             results: Results::default(),
             discovery: Discovery::inheriting(found_tools),
+            passages,
             unasked: Unasked::new(unasked, &spec),
             messages: PendingMessages::default(),
             progress,
@@ -166,6 +169,7 @@ impl TaskSession {
             self.context.apply(event, &self.calls, &self.results);
             self.results.apply(event, &self.calls, &self.spec);
             self.discovery.apply(event, &self.calls);
+            self.passages.apply(event);
             self.unasked.apply(event, &self.calls, &self.agent);
             self.messages.apply(event);
             self.progress.apply(event, &self.agent);
@@ -188,14 +192,8 @@ impl TaskSession {
         } else if let Some(plan) = self.results.new_plan() {
             Command::Record(Event::PlanUpdated { step: self.totals.usage.steps, plan: plan.clone() })
         } else if self.lifecycle.is_cancelled() {
-            let ending = Ending {
-                stop_reason: StopReason::Cancelled,
-                output: RawJson::default(),
-                error: None,
-                partial_results: Vec::new(),
-            };
             let closing = self.abandon_call(ErrorCode::Cancelled, "the task was cancelled");
-            closing.unwrap_or(Command::Commit(Event::TaskCancelled(ending)))
+            closing.unwrap_or(Command::Commit(Event::TaskCancelled(Ending::new(StopReason::Cancelled))))
         } else if self.lifecycle.is_stalled() {
             let reason = format!("the task was taken up {MAX_FRUITLESS_RESUMES} times without getting further");
             self.wind_down(StopReason::Stalled, Failure::new(ErrorCode::Stalled, reason))
@@ -258,7 +256,7 @@ impl TaskSession {
 
     pub(crate) fn failure(&self, stop_reason: StopReason, error: Failure) -> Event {
         let partial_results = self.results.partial();
-        Event::TaskFailed(Ending { stop_reason, output: RawJson::default(), error: Some(error), partial_results })
+        Event::TaskFailed(Ending { error: Some(error), partial_results, ..Ending::new(stop_reason) })
     }
 
     pub fn prompt(&self) -> Prompt<'_> {

@@ -37,6 +37,9 @@ pub struct Extras {
     /// As `data:` URLs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: Vec<String>,
+    /// Of each passage in the result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sources: Vec<crate::PassageSource>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -128,6 +128,11 @@ fn answer(output: &Value) -> Artifact {
     Artifact { artifact_id: "answer".into(), name: None, description: None, parts, metadata: None, extensions: None }
 }
 
+fn sources(citations: &[dalsegno_core::Citation]) -> Option<Artifact> {
+    let artifact = || Artifact { artifact_id: "citations".into(), ..answer(&json!({ "citations": citations })) };
+    (!citations.is_empty()).then(artifact)
+}
+
 pub fn task(task: &Task, with_answer: bool) -> a2a::Task {
     let parts = if task.status == TaskStatus::Waiting {
         question(&task.required_actions)
@@ -138,7 +143,8 @@ pub fn task(task: &Task, with_answer: bool) -> a2a::Task {
         id: task.id.clone(),
         context_id: context(task),
         status: status(task.status, task.updated_at, parts),
-        artifacts: (with_answer && task.status == TaskStatus::Completed).then(|| vec![answer(&task.output.parse())]),
+        artifacts: (with_answer && task.status == TaskStatus::Completed)
+            .then(|| [answer(&task.output.parse())].into_iter().chain(sources(&task.citations)).collect()),
         history: None,
         metadata: None,
     }
@@ -182,7 +188,8 @@ impl Updates {
                 } else {
                     self.artifact(&ending.output.parse(), false, true)
                 };
-                vec![last, self.status(TaskStatus::Completed, Vec::new())]
+                let sources = sources(&ending.citations).map(|artifact| self.update(artifact, false, true));
+                [last].into_iter().chain(sources).chain([self.status(TaskStatus::Completed, Vec::new())]).collect()
             }
             RunEvent::Stop(RunEnd::Ended(status, ending)) => vec![self.status(status, failure(ending.error.as_ref()))],
             RunEvent::Stop(RunEnd::Calls(actions) | RunEnd::Waiting(actions)) => {
@@ -199,12 +206,16 @@ impl Updates {
         json!(StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata: None }))
     }
 
-    /// Without `append` it replaces what came before.
     fn artifact(&self, content: &Value, append: bool, is_last: bool) -> Value {
+        self.update(answer(content), append, is_last)
+    }
+
+    /// Without `append` it replaces what came before.
+    fn update(&self, artifact: Artifact, append: bool, is_last: bool) -> Value {
         json!(StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
             task_id: self.task_id.clone(),
             context_id: self.context_id.clone(),
-            artifact: answer(content),
+            artifact,
             append: Some(append),
             last_chunk: Some(is_last),
             metadata: None,

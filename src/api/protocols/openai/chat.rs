@@ -144,6 +144,7 @@ fn last(run: &TaskRun, kind: &str, (field, content): (&str, Value), stop: &RunEn
     if let RunEnd::Waiting(actions) = stop {
         object["required_actions"] = json!(actions);
     }
+    stop.citations().into_iter().for_each(|citations| object["citations"] = citations);
     object
 }
 

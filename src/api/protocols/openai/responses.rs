@@ -184,16 +184,22 @@ fn respond(run: &TaskRun, stop: &RunEnd) -> Response {
     ([(TASK_HEADER, run.task_id.clone())], Json(object(run, stop))).into_response()
 }
 
-pub(super) fn text_part(text: &str) -> Value {
-    json!({ "type": "output_text", "text": text, "annotations": [], "logprobs": [] })
+/// OpenAI's annotation has no page or quote, so the response's own `citations` give those.
+pub(super) fn text_part(text: &str, stop: Option<&RunEnd>) -> Value {
+    let citations = if let Some(RunEnd::Ended(_, ending)) = stop { &ending.citations[..] } else { &[] };
+    let annotation = |citation: &dalsegno_core::Citation| {
+        let index = text[..text.find(&format!("[{}]", citation.r#ref)).unwrap_or(text.len())].chars().count();
+        json!({ "type": "file_citation", "file_id": citation.document_id, "filename": citation.name, "index": index })
+    };
+    json!({ "type": "output_text", "text": text, "annotations": Vec::from_iter(citations.iter().map(annotation)), "logprobs": [] })
 }
 
 pub(super) fn message_id(run: &TaskRun) -> String {
     format!("msg_{}_{}", run.task_id, run.after)
 }
 
-pub(super) fn message(run: &TaskRun, status: &str, text: Option<&str>) -> Value {
-    let content = Vec::from_iter(text.map(text_part));
+pub(super) fn message(run: &TaskRun, status: &str, part: Option<Value>) -> Value {
+    let content = Vec::from_iter(part);
     json!({ "type": "message", "id": message_id(run), "role": "assistant", "status": status, "content": content })
 }
 
@@ -219,7 +225,7 @@ pub(super) fn object(run: &TaskRun, stop: &RunEnd) -> Value {
     let mut response = json!({
         "id": format!("resp_{task_id}_{after}"), "object": "response", "task_id": task_id, "model": spec.agent,
         "created_at": created_at.0 / 1000, "completed_at": null, "error": null, "incomplete_details": null, "usage": null,
-        "output": Vec::from_iter(answer(run, stop).map(|text| message(run, "completed", Some(&text)))),
+        "output": Vec::from_iter(answer(run, stop).map(|text| message(run, "completed", Some(text_part(&text, Some(stop)))))),
         "instructions": Some(&spec.instructions).filter(|text| !text.is_empty()), "user": spec.user,
         "metadata": Object::from_iter(spec.metadata.iter().map(|(name, value)| (name.clone(), json::plain(value).into()))),
         "max_output_tokens": spec.max_output_tokens, "temperature": sampling("temperature", 1.0), "top_p": sampling("top_p", 1.0),
@@ -230,6 +236,7 @@ pub(super) fn object(run: &TaskRun, stop: &RunEnd) -> Value {
         "safety_identifier": null, "prompt_cache_key": null,
     });
     spec.echo.iter().for_each(|(name, value)| response[name] = value.clone());
+    stop.citations().into_iter().for_each(|citations| response["citations"] = citations);
     response["status"] = match stop {
         RunEnd::Unfinished if run.has_begun => "in_progress".into(),
         RunEnd::Unfinished => "queued".into(),

@@ -61,7 +61,7 @@ impl Numbering {
             self.said = Some(String::new());
             let item = message(run, "in_progress", None);
             self.emit("response.output_item.added", json!({ "output_index": 0, "item": item }));
-            self.emit_in_message(run, "response.content_part.added", json!({ "part": text_part("") }));
+            self.emit_in_message(run, "response.content_part.added", json!({ "part": text_part("", None) }));
         }
     }
 
@@ -127,8 +127,8 @@ impl Numbering {
         if let Some(said) = self.said.take() {
             let text = answer.unwrap_or(said);
             self.emit_in_message(run, "response.output_text.done", json!({ "text": text, "logprobs": [] }));
-            self.emit_in_message(run, "response.content_part.done", json!({ "part": text_part(&text) }));
-            output.push(message(run, "completed", Some(&text)));
+            self.emit_in_message(run, "response.content_part.done", json!({ "part": text_part(&text, Some(stop)) }));
+            output.push(message(run, "completed", Some(text_part(&text, Some(stop)))));
             self.emit("response.output_item.done", json!({ "output_index": 0, "item": output[0] }));
         }
         if let RunEnd::Calls(calls) = stop {

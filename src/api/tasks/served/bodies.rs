@@ -220,6 +220,9 @@ served! {
             error: Option<Failure>,
             /// The last successful calls of a task that failed, so that its work is not lost.
             partial_results: Vec<PartialResult>,
+            citations: Vec<dalsegno_core::Citation>,
+            /// The marks that the model made up.
+            dropped_citations: Vec<String>,
         }
     }
 }

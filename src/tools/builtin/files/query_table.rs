@@ -15,7 +15,7 @@ pub struct Arguments {
     /// One SQLite SELECT on the table `data`. Start with SELECT * FROM data LIMIT 3.
     /// Dates are ISO text, booleans are 1 and 0, and 7/2 is 3.5.
     sql: String,
-    /// XLSX sheet name. Default: the first with a table.
+    /// Excel sheet name. Default: the first with a table.
     sheet: Option<String>,
 }
 
@@ -23,7 +23,8 @@ pub struct QueryTable;
 
 impl BuiltIn for QueryTable {
     const NAME: &str = "query_table";
-    const DESCRIPTION: &str = "Use to filter, count or sum a CSV, TSV or XLSX file with SQL. Returns columns and rows.";
+    const DESCRIPTION: &str =
+        "Use to filter, count or sum a CSV, TSV or Excel file with SQL. Returns columns and rows.";
     const PROPERTIES: Properties = Properties { result_origin: ResultOrigin::Model, keeps_own_time: true, ..READ };
 
     type Arguments = Arguments;

@@ -3,7 +3,10 @@
 use std::{error::Error, time::Duration};
 
 use dalsegno_core::{Advice, Approval, CallError, Effect, ErrorCode, ToolError};
-use dalsegno_sandbox::html;
+use dalsegno_sandbox::{
+    document,
+    html::{self, MAX_URL_BYTES, markdown},
+};
 use reqwest::{
     Client, Response,
     header::{ACCEPT, LOCATION},
@@ -15,14 +18,10 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{
-    filter::{AddressFilter, AddressRefusedError},
-    markdown,
-    simplify::MAX_URL_BYTES,
-};
+use super::filter::{AddressFilter, AddressRefusedError};
 use crate::cost;
 use crate::tools::{
-    builtin::{BuiltIn, Properties, ToolCall},
+    builtin::{BuiltIn, Properties, ToolCall, page},
     exchange::{self, ReplyBody},
 };
 
@@ -44,7 +43,7 @@ pub struct Arguments {
 
 impl BuiltIn for FetchUrl {
     const NAME: &str = "fetch_url";
-    const DESCRIPTION: &str = "Use to read a web page, or text or JSON at a URL. Returns the final URL, the title and the \
+    const DESCRIPTION: &str = "Use to read a web page, or a PDF, text or JSON at a URL. Returns the final URL, the title and the \
         content, pages as Markdown.";
     /// A URL can carry data out.
     const PROPERTIES: Properties =
@@ -58,8 +57,11 @@ impl BuiltIn for FetchUrl {
             .map_err(|problem| ToolError::invalid_arguments(format!("`url` {problem}.")))?;
         let response = exchange::successful(self.follow(url).await?).await?;
         let (url, media_type) = (response.url().clone(), exchange::media_type(&response));
-        if !is_text(&media_type) {
+        if ["image/", "audio/", "video/"].iter().any(|kind| media_type.starts_with(kind)) && !is_text(&media_type) {
             return Err(unsupported(&media_type).into());
+        }
+        if !is_text(&media_type) {
+            return read_document(response, &media_type, call).await;
         }
         let body = exchange::read(response, MAX_PAGE_BYTES, call.effect).await?;
         let reading = cost::spawn_blocking(move || result(&url, &media_type, body));
@@ -110,6 +112,21 @@ impl FetchUrl {
     }
 }
 
+/// Servers call a document by many names, `application/octet-stream` among them, so its content decides.
+async fn read_document(mut response: Response, media_type: &str, call: &ToolCall<'_>) -> Result<Value, CallError> {
+    let _turn = page::TURNS.acquire().await;
+    let content = exchange::read_bytes(&mut response, call.max_file_bytes, call.effect).await?;
+    if !document::is_packed(&content) {
+        return Err(unsupported(media_type).into());
+    } else if content.len() > call.max_file_bytes {
+        let message = format!("The document is over {} bytes.", call.max_file_bytes);
+        return Err(ToolError::new(ErrorCode::FileTooLarge, message, Advice::GiveUp).into());
+    }
+    let text = call.sandbox.read_document(content, call.timeout).await?;
+    let kept = String::from_utf8_lossy(&text[..text.len().min(MAX_PAGE_BYTES)]);
+    whole_or_part(json!({ "url": response.url(), "content": kept }), text.len() <= MAX_PAGE_BYTES)
+}
+
 fn fetchable(url: Result<Url, url::ParseError>) -> Result<Url, String> {
     let url = url.map_err(|error| format!("is not a whole http or https URL ({error})"))?;
     if !["http", "https"].contains(&url.scheme()) {
@@ -137,16 +154,16 @@ fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallErr
     let ReplyBody { mut text, mut is_whole } = body;
     let mut result = json!({ "url": url });
     if is_page {
-        let (title, page) = (html::title(&text), markdown::convert(&text, url).map_err(|_| unreadable())?);
+        let (title, (page, is_all)) = (html::title(&text), markdown::convert(&text, url).map_err(|_| unreadable())?);
         if let Some(title) = title {
-            if html::is_error_page(&title, &page.text) {
+            if html::is_error_page(&title, &page) {
                 let message = format!("The server answered with an error page. {}", html::summary(&text));
                 return Err(ToolError::new(ErrorCode::ErrorPage, message, Advice::ChangeArguments).into());
             }
             result["title"] = title.into();
         }
-        is_whole &= page.is_whole && page.text.len() <= MAX_PAGE_BYTES;
-        text = page.text;
+        is_whole &= is_all && page.len() <= MAX_PAGE_BYTES;
+        text = page;
         text.truncate(text.floor_char_boundary(MAX_PAGE_BYTES));
         if text.is_empty() && is_whole {
             let message = "The page has no text. It may need JavaScript, which this tool does not run.";
@@ -154,6 +171,10 @@ fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallErr
         }
     }
     result["content"] = text.into();
+    whole_or_part(result, is_whole)
+}
+
+fn whole_or_part(result: Value, is_whole: bool) -> Result<Value, CallError> {
     if is_whole {
         return Ok(result);
     }
@@ -162,7 +183,7 @@ fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallErr
 }
 
 fn unsupported(media_type: &str) -> ToolError {
-    let message = format!("The content is {media_type}. Only HTML, text, JSON and XML can be read.");
+    let message = format!("The content is {media_type}. Only HTML, text, JSON, XML, PDF and Office files can be read.");
     ToolError::new(ErrorCode::UnsupportedContent, message, Advice::ChangeArguments)
 }
 

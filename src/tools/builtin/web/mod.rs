@@ -2,8 +2,6 @@
 
 mod fetch;
 mod filter;
-mod markdown;
 mod search;
-mod simplify;
 
 pub use self::{fetch::FetchUrl, search::WebSearch};

@@ -133,6 +133,7 @@ impl TaskSession {
             agent,
             input: Input::Text(input),
             user: user.clone(),
+            groups: self.spec.groups.clone(),
             by_user: self.spec.by_user,
             time_zone: self.spec.time_zone.clone(),
             parent_id: Some(self.id.to_string()),

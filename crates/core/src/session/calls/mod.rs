@@ -48,6 +48,8 @@ pub struct Invocation {
     pub answer: Option<Box<Answer>>,
     /// The search of this task that found the tool.
     pub found_by: Option<String>,
+    /// That of the passage which a call of `read_knowledge` names.
+    pub chunk: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +73,7 @@ impl TaskSession {
             is_tainted: self.trust.is_tainted(),
             answer: open.answer.clone().map(Box::new),
             found_by: self.discovery.query_for(&open.call.name),
+            chunk: self.passages.chunk_named_by(open.arguments()),
         }
     }
 

@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::{CallState, Calls, OpenCall};
 use crate::{
-    Call, Envelope, Event, LIST_TOOLS, Message, Outcome, PartialResult, Plan, TaskSession, TaskSpec, Time,
+    Call, Envelope, Event, LIST_TOOLS, Message, Outcome, PartialResult, Plan, RawJson, TaskSession, TaskSpec, Time,
     ToolCompleted, ToolResult,
     json::is_default,
     session::{
+        citations::gives_passages,
         memory::{RECALL, recalls_untrusted},
         plan::UPDATE_PLAN,
         summary::CutText,
@@ -87,10 +88,16 @@ impl Results {
 impl TaskSession {
     pub(super) fn completed(&self, open: &OpenCall, outcome: Outcome, at: Time) -> Event {
         let Call { id, name, .. } = &open.call;
+        let outcome = match gives_passages(name) {
+            true => self.passages.number(outcome, |result| self.result_limit(&RawJson::of(result))),
+            false => outcome,
+        };
         let mut extras = if let Outcome::Extended(_, extras) = &outcome { Some(extras.clone()) } else { None };
         extras.iter_mut().for_each(|extras| extras.tools.retain(|tool| !self.discovery.tools.contains(tool)));
         let mut envelope = Envelope::new(name, at, outcome);
-        let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted)
+        let sources = extras.as_ref().map_or(&[][..], |extras| &extras.sources);
+        let is_from_trusted_bases = !sources.is_empty() && sources.iter().all(|source| source.trusted);
+        let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted) && !is_from_trusted_bases
             || open.report.as_ref().is_some_and(|report| report.untrusted)
             || name == READ_RESULT && self.trust.is_tainted()
             || name == RECALL && recalls_untrusted(&envelope.result.parse());

@@ -14,7 +14,7 @@ mod tests;
 
 use self::evidence::Evidence;
 pub use self::phrases::{names_replacement, sets_condition};
-use super::{calls::Calls, context::Context};
+use super::{calls::Calls, citations::CitedAnswer, context::Context};
 use crate::{Call, Command, ErrorCode, Event, Expected, Guard, TaskSession, ToolSpec, text::language::Language};
 
 const MAX_DOUBTS: usize = 3;
@@ -113,11 +113,23 @@ impl TaskSession {
         self.review(|review| review.calls(calls))
     }
 
+    /// Unlike the others, this check holds whatever `check_replies` says, since it is no guess.
+    pub(crate) fn check_citations(&self, cited: &CitedAnswer) -> Option<Command> {
+        if cited.dropped.is_empty() || !self.may_ask_again() || self.checks.spent.contains(&Guard::FalseCitation) {
+            return None;
+        }
+        let language = Language::of(&self.context.inputs().last()?.text());
+        Some(Command::Record(self.guard(Guard::FalseCitation, cited.objection(language))))
+    }
+
+    /// Another step must be possible, and worth more than this reply.
+    fn may_ask_again(&self) -> bool {
+        let is_possible = self.spec.recorded_replies().is_none() && self.check_budget().is_none();
+        is_possible && !self.loop_guard.must_answer() && self.messages.is_empty()
+    }
+
     fn review(&self, check: impl FnOnce(&Review<'_>) -> Option<Withdrawal>) -> Option<Command> {
-        // Another step must be possible, and worth more than this reply.
-        let may_ask_again = !self.loop_guard.must_answer() && self.messages.is_empty() && self.check_budget().is_none();
-        let is_checked = self.agent.check_replies && self.spec.recorded_replies().is_none();
-        if !may_ask_again || !is_checked || self.agent.tools.is_empty() {
+        if !self.agent.check_replies || self.agent.tools.is_empty() || !self.may_ask_again() {
             return None;
         }
         let (_, earlier) = self.context.messages().split_last()?;

@@ -285,6 +285,19 @@ pub struct Ending {
     /// The last successful calls of a task that failed, so that its work is not lost.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partial_results: Vec<PartialResult>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub citations: Vec<crate::Citation>,
+    /// The marks that the model made up a second time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_citations: Vec<String>,
+}
+
+impl Ending {
+    /// With nothing to show for it.
+    pub fn new(stop_reason: StopReason) -> Self {
+        let (partial_results, citations, dropped_citations) = Default::default();
+        Self { stop_reason, output: RawJson::default(), error: None, partial_results, citations, dropped_citations }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -215,12 +215,7 @@ impl World {
                     child_id: call_id.clone(),
                     call_id,
                     status: if error.is_some() { TaskStatus::Failed } else { TaskStatus::Completed },
-                    ending: Ending {
-                        stop_reason: StopReason::Answered,
-                        output: Default::default(),
-                        error,
-                        partial_results: Vec::new(),
-                    },
+                    ending: Ending { error, ..Ending::new(StopReason::Answered) },
                     usage: StepUsage {
                         tokens: Tokens { prompt_tokens: 50, ..Tokens::default() },
                         ..StepUsage::default()

@@ -8,6 +8,7 @@ use crate::{AgentSpec, Input, Schema, TaskSpec, json, prompt::OUTPUT_INSTRUCTION
 
 pub const MAX_LABEL_CHARS: usize = 256;
 const MAX_OUTAGE_SECONDS: u32 = 7 * 86_400;
+const MAX_GROUPS: usize = 1000;
 const MAX_METADATA_ENTRIES: usize = 32;
 const MAX_METADATA_NAME_CHARS: usize = 64;
 const MAX_METADATA_VALUE_CHARS: usize = 512;
@@ -77,6 +78,7 @@ impl TaskSpec {
         if self.outage_seconds > Some(MAX_OUTAGE_SECONDS) {
             return Err(ValidationError::new("outage_seconds", format!("may be {MAX_OUTAGE_SECONDS} at most")));
         }
+        check_groups(&self.groups)?;
         check_metadata(&self.metadata)?;
         agent.check_budget(&self.budget).map_err(|problem| ValidationError::new("budget", problem))
     }
@@ -121,6 +123,13 @@ pub fn check_label(field: &str, text: &str, max_chars: usize) -> Result<(), Vali
         ));
     }
     Ok(())
+}
+
+pub fn check_groups(groups: &[String]) -> Result<(), ValidationError> {
+    if groups.len() > MAX_GROUPS {
+        return Err(ValidationError::new("groups", format!("may have {MAX_GROUPS} entries")));
+    }
+    groups.iter().try_for_each(|group| check_label("groups", group, MAX_LABEL_CHARS))
 }
 
 pub fn check_metadata(metadata: &BTreeMap<String, Value>) -> Result<(), ValidationError> {

@@ -27,6 +27,9 @@ pub struct TaskSpec {
     pub input: Input,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// That user's, which say what documents the task may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
     /// Set if that user started it, or its first ancestor, with a token of their own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_user: bool,

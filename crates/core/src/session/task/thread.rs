@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     AgentSpec, Ending, Event, EventRecord, Input, Message, TaskSession, TaskSpec, ToolSpec,
     json::{self, is_default},
-    session::{calls::Sums, context::Context, trust::Trust},
+    session::{calls::Sums, citations::ShownPassages, context::Context, trust::Trust},
 };
 
 /// Follows a task that gave no answer. No event holds these words, so they are part of the stored format.
@@ -20,6 +20,7 @@ pub(crate) struct ThreadState {
     pub trust: Trust,
     pub unasked: Sums,
     pub found_tools: Vec<ToolSpec>,
+    pub passages: ShownPassages,
 }
 
 impl ThreadState {
@@ -101,7 +102,13 @@ impl TaskSession {
             self.context.disown_replies();
         }
         let found_tools = if self.spec.agent == next.agent { self.discovery.tools } else { Vec::new() };
-        ThreadState { context: self.context, trust: self.trust, unasked: self.unasked.total().clone(), found_tools }
+        ThreadState {
+            context: self.context,
+            trust: self.trust,
+            unasked: self.unasked.total().clone(),
+            found_tools,
+            passages: self.passages,
+        }
     }
 
     /// Gives its conversation to a task that goes on from it outside any thread. `None` until it has ended.

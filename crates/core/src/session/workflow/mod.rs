@@ -125,7 +125,7 @@ impl TaskSession {
         match output {
             Ok(output) => {
                 let stop_reason = StopReason::Answered;
-                Event::TaskCompleted(Ending { stop_reason, output, error: None, partial_results: Vec::new() })
+                Event::TaskCompleted(Ending { output, ..Ending::new(stop_reason) })
             }
             Err(why) => self
                 .failure(StopReason::InvalidOutput, Failure::new(ErrorCode::TemplateError, format!("`output`: {why}"))),

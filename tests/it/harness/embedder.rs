@@ -21,6 +21,7 @@ pub enum Mood {
     Well,
     Down,
     Hung,
+    HungOnBatches,
     /// Takes one short text at a time, and none that holds "forbidden".
     Fussy,
     /// Takes one text at a time, as queries come, and is down for more.
@@ -68,6 +69,7 @@ async fn embed(State(state): State<MoodAndTexts>, headers: HeaderMap, Json(reque
     match mood {
         Mood::Down => return (StatusCode::SERVICE_UNAVAILABLE, format!("no room for {KEY}")).into_response(),
         Mood::NoBatches if texts.len() > 1 => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        Mood::HungOnBatches if texts.len() > 1 => std::future::pending().await,
         Mood::Hung => std::future::pending().await,
         Mood::Fussy if texts.len() > 1 || texts[0].len() > 300 || texts[0].contains("forbidden") => {
             return StatusCode::BAD_REQUEST.into_response();

@@ -1,0 +1,75 @@
+//! The queues of knowledge bases that have work, and of chunks that are to be deleted.
+
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::runner::JobQueue;
+use crate::{
+    cost::Meter,
+    runtime::Runtime,
+    store::{Claim, Job, JobKind, Result},
+};
+
+const SWEEP_LEASE: Duration = Duration::from_secs(30);
+
+pub struct IngestionQueue;
+
+impl JobQueue for IngestionQueue {
+    type Job = Claim;
+    const NAME: &str = "ingestion";
+    const MAX_AT_ONCE: usize = 2;
+
+    fn wake<'a>(&'a self, runtime: &'a Runtime) -> &'a Notify {
+        &runtime.settings.knowledge.wake
+    }
+
+    async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
+        runtime.store.next_ingestion().await
+    }
+
+    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Claim>> {
+        runtime.store.claim_bases(limit, runtime.config().server.lease()).await
+    }
+
+    /// One document or a model's download can take minutes, so the lease is renewed meanwhile.
+    async fn run(&self, runtime: &Runtime, claim: Claim) -> Result<()> {
+        let (store, lease) = (&runtime.store, runtime.config().server.lease());
+        let renewing = async {
+            loop {
+                tokio::time::sleep(lease / 3).await;
+                _ = store.hold_base(&claim, lease).await;
+            }
+        };
+        let work = runtime.settings.knowledge.ingest(store, &runtime.settings.sandbox, &claim);
+        tokio::select! {
+            outcome = Meter::of(claim.tenant.as_str().into()).run(work) => outcome,
+            never = renewing => never,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct SweepQueue(Notify);
+
+impl JobQueue for SweepQueue {
+    type Job = Job;
+    const NAME: &str = "sweep";
+    const MAX_AT_ONCE: usize = 8;
+
+    fn wake<'a>(&'a self, _: &'a Runtime) -> &'a Notify {
+        &self.0
+    }
+
+    async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
+        runtime.store.next_job(JobKind::Sweep).await
+    }
+
+    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Job>> {
+        runtime.store.claim_jobs(JobKind::Sweep, limit, SWEEP_LEASE).await
+    }
+
+    async fn run(&self, runtime: &Runtime, job: Job) -> Result<()> {
+        runtime.store.sweep_chunks(&job).await
+    }
+}

@@ -1,0 +1,99 @@
+//! Shares the confined child processes between tenants, and keeps the tables and texts that they have read.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
+use dalsegno_sandbox::{
+    document::Chunk,
+    process::{self, SandboxJob, SandboxOutput},
+};
+use moka::{future::Cache, policy::EvictionPolicy};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::cost::{self, FairSemaphore, Meter, memory};
+
+/// Each child may take a gigabyte.
+const MAX_PER_TENANT: usize = 8;
+const FOR_OTHER_TENANTS: usize = 2;
+const CACHE_BYTES: u64 = 512 << 20;
+/// A model asks its next question within seconds.
+const IDLE_LIFETIME: Duration = Duration::from_secs(45);
+
+pub struct Sandbox {
+    turns: FairSemaphore,
+    /// By a hash of the tenant, a table's sheet, and the file's content.
+    parsed: Cache<[u8; 32], Bytes>,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let per_tenant = cost::cores().clamp(2, MAX_PER_TENANT);
+        let parsed = Cache::builder()
+            .max_capacity(memory::cache_bytes(CACHE_BYTES, 8))
+            .weigher(|_, table: &Bytes| u32::try_from(table.len()).unwrap_or(u32::MAX))
+            .eviction_policy(EvictionPolicy::lru())
+            .time_to_idle(IDLE_LIFETIME);
+        Self { turns: FairSemaphore::new(per_tenant + FOR_OTHER_TENANTS, per_tenant), parsed: parsed.build() }
+    }
+
+    /// The wait for a turn is not part of `timeout`.
+    pub async fn run_script(&self, code: String, timeout: Duration) -> SandboxOutput {
+        let _turn = self.turns.acquire().await;
+        process::run(SandboxJob::Script(code), &[], timeout).await
+    }
+
+    /// `content` is awaited only once it is this call's turn, so that the calls which wait hold no file.
+    pub async fn query_table(
+        &self,
+        content: impl Future<Output = Result<Vec<u8>, CallError>>,
+        sheet: Option<String>,
+        sql: String,
+        timeout: Duration,
+    ) -> Result<Value, CallError> {
+        let _turn = self.turns.acquire().await;
+        let content = content.await?;
+        let name = Sha256::new_with_prefix(json::text(&(Meter::current_tenant(), &sheet)));
+        let key = cost::process(content.len(), || name.chain_update(&content).finalize().into());
+        let load = async move {
+            let SandboxOutput { verdict, attachment, .. } =
+                process::run(SandboxJob::LoadTable { sheet }, &content, timeout).await;
+            verdict.map(|_| attachment.into())
+        };
+        let table = self.parsed.try_get_with(key, load).await.map_err(Arc::unwrap_or_clone)?;
+        process::run(SandboxJob::QueryTable { sql }, &table, timeout).await.verdict
+    }
+
+    /// All its text. The caller holds a turn of its own, so few calls wait here with a file.
+    pub async fn read_document(&self, content: Vec<u8>, timeout: Duration) -> Result<Bytes, CallError> {
+        let name = Sha256::new_with_prefix(json::text(&[Meter::current_tenant()]));
+        let key = cost::process(content.len(), || name.chain_update(&content).finalize().into());
+        let read = async move {
+            let _turn = self.turns.acquire().await;
+            let SandboxOutput { verdict, attachment, .. } =
+                process::run(SandboxJob::ReadDocument, &content, timeout).await;
+            verdict.map(|_| attachment.into())
+        };
+        self.parsed.try_get_with(key, read).await.map_err(Arc::unwrap_or_clone)
+    }
+
+    /// Its chunks, and what of it could not be read.
+    pub async fn split_document(
+        &self,
+        content: Vec<u8>,
+        timeout: Duration,
+    ) -> Result<(Vec<Chunk>, Vec<String>), ToolError> {
+        let _turn = self.turns.acquire().await;
+        let SandboxOutput { verdict, attachment, .. } =
+            process::run(SandboxJob::SplitDocument, &content, timeout).await;
+        let garbled = || ToolError::new(ErrorCode::Crashed, "The reader gave no usable result.", Advice::GiveUp);
+        let problems = verdict.map_err(|fault| if let CallError::Failed(error) = fault { error } else { garbled() })?;
+        let chunks = cost::process(attachment.len(), || serde_json::from_slice(&attachment));
+        chunks.ok().zip(serde_json::from_value(problems).ok()).ok_or_else(garbled)
+    }
+
+    pub async fn drop_expired(&self) {
+        self.parsed.run_pending_tasks().await;
+    }
+}
