@@ -185,7 +185,7 @@ async fn a_workbook_that_would_fill_the_memory_is_refused() {
         (stating(3 << 30), "table_too_large", "over 256 MiB when unzipped"),
         (stating(10), "unreadable_table", "larger than"),
         (workbook(&[("A", far_corner)]), "table_too_large", "beyond column 1000, on line 1048576"),
-        (b"PK\x03\x04 cut short".to_vec(), "unreadable_table", "not a readable XLSX"),
+        (b"PK\x03\x04 cut short".to_vec(), "unreadable_table", "not a readable workbook"),
     ] {
         assert_error(&analyst.query(content, ALL).await, code, cause);
     }

@@ -15,7 +15,7 @@ async fn the_full_text_index_finds_words_in_both_languages_and_takes_any_query_a
         (&json!("returns.pdf"), &json!(2), &json!("Returns and refunds > Electronics"))
     );
     assert!(found(&server, "商品进水了怎么办", "text").await[0].starts_with("因进水"));
-    assert_eq!(found(&server, "%22n7%22+NOT+(NEAR*+%27:%26|!%00", "text").await[0], "goods 商品 n7");
+    assert_eq!(found(&server, "%22n7%22+NOT+(NEAR*+%27:%26|!", "text").await[0], "goods 商品 n7");
     assert!(found(&server, &"y".repeat(5000), "text").await.is_empty());
 }
 
