@@ -85,10 +85,7 @@ impl Check {
             findings.extend(join_all(registry.agents.models().map(|spec| try_model(&registry, spec))).await);
             findings.extend(try_tools(&registry).await);
             findings.extend(try_embeddings(&config, &settings).await);
-            if let Some(reranker) = &settings.knowledge.reranker {
-                let scored = reranker.try_scores("test", vec!["This is a connection test.".into()]).await;
-                findings.push(Finding::new("reranker".into(), scored.map(|_| "it answers".into())));
-            }
+            findings.extend(try_reranker(&config, &settings).await);
         }
 
         let ok = findings.iter().all(|finding| finding.ok);
@@ -133,14 +130,15 @@ async fn try_model(registry: &Registry, spec: &ModelSpec) -> Finding {
     let users = registry.agents.agents().filter(|(_, agent)| agent.agent_spec.models().any(|it| it.name == spec.name));
     let mut offers = BTreeMap::new();
     for (name, agent) in users.filter(|(_, agent)| !agent.agent_spec.tools.is_empty()) {
-        let tools = agent.agent_spec.tools.as_slice();
-        let names: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
+        let tools = agent.agent_spec.tools.clone();
+        let names: Vec<_> = agent.agent_spec.tools.iter().map(|tool| &tool.name).collect();
         offers.entry(names).or_insert((format!(" (with the tools of agent {name})"), tools));
     }
-    let without_tools = offers.is_empty().then(|| (String::new(), &[][..]));
+    let without_tools = offers.is_empty().then(|| (String::new(), Vec::new()));
     let messages = [Message::User(Input::Text("Reply with the word OK.".into()))];
     for (which, tools) in offers.into_values().chain(without_tools) {
-        let prompt = Prompt { system: "This is a connection test.", tools, messages: &messages, ..Prompt::default() };
+        let prompt =
+            Prompt { system: "This is a connection test.", tools: &tools, messages: &messages, ..Prompt::default() };
         if let Err(error) = registry
             .models
             .generate(DEFAULT_TENANT, spec, prompt, dalsegno_llm::request_body(spec, prompt), &mut |_| {})
@@ -159,6 +157,12 @@ async fn try_embeddings(config: &Config, settings: &Settings) -> Option<Finding>
     }
     let outcome = settings.memories.check().await.map(|dimensions| format!("its vectors have {dimensions} dimensions"));
     Some(Finding::new("embeddings".into(), outcome))
+}
+
+async fn try_reranker(config: &Config, settings: &Settings) -> Option<Finding> {
+    let is_chosen = config.reranker.base_url.is_some() || config.reranker.folder.is_some();
+    let outcome = settings.knowledge.reranker.as_ref().filter(|_| is_chosen)?.check().await;
+    Some(Finding::new("reranker".into(), outcome.map(|()| "it works".into())))
 }
 
 /// Only tools that an agent or a workflow may use, so that an unused built-in one causes no outside request.

@@ -8,6 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{CliError, Options, say};
+#[cfg(feature = "local-embeddings")]
+use crate::retrieval::local_model::ModelKind;
 use crate::{
     config::{BUILT_IN_MODEL, Config, ModelSource},
     model,
@@ -17,7 +19,7 @@ use crate::{
 pub enum Models {
     /// Download and prepare a local model, and print where its file is
     Pull {
-        /// A model of the config, a hub name or a folder [default: the built-in model and the embedder]
+        /// A model of the config, a hub name or a folder [default: the built-in model, the embedder and the reranker]
         name: Option<String>,
     },
 }
@@ -30,13 +32,14 @@ impl Models {
         let file = file.map_err(|error| CliError::new(error.kind.code(), format!("{source}: {}", error.message)))?;
         let mut pulled = vec![(source.to_string(), file)];
         #[cfg(feature = "local-embeddings")]
-        if name.is_none() && config.embeddings.uses_default_model() {
-            let folder = crate::retrieval::embedder::pull_embedder(
-                config.embeddings.mirror.as_ref(),
-                reporter("the embedder".into()),
-            );
-            pulled
-                .push(("embedder".into(), folder.await.map_err(|why| CliError::new(ErrorCode::ModelNotLoaded, why))?));
+        for (label, kind, is_used) in [
+            ("embedder", ModelKind::Embedder, config.embeddings.uses_default_model()),
+            ("reranker", ModelKind::Reranker, config.uses_default_reranker()),
+        ] {
+            if name.is_none() && is_used {
+                let folder = kind.pull(config.embeddings.mirror.as_ref(), reporter(format!("the {label}"))).await;
+                pulled.push((label.into(), folder.map_err(|why| CliError::new(ErrorCode::ModelNotLoaded, why))?));
+            }
         }
         if options.json {
             let models: Vec<_> = pulled.iter().map(|(name, path)| json!({ "name": name, "path": path })).collect();

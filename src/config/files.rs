@@ -96,7 +96,7 @@ impl ConfigFile {
         let directories = config.tools.values_mut().map(|tool| &mut tool.directory);
         let workspaces = config.agents.values_mut().map(|agent| &mut agent.workspace);
         let workspaces = workspaces.chain(config.workflows.values_mut().map(|workflow| &mut workflow.workspace));
-        let models = config.reranker.iter_mut().map(|it| &mut it.folder).chain([&mut config.embeddings.folder]);
+        let models = [&mut config.reranker.folder, &mut config.embeddings.folder];
         for path in scripts.chain(directories).chain(workspaces).chain(models).flatten() {
             *path = folder.join(&*path);
         }

@@ -91,7 +91,7 @@ pub struct Config {
     pub auth: AuthConfig,
     pub models: BTreeMap<String, ModelConfig>,
     pub embeddings: EmbeddingsConfig,
-    pub reranker: Option<RerankerConfig>,
+    pub reranker: RerankerConfig,
     pub tools: BTreeMap<String, ToolConfig>,
     pub agents: BTreeMap<String, AgentConfig>,
     pub workflows: BTreeMap<String, WorkflowConfig>,
@@ -137,7 +137,7 @@ impl Config {
         let webhooks = self.webhooks.values_mut().flat_map(WebhookConfig::connection_fields);
         let single =
             self.embeddings.connection_fields().chain(self.auth.connection_fields()).chain(&mut self.server.public_url);
-        let reranker = self.reranker.iter_mut().flat_map(RerankerConfig::connection_fields);
+        let reranker = self.reranker.connection_fields();
         let fields = models.chain(reranker).chain(tools).chain(webhooks).chain(single);
         self.unset_variables.extend(fields.flat_map(|field| field.fill_in(&variable)));
     }
@@ -150,9 +150,7 @@ impl Config {
         self.auth.validate().map_err(|message| ConfigError::invalid("auth", message))?;
         self.models.iter().try_for_each(|(name, model)| within("models", name, model.validate()))?;
         self.embeddings.validate().map_err(|message| ConfigError::invalid("embeddings", message))?;
-        self.reranker
-            .iter()
-            .try_for_each(|it| it.validate().map_err(|message| ConfigError::invalid("reranker", message)))?;
+        self.reranker.validate().map_err(|message| ConfigError::invalid("reranker", message))?;
         self.tools.iter().try_for_each(|(name, tool)| within("tools", name, tool.validate()))?;
         self.agents.iter().try_for_each(|(name, agent)| within("agents", name, agent.validate()))?;
         self.webhooks.iter().try_for_each(|(name, webhook)| within("webhooks", name, webhook.validate()))?;
@@ -179,7 +177,7 @@ impl Config {
     /// Removes every credential of this config from text that came from outside.
     pub fn scrubber(&self) -> Scrubber {
         let models = self.models.values().flat_map(ModelConfig::secrets).chain(self.embeddings.secrets());
-        let models = models.chain(self.reranker.iter().flat_map(RerankerConfig::secrets));
+        let models = models.chain(self.reranker.secrets());
         let tools = self.tools.values().flat_map(ToolConfig::secrets);
         let webhooks = self.webhooks.values().flat_map(WebhookConfig::secrets);
         Scrubber::new(models.chain(tools).chain(webhooks).chain(self.auth.secret_keys().map(String::from)))

@@ -1,4 +1,4 @@
-//! The `[reranker]` table. Without it, nothing is reranked.
+//! The `[reranker]` table.
 
 use std::path::PathBuf;
 
@@ -15,6 +15,7 @@ pub struct RerankerConfig {
     pub base_url: Option<Expanded>,
     pub model: Option<String>,
     pub api_key: Option<Expanded>,
+    /// With 0, nothing is reranked.
     pub candidates: usize,
 }
 
@@ -24,14 +25,23 @@ impl Default for RerankerConfig {
     }
 }
 
+impl super::Config {
+    /// It comes with the default embedder. Whoever has chosen another expects no download.
+    #[cfg(feature = "local-embeddings")]
+    pub fn uses_default_reranker(&self) -> bool {
+        let RerankerConfig { folder, base_url, candidates, .. } = &self.reranker;
+        folder.is_none() && base_url.is_none() && *candidates > 0 && self.embeddings.uses_default_model()
+    }
+}
+
 impl RerankerConfig {
     pub(super) fn validate(&self) -> Result<(), String> {
         match (&self.folder, &self.base_url, &self.model) {
             (Some(_), None, None) if !cfg!(feature = "local-embeddings") => {
                 Err("`folder` needs a build with the feature `local-embeddings`".into())
             }
-            (Some(_), None, None) | (None, Some(_), Some(_)) => {
-                check_url("base_url", self.base_url.as_ref()).and(check_range("candidates", self.candidates, 2, 100))
+            (_, None, None) | (None, Some(_), Some(_)) => {
+                check_url("base_url", self.base_url.as_ref()).and(check_range("candidates", self.candidates, 0, 100))
             }
             _ => Err("give either `folder`, or `base_url` and `model`".into()),
         }

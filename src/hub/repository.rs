@@ -58,6 +58,15 @@ impl Repository {
         )
     }
 
+    pub fn reranking_model() -> Self {
+        let files = [
+            ("config.json", 891, "cc2cfe51aa3fd759d21d21acf5dfd6994aa67a3c9210636d22e143699d336c77"),
+            ("tokenizer.json", 17_082_660, "62c24cdc13d4c9952d63718d6c9fa4c287974249e16b7ade6d5a85e7bbb75626"),
+            ("model.safetensors", 470_592_698, "5daeca2481a76b5976a2bdc32f0a78532b6716da4f8cd3ff59460ef8d2f359b4"),
+        ];
+        Self::pinned("cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", "1427fd652930e4ba29e8149678df786c240d8825", &files)
+    }
+
     fn pinned(name: &str, commit: &str, files: &[(&str, u64, &str)]) -> Self {
         let file = |&(name, bytes, sha256): &(&str, u64, &str)| RemoteFile {
             name: name.into(),

@@ -9,7 +9,7 @@ use dalsegno_sandbox::document::Chunk;
 use super::{Knowledge, indexed_text, vector};
 use crate::{
     cost,
-    retrieval::keywords,
+    retrieval::{keywords, reranker::Reranker},
     sandbox::Sandbox,
     store::{Base, Claim, NewChunk, Result, Source, Store},
 };
@@ -29,6 +29,8 @@ enum Vectors {
 
 impl Knowledge {
     pub async fn ingest(&self, store: &Store, sandbox: &Sandbox, claim: &Claim) -> Result<()> {
+        // The first search should not have to go without it.
+        self.reranker.iter().for_each(Reranker::prepare);
         let (started, mut has_embedder) = (Instant::now(), true);
         while let Some(base) = store.claimed_base(claim).await? {
             if started.elapsed() > SLICE {

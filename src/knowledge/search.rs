@@ -6,13 +6,15 @@ use super::{
     indexed_text, vector,
 };
 use crate::{
-    retrieval::{first_chars, keywords, rank},
+    retrieval::{first_chars, keywords, rank, reranker::Reranker},
     store::{Base, Embedding, Result, StoredPassage, TenantStore},
 };
 
 const MAX_QUERY_CHARS: usize = 2000;
 /// As against keywords.
 const MEANING_WEIGHT: f32 = 1.5;
+/// As against the score that a hit had before.
+const RERANKER_WEIGHT: f32 = 2.0;
 /// A document may be replaced between the ranking and the reading of its text.
 const ATTEMPTS: usize = 3;
 
@@ -41,6 +43,7 @@ impl Knowledge {
         limit: usize,
     ) -> Result<Found> {
         let query = first_chars(query.trim(), MAX_QUERY_CHARS);
+        self.reranker.iter().for_each(Reranker::prepare);
         let (mut found, embedding) = (Found::default(), self.embedder.embed_one(query).await);
         let wanted = self.reranker.as_ref().map_or(limit, |reranker| reranker.candidates.max(limit));
         for _ in 0..ATTEMPTS {
@@ -52,13 +55,9 @@ impl Knowledge {
             }
         }
         found.warnings.extend(embedding.err().map(|cause| format!("searched by keywords alone: {cause}")));
-        if let Some(reranker) = self.reranker.as_ref().filter(|_| found.hits.len() > 1) {
-            let texts = found.hits.iter().map(|Hit { passage, .. }| indexed_text(&passage.section, &passage.text));
-            match reranker.scores(query, texts.collect()).await {
-                Ok(scores) => found.hits.iter_mut().zip(scores).for_each(|(hit, score)| hit.score = score),
-                Err(cause) => found.warnings.push(format!("not reranked: {cause}")),
-            }
-            found.hits.sort_by(|one, other| other.score.total_cmp(&one.score));
+        if let Some(reranker) = &self.reranker {
+            let failure = rerank(reranker, query, &mut found.hits).await.err();
+            found.warnings.extend(failure.map(|cause| format!("not reranked: {cause}")));
         }
         found.hits.truncate(limit);
         Ok(found)
@@ -129,6 +128,18 @@ impl Knowledge {
         passages.sort_by_key(|passage| passage.chunk);
         Ok(Some(passages.into_iter().map(|passage| Hit { passage, score: 0.0, trusted: base.trusted }).collect()))
     }
+}
+
+/// Reorders the best, whose scores stay within the range that they had.
+async fn rerank(reranker: &Reranker, query: &str, hits: &mut [Hit]) -> Result<(), String> {
+    let count = hits.len().min(reranker.candidates);
+    let best @ [_, _, ..] = &mut hits[..count] else { return Ok(()) };
+    let texts = best.iter().map(|Hit { passage, .. }| indexed_text(&passage.section, &passage.text));
+    let scores = reranker.scores(query, texts.collect()).await?;
+    let blended = rank::blend(&Vec::from_iter(best.iter().map(|hit| hit.score)), &scores, RERANKER_WEIGHT);
+    best.iter_mut().zip(blended).for_each(|(hit, score)| hit.score = score);
+    best.sort_by(|one, other| other.score.total_cmp(&one.score));
+    Ok(())
 }
 
 async fn bases(store: TenantStore<'_>, names: &[String]) -> Result<Vec<Base>> {

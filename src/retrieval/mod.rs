@@ -2,6 +2,8 @@
 
 pub mod embedder;
 pub mod keywords;
+#[cfg(feature = "local-embeddings")]
+pub mod local_model;
 pub mod rank;
 pub mod reranker;
 

@@ -69,6 +69,20 @@ pub fn fuse(keywords: &[f32], cosines: &[Option<f32>], meaning_weight: f32) -> i
     })
 }
 
+/// A weighted mean of two scores for each text, on the scale of the first.
+pub fn blend(first: &[f32], second: &[f32], second_weight: f32) -> Vec<f32> {
+    let range =
+        |scores: &[f32]| scores.iter().fold((f32::MAX, f32::MIN), |(low, high), it| (low.min(*it), high.max(*it)));
+    let ((lowest, highest), (lowest_second, highest_second)) = (range(first), range(second));
+    // Texts that tie at first must still be told apart.
+    let spread = (highest - lowest).max(0.001);
+    let mean = |(first, &second): (&f32, &f32)| {
+        (first + second_weight * (lowest + spread * scale(second, lowest_second, highest_second)))
+            / (1.0 + second_weight)
+    };
+    first.iter().zip(second).map(mean).collect()
+}
+
 fn scale(value: f32, lowest: f32, highest: f32) -> f32 {
     if highest > lowest { (value - lowest) / (highest - lowest) } else { 0.0 }
 }

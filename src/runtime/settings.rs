@@ -40,7 +40,7 @@ impl Settings {
             .build()
             .map_err(|error| ConfigError::invalid("the HTTP client", format!("{error:?}")))?;
         let memories = Memories::new(&config, http.clone())?;
-        let reranker = config.reranker.as_ref().map(|it| Reranker::new(it, http.clone()));
+        let reranker = Reranker::new(&config, http.clone());
         let knowledge = Knowledge::new(memories.embedder.clone(), reranker);
         let registry = Registry::load(config, None, &http).await?;
         check_schedules(&registry)?;

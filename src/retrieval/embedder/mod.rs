@@ -9,8 +9,6 @@ mod local;
 use std::time::Duration;
 
 use self::endpoint::EmbeddingEndpoint;
-#[cfg(feature = "local-embeddings")]
-pub use self::local::pull_embedder;
 use crate::{
     cause::root_cause,
     config::{ConfigError, EmbeddingsConfig},
@@ -72,7 +70,7 @@ impl Embedder {
     pub async fn check(&self) -> Result<usize, String> {
         #[cfg(feature = "local-embeddings")]
         if let Self::Local(local) = self {
-            local.loading().model.await?;
+            local.model.load().await?;
         }
         Ok(self.embed_one("This is a connection test.").await?.vector.len())
     }

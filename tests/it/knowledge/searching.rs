@@ -36,7 +36,7 @@ async fn labels_narrow_a_search_and_a_model_may_use_only_those_that_its_agent_na
 }
 
 #[tokio::test]
-async fn a_reranker_has_the_last_word_and_a_search_outlives_its_failure() {
+async fn a_reranker_outweighs_the_first_ranking_and_a_search_outlives_its_failure() {
     let reranker = Recorder::start().await;
     let config = format!("reranker = {{ base_url = '{}/v1', model = 'judge', api_key = 'hush-rerank' }}", reranker.url);
     let (_mock, server) = serve(&config, searcher).await;
