@@ -1638,6 +1638,44 @@ paths:
       security:
       - key:
         - admin
+  /v1/tasks/{id}/actions:
+    post:
+      tags:
+      - actions
+      summary: Decide several actions
+      description: All are decided or none is, so if one is no longer open the answer is 409.
+      operationId: decide_actions
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DecideActions'
+        required: true
+      responses:
+        '200':
+          description: The task, with the decisions durable
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Task'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - approve
+      - key:
+        - run
+      - user: []
   /v1/tasks/{id}/actions/{action_id}:
     post:
       tags:
@@ -2615,10 +2653,29 @@ components:
             - string
             - 'null'
             description: The task that asks, if that is a child or a later descendant of this one.
+          parent_call_id:
+            type:
+            - string
+            - 'null'
+            description: The script that made the call, if one did.
     ActionDetails:
       type: object
-      description: What only a question or a request for a credential has.
+      description: What only some types of action have.
       properties:
+        origins:
+          type: object
+          description: For an approval or a doubtful write, where each argument stands. If its parts differ, each is here by its path too.
+          additionalProperties:
+            $ref: '#/components/schemas/Origin'
+          propertyNames:
+            type: string
+        origin_calls:
+          type: object
+          description: For those that stand in a result, the call that brought it.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
         question:
           type:
           - string
@@ -2774,6 +2831,9 @@ components:
           description: |-
             Those of `tools` that the model is always shown, if it must find the others with `find_tools`. The default is
             those that `tools` names one by one.
+        code_mode:
+          type: boolean
+          description: Whether the model calls its tools from scripts, and sees only what those return.
         knowledge:
           type: array
           items:
@@ -3505,6 +3565,19 @@ components:
           - 'null'
           description: The person who decided, to be recorded. The default is the key's name.
       additionalProperties: false
+    DecideActions:
+      type: object
+      required:
+      - decisions
+      properties:
+        decisions:
+          type: object
+          description: By action id, from 1 to 1000 of them.
+          additionalProperties:
+            $ref: '#/components/schemas/DecideAction'
+          propertyNames:
+            type: string
+      additionalProperties: false
     Decision:
       anyOf:
       - type: string
@@ -4066,6 +4139,11 @@ components:
             minimum: 0
           call_id:
             type: string
+          parent_call_id:
+            type:
+            - string
+            - 'null'
+            description: The script that made the call, if one did.
           tool:
             type: string
           arguments: {}
@@ -4158,6 +4236,16 @@ components:
               type: string
               enum:
               - tool.completed
+      - allOf:
+        - $ref: '#/components/schemas/ScriptAdvanced'
+        - type: object
+          required:
+          - type
+          properties:
+            type:
+              type: string
+              enum:
+              - script.advanced
       - type: object
         required:
         - child_id
@@ -4923,6 +5011,16 @@ components:
             type: integer
             format: int64
             minimum: 0
+    Origin:
+      anyOf:
+      - type: string
+        enum:
+        - user
+        - trusted
+        - model
+        - outside
+      - type: string
+      description: From the surest to the one that most needs a look.
     OverlapPolicy:
       anyOf:
       - type: string
@@ -6235,6 +6333,39 @@ components:
         - approve
         - admin
       - type: string
+    ScriptAdvanced:
+      type: object
+      required:
+      - step
+      - call_id
+      - calls
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+          description: The script's own call.
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/Call'
+          description: Those that it has made since it last ran. They have yet to pass the gate.
+    ScriptCall:
+      allOf:
+      - $ref: '#/components/schemas/Call'
+      - type: object
+        required:
+        - parent_call_id
+        properties:
+          parent_call_id:
+            type: string
+            description: The script's own call.
+          result:
+            oneOf:
+            - $ref: '#/components/schemas/CallResult'
+            - type: 'null'
     Secret:
       type: object
       required:
@@ -6324,6 +6455,11 @@ components:
             oneOf:
             - $ref: '#/components/schemas/CallResult'
             - type: 'null'
+          script_calls:
+            type: array
+            items:
+              $ref: '#/components/schemas/ScriptCall'
+            description: Those that it made, if it is a script.
     StageCalled:
       type: object
       required:
@@ -6450,6 +6586,11 @@ components:
             description: In call order.
           tool_result_summary:
             type: string
+          script_calls:
+            type: array
+            items:
+              $ref: '#/components/schemas/ScriptCall'
+            description: Those that its scripts made, in order.
           withdrawn:
             oneOf:
             - $ref: '#/components/schemas/Guard'
@@ -6892,6 +7033,11 @@ components:
           type:
           - string
           - 'null'
+        parent_call_id:
+          type:
+          - string
+          - 'null'
+          description: The script that made the call, if one did.
     Trace:
       type: object
       required:
@@ -7144,12 +7290,16 @@ components:
           type:
           - string
           - 'null'
-          description: One of these three is set.
+          description: One of these four is set.
         agent:
           type:
           - string
           - 'null'
         model:
+          type:
+          - string
+          - 'null'
+        script:
           type:
           - string
           - 'null'

@@ -3,26 +3,38 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
+use dalsegno_core::{
+    Advice, CallError, ErrorCode, ToolError, json,
+    script::{ScriptProgress, ScriptRun},
+};
 use dalsegno_sandbox::{
     document::Chunk,
-    process::{self, SandboxJob, SandboxOutput},
+    process::{self, LiveScript, SandboxJob, SandboxOutput},
 };
 use moka::{future::Cache, policy::EvictionPolicy};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::cost::{self, FairSemaphore, Meter, memory};
+use crate::cost::{self, FairSemaphore, Meter, Turn, memory};
 
 /// Each child may take a gigabyte.
 const MAX_PER_TENANT: usize = 8;
 const FOR_OTHER_TENANTS: usize = 2;
+/// Scripts that keep their process while their calls run. Any other is run again from its start each time.
+const IDLE_SCRIPTS: usize = 32;
+const IDLE_SCRIPTS_PER_TENANT: usize = 24;
 const CACHE_BYTES: u64 = 512 << 20;
 /// A model asks its next question within seconds.
 const IDLE_LIFETIME: Duration = Duration::from_secs(45);
 
+pub struct IdleScript {
+    process: Box<LiveScript>,
+    place: Turn,
+}
+
 pub struct Sandbox {
     turns: FairSemaphore,
+    idle_scripts: FairSemaphore,
     /// By a hash of the tenant, a table's sheet, and the file's content.
     parsed: Cache<[u8; 32], Bytes>,
 }
@@ -35,13 +47,31 @@ impl Sandbox {
             .weigher(|_, table: &Bytes| u32::try_from(table.len()).unwrap_or(u32::MAX))
             .eviction_policy(EvictionPolicy::lru())
             .time_to_idle(IDLE_LIFETIME);
-        Self { turns: FairSemaphore::new(per_tenant + FOR_OTHER_TENANTS, per_tenant), parsed: parsed.build() }
+        Self {
+            turns: FairSemaphore::new(per_tenant + FOR_OTHER_TENANTS, per_tenant),
+            idle_scripts: FairSemaphore::new(IDLE_SCRIPTS, IDLE_SCRIPTS_PER_TENANT),
+            parsed: parsed.build(),
+        }
     }
 
     /// The wait for a turn is not part of `timeout`.
     pub async fn run_script(&self, code: String, timeout: Duration) -> SandboxOutput {
         let _turn = self.turns.acquire().await;
         process::run(SandboxJob::Script(code), &[], timeout).await
+    }
+
+    /// It has a turn only while it computes.
+    pub async fn advance_script(
+        &self,
+        idle: Option<IdleScript>,
+        run: ScriptRun<'_>,
+        timeout: Duration,
+    ) -> (ScriptProgress, Option<IdleScript>) {
+        let _turn = self.turns.acquire().await;
+        let (process, place) = idle.map(|idle| (*idle.process, idle.place)).unzip();
+        let (progress, process) = LiveScript::advance(process, run, timeout).await;
+        let place = place.or_else(|| self.idle_scripts.try_acquire_for(&Meter::current_tenant()));
+        (progress, process.zip(place).map(|(process, place)| IdleScript { process: process.into(), place }))
     }
 
     /// `content` is awaited only once it is this call's turn, so that the calls which wait hold no file.

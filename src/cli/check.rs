@@ -130,7 +130,7 @@ async fn try_model(registry: &Registry, spec: &ModelSpec) -> Finding {
     let users = registry.agents.agents().filter(|(_, agent)| agent.agent_spec.models().any(|it| it.name == spec.name));
     let mut offers = BTreeMap::new();
     for (name, agent) in users.filter(|(_, agent)| !agent.agent_spec.tools.is_empty()) {
-        let tools = agent.agent_spec.tools.clone();
+        let tools = agent.agent_spec.tools_in_code_mode().unwrap_or_else(|| agent.agent_spec.tools.clone());
         let names: Vec<_> = agent.agent_spec.tools.iter().map(|tool| &tool.name).collect();
         offers.entry(names).or_insert((format!(" (with the tools of agent {name})"), tools));
     }

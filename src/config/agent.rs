@@ -35,6 +35,9 @@ pub struct AgentConfig {
     /// those that `tools` names one by one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pinned_tools: Option<Vec<String>>,
+    /// Whether the model calls its tools from scripts, and sees only what those return.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub code_mode: bool,
     /// The knowledge bases that it may search.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub knowledge: Vec<String>,

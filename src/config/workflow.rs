@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use dalsegno_core::{
-    Budget, Schema, StageSpec, Workflow, check_name,
+    Budget, MAX_CODE_BYTES, Schema, StageSpec, Workflow, check_name,
     json::{self, Object},
     template,
 };
@@ -46,6 +46,10 @@ pub struct StageConfig {
     pub tool: Option<String>,
     arguments: Option<Object>,
 
+    pub script: Option<String>,
+    /// All that the script may call.
+    pub tools: Vec<String>,
+
     pub agent: Option<String>,
     pub model: Option<String>,
     input: Option<Value>,
@@ -56,7 +60,8 @@ pub struct StageConfig {
 impl WorkflowConfig {
     /// What it has in common with an agent.
     pub fn as_agent(&self) -> AgentConfig {
-        let tools: BTreeSet<_> = self.stages.iter().filter_map(|stage| stage.tool.clone()).collect();
+        let tools: BTreeSet<_> =
+            self.stages.iter().flat_map(|stage| stage.tool.iter().chain(&stage.tools)).cloned().collect();
         let usual = AgentConfig::on(String::new());
         AgentConfig {
             description: self.description.clone(),
@@ -176,22 +181,23 @@ fn only(names: &[&str]) -> String {
 }
 
 impl StageConfig {
-    /// A stage that needs a model calls a tool of its own, whose name no other can have.
+    /// A stage that needs a model or runs a script calls a tool of its own, whose name no other can have.
     pub fn tool_name(&self) -> String {
         self.tool.clone().unwrap_or_else(|| format!("stage.{}", self.id))
     }
 
     fn validate(&self) -> Result<(), String> {
         check_name(&self.id).map_err(|rule| format!("`id`: {rule}"))?;
-        if [&self.tool, &self.agent, &self.model].into_iter().flatten().count() != 1 {
-            return Err("give one of `tool`, `agent` and `model`".into());
+        if [&self.tool, &self.script, &self.agent, &self.model].into_iter().flatten().count() != 1 {
+            return Err("give one of `tool`, `agent`, `model` and `script`".into());
         }
-        let is_tool = self.tool.is_some();
+        let (is_tool, has_model) = (self.tool.is_some(), self.agent.is_some() || self.model.is_some());
         let misplaced = [
             (self.arguments.is_some() && !is_tool, "`arguments` needs `tool`"),
             (self.input.is_some() && is_tool, "a tool takes `arguments`, not `input`"),
-            (self.input.is_none() && !is_tool, "`input` is missing"),
-            (self.output_schema.is_some() && is_tool, "`output_schema` needs `agent` or `model`"),
+            (!self.tools.is_empty() && self.script.is_none(), "`tools` needs `script`"),
+            (self.input.is_none() && has_model, "`input` is missing"),
+            (self.output_schema.is_some() && !has_model, "`output_schema` needs `agent` or `model`"),
             (self.instructions.is_some() && self.model.is_none(), "`instructions` needs `model`"),
             (self.concurrency.is_some() && self.for_each.is_none(), "`concurrency` needs `for_each`"),
             (
@@ -205,6 +211,7 @@ impl StageConfig {
         if let Some(Err(error)) = self.output_schema.as_ref().map(Schema::compile) {
             return Err(format!("`output_schema` is not a JSON Schema: {error}"));
         }
+        check_range("the length of script", self.script.as_ref().map_or(1, String::len), 1, MAX_CODE_BYTES)?;
         check_range("concurrency", self.concurrency.unwrap_or(1), 1, 128)?;
         check_range("retries", self.retries, 0, 20)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dalsegno_core::{Event, EventRecord, json, trace};
+use dalsegno_core::{Call, Event, EventRecord, json, trace};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -89,10 +89,11 @@ fn stops(event: &Event) -> bool {
 
 /// What was decided, without times, counts and wording. A later release may word a notice better and still agree.
 pub(super) fn gist(event: &Event) -> Value {
+    let call = |it: &Call| json!({ "tool": it.name, "arguments": it.arguments, "refused": it.problem.is_some() });
     let mut gist = match event {
-        Event::ModelCompleted(reply) => {
-            let call = |it: &dalsegno_core::Call| json!({ "tool": it.name, "arguments": it.arguments, "refused": it.problem.is_some() });
-            json!({ "calls": reply.tool_calls.iter().map(call).collect::<Vec<_>>() })
+        Event::ModelCompleted(reply) => json!({ "calls": Vec::from_iter(reply.tool_calls.iter().map(call)) }),
+        Event::ScriptAdvanced(it) => {
+            json!({ "results": it.checkpoint.results, "calls": Vec::from_iter(it.calls.iter().map(call)) })
         }
         Event::ToolCompleted(done) => {
             let (it, error) = (&done.envelope, done.envelope.error.as_ref().map(|error| &error.code));
@@ -128,13 +129,8 @@ pub(super) fn gist(event: &Event) -> Value {
 fn describe(event: &Event) -> String {
     let line = match event {
         Event::ModelStarted(started) => format!("asks the model `{}` for step {}", started.model, started.step),
-        Event::ModelCompleted(reply) => {
-            let calls = reply.tool_calls.iter().map(|call| match &call.problem {
-                Some(problem) => format!("{} refused ({problem})", call.name),
-                None => format!("{} {}", call.name, call.arguments),
-            });
-            format!("reads the reply as: {}", calls.collect::<Vec<_>>().join("; "))
-        }
+        Event::ModelCompleted(reply) => format!("reads the reply as: {}", list(&reply.tool_calls)),
+        Event::ScriptAdvanced(it) => format!("has a script call: {}", list(&it.calls)),
         Event::ToolStarted { tool, arguments, .. } => format!("runs {tool} {arguments}"),
         Event::ToolCompleted(done) => format!("tells the model of {}: {}", done.tool, trace::summary(&done.envelope)),
         Event::ActionRequired { action } => format!("waits on {} {}: {}", action.tool, action.arguments, action.reason),
@@ -151,6 +147,14 @@ fn describe(event: &Event) -> String {
         other => format!("records {}", other.name()),
     };
     json::excerpt(&line, MAX_LINE_CHARS)
+}
+
+fn list(calls: &[Call]) -> String {
+    let calls = calls.iter().map(|call| match &call.problem {
+        Some(problem) => format!("{} refused ({problem})", call.name),
+        None => format!("{} {}", call.name, call.arguments),
+    });
+    Vec::from_iter(calls).join("; ")
 }
 
 fn diff(recorded: &Value, replayed: &Value) -> String {

@@ -24,11 +24,11 @@ const SEARCH_TIME_PER_BYTE: Duration = Duration::from_micros(2);
 const PAYLOADS: [&str; 9] =
     ["input", "items", "echo", "arguments", "edited_arguments", "result", "output", "metadata", "output_schema"];
 /// Outside a payload, these hold our own names, ids and times.
-const STRUCTURE: &str = "type at cached_at expires_at retry_at until day id model_call_id call_id action_id task_id parent_id child_id \
+const STRUCTURE: &str = "type at cached_at expires_at retry_at until day id model_call_id call_id parent_call_id action_id task_id parent_id child_id \
     stage needs workflow agent agent_version model api name tool source code status next route finish repairs guard \
     trigger decision stop_reason effect approval parameters deny approve_when date view phase";
-/// A provider's or a tool's own fields and images cannot be masked, and a hash of a short text gives it away.
-const DROPPED: [&str; 5] = ["native", "trace_context", "key", "images", "state"];
+/// A provider's or a tool's own fields, images and paths into arguments cannot be masked, and a hash of a short text gives it away.
+const DROPPED: [&str; 7] = ["native", "trace_context", "key", "images", "state", "origins", "origin_calls"];
 const HASHES: [&str; 3] = ["fingerprint", "prompt_hash", "request_hash"];
 
 #[derive(Debug, thiserror::Error)]

@@ -12,6 +12,7 @@ use dalsegno_core::{
     Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, ErrorCode, Event, EventRecord, Guard, Invocation,
     ModelCompleted, ModelRequest, Need, Outcome, RawCall, RawJson, Reply, ResultStatus, StopReason, TaskSession, Time,
     ToolCompleted, ToolError,
+    script::{ScriptAdvanced, ScriptProgress},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -177,6 +178,8 @@ impl ReplayDriver<'_> {
                     .result_summarised(whole, AuxReply { text, calls: Vec::new(), aux: it.aux.clone() })
                     .ok_or(Instead::Words("waits"))?
             }
+            (Command::RunScript(request), Event::ScriptAdvanced(it)) => session.script_advanced(&request, as_run(it)),
+            (Command::RunScript(_), _) => return Err(Instead::Words("runs a script")),
             (Command::AnswerMessages, Event::MessageAnswered(_)) => recorded.clone(),
             (Command::AnswerMessages, _) => return Err(Instead::Words("has the model answer a message")),
             (Command::Recall(_), _) => return Err(Instead::Words("searches the user's memories")),
@@ -246,7 +249,7 @@ fn as_received(reply: &ModelCompleted) -> Reply {
     let raw = |call: &Call| RawCall {
         id: call.model_call_id.clone(),
         name: call.name.clone(),
-        arguments: call.raw_arguments.clone().unwrap_or_else(|| call.arguments.to_string()),
+        arguments: as_written(call),
         native: None,
     };
     Reply {
@@ -256,6 +259,16 @@ fn as_received(reply: &ModelCompleted) -> Reply {
         finish: reply.finish,
         ..Reply::default()
     }
+}
+
+/// The same for what a script did. It is not run again, since a redacted export has other results.
+fn as_run(ScriptAdvanced { calls, checkpoint, end, .. }: &ScriptAdvanced) -> ScriptProgress {
+    let calls = calls.iter().map(|call| (call.name.clone(), as_written(call))).collect();
+    ScriptProgress { calls, fingerprint: checkpoint.fingerprint.clone(), end: end.clone() }
+}
+
+fn as_written(call: &Call) -> String {
+    call.raw_arguments.clone().unwrap_or_else(|| call.arguments.to_string())
 }
 
 /// The outcome before it was shortened and put in its envelope.

@@ -15,11 +15,18 @@ use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use super::{GivenSecrets, OnBusy, Runtime, Subscription};
-use crate::store::{Lease, NewTask, Owner, QueueKey, StoreError, Task, TaskFilter, Transition};
+use crate::store::{Lease, NewTask, Owner, QueueKey, SignalledTask, StoreError, Task, TaskFilter, Transition};
 use crate::{clock, cost::Meter, credentials::VaultError};
 
 const MAX_SIGNALS: i64 = 10_000;
 const CLOSING_AT_ONCE: usize = 64;
+
+/// A decision, with the task that asked for it.
+pub struct TaskDecision {
+    pub queue: QueueKey,
+    pub task_id: String,
+    pub resolution: Resolution,
+}
 
 #[derive(Clone)]
 pub struct Submission {
@@ -252,29 +259,37 @@ impl Runtime {
         Ok(())
     }
 
-    /// `false` if the action is no longer open.
-    pub async fn decide(
-        self: &Arc<Self>,
-        queue: QueueKey,
-        task_id: String,
-        resolution: Resolution,
-    ) -> Result<bool, SubmitError> {
+    /// `false`, with nothing decided, if one of the actions is no longer open.
+    pub async fn decide(self: &Arc<Self>, mut decisions: Vec<TaskDecision>) -> Result<bool, SubmitError> {
+        let Some(queue) = decisions.first().map(|first| first.queue.clone()) else { return Ok(true) };
+        // A child's row is locked before its parent's, as when it reports.
+        decisions.sort_by(|one, other| other.task_id.cmp(&one.task_id));
         let runtime = self.clone();
         self.to_completion(async move {
-            let (count, idle) =
-                runtime.send_signal(&queue.tenant, &[task_id], &Signal::Decision(Box::new(resolution))).await?;
-            if !idle.is_empty() {
-                // The decision is durable. If this claim fails, the dispatcher will find the task.
-                let slot = runtime.pool.admit(&queue).filter(|_| !runtime.is_draining());
-                let claimed = if slot.is_some() { runtime.store.claim(&idle).await.ok() } else { None };
-                match claimed.and_then(|mut leases| leases.pop()) {
-                    Some(lease) => _ = runtime.start(lease, None, slot),
-                    None => runtime.queued(&queue),
-                }
+            let signal = |it: TaskDecision| ([it.task_id], Signal::Decision(Box::new(it.resolution)));
+            let signals: Vec<_> = decisions.into_iter().map(signal).collect();
+            let signals: Vec<_> = signals.iter().map(|(task_id, signal)| (&task_id[..], signal)).collect();
+            let mut posted = runtime.store.of(&queue.tenant).send_signals(&signals).await?;
+            posted.dedup_by(|one, other| one.task_id == other.task_id);
+            let (count, idle) = runtime.notify_running(posted);
+            match (count, &idle[..]) {
+                (_, []) => {}
+                (1, _) => runtime.start_at_once(&queue, &idle).await,
+                _ => runtime.work_is_due(),
             }
             Ok(count > 0)
         })
         .await
+    }
+
+    /// The task is queued already, so if this claim fails the dispatcher will find it.
+    async fn start_at_once(self: &Arc<Self>, queue: &QueueKey, task_ids: &[String]) {
+        let slot = self.pool.admit(queue).filter(|_| !self.is_draining());
+        let claimed = if slot.is_some() { self.store.claim(task_ids).await.ok() } else { None };
+        match claimed.and_then(|mut leases| leases.pop()) {
+            Some(lease) => _ = self.start(lease, None, slot),
+            None => self.queued(queue),
+        }
     }
 
     /// `false` if the task has ended without this message.
@@ -309,11 +324,14 @@ impl Runtime {
         task_ids: &[String],
         signal: &Signal,
     ) -> Result<(usize, Vec<String>), SubmitError> {
-        let posted = self.store.of(tenant).send_signal(task_ids, signal).await?;
+        Ok(self.notify_running(self.store.of(tenant).send_signal(task_ids, signal).await?))
+    }
+
+    fn notify_running(&self, posted: Vec<SignalledTask>) -> (usize, Vec<String>) {
         let count = posted.len();
         let (running, idle): (Vec<_>, Vec<_>) = posted.into_iter().partition(|task| task.is_running);
         running.iter().for_each(|task| self.notify(&task.task_id));
-        Ok((count, idle.into_iter().map(|task| task.task_id).collect()))
+        (count, idle.into_iter().map(|task| task.task_id).collect())
     }
 
     async fn to_completion<T: Send + 'static>(

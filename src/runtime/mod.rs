@@ -43,7 +43,7 @@ use crate::{
 };
 
 pub use self::{
-    intake::{Submission, SubmitError},
+    intake::{Submission, SubmitError, TaskDecision},
     jobs::retention::UPLOAD_LIFETIME,
     reload::ReloadError,
     secrets::GivenSecrets,

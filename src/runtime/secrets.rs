@@ -66,7 +66,12 @@ impl Runtime {
             waits.into_iter().filter(|it| it.action.details.secret.as_deref() == Some(name))
         {
             let queue = QueueKey { tenant: tenant.clone(), agent: agent.into() };
-            self.decide(queue, task_id, Resolution::by_server(&action, decision)).await?;
+            self.decide(vec![super::TaskDecision {
+                queue,
+                task_id,
+                resolution: Resolution::by_server(&action, decision),
+            }])
+            .await?;
         }
         Ok(())
     }

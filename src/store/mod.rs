@@ -54,6 +54,7 @@ pub use self::{
     journal::{
         Append, FORMAT, NewTask, Transition,
         broken::BrokenTask,
+        inbox::SignalledTask,
         model_waits::ModelWait,
         queue::{Lease, QueueKey, SUSPECT_AFTER_CRASHES},
     },

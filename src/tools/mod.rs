@@ -24,7 +24,7 @@ mod testing;
 mod tests;
 mod tool;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use dalsegno_core::ToolSpec;
 
@@ -142,6 +142,11 @@ impl ToolRegistry {
     /// `false` if a tool of the operator's own has taken this built-in one's name.
     pub fn is_built_in(&self, name: &str) -> bool {
         self.config.tools.get(name).is_none_or(|entry| entry.r#type.is_none())
+    }
+
+    /// Of a built-in tool, which is always there.
+    pub fn timeout_of(&self, name: &str) -> Duration {
+        self.tools.get(name).map(|tool| tool.timeout).unwrap_or_default()
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {

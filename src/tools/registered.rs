@@ -74,6 +74,8 @@ impl RegisteredTool {
             client,
             from_request: false,
             sub_agent,
+            script: None,
+            declaration: None,
             withdrawn: false,
         };
         let usual_tenants = if properties.reach == Reach::Anywhere { Tenants::default } else { Tenants::all };

@@ -11,6 +11,7 @@ const CONFIG: &str = "server.lease_seconds = 1
 tools.helper = { type = 'agent', agent = 'minion', description = 'Helps.' }
 agents.minion = { model = 'main', tools = ['pay'] }
 agents.test = { tools = ['look', 'pay', 'refund', 'helper'], context = { max_messages = 8, keep_steps = 1 } }
+agents.coder = { model = 'main', tools = ['look', 'pay', 'refund'], code_mode = true, check_replies = false }
 [workflows.flow]
 output = 'all {{ stages.help.result }}'
 stages = [
@@ -19,6 +20,15 @@ stages = [
     { id = 'refund', tool = 'refund', arguments.amount = 5 },
     { id = 'help', agent = 'minion', input = 'help' },
 ]";
+/// Twenty writes, of which two ask. Each depends on what came before it.
+const SCRIPT: &str = "const ids = (await Promise.all(['a', 'b'].map(id => tools.look({ id })))).map(it => it.id);
+    let paid = 0;
+    for (const id of ids) {
+        for (let n = 0; n < 5; n++) paid += await tools.pay({ id, paid, lot: Math.random(), at: Date.now(), reply: 1 });
+        const batch = [0, 1, 2, 3].map(n => tools.pay({ id, n, reply: 1 }));
+        for (const one of await Promise.all([tools.refund({ amount: paid, reply: 1 }), ...batch])) paid += one;
+    }
+    return `paid ${paid}`";
 const BLOWN: &str = "the fuse has blown";
 const CHANGES: &str = "NEW.seq <> OLD.seq OR NEW.status <> OLD.status OR NEW.mail <> OLD.mail";
 const AT_ONCE: usize = 4;
@@ -27,6 +37,10 @@ const AT_ONCE: usize = 4;
 fn model(ask: &Ask) -> Reply {
     match (ask.input.as_str(), ask.last_tool()) {
         _ if ask.has_no_tools() => answer("A summary."),
+        (_, None) if ask.tools() == ["run_code"] => calls([("run_code", json!({ "code": SCRIPT }))]),
+        (_, Some("run_code")) => {
+            answer(&ask.last()["value"].as_str().map_or_else(|| ask.results[0].to_string(), String::from))
+        }
         ("help", None) => calls([("pay", json!({ "by": "child" }))]),
         ("help", Some(_)) => answer("helped"),
         (_, None) => calls([("look", json!({ "id": "a" })), ("look", json!({ "id": "b" }))]),
@@ -67,7 +81,7 @@ async fn attend(api: &Api, mock: &Mock, id: &str, seen: &mut Vec<Frame>) {
             || ["pay", "refund"].iter().flat_map(|tool| mock.runs(tool)).any(|run| run.key == action["call_id"]);
         let decision = match action["type"].as_str() {
             Some("approval") => json!({ "decision": "approve" }),
-            Some(_) if has_run() => json!({ "decision": "result", "result": "done" }),
+            Some(_) if has_run() => json!({ "decision": "result", "result": 1 }),
             Some(_) => json!({ "decision": "retry" }),
             None => continue,
         };
@@ -75,11 +89,22 @@ async fn attend(api: &Api, mock: &Mock, id: &str, seen: &mut Vec<Frame>) {
     }
 }
 
-/// What is run: its kind, its name, and an event that shows it has taken the long way.
-type Subject = (&'static str, &'static str, &'static str);
+#[derive(Clone, Copy)]
+struct Subject {
+    kind: &'static str,
+    name: &'static str,
+    /// An event that shows it has taken the long way.
+    landmark: &'static str,
+    output: &'static str,
+    writes: usize,
+    tasks: usize,
+}
+
+const AGENT: Subject =
+    Subject { kind: "agent", name: "test", landmark: "context.compacted", output: "all helped", writes: 3, tasks: 2 };
 
 /// `false` if the task ends within this many commits.
-async fn crash_after(commits: usize, (kind, name, landmark): Subject) -> bool {
+async fn crash_after(commits: usize, Subject { kind, name, landmark, output, writes, tasks }: Subject) -> bool {
     let (mock, server) = start(CONFIG, model).await;
     fit_fuse(&server.site, commits).await;
     let (id, mut acknowledged) = (server.submit_as(json!({ kind: name, "input": "go" })).await, Vec::new());
@@ -92,11 +117,15 @@ async fn crash_after(commits: usize, (kind, name, landmark): Subject) -> bool {
     let (server, mut journal) = (site.serve().await, Vec::new());
     attend(&server, &mock, &id, &mut journal).await;
 
-    assert_eq!(mock.runs("pay").len() + mock.runs("refund").len(), 3, "a write was repeated after {commits} commits");
+    assert_eq!(
+        mock.runs("pay").len() + mock.runs("refund").len(),
+        writes,
+        "a write was repeated after {commits} commits"
+    );
     assert!(journal.starts_with(&acknowledged), "an event was lost after {commits} commits");
-    assert_eq!(journal.last().unwrap().data["output"], "all helped", "after {commits} commits");
+    assert_eq!(journal.last().unwrap().data["output"], output, "after {commits} commits");
     assert!(kinds(&journal).contains(&landmark));
-    assert_eq!(site.sql("SELECT id FROM tasks").await.len(), 2, "after {commits} commits");
+    assert_eq!(site.sql("SELECT id FROM tasks").await.len(), tasks, "after {commits} commits");
     true
 }
 
@@ -111,10 +140,16 @@ async fn sweep(subject: Subject) {
 
 #[tokio::test]
 async fn an_agent_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
-    sweep(("agent", "test", "context.compacted")).await;
+    sweep(AGENT).await;
 }
 
 #[tokio::test]
 async fn a_workflow_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
-    sweep(("workflow", "flow", "stage.completed")).await;
+    sweep(Subject { kind: "workflow", name: "flow", landmark: "stage.completed", ..AGENT }).await;
+}
+
+#[tokio::test]
+async fn a_script_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
+    sweep(Subject { name: "coder", landmark: "script.advanced", output: "paid 20", writes: 20, tasks: 1, ..AGENT })
+        .await;
 }

@@ -16,6 +16,7 @@ mod cli;
 mod client_tools;
 mod cluster;
 mod code;
+mod code_mode;
 mod commands;
 mod compaction;
 mod console;

@@ -37,6 +37,7 @@ pub enum ErrorCode {
     NotRecorded,
     OutcomeUnknown,
     Restored,
+    ScriptDiverged,
     SpendLimit,
     StageFailed,
     Stalled,

@@ -17,6 +17,7 @@ mod tool;
 pub use self::{
     agent::prompt,
     agent::{
+        code_mode::{MAX_CODE_BYTES, RUN_CODE, ScriptSpec},
         limits::{Budget, ContextPolicy, MemoryPolicy, micros},
         permission::Permission,
         provider::Provider,
@@ -37,6 +38,7 @@ pub use self::{
         reply::{FailureScope, FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply},
         usage::{StepUsage, Tokens, Usage},
     },
+    session::calls::script,
     session::journal::trace,
     session::task::files,
     session::task::request,
@@ -54,6 +56,7 @@ pub use self::{
             totals::{TaskTotals, UnknownCall},
         },
         memory::{MemoryRecalled, REMEMBER, RecallRequest, RecalledMemory},
+        origins::{ASK_USER, Origin},
         plan::Plan,
         state::{Command, TaskSession, TaskStatus},
         steps::{ModelRequest, Route},

@@ -36,10 +36,12 @@ struct StageView {
     id: String,
     /// Every stage that must end first, directly or not.
     needs: Vec<String>,
-    /// One of these three is set.
+    /// One of these four is set.
     tool: Option<String>,
     agent: Option<String>,
     model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    script: Option<String>,
 }
 
 fn view(name: &str, Agent { definition, version, agent_spec, .. }: &Agent) -> Option<WorkflowView> {
@@ -49,7 +51,8 @@ fn view(name: &str, Agent { definition, version, agent_spec, .. }: &Agent) -> Op
         let model = sub_agent.and_then(|it| Some(it.own_spec.as_ref()?.model.name.clone()));
         let tool = definition.tools.contains(&stage.tool).then(|| stage.tool.clone());
         let agent = sub_agent.filter(|_| model.is_none() && tool.is_none()).map(|it| it.agent.clone());
-        StageView { id: stage.id.clone(), needs: stage.needs.clone(), tool, agent, model }
+        let script = agent_spec.tool(&stage.tool).and_then(|tool| tool.script.as_ref()?.text.clone());
+        StageView { id: stage.id.clone(), needs: stage.needs.clone(), tool, agent, model, script }
     });
     Some(WorkflowView {
         name: name.to_owned(),

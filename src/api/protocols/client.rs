@@ -154,7 +154,7 @@ impl ProtocolClient {
         for (action, decision) in answers {
             let is_repeat = |made: &Resolution| made.action_id == action.id && decision.is_as(made);
             if !journal.iter().any(|record| matches!(&record.event, Event::ActionResolved(it) if is_repeat(it))) {
-                actions::decide(&self.app, &self.principal, task_id, action.id.clone(), decision).await?;
+                actions::decide(&self.app, &self.principal, task_id, [(action.id.clone(), decision)].into()).await?;
             }
         }
         TaskRun::follow(self, task_id, after).await

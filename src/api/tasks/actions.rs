@@ -1,10 +1,15 @@
 //! Listing and deciding what tasks wait for.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{Json, extract::State};
 use dalsegno_core::{
-    Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, Resolution, Schema, TaskSpec, json,
+    Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, Resolution, Schema, TaskSpec, ToolSpec,
+    json,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use secrecy::ExposeSecret;
@@ -24,10 +29,11 @@ use crate::{
     },
     cost,
     credentials::checked_secret,
-    runtime::SubmitError,
+    runtime::{SubmitError, TaskDecision},
     store::{ActionFilter, OpenAction, Owner, QueueKey, Scope, Task},
 };
 
+const MAX_DECISIONS: usize = 1000;
 const MAX_MESSAGE_WAIT: Duration = Duration::from_secs(60);
 const MESSAGE_POLL: Duration = Duration::from_millis(100);
 
@@ -113,7 +119,36 @@ pub async fn decide_action(
     Body(request): Body<Decide>,
 ) -> Result<Json<Task>, ApiError> {
     tasks::check_own(&app, &principal, &id).await?;
-    decide(&app, &principal, &id, action_id, request).await?;
+    decide(&app, &principal, &id, [(action_id, request)].into()).await?;
+    Ok(Json(principal.view_of(tasks::find(&app, &principal.tenant, &id).await?)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DecideActions {
+    /// By action id, from 1 to 1000 of them.
+    decisions: BTreeMap<String, Decide>,
+}
+
+/// Decide several actions
+///
+/// All are decided or none is, so if one is no longer open the answer is 409.
+#[utoipa::path(
+    post, path = "/v1/tasks/{id}/actions", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"]), ("user" = [])), request_body = DecideActions,
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The task, with the decisions durable", body = Task))
+)]
+pub async fn decide_actions(
+    State(app): Shared,
+    principal: Auth<OrUser<auth::Decide>>,
+    Path(id): Path<String>,
+    Body(DecideActions { decisions }): Body<DecideActions>,
+) -> Result<Json<Task>, ApiError> {
+    tasks::check_own(&app, &principal, &id).await?;
+    if !(1..=MAX_DECISIONS).contains(&decisions.len()) {
+        return Err(ApiError::invalid("decisions", format!("must have 1 to {MAX_DECISIONS} entries")));
+    }
+    decide(&app, &principal, &id, decisions).await?;
     Ok(Json(principal.view_of(tasks::find(&app, &principal.tenant, &id).await?)))
 }
 
@@ -122,51 +157,103 @@ pub(in crate::api) async fn decide(
     app: &App,
     principal: &Principal,
     task_id: &str,
-    action_id: String,
-    request: Decide,
+    requests: BTreeMap<String, Decide>,
 ) -> Result<(), ApiError> {
-    let (journal, mut session) = tasks::history(app, &principal.tenant, task_id).await?;
-    let action = asked(&journal, |action| action.id == action_id);
-    let action = action.ok_or_else(|| ApiError::not_found("action", &action_id))?;
-    match (action.r#type, &principal.user) {
-        (kind, Some(_)) if !kind.is_for_user() => return Err(ApiError::forbidden("this is for staff to decide")),
-        (ActionType::Approval | ActionType::InDoubt, _) => principal.require(&[Scope::Approve])?,
-        (ActionType::ClientTool | ActionType::Question | ActionType::Credential, _) => {}
+    let mut actions = find_actions(app, &principal.tenant, task_id, &Vec::from_iter(requests.keys())).await?;
+    let (mut askers, mut checked) = (HashMap::new(), Vec::new());
+    for (id, request) in requests {
+        let action = actions.remove(&id).ok_or_else(|| ApiError::not_found("action", &id))?;
+        match (action.r#type, &principal.user) {
+            (kind, Some(_)) if !kind.is_for_user() => return Err(ApiError::forbidden("this is for staff to decide")),
+            (ActionType::Approval | ActionType::InDoubt, _) => principal.require(&[Scope::Approve])?,
+            (ActionType::ClientTool | ActionType::Question | ActionType::Credential, _) => {}
+        }
+        let asker = match askers.entry(action.child_id.clone().unwrap_or_else(|| task_id.to_owned())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let asker = Asker::find(app, &principal.tenant, new.key()).await?;
+                new.insert(asker)
+            }
+        };
+        asker.check(app, &action, &request).await?;
+        let (queue, task_id) = (asker.queue(), asker.task_id.clone());
+        checked.push((queue, task_id, action, request));
     }
-    if let Some(child_id) = &action.child_id {
-        (_, session) = tasks::history(app, &principal.tenant, child_id).await?;
-    }
-    if request.arguments.is_some() || action.details.schema.is_some() {
-        cost::offload().await;
-    }
-    request.check(action, session.agent())?;
-    if matches!(request.decision, Decision::Approve | Decision::Retry) && action.r#type != ActionType::Credential {
+    for Asker { tenant, spec, .. } in askers.values().filter(|asker| asker.is_cleared_to_act) {
         let busy =
             |_| ApiError::conflict(ErrorCode::MessagePending, "a message to its parent may call this off; try again");
-        tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, &principal.tenant, session.spec()))
-            .await
-            .map_err(busy)??;
+        tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, tenant, spec)).await.map_err(busy)??;
     }
 
-    if let Some((name, SecretText(value))) = action.details.secret.as_ref().zip(request.value.as_ref()) {
-        let (value, registry) = (checked_secret("value", name, value)?, app.runtime.registry());
-        let (vault, owner) = (app.runtime.vault(&registry), Owner::Task(task_id.into()));
-        vault.put(&principal.tenant, &owner, name, value.expose_secret(), None).await.map_err(SubmitError::from)?;
+    let mut decisions = Vec::new();
+    for (queue, asker_id, action, request) in checked {
+        if let Some((name, SecretText(value))) = action.details.secret.as_ref().zip(request.value.as_ref()) {
+            let (value, registry) = (checked_secret("value", name, value)?, app.runtime.registry());
+            let (vault, owner) = (app.runtime.vault(&registry), Owner::Task(task_id.into()));
+            vault.put(&principal.tenant, &owner, name, value.expose_secret(), None).await.map_err(SubmitError::from)?;
+        }
+        decisions.push(TaskDecision { queue, task_id: asker_id, resolution: request.resolve(action.id, principal) });
+    }
+    let closed = || ApiError::conflict(ErrorCode::ActionClosed, "the action was decided, expired or cancelled already");
+    app.runtime.decide(decisions).await?.then_some(()).ok_or_else(closed)
+}
+
+/// By id. The journal is read only for one that is closed, since a script's may be long and is asked about often.
+async fn find_actions(
+    app: &App,
+    tenant: &Arc<str>,
+    task_id: &str,
+    ids: &[&String],
+) -> Result<HashMap<String, Action>, ApiError> {
+    let mut actions = app.runtime.store.of(tenant).actions_named(task_id, ids).await?;
+    if actions.len() < ids.len() {
+        let (journal, _) = tasks::history(app, tenant, task_id).await?;
+        let asked =
+            |record: EventRecord| if let Event::ActionRequired { action } = record.event { Some(action) } else { None };
+        actions = journal.into_iter().filter_map(asked).collect();
+    }
+    Ok(actions.into_iter().map(|action| (action.id.clone(), action)).collect())
+}
+
+/// A task whose actions are being decided.
+struct Asker {
+    tenant: Arc<str>,
+    task_id: String,
+    spec: TaskSpec,
+    /// With the tools that it has found. It is loaded only to check arguments that were edited.
+    agent: Option<Arc<AgentSpec>>,
+    is_cleared_to_act: bool,
+}
+
+impl Asker {
+    async fn find(app: &App, tenant: &Arc<str>, task_id: &str) -> Result<Self, ApiError> {
+        match app.runtime.store.of(tenant).records(task_id, 0, 1).await?.pop().map(|record| record.event) {
+            Some(Event::TaskCreated(spec)) => Ok(Self {
+                tenant: tenant.clone(),
+                task_id: task_id.into(),
+                spec: *spec,
+                agent: None,
+                is_cleared_to_act: false,
+            }),
+            _ => Err(ApiError::not_found("task", task_id)),
+        }
     }
 
-    let result = request.content().cloned();
-    let Decide { decision, arguments, reason, key, by, .. } = request;
-    let decided_by_name = principal.user_id().map(String::from).or(by).or_else(|| principal.key_name.clone());
-    let decided_by = Some(principal.key_id.clone());
-    let resolution = Resolution { action_id, decision, arguments, result, reason, key, decided_by, decided_by_name };
-    let queue = QueueKey { tenant: principal.tenant.clone(), agent: session.spec().agent.as_str().into() };
-    if !app.runtime.decide(queue, action.child_id.as_deref().unwrap_or(task_id).to_owned(), resolution).await? {
-        return Err(ApiError::conflict(
-            ErrorCode::ActionClosed,
-            "the action was decided, expired or cancelled already",
-        ));
+    fn queue(&self) -> QueueKey {
+        QueueKey { tenant: self.tenant.clone(), agent: self.spec.agent.as_str().into() }
     }
-    Ok(())
+
+    async fn check(&mut self, app: &App, action: &Action, request: &Decide) -> Result<(), ApiError> {
+        if request.arguments.is_some() && self.agent.is_none() {
+            self.agent = Some(tasks::history(app, &self.tenant, &self.task_id).await?.1.agent().clone());
+        }
+        if request.arguments.is_some() || action.details.schema.is_some() {
+            cost::offload().await;
+        }
+        self.is_cleared_to_act |=
+            matches!(request.decision, Decision::Approve | Decision::Retry) && action.r#type != ActionType::Credential;
+        request.check(action, self.agent.as_ref().and_then(|agent| agent.tool(&action.tool)))
+    }
 }
 
 /// A child runs on its own, so a call of its would start over a message that only an ancestor has been sent.
@@ -211,13 +298,21 @@ impl Decide {
         (self.decision, &self.arguments, self.content()) == (made.decision, &made.arguments, made.result.as_ref())
     }
 
+    fn resolve(self, action_id: String, principal: &Principal) -> Resolution {
+        let result = self.content().cloned();
+        let Self { decision, arguments, reason, key, by, .. } = self;
+        let decided_by_name = principal.user_id().map(String::from).or(by).or_else(|| principal.key_name.clone());
+        let decided_by = Some(principal.key_id.clone());
+        Resolution { action_id, decision, arguments, result, reason, key, decided_by, decided_by_name }
+    }
+
     /// The result as the journal keeps it, which is without a `null`.
     fn content(&self) -> Option<&Value> {
         self.result.as_ref().filter(|result| !result.is_null())
     }
 
     /// A decision is final, so one that cannot work is refused before it uses the action up.
-    fn check(&self, action: &Action, agent_spec: &AgentSpec) -> Result<(), ApiError> {
+    fn check(&self, action: &Action, tool: Option<&ToolSpec>) -> Result<(), ApiError> {
         let allowed = action.r#type.decisions();
         if !allowed.contains(&self.decision) {
             let message =
@@ -242,7 +337,7 @@ impl Decide {
             let schema = action.details.schema.clone().unwrap_or_else(|| json!({ "type": "string", "minLength": 1 }));
             Schema::new(schema).validate(answer).map_err(|problem| ApiError::invalid("result", problem))?;
         }
-        match (&self.arguments, agent_spec.tool(&action.tool)) {
+        match (&self.arguments, tool) {
             (Some(_), _) if self.decision != Decision::Approve => {
                 Err(ApiError::invalid("arguments", "can be given only with the decision `approve`"))
             }

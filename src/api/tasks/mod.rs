@@ -56,6 +56,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(fork::fork_task))
         .routes(routes!(actions::list_actions))
         .routes(routes!(actions::decide_action))
+        .routes(routes!(actions::decide_actions))
         .routes(routes!(files::upload_file))
         .routes(routes!(files::list_files))
         .routes(routes!(files::download_file))

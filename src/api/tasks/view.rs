@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::served::ServedRecord;
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
-const PUBLIC_FIELDS: [&str; 24] = [
+const PUBLIC_FIELDS: [&str; 25] = [
     "task_id",
     "seq",
     "at",
@@ -25,6 +25,7 @@ const PUBLIC_FIELDS: [&str; 24] = [
     "attempt",
     "content",
     "call_id",
+    "parent_call_id",
     "tool",
     "duration_ms",
     "action_id",

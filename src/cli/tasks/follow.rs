@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use dalsegno_core::{Event, TaskStatus, workflow::StageStatus};
+use dalsegno_core::{Event, TaskStatus, json, workflow::StageStatus};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -118,6 +118,7 @@ impl Screen {
     }
 
     fn event(&mut self, task_id: &str, event: &Event) {
+        let indent = |script: &Option<String>| "  ".repeat(script.iter().count());
         self.line(&match event {
             Event::TaskCreated(spec) => format!("Task {task_id}, {} {}", spec.kind(), spec.agent),
             Event::StageStarted { stage, .. } => format!("Stage {stage}"),
@@ -132,14 +133,22 @@ impl Screen {
                 format!("  ! {}; trying again in {delay_ms} ms", error.message)
             }
             Event::ModelWaiting { error, until, .. } => format!("  ! {}; waiting for it until {until}", error.message),
-            Event::ToolStarted { tool, arguments, .. } => render::call(tool, arguments),
+            Event::ToolStarted { tool, arguments, parent_call_id, .. } => {
+                indent(parent_call_id) + &render::call(tool, arguments)
+            }
             Event::ToolRetrying { tool, reason, .. } => format!("  ! {tool}: {reason}; trying again"),
-            Event::ToolCompleted(done) => render::result(&done.envelope, done.duration_ms),
+            Event::ToolCompleted(done) => {
+                indent(&done.parent_call_id) + &render::result(&done.envelope, done.duration_ms)
+            }
             Event::ToolWaiting { tool, reason, until, .. } => {
                 format!("  ! {tool}: {reason}; waiting for it until {until}")
             }
             Event::ActionRequired { action } => {
                 let detail = action.details.url.clone().or(action.details.schema.as_ref().map(ToString::to_string));
+                let origins =
+                    action.details.origins.iter().map(|(path, origin)| format!("{path}: {}", json::name(origin)));
+                let origins = Some(Vec::from_iter(origins).join(", ")).filter(|it| !it.is_empty());
+                let detail = detail.or(origins.map(|origins| format!("(origins: {origins})")));
                 format!("  ? {} {}: {} {}", action.tool, action.arguments, action.reason, detail.unwrap_or_default())
                     .trim_end()
                     .into()

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Args;
 use dalsegno_core::{
     json,
-    trace::{CallResult, Stage, Step},
+    trace::{CallResult, ScriptCall, Stage, Step},
 };
 
 use crate::{
@@ -82,6 +82,7 @@ fn step_lines(step: &Step) -> Vec<String> {
                 .iter()
                 .map(|raw| format!("    written as {raw:?}; repairs: {}", json::text(&call.repairs))),
         );
+        lines.extend(script_lines(step.script_calls.iter().filter(|it| it.parent_call_id == call.id)));
         let results = step.tool_results.iter().filter(|result| result.call_id == call.id);
         lines.extend(results.map(result_line));
     }
@@ -92,10 +93,18 @@ fn stage_lines(Stage { id, status, error, duration_ms, calls, .. }: &Stage) -> V
     let mut lines = vec![format!("\nStage {id}: {}, {duration_ms} ms", json::name(status))];
     for made in calls {
         lines.push(render::call(&made.call.name, &made.call.arguments));
+        lines.extend(script_lines(made.script_calls.iter()));
         lines.extend(made.result.iter().map(result_line));
     }
     lines.extend(error.iter().filter(|_| calls.is_empty()).map(|error| format!("  ! {}", error.message)));
     lines
+}
+
+fn script_lines<'a>(calls: impl Iterator<Item = &'a ScriptCall>) -> impl Iterator<Item = String> {
+    let lines = |it: &'a ScriptCall| {
+        [render::call(&it.call.name, &it.call.arguments)].into_iter().chain(it.result.iter().map(result_line))
+    };
+    calls.flat_map(lines).map(|line| format!("  {line}"))
 }
 
 fn result_line(result: &CallResult) -> String {

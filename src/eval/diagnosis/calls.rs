@@ -10,11 +10,11 @@ use dalsegno_core::{
 use super::{Culprit, Diagnosis, counted};
 
 fn calls(steps: &[Step]) -> impl Iterator<Item = (u32, &Call)> {
-    steps.iter().flat_map(|step| step.model_response.tool_calls.iter().map(|call| (step.step, call)))
+    steps.iter().flat_map(|step| step.calls().map(|(call, _)| (step.step, call)))
 }
 
 fn errors(steps: &[Step]) -> impl Iterator<Item = (u32, &CallResult, &Failure)> {
-    let results = steps.iter().flat_map(|step| step.tool_results.iter().map(|result| (step.step, result)));
+    let results = steps.iter().flat_map(|step| step.calls().filter_map(|(_, result)| Some((step.step, result?))));
     results.filter_map(|(step, result)| Some((step, result, result.envelope.error.as_ref()?)))
 }
 

@@ -116,6 +116,7 @@ pub(super) fn time(journal: &[EventRecord]) -> Option<Diagnosis> {
             | Event::MessageAnswered(_) => 0,
             Event::ModelCompleted(_) | Event::ModelInterrupted { .. } | Event::TaskFailed(_) => 0,
             Event::ToolCompleted(_)
+            | Event::ScriptAdvanced(_)
             | Event::ToolRetrying { .. }
             | Event::ActionRequired { .. }
             | Event::MemoryRecalled(_) => 1,

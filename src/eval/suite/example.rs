@@ -100,14 +100,15 @@ impl Example<'_> {
     }
 
     fn calls(&self) -> impl Iterator<Item = (&Call, Option<&CallResult>)> {
-        self.steps.iter().flat_map(|step| {
-            let calls = step.model_response.tool_calls.iter();
-            calls.map(|call| (call, step.tool_results.iter().find(|result| result.call_id == call.id)))
-        })
+        self.steps.iter().flat_map(Step::calls)
     }
 
     fn recorded(&self, call: &Call, result: Option<&CallResult>) -> Option<Value> {
         let envelope = &result.filter(|_| is_from_a_tool(call, result))?.envelope;
+        // A script runs again, against the results of its calls.
+        if self.export.agent.tool(&call.name).is_some_and(|tool| tool.script.is_some()) {
+            return None;
+        }
         // An email in other words should get the same result, but another query should not.
         let is_write = self.export.agent.tool(&call.name).is_some_and(|it| it.effect != Effect::Read && !it.local);
         let arguments = if is_write { stable_arguments(call).into() } else { call.arguments.clone() };

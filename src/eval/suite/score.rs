@@ -65,7 +65,7 @@ impl CaseRun {
         let models = steps.iter().map(|step| step.model.clone()).collect();
         let mut run = Self { task_id: task.id.clone(), models, metrics: BTreeMap::new(), faults: Vec::new() };
         let kept = steps.iter().filter(|step| step.withdrawn.is_none());
-        let calls: Vec<_> = kept.flat_map(|step| &step.model_response.tool_calls).collect();
+        let calls: Vec<_> = kept.flat_map(Step::calls).map(|(call, _)| call).collect();
         if steps.is_empty() {
             // A model that never replied has not kept off a forbidden tool, nor been thrifty.
             run.score(Metric::Completion, 0.0, vec![ending(task)]);
@@ -178,7 +178,7 @@ fn has_fruitless_repeat(steps: &[Step]) -> bool {
 
 /// The ids of the calls whose result has this error.
 fn failed_with(steps: &[Step], code: ErrorCode) -> impl Iterator<Item = &str> {
-    let results = steps.iter().flat_map(|step| &step.tool_results);
+    let results = steps.iter().flat_map(Step::calls).filter_map(|(_, result)| result);
     results.filter(move |it| it.envelope.error.iter().any(|error| error.code == code)).map(|it| &*it.call_id)
 }
 

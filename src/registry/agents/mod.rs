@@ -134,15 +134,18 @@ impl AgentRegistry {
 
     fn assemble(&self, tenant: Option<&str>, name: &str, definition: AgentConfig) -> Result<Agent, String> {
         let (catalog, unlisted_servers) = self.catalog(tenant, &definition)?;
-        let has_tools = !definition.tools.is_empty() || !definition.knowledge.is_empty();
+        let has_tools = !definition.tools.is_empty() || !definition.knowledge.is_empty() || definition.code_mode;
         let model = |name: &String| self.models.require("model", tenant, name).cloned();
-        let agent_spec = AgentSpec {
+        let mut agent_spec = AgentSpec {
             system_prompt: prompt::system_prompt(&definition.instructions, has_tools),
             fallback_models: definition.fallback_models.iter().map(model).collect::<Result<_, _>>()?,
             routine_model: definition.routine_model.as_ref().map(model).transpose()?,
             unlisted_servers,
             ..definition.agent_spec(name, model(&definition.model)?, catalog.shown.clone())
         };
+        if definition.code_mode {
+            agent_spec = agent_spec.in_code_mode(self.run_code(tenant)?);
+        }
         Agent::new(definition, agent_spec, catalog)
     }
 

@@ -1,6 +1,6 @@
 //! From the names in an agent's `tools` to the tools that its model is shown, and those that it must find.
 
-use dalsegno_core::{AgentSpec, FIND_TOOLS, READ_KNOWLEDGE, SEARCH_KNOWLEDGE, Schema, ToolSpec};
+use dalsegno_core::{AgentSpec, FIND_TOOLS, READ_KNOWLEDGE, RUN_CODE, SEARCH_KNOWLEDGE, Schema, ToolSpec};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
@@ -52,6 +52,13 @@ impl AgentRegistry {
         shown.extend(finder.filter(|_| !searchable.is_empty()).cloned());
         let catalog = Catalog { names: definition.tools.clone(), is_tenants_own: tenant.is_some(), shown, searchable };
         Ok((catalog, unlisted_servers.into_iter().collect()))
+    }
+
+    pub(super) fn run_code(&self, tenant: Option<&str>) -> Result<&ToolSpec, String> {
+        if !self.tool_registry.is_built_in(RUN_CODE) {
+            return Err(format!("a script needs the name `{RUN_CODE}`, which another tool has"));
+        }
+        self.tools.require("tool", tenant, RUN_CODE)
     }
 
     /// They come with `knowledge`, whether or not `tools` names them.

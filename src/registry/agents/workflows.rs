@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dalsegno_core::{AgentSpec, ModelSpec, Schema, SubAgent, ToolSpec};
+use dalsegno_core::{AgentSpec, ModelSpec, ResultOrigin, Schema, ScriptSpec, SubAgent, ToolSpec};
 use serde_json::json;
 
 use super::{Agent, AgentRegistry};
@@ -17,10 +17,14 @@ impl AgentRegistry {
         let (definition, workflow) = (config.as_agent(), config.spec()?);
         let mut tools: Vec<ToolSpec> = Vec::new();
         for stage in &config.stages {
-            let tool = self.stage_tool(name, stage, &definition);
-            let tool = tool.map_err(|problem| format!("stage `{}`: {problem}", stage.id))?;
-            if tools.iter().all(|earlier| earlier.name != tool.name) {
-                tools.push(tool);
+            let needed = match &stage.script {
+                Some(script) => self.script_tools(stage, script),
+                None => self.stage_tool(name, stage, &definition).map(|tool| vec![tool]),
+            };
+            for tool in needed.map_err(|problem| format!("stage `{}`: {problem}", stage.id))? {
+                if tools.iter().all(|earlier| earlier.name != tool.name) {
+                    tools.push(tool);
+                }
             }
         }
         let agent_spec = definition.agent_spec(name, ModelSpec::none(), tools);
@@ -31,12 +35,24 @@ impl AgentRegistry {
         )
     }
 
+    fn listed_tool(&self, name: &str) -> Result<ToolSpec, String> {
+        let listed = self.tools.require("tool", None, name).cloned();
+        listed.or_else(|problem| self.tool_registry.stand_in(name, None).ok_or(problem))
+    }
+
+    /// The tools that the script calls, and then its own.
+    fn script_tools(&self, stage: &StageConfig, text: &str) -> Result<Vec<ToolSpec>, String> {
+        // Its time-out is that of `run_code`.
+        self.run_code(None)?;
+        let script = Some(ScriptSpec { text: Some(text.into()), tools: stage.tools.clone() });
+        let own = ToolSpec::harmless(stage.tool_name(), String::new(), Schema::new(json!({ "type": "object" })));
+        let own = ToolSpec { script, local: true, result_origin: ResultOrigin::Model, ..own };
+        stage.tools.iter().map(|name| self.listed_tool(name)).chain([Ok(own)]).collect()
+    }
+
     fn stage_tool(&self, workflow: &str, stage: &StageConfig, definition: &AgentConfig) -> Result<ToolSpec, String> {
         let (agent, agent_spec) = match (&stage.tool, &stage.model) {
-            (Some(tool), _) => {
-                let listed = self.tools.require("tool", None, tool).cloned();
-                return listed.or_else(|problem| self.tool_registry.stand_in(tool, None).ok_or(problem));
-            }
+            (Some(tool), _) => return self.listed_tool(tool),
             (None, Some(model)) => {
                 let agent_spec = AgentSpec {
                     system_prompt: stage.instructions.clone().unwrap_or_else(|| USUAL_INSTRUCTIONS.into()),

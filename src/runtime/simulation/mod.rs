@@ -80,7 +80,7 @@ async fn act_as_users(runtime: &Arc<Runtime>, world: &World) -> bool {
             };
             let queue = QueueKey { tenant: TENANT.into(), agent: task.agent.as_str().into() };
             let resolution = Resolution { result, ..Resolution::by_server(action, decision) };
-            runtime.decide(queue, task.id.clone(), resolution).await.unwrap();
+            runtime.decide(vec![super::TaskDecision { queue, task_id: task.id.clone(), resolution }]).await.unwrap();
         }
     }
     let Some(task) = unfinished.get(world.below(unfinished.len().max(1))) else { return false };

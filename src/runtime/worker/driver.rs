@@ -10,6 +10,7 @@ use crate::{
     clock, cost,
     registry::Registry,
     runtime::{Runtime, Settings},
+    sandbox::IdleScript,
     store::{Lease, Transition},
     tools::{CallIdentity, ToolContext},
 };
@@ -21,6 +22,8 @@ pub(in crate::runtime) struct Driver {
     pub runtime: Arc<Runtime>,
     pub task: LeasedTask,
     caller: Arc<CallIdentity>,
+    /// The latest that it ran, with the id of its call.
+    pub(super) script: Option<(String, IdleScript)>,
 }
 
 impl Driver {
@@ -54,7 +57,7 @@ impl Driver {
             time_zone: spec.time_zone.clone(),
             metadata: spec.metadata.clone(),
         };
-        Ok(Self { runtime, task, caller: Arc::new(caller) })
+        Ok(Self { runtime, task, caller: Arc::new(caller), script: None })
     }
 
     pub async fn run(&mut self) -> Result<(), WorkerError> {
@@ -73,6 +76,7 @@ impl Driver {
                 Command::AnswerMessages => Box::pin(self.answer_messages()).await?,
                 Command::Recall(recall) => Box::pin(self.recall(recall)).await?,
                 Command::SpawnChild(request) => Box::pin(self.start_child(&request)).await?,
+                Command::RunScript(request) => Box::pin(self.run_script(&request)).await?,
                 Command::RunReads(calls) => self.run_reads(calls).await?,
                 Command::RunWrite(call) => self.run_write(call).await?,
             }

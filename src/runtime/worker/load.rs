@@ -32,7 +32,7 @@ pub(in crate::runtime) struct Loader {
     turns: FairSemaphore,
     /// Suspects load one at a time, so that a crash is laid on the right one.
     one_suspect: tokio::sync::Mutex<()>,
-    /// The sessions of tasks that wait for children. Such a task wakes once for each, and would fold its journal each time.
+    /// The sessions of tasks that wait for children or in a script. Such a task wakes often, and would fold its journal each time.
     parked: Cache<Arc<str>, Parked>,
 }
 
@@ -50,7 +50,7 @@ impl Loader {
     /// All that the session holds must be durable.
     pub async fn keep_if_parked(&self, lease: &Lease, session: Box<TaskSession>) {
         let size = session.size();
-        if session.has_children() && size >= MIN_PARKED_BYTES {
+        if (session.has_children() || session.has_scripts()) && size >= MIN_PARKED_BYTES {
             self.parked.insert(lease.task_id.clone(), (Arc::new(Mutex::new(Some(session))), size)).await;
         }
     }

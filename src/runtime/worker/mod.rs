@@ -9,3 +9,4 @@ pub mod journal;
 pub mod leased_task;
 pub mod load;
 pub mod model_call;
+mod script;

@@ -16,65 +16,69 @@ pub struct SignalledTask {
 }
 
 impl TenantStore<'_> {
-    /// Sends to those of the tasks that have not ended. A decision is sent only if it is the first
-    /// for an action that is still open.
+    /// Sends to those of the tasks that have not ended.
     pub async fn send_signal(self, task_ids: &[String], signal: &Signal) -> Result<Vec<SignalledTask>> {
-        let action_id = match signal {
-            Signal::Decision(resolution) => Some(&resolution.action_id),
-            _ => None,
-        };
-        // Only a cancel may have a task taken up before its turn.
-        let is_cancel = *signal == Signal::Cancel;
+        self.send_signals(&[(task_ids, signal)]).await
+    }
+
+    /// Sends nothing at all unless each decision is the first for an action that is still open.
+    pub async fn send_signals(self, signals: &[(&[String], &Signal)]) -> Result<Vec<SignalledTask>> {
+        let (mut signalled, running) = (Vec::new(), json::name(&TaskStatus::Running));
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
-            let open: Vec<(String, i64, String)> = sqlx::query_as(sql!(
-                "UPDATE tasks SET mail = mail + 1,
-                        due_at = CASE WHEN status <> 'running' AND coalesce(due_at > " now ", $3 OR status = 'waiting')
-                                      THEN " now " ELSE due_at END,
-                        status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
-                 WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
-                   AND status IN ('queued', 'running', 'waiting')
-                 RETURNING id, mail, status"
-            ))
-            .bind(id_rows(task_ids))
-            .bind(self.tenant)
-            .bind(is_cancel)
-            .fetch_all(&mut *transaction)
-            .await?;
-            let rows = json::text(&open);
-            let closed = sqlx::query(sql!(
-                "DELETE FROM actions WHERE task_id IN (SELECT value ->> 0 FROM " rows("$1") ")
-                 AND ($3 OR id = $2 AND expires_at > " now ")"
-            ))
-            .bind(&rows)
-            .bind(action_id)
-            .bind(is_cancel)
-            .execute(&mut *transaction)
-            .await?;
-            if action_id.is_some() && closed.rows_affected() == 0 {
-                transaction.rollback().await?;
-                return Ok(Vec::new());
+            for &(task_ids, signal) in signals {
+                let action_id = if let Signal::Decision(it) = signal { Some(&it.action_id) } else { None };
+                // Only a cancel may have a task taken up before its turn.
+                let is_cancel = *signal == Signal::Cancel;
+                let open: Vec<(String, i64, String)> = sqlx::query_as(sql!(
+                    "UPDATE tasks SET mail = mail + 1,
+                            due_at = CASE WHEN status <> 'running' AND coalesce(due_at > " now ", $3 OR status = 'waiting')
+                                          THEN " now " ELSE due_at END,
+                            status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
+                     WHERE id IN (SELECT value ->> 0 FROM " rows("$1") ") AND tenant || '' = $2
+                       AND status IN ('queued', 'running', 'waiting')
+                     RETURNING id, mail, status"
+                ))
+                .bind(id_rows(task_ids))
+                .bind(self.tenant)
+                .bind(is_cancel)
+                .fetch_all(&mut *transaction)
+                .await?;
+                let rows = json::text(&open);
+                let closed = sqlx::query(sql!(
+                    "DELETE FROM actions WHERE task_id IN (SELECT value ->> 0 FROM " rows("$1") ")
+                     AND ($3 OR id = $2 AND expires_at > " now ")"
+                ))
+                .bind(&rows)
+                .bind(action_id)
+                .bind(is_cancel)
+                .execute(&mut *transaction)
+                .await?;
+                if action_id.is_some() && closed.rows_affected() == 0 {
+                    transaction.rollback().await?;
+                    return Ok(Vec::new());
+                }
+                if let Some(action_id) = action_id {
+                    // Its ancestors stop showing it at once, and journal that when they hear of it.
+                    let copies = sqlx::query("DELETE FROM actions WHERE tenant = $1 AND id = $2");
+                    copies.bind(self.tenant).bind(action_id).execute(&mut *transaction).await?;
+                }
+                sqlx::query(sql!(
+                    "INSERT INTO inbox (task_id, number, tenant, body)
+                     SELECT value ->> 0, CAST(value ->> 1 AS BIGINT), $2, $3 FROM " rows("$1")
+                ))
+                .bind(&rows)
+                .bind(self.tenant)
+                .bind(json::text(signal))
+                .execute(&mut *transaction)
+                .await?;
+                signalled.extend(
+                    open.into_iter()
+                        .map(|(task_id, _, status)| SignalledTask { task_id, is_running: status == running }),
+                );
             }
-            if let Some(action_id) = action_id {
-                // Its ancestors stop showing it at once, and journal that when they hear of it.
-                let copies = sqlx::query("DELETE FROM actions WHERE tenant = $1 AND id = $2");
-                copies.bind(self.tenant).bind(action_id).execute(&mut *transaction).await?;
-            }
-            sqlx::query(sql!(
-                "INSERT INTO inbox (task_id, number, tenant, body)
-                 SELECT value ->> 0, CAST(value ->> 1 AS BIGINT), $2, $3 FROM " rows("$1")
-            ))
-            .bind(&rows)
-            .bind(self.tenant)
-            .bind(json::text(signal))
-            .execute(&mut *transaction)
-            .await?;
             transaction.commit().await?;
-            let running = json::name(&TaskStatus::Running);
-            Ok(open
-                .into_iter()
-                .map(|(task_id, _, status)| SignalledTask { task_id, is_running: status == running })
-                .collect())
+            Ok(signalled)
         })
     }
 

@@ -36,6 +36,16 @@ pub struct ActionFilter<'a> {
 type ActionRow = (String, String, String, Option<String>, Option<String>, i64);
 
 impl TenantStore<'_> {
+    /// Those of these that the task or one of its descendants waits on.
+    pub async fn actions_named(self, task_id: &str, ids: &[&String]) -> Result<Vec<Action>> {
+        let bodies: Vec<String> = on_db!(&self.store.read, |pool| {
+            let select = sql!("SELECT body FROM actions WHERE task_id = $1 AND tenant = $2 AND id IN (SELECT value ->> 0 FROM " rows("$3") ")");
+            let ids = json::text(&Vec::from_iter(ids.iter().map(|id| [id])));
+            sqlx::query_scalar(select).bind(task_id).bind(self.tenant).bind(ids).fetch_all(pool).await
+        })?;
+        bodies.iter().map(|body| parse(body)).collect()
+    }
+
     /// Those of the oldest task first, each under the task that asks.
     pub async fn open_actions(self, filter: &ActionFilter<'_>, limit: usize) -> Result<Vec<OpenAction>> {
         let kind = filter.kind.as_ref().map(json::name);

@@ -1,6 +1,6 @@
 //! `ask_user`: has the task wait on a `question` action, and returns the answer.
 
-use dalsegno_core::{ActionDetails, CallError, Need};
+use dalsegno_core::{ASK_USER, ActionDetails, CallError, Need};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,7 +21,7 @@ pub struct Arguments {
 pub struct AskUser;
 
 impl BuiltIn for AskUser {
-    const NAME: &str = "ask_user";
+    const NAME: &str = ASK_USER;
     const DESCRIPTION: &str =
         "Use when you cannot go on without something that only the user knows. Returns their answer.";
     const PROPERTIES: Properties = Properties { reach: Reach::Fixed, ..Properties::HARMLESS };

@@ -1,14 +1,12 @@
-//! `run_code`: JavaScript in a confined child process.
+//! `run_code`: JavaScript in a confined child process. In code mode the session runs it instead.
 
-use dalsegno_core::{CallError, ResultOrigin, ToolError};
+use dalsegno_core::{CallError, MAX_CODE_BYTES, RUN_CODE, ResultOrigin, ToolError};
 use dalsegno_sandbox::process::SandboxOutput;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{BuiltIn, Properties, ToolCall};
-
-const MAX_CODE_BYTES: usize = 256 * 1024;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -19,7 +17,7 @@ pub struct Arguments {
 pub struct RunCode;
 
 impl BuiltIn for RunCode {
-    const NAME: &str = "run_code";
+    const NAME: &str = RUN_CODE;
     const DESCRIPTION: &str = "Use to compute or reshape data with JavaScript. Returns the last expression's value and what console.log \
          printed.";
     const PROPERTIES: Properties = Properties {

@@ -1,5 +1,7 @@
 //! What an agent or a workflow is made of. A task pins this, so it is part of the stored format.
 
+pub mod code_mode;
+mod declaration;
 pub mod limits;
 pub mod permission;
 pub mod prompt;

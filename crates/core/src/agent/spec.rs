@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Budget, ContextPolicy, MemoryPolicy, Permission, Provider, Rule, Schema, Workflow,
+    Budget, ContextPolicy, MemoryPolicy, Permission, Provider, Rule, Schema, ScriptSpec, Workflow,
     json::{self, Object},
     session::discovery::listing_tool,
 };
@@ -190,6 +190,11 @@ pub struct ToolSpec {
     pub from_request: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_agent: Option<SubAgent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<ScriptSpec>,
+    /// In code mode, what the model is shown in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declaration: Option<String>,
     /// Set when the operator has since taken the tool away.
     #[serde(skip)]
     pub withdrawn: bool,
@@ -214,12 +219,19 @@ impl ToolSpec {
             client: false,
             from_request: false,
             sub_agent: None,
+            script: None,
+            declaration: None,
             withdrawn: false,
         }
     }
 
     pub fn acts_outside(&self) -> bool {
         self.effect != Effect::Read && !self.local
+    }
+
+    /// Whether a child or a script carries its calls out, and may make any calls of its own.
+    pub(crate) fn delegates(&self) -> bool {
+        self.sub_agent.is_some() || self.script.is_some()
     }
 
     /// Why a deny rule refuses these arguments, if one does.

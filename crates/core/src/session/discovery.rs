@@ -107,18 +107,18 @@ impl Discovery {
 }
 
 impl TaskSession {
-    /// Only between steps, so that no open call loses its tool.
+    /// Only between steps, so that no open call loses its tool, or for a script that goes on to call what it found.
     pub(super) fn show_found_tools(&mut self) {
-        if self.discovery.is_changed && self.calls.is_empty() {
-            self.agent = self.discovery.extend(&self.pinned_agent);
+        if self.discovery.is_changed && (self.calls.is_empty() || self.has_scripts()) {
+            self.extend_agent();
             self.size = self.size.unmeasured();
             self.context.forget_signatures();
         }
     }
 
-    /// The same for those that its thread hands on, which its earlier replies were shown too.
-    pub(super) fn show_inherited_tools(&mut self) {
+    pub(super) fn extend_agent(&mut self) {
         self.agent = self.discovery.extend(&self.pinned_agent);
+        self.tools_in_code_mode = self.agent.tools_in_code_mode();
     }
 
     /// A model is not asked until it can be shown all its tools.

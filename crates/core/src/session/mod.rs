@@ -12,6 +12,7 @@ pub mod lifecycle;
 pub mod links;
 pub mod loop_detection;
 pub mod memory;
+pub mod origins;
 pub mod plan;
 #[cfg(test)]
 mod simulation;

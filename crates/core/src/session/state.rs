@@ -9,13 +9,14 @@ use utoipa::ToSchema;
 
 use super::{
     budget::BudgetState,
-    calls::{Calls, PendingMessages, Results, Unasked},
+    calls::{Calls, PendingMessages, Results, Scripts, Unasked, script::ScriptRequest},
     checks::Checks,
     citations::ShownPassages,
     context::{Context, PromptSize},
     discovery::Discovery,
     lifecycle::{Lifecycle, MAX_FRUITLESS_RESUMES},
     loop_detection::LoopGuard,
+    origins::Sources,
     steps::Steps,
     task::thread::ThreadState,
     trust::Trust,
@@ -23,7 +24,7 @@ use super::{
 };
 use crate::{
     AgentSpec, ChildRequest, Compaction, Ending, ErrorCode, Event, EventRecord, Failure, Invocation, Message,
-    ModelRequest, Prompt, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time, json,
+    ModelRequest, Prompt, RecallRequest, Signal, Steering, StopReason, TaskSpec, TaskTotals, Time, ToolSpec, json,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -67,6 +68,7 @@ pub enum Command {
     RunReads(Vec<Invocation>),
     /// Run this alone, once its start is durable.
     RunWrite(Invocation),
+    RunScript(ScriptRequest),
     /// Create this child, in the transaction that records its start.
     SpawnChild(Box<ChildRequest>),
     /// Give the worker up until a signal comes, or this time does.
@@ -81,6 +83,8 @@ pub struct TaskSession {
     pub(super) pinned_agent: Arc<AgentSpec>,
     /// The same, with the tools that it has found.
     pub(super) agent: Arc<AgentSpec>,
+    /// What the model is shown in place of that agent's tools.
+    pub(super) tools_in_code_mode: Option<Vec<ToolSpec>>,
     /// In place of the agent spec's, if the task adds to it.
     system_prompt: Option<String>,
 
@@ -94,7 +98,9 @@ pub struct TaskSession {
     pub(super) checks: Checks,
     pub(super) loop_guard: LoopGuard,
     pub(super) calls: Calls,
+    pub(super) scripts: Scripts,
     pub(super) results: Results,
+    pub(super) sources: Sources,
     pub(super) discovery: Discovery,
     pub(super) passages: ShownPassages,
     pub(super) unasked: Unasked,
@@ -115,13 +121,14 @@ impl TaskSession {
         created_at: Time,
         agent: Arc<AgentSpec>,
     ) -> Self {
-        let ThreadState { mut context, mut trust, unasked, found_tools, passages } = past;
+        let ThreadState { mut context, mut trust, unasked, found_tools, passages, mut sources } = past;
         let size = json::size(&(&spec, context.messages()));
         context.begin_turn(spec.turn, &spec.history);
         context.add_goal(Message::User(spec.input.clone()));
         let dates = spec.today.iter().filter_map(|today| today.notice.as_ref());
         dates.chain(&spec.files_notice).for_each(|notice| context.add_goal(Message::Notice(notice.clone())));
         trust.begin_task(&spec, &agent);
+        sources.begin_task(&spec, &agent);
         let (mut progress, mut totals) = (WorkflowProgress::default(), TaskTotals::default());
         if agent.workflow.is_some() {
             (progress, totals.usage.total.cost_micros) = (WorkflowProgress::new(&id, &spec), Some(0));
@@ -131,6 +138,7 @@ impl TaskSession {
             system_prompt: spec.system_prompt(&agent.system_prompt),
             pinned_agent: agent.clone(),
             agent,
+            tools_in_code_mode: None,
             lifecycle: Lifecycle::new(created_at, size),
             totals,
             budget: BudgetState::default(),
@@ -141,7 +149,9 @@ impl TaskSession {
             checks: Checks::default(),
             loop_guard: LoopGuard::default(),
             calls: Calls::new(&spec),
+            scripts: Scripts::default(),
             results: Results::default(),
+            sources,
             discovery: Discovery::inheriting(found_tools),
             passages,
             unasked: Unasked::new(unasked, &spec),
@@ -149,7 +159,7 @@ impl TaskSession {
             progress,
             spec,
         };
-        session.show_inherited_tools();
+        session.extend_agent();
         session.leave_origin();
         session
     }
@@ -168,6 +178,8 @@ impl TaskSession {
             self.loop_guard.apply(event, &self.agent.tools);
             self.context.apply(event, &self.calls, &self.results);
             self.results.apply(event, &self.calls, &self.spec);
+            self.scripts.apply(record, &self.calls, &self.agent);
+            self.sources.apply(event, &self.calls, &self.agent);
             self.discovery.apply(event, &self.calls);
             self.passages.apply(event);
             self.unasked.apply(event, &self.calls, &self.agent);
@@ -222,8 +234,8 @@ impl TaskSession {
 
     /// For a replay, which learns of stricter permissions from the journal.
     pub fn set_agent(&mut self, agent: Arc<AgentSpec>) {
-        self.agent = self.discovery.extend(&agent);
         self.pinned_agent = agent;
+        self.extend_agent();
     }
 
     /// The event for a signal, or `None` if it comes too late to matter.
@@ -264,7 +276,7 @@ impl TaskSession {
         let (output_schema, today) = (self.spec.output_schema.as_ref(), self.spec.today.as_ref().map(|it| it.date));
         Prompt {
             system,
-            tools: &self.agent.tools,
+            tools: self.tools_in_code_mode.as_ref().unwrap_or(&self.agent.tools),
             messages: self.context.messages(),
             output_schema,
             today,
@@ -297,9 +309,10 @@ impl TaskSession {
         self.lifecycle.size()
     }
 
-    /// Whether deciding can take long even if it is small, since it runs templates or a caller's schemas.
+    /// Whether deciding can take long even if it is small, since it runs templates, a script's many calls or a caller's schemas.
     pub fn may_decide_slowly(&self) -> bool {
         self.agent.workflow.is_some()
+            || self.has_scripts()
             || self.spec.output_schema.is_some()
             || self.agent.tools.iter().any(|tool| tool.from_request)
     }

@@ -21,6 +21,9 @@ impl Trust {
                 reply.tool_calls.iter().for_each(|call| self.links.learn_from_call(call, agent));
             }
             Event::StageCalled(called) => self.links.learn_from_call(&called.call, agent),
+            Event::ScriptAdvanced(advanced) => {
+                advanced.calls.iter().for_each(|call| self.links.learn_from_call(call, agent));
+            }
             Event::ToolCompleted(done) => {
                 self.is_tainted |= done.envelope.untrusted;
                 if may_give_links(done, agent) {

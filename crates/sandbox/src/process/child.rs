@@ -7,9 +7,9 @@ use std::{
 };
 
 use dalsegno_core::{CallError, json};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{END_OF_PRINT, MIB, SandboxJob, crashed, limits, script, unavailable};
+use super::{END_OF_PRINT, MIB, SandboxJob, code_mode, crashed, limits, script, unavailable};
 use crate::{
     document::{self, Document},
     table,
@@ -28,10 +28,12 @@ pub fn main() -> ExitCode {
         Err(error) => (Err(error), Vec::new()),
     };
     let mut stdout = io::stdout();
-    let written = writeln!(stdout, "{END_OF_PRINT}{}", json::text(&verdict))
-        .and_then(|()| stdout.write_all(&attachment))
-        .and_then(|()| stdout.flush());
+    let written = write_verdict(&verdict).and_then(|()| stdout.write_all(&attachment)).and_then(|()| stdout.flush());
     if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn write_verdict(verdict: &Result<Value, CallError>) -> io::Result<()> {
+    writeln!(io::stdout(), "{END_OF_PRINT}{}", json::text(verdict))
 }
 
 fn confine_and_work() -> io::Result<Answer> {
@@ -49,14 +51,20 @@ fn confine_and_work() -> io::Result<Answer> {
 fn work() -> io::Result<Answer> {
     let (mut stdin, mut job, mut payload) = (io::stdin().lock(), String::new(), Vec::new());
     stdin.read_line(&mut job)?;
-    stdin.read_to_end(&mut payload)?;
     let job = serde_json::from_str(&job)?;
+    if !matches!(job, SandboxJob::CodeMode(_)) {
+        stdin.read_to_end(&mut payload)?;
+    }
     // The reader of Office files starts a thread of its own. No program can be started in any case.
     if !matches!(job, SandboxJob::ReadDocument | SandboxJob::SplitDocument) {
         limits::forbid_processes()?;
     }
     Ok(match job {
         SandboxJob::Script(code) => script::run(&code, print).map(|value| (value, Vec::new())).map_err(CallError::from),
+        SandboxJob::CodeMode(program) => {
+            let last = code_mode::run(&program, stdin.lines(), print, |reply| _ = write_verdict(&Ok(json!(reply))));
+            last.map(|reply| (json!(reply), Vec::new())).map_err(CallError::from)
+        }
         SandboxJob::LoadTable { sheet } => table::load(&payload, sheet.as_deref()).map(|table| (Value::Null, table)),
         SandboxJob::QueryTable { sql } => table::query(&payload, &sql).map(|value| (value, Vec::new())),
         SandboxJob::ReadDocument => {

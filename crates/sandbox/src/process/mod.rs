@@ -4,7 +4,9 @@
 //! Its output is whatever the job printed, `END_OF_PRINT`, the verdict as a line of JSON, and then the attachment.
 
 mod child;
+mod code_mode;
 mod limits;
+mod live_script;
 mod script;
 
 use std::{
@@ -14,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json, script::Program};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,17 +25,21 @@ use tokio::{
     process::{Child, Command},
 };
 
-pub use self::child::main;
+pub use self::{child::main, live_script::LiveScript};
 
 /// The first argument of a child. Its limits on memory and processor time follow.
 pub const ARGUMENT: &str = "--confined";
 const END_OF_PRINT: char = '\0';
 const MIB: usize = 1 << 20;
+/// Of processor time, beyond the time-out.
+const SPARE_SECONDS: u64 = 2;
 const MAX_LAST_WORDS_BYTES: u64 = 4096;
 
 #[derive(Serialize, Deserialize)]
 pub enum SandboxJob {
     Script(String),
+    /// In place of a payload come requests, one on each line, and a verdict answers each that asks for a report.
+    CodeMode(Program),
     /// The payload is a file, and the attachment its table.
     LoadTable {
         sheet: Option<String>,
@@ -51,14 +57,14 @@ pub enum SandboxJob {
 impl SandboxJob {
     fn memory_mib(&self) -> usize {
         match self {
-            Self::Script(_) => script::HEAP_MIB,
+            Self::Script(_) | Self::CodeMode(_) => script::HEAP_MIB,
             Self::LoadTable { .. } | Self::QueryTable { .. } | Self::ReadDocument | Self::SplitDocument => 1024,
         }
     }
 
     fn output_mib(&self) -> usize {
         match self {
-            Self::Script(_) => 1,
+            Self::Script(_) | Self::CodeMode(_) => 1,
             Self::LoadTable { .. } => 256,
             Self::QueryTable { .. } => 16,
             Self::ReadDocument | Self::SplitDocument => 64,
@@ -80,8 +86,7 @@ pub async fn run(job: SandboxJob, payload: &[u8], timeout: Duration) -> SandboxO
         let mut child = spawn(&job, timeout).map_err(unavailable)?;
         let ending = tokio::time::timeout(timeout, converse(&mut child, &job, payload, &mut output)).await;
         _ = child.kill().await;
-        let seconds = timeout.as_secs();
-        ending.map_err(|_| limit(ErrorCode::TimeLimit, format!("It was stopped after {seconds} s. Do less work.")))?
+        ending.map_err(|_| time_limit(timeout))?
     };
     let ending: Result<(), ToolError> = running.await;
     let (printed, verdict) = (take_until(&mut output, END_OF_PRINT), take_until(&mut output, '\n'));
@@ -102,7 +107,7 @@ fn spawn(job: &SandboxJob, timeout: Duration) -> io::Result<Child> {
     // This link still leads to the running program after an upgrade has replaced its file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     // It ends a child whose server was killed. Otherwise the time-out comes first.
-    let processor_seconds = timeout.as_secs() + 2;
+    let processor_seconds = timeout.as_secs() + SPARE_SECONDS;
     Command::new(program)
         .args([ARGUMENT, &job.memory_mib().to_string(), &processor_seconds.to_string()])
         .env_clear()
@@ -117,10 +122,8 @@ fn spawn(job: &SandboxJob, timeout: Duration) -> io::Result<Child> {
 
 /// Hands over the job, and collects `output` until the child exits.
 async fn converse(child: &mut Child, job: &SandboxJob, payload: &[u8], output: &mut Vec<u8>) -> Result<(), ToolError> {
-    let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(unavailable("it has no pipes"));
-    };
+    let (mut stdin, stdout) =
+        child.stdin.take().zip(child.stdout.take()).ok_or_else(|| unavailable("it has no pipes"))?;
     // If a write fails then the child has died, and the way it died says more.
     _ = stdin.write_all((json::text(job) + "\n").as_bytes()).await;
     _ = stdin.write_all(payload).await;
@@ -128,13 +131,16 @@ async fn converse(child: &mut Child, job: &SandboxJob, payload: &[u8], output: &
 
     let max_bytes = job.output_mib() * MIB;
     if stdout.take(max_bytes as u64 + 1).read_to_end(output).await.map_err(unavailable)? > max_bytes {
-        return Err(limit(
-            ErrorCode::OutputLimit,
-            format!("The output is over {} MiB. Ask for less.", job.output_mib()),
-        ));
+        return Err(output_limit(job));
     }
+    await_exit(child, job).await
+}
+
+async fn await_exit(child: &mut Child, job: &SandboxJob) -> Result<(), ToolError> {
     let mut last_words = Vec::new();
-    stderr.take(MAX_LAST_WORDS_BYTES).read_to_end(&mut last_words).await.map_err(unavailable)?;
+    if let Some(stderr) = child.stderr.take() {
+        stderr.take(MAX_LAST_WORDS_BYTES).read_to_end(&mut last_words).await.map_err(unavailable)?;
+    }
     match child.wait().await.map_err(unavailable)? {
         status if status.success() => Ok(()),
         status => Err(cause_of_death(job, status, &String::from_utf8_lossy(&last_words))),
@@ -166,6 +172,14 @@ fn cause_of_death(job: &SandboxJob, status: ExitStatus, last_words: &str) -> Too
 
 fn limit(code: ErrorCode, message: impl Into<String>) -> ToolError {
     ToolError::new(code, message, Advice::ChangeArguments)
+}
+
+fn time_limit(timeout: Duration) -> ToolError {
+    limit(ErrorCode::TimeLimit, format!("It was stopped after {} s. Do less work.", timeout.as_secs()))
+}
+
+fn output_limit(job: &SandboxJob) -> ToolError {
+    limit(ErrorCode::OutputLimit, format!("The output is over {} MiB. Ask for less.", job.output_mib()))
 }
 
 fn memory_limit(mib: usize) -> ToolError {

@@ -4,8 +4,8 @@ use std::{cell::RefCell, mem::ManuallyDrop, rc::Rc};
 
 use dalsegno_core::{Advice, ErrorCode, ToolError, json};
 use rquickjs::{
-    CatchResultExt, CaughtError, Coerced, Context, Ctx, Error, Function, Object, Persistent, Promise, Runtime, Value,
-    context::EvalOptions, promise::MaybePromise,
+    CatchResultExt, CaughtError, Coerced, Context, Ctx, Error, Function, Persistent, Promise, Runtime, Value,
+    context::EvalOptions,
 };
 
 use super::{MIB, crashed, memory_limit, stack_limit, unavailable};
@@ -19,17 +19,67 @@ const MAX_DEPTH: usize = json::MAX_DEPTH - 4;
 const FILE: &str = "script";
 
 /// Promises that were rejected and have no handler so far, each with its reason.
-type Rejections = Rc<RefCell<Vec<[Persistent<Value<'static>>; 2]>>>;
+pub type Rejections = Rc<RefCell<Vec<[Persistent<Value<'static>>; 2]>>>;
+
+/// A script that has started.
+pub struct Script<'js> {
+    ctx: Ctx<'js>,
+    /// Of its value.
+    promise: Promise<'js>,
+    to_json: Function<'js>,
+    rejections: Rejections,
+}
 
 pub fn run(code: &str, print: fn(String)) -> Result<serde_json::Value, ToolError> {
+    with_engine(|ctx, rejections| Script::start(ctx, code, print, rejections)?.value())
+}
+
+pub fn with_engine<T>(work: impl FnOnce(&Ctx<'_>, Rejections) -> Result<T, ToolError>) -> Result<T, ToolError> {
     // The process is about to end, which is quicker than freeing a full heap.
     let runtime = ManuallyDrop::new(Runtime::new().map_err(unavailable)?);
     runtime.set_memory_limit(HEAP_MIB * MIB);
     runtime.set_max_stack_size(STACK_MIB * MIB);
     let rejections = track_rejections(&runtime);
-    let context = Context::full(&runtime).map_err(unavailable)?;
-    let text = context.with(|ctx| evaluate(&ctx, code, print, &rejections).catch(&ctx).map_err(explain))?;
-    serde_json::from_str(&text).map_err(crashed)
+    Context::full(&runtime).map_err(unavailable)?.with(|ctx| work(&ctx, rejections))
+}
+
+/// Runs `work`, and puts what it throws into words for the model.
+pub fn attempt<T>(ctx: &Ctx<'_>, work: impl FnOnce() -> rquickjs::Result<T>) -> Result<T, ToolError> {
+    work().catch(ctx).map_err(explain)
+}
+
+impl<'js> Script<'js> {
+    pub fn start(ctx: &Ctx<'js>, code: &str, print: fn(String), rejections: Rejections) -> Result<Self, ToolError> {
+        attempt(ctx, || {
+            let prelude: Function = ctx.eval(include_str!("prelude.js"))?;
+            let to_json = prelude.call((Function::new(ctx.clone(), print)?, MAX_DEPTH))?;
+            let value_of: Function = ctx.eval("async (completion) => (await completion).value")?;
+            Ok(Self { ctx: ctx.clone(), promise: value_of.call((start(ctx, code)?,))?, to_json, rejections })
+        })
+    }
+
+    /// Runs all that can run now. It is an error if the script has thrown.
+    pub fn run_jobs(&self) -> Result<(), ToolError> {
+        attempt(&self.ctx, || {
+            if let Err(job) = self.ctx.drain_jobs() {
+                return Err(self.ctx.throw(job.into_value(&self.ctx)?));
+            }
+            self.promise.result::<Value>().transpose().map(drop)
+        })
+    }
+
+    /// Once all that it started has run.
+    pub fn value(&self) -> Result<serde_json::Value, ToolError> {
+        self.run_jobs()?;
+        let text: String = attempt(&self.ctx, || {
+            let (value, unhandled) = (self.promise.finish::<Value>()?, self.rejections.borrow().first().cloned());
+            match unhandled {
+                Some([_, reason]) => Err(self.ctx.throw(reason.restore(&self.ctx)?)),
+                None => self.to_json.call((value,)),
+            }
+        })?;
+        serde_json::from_str(&text).map_err(crashed)
+    }
 }
 
 fn track_rejections(runtime: &Runtime) -> Rejections {
@@ -44,22 +94,6 @@ fn track_rejections(runtime: &Runtime) -> Rejections {
         }
     })));
     rejections
-}
-
-/// The script's value as JSON, once all that it started has run.
-fn evaluate(ctx: &Ctx<'_>, code: &str, print: fn(String), rejections: &Rejections) -> rquickjs::Result<String> {
-    let prelude: Function = ctx.eval(include_str!("prelude.js"))?;
-    let to_json: Function = prelude.call((Function::new(ctx.clone(), print)?, MAX_DEPTH))?;
-    let completion: Object = start(ctx, code)?.finish()?;
-    let value: Value = completion.get::<_, MaybePromise>("value")?.finish()?;
-    if let Err(job) = ctx.drain_jobs() {
-        return Err(ctx.throw(job.into_value(ctx)?));
-    }
-    let unhandled = rejections.borrow().first().cloned();
-    match unhandled {
-        Some([_, reason]) => Err(ctx.throw(reason.restore(ctx)?)),
-        None => to_json.call((value,)),
-    }
 }
 
 /// Only a script that does not parse fails here, so none runs twice.
@@ -108,6 +142,6 @@ fn explain(error: CaughtError<'_>) -> ToolError {
 
 /// Of the innermost frame that is the script's own, such as `at f (script:3:9)`.
 fn line_of(stack: &str) -> Option<u32> {
-    let (_, position) = stack.split_once(&format!("{FILE}:"))?;
+    let position = stack.split([' ', '(']).find_map(|word| word.strip_prefix(FILE)?.strip_prefix(':'))?;
     position.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok()
 }

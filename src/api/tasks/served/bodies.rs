@@ -9,6 +9,7 @@ use dalsegno_core::{
     ToolCompleted, Trigger, UnknownCall,
     files::File,
     json::{Object, is_default},
+    script::ScriptAdvanced,
     workflow::StageCalled,
 };
 use serde::Serialize;
@@ -118,7 +119,22 @@ served! {
 
     ServedToolCompleted as ToolCompleted from ToolCompleted {
         always { step: u32, call_id: String, tool: String, envelope: Envelope, duration_ms: u64, }
-        unless_default { child_id: Option<String>, }
+        unless_default {
+            child_id: Option<String>,
+            /// The script that made the call, if one did.
+            parent_call_id: Option<String>,
+        }
+    }
+
+    ServedScriptAdvanced as ScriptAdvanced from ScriptAdvanced {
+        always {
+            step: u32,
+            /// The script's own call.
+            call_id: String,
+            /// Those that it has made since it last ran. They have yet to pass the gate.
+            calls: Vec<Call>,
+        }
+        unless_default {}
     }
 
     ServedChildEnded as ChildEnded from ChildEnded {

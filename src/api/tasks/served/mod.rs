@@ -76,6 +76,9 @@ enum ServedEvent {
     ToolStarted {
         step: u32,
         call_id: String,
+        /// The script that made the call, if one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_call_id: Option<String>,
         tool: String,
         arguments: Value,
         /// The task that carries the call out, if a sub-agent does.
@@ -96,6 +99,8 @@ enum ServedEvent {
     ToolsRequested { call_id: String, server: String },
     #[serde(rename = "tool.completed")]
     ToolCompleted(Box<ServedToolCompleted>),
+    #[serde(rename = "script.advanced")]
+    ScriptAdvanced(ServedScriptAdvanced),
     #[serde(rename = "child.cancel_requested")]
     ChildCancelRequested { child_id: String },
     #[serde(rename = "child.ended")]
@@ -178,8 +183,8 @@ impl From<Event> for ServedEvent {
                 Self::ModelInterrupted { step, model, usage, duration_ms }
             }
             Event::ModelCompleted(reply) => Self::ModelCompleted(reply.for_readers().into()),
-            Event::ToolStarted { step, call_id, tool, arguments, child_id, budget } => {
-                Self::ToolStarted { step, call_id, tool, arguments, child_id, budget }
+            Event::ToolStarted { step, call_id, parent_call_id, tool, arguments, child_id, budget } => {
+                Self::ToolStarted { step, call_id, parent_call_id, tool, arguments, child_id, budget }
             }
             Event::ToolRetrying { step, call_id, tool, reason } => Self::ToolRetrying { step, call_id, tool, reason },
             Event::ToolWaiting { step, call_id, tool, reason, retry_at, until } => {
@@ -189,6 +194,7 @@ impl From<Event> for ServedEvent {
                 Self::ToolsRequested { server: json::plain(&call.arguments["server"]).into_owned(), call_id: call.id }
             }
             Event::ToolCompleted(done) => Self::ToolCompleted(Box::new((*done).into())),
+            Event::ScriptAdvanced(advanced) => Self::ScriptAdvanced((*advanced).into()),
             Event::ChildCancelRequested { child_id } => Self::ChildCancelRequested { child_id },
             Event::ChildEnded(ended) => Self::ChildEnded((*ended).into()),
             Event::StageStarted { stage, items } => Self::StageStarted { stage, items },

@@ -161,15 +161,8 @@ impl TaskSession {
     pub fn child_started(&self, ChildRequest { call, spec }: &ChildRequest, child_id: &str) -> Event {
         let Invocation { call_id, tool, arguments, .. } = call.clone();
         let (step, child_id) = (self.totals.usage.steps, Some(child_id.to_owned()));
-        Event::ToolStarted { step, call_id, tool, arguments, child_id, budget: spec.budget }
-    }
-
-    /// What is left to do before the task may end. It waits for each child, whose write may be under way.
-    pub(super) fn stop_children(&self) -> Option<Command> {
-        match self.children().find(|child| !child.is_told_to_stop) {
-            Some(child) => Some(Command::Record(Event::ChildCancelRequested { child_id: child.id.clone() })),
-            None => self.children().next().map(|_| Command::Wait(None)),
-        }
+        let parent_call_id = self.calls.get(&call_id).and_then(OpenCall::parent_id);
+        Event::ToolStarted { step, call_id, parent_call_id, tool, arguments, child_id, budget: spec.budget }
     }
 
     /// The signal that must be sent with this event, and the task that it is for.
@@ -206,6 +199,15 @@ impl TaskSession {
     pub fn is_childs_action(&self, action_id: &str) -> bool {
         self.calls.childrens_actions.contains(action_id)
     }
+}
+
+/// What is left to do before these may be given up. It waits for each, whose write may be under way.
+pub(super) fn stop<'a>(children: impl Iterator<Item = &'a Child>) -> Option<Command> {
+    let child = children.min_by_key(|child| child.is_told_to_stop)?;
+    Some(match child.is_told_to_stop {
+        true => Command::Wait(None),
+        false => Command::Record(Event::ChildCancelRequested { child_id: child.id.clone() }),
+    })
 }
 
 /// A lone `input` is passed as it is, and anything else as JSON.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CallState, OpenCall, interruption::superseded};
+use super::{CallState, OpenCall, interruption::superseded, script};
 use crate::{
     ActionType, Advice, Approval, Decision, Effect, ErrorCode, Event, FIND_TOOLS, Outcome, Resolution, TaskSession,
     ToolError, ToolSpec, json, session::links::FETCH_URL,
@@ -17,6 +17,9 @@ pub(super) enum GateVerdict {
     /// A child is to carry it out.
     SpawnChild,
     WithChild,
+    /// It is a script, whose own calls come to the gate one by one.
+    StartScript,
+    InScript,
     AskPerson(ActionType, String),
     /// It has asked, and waits.
     Pending(ActionType),
@@ -30,6 +33,7 @@ impl TaskSession {
     pub(super) fn gate(&self, position: usize, open: &OpenCall) -> GateVerdict {
         match &open.stage {
             _ if open.child.is_some() => return GateVerdict::WithChild,
+            CallState::Running(_) if self.scripts.get(&open.call.id).is_some() => return GateVerdict::InScript,
             _ if let Some(report) = &open.report => return GateVerdict::Close(report.outcome()),
             CallState::Asking(action) => return GateVerdict::Pending(action.r#type),
             CallState::Settled(resolution) => return GateVerdict::Close(self.settle(open, resolution)),
@@ -59,6 +63,7 @@ impl TaskSession {
         match matches!(open.stage, CallState::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => GateVerdict::AskPerson(ActionType::Approval, reason),
             None if tool.sub_agent.is_some() => GateVerdict::SpawnChild,
+            None if tool.script.is_some() => GateVerdict::StartScript,
             None if self.calls.is_restored && tool.effect == Effect::Write => GateVerdict::AskPerson(
                 ActionType::InDoubt,
                 "the task was restored from a backup, and may have done this since".into(),
@@ -76,6 +81,7 @@ impl TaskSession {
             && tool.sub_agent.is_none();
         match self.recorded_result(&tool.name, arguments) {
             Some(outcome) => GateVerdict::Close(outcome),
+            None if tool.script.is_some() => GateVerdict::StartScript,
             None if tool.local || may_reach_out && self.reason_to_ask(tool, arguments).is_none() => {
                 GateVerdict::Run(tool.effect)
             }
@@ -89,7 +95,7 @@ impl TaskSession {
     /// What the gate would record in place of running this call, if it would not run it.
     pub fn objection(&self, call_id: &str) -> Option<Event> {
         let (position, open) = self.calls.iter().enumerate().find(|(_, open)| open.call.id == call_id)?;
-        match self.gate(position, open) {
+        match self.gate(if open.parent.is_some() { 0 } else { position }, open) {
             GateVerdict::AskPerson(kind, reason) => {
                 Some(self.action_required(open, kind, &reason, self.lifecycle.now()))
             }
@@ -98,14 +104,18 @@ impl TaskSession {
             | GateVerdict::RunOnClient(_)
             | GateVerdict::SpawnChild
             | GateVerdict::WithChild
+            | GateVerdict::StartScript
+            | GateVerdict::InScript
             | GateVerdict::Pending(_)
             | GateVerdict::Paused => None,
         }
     }
 
     fn reason_to_ask(&self, tool: &ToolSpec, arguments: &Value) -> Option<String> {
-        let is_given_link =
-            || tool.name == FETCH_URL && arguments["url"].as_str().is_some_and(|url| self.trust.links().has(url));
+        let is_given_link = || {
+            let url = arguments["url"].as_str().filter(|_| tool.name == FETCH_URL && self.scripts.may_fetch_unasked());
+            url.is_some_and(|url| self.trust.links().has(url))
+        };
         let by_rule = tool.approve_when.iter().find_map(|rule| rule.judge(arguments));
         by_rule.or_else(|| self.sum_over_limit(tool, arguments)).or_else(|| match tool.approval {
             Approval::Always => Some("this tool always needs approval".into()),
@@ -121,7 +131,9 @@ impl TaskSession {
 
     fn admit(&self, position: usize, open: &OpenCall) -> Result<&ToolSpec, ToolError> {
         let name = &open.call.name;
-        let allowed = || self.agent.tools.iter().filter(|tool| !tool.withdrawn);
+        let script = open.parent.as_ref().and_then(|parent| self.script_spec(&parent.call_id));
+        let allowed =
+            || self.agent.tools.iter().filter(|tool| !tool.withdrawn && script.is_none_or(|it| it.may_call(tool)));
         let listing = self.agent.tool(name).filter(|_| open.is_listing);
         let tool = allowed().find(|tool| tool.name == *name).or(listing).ok_or_else(|| {
             let names: Vec<_> = allowed().map(|tool| tool.name.as_str()).collect();
@@ -149,6 +161,12 @@ impl TaskSession {
             let message = "This step has made the very same call already, and a write is not made twice.";
             return Err(ToolError::new(ErrorCode::Loop, message, Advice::GiveUp));
         }
+        if !may_repeat && self.scripts.is_repeat(&open.call.id) {
+            let message =
+                "This task has asked for the very same write already, and it is not made twice. Leave it out.";
+            return Err(ToolError::new(ErrorCode::Loop, message, Advice::GiveUp));
+        }
+        tool.script.iter().try_for_each(|_| script::check_length(open.arguments()))?;
         let problem = match &open.edited {
             Some(edited) => tool.parameters.validate(edited).err(),
             None => open.call.problem.clone(),
@@ -167,6 +185,9 @@ impl TaskSession {
 
     /// A call that will not run now is an error only if it cannot have had an effect earlier.
     pub(super) fn not_run(&self, open: &OpenCall, refusal: ToolError) -> Outcome {
+        if let Some(script) = self.scripts.get(&open.call.id) {
+            return script.failure(refusal);
+        }
         let may_have_acted = open.is_sent() && self.effect(open) != Effect::Read;
         if may_have_acted { Outcome::Unknown(refusal.message) } else { Outcome::Failed(refusal) }
     }

@@ -122,7 +122,7 @@ impl OpenCall {
 impl TaskSession {
     /// Whether it has yet to start, and could change something outside.
     pub(super) fn is_held_back(&self, open: &OpenCall) -> bool {
-        let may_act = |tool: &ToolSpec| tool.acts_outside() || tool.sub_agent.is_some();
+        let may_act = |tool: &ToolSpec| tool.acts_outside() || tool.delegates();
         matches!(open.stage, CallState::New | CallState::Paused(_))
             && self.agent.tool(&open.call.name).is_some_and(may_act)
     }
@@ -132,9 +132,8 @@ impl TaskSession {
         // A write that is under way after a crash is about to ask whether it took effect.
         let is_sent =
             |open: &OpenCall| matches!(open.stage, CallState::Running(_)) && self.effect(open) == Effect::Write;
-        self.calls
-            .iter()
-            .any(|open| open.is_with_person() || open.child.is_some() || self.is_held_back(open) || is_sent(open))
+        let may_act = |open: &OpenCall| open.is_with_person() || open.child.is_some() || self.is_held_back(open);
+        self.has_scripts() || self.calls.iter().any(|open| may_act(open) || is_sent(open))
     }
 
     /// Whether it has a message that may yet stop one of its calls.
@@ -157,7 +156,7 @@ impl TaskSession {
 
     /// The conversation so far, with each open call shown as waiting.
     pub fn messages_request(&self) -> AuxRequest {
-        let results = self.calls.iter().map(|open| {
+        let results = self.calls.outermost().map(|open| {
             let (content, is_error) = match &open.stage {
                 CallState::Done(envelope, view, _) => (envelope.text(*view), !envelope.succeeded()),
                 _ => (
@@ -205,6 +204,7 @@ impl TaskSession {
             self.context.add_goal(message);
             self.checks.on_message_shown();
             self.loop_guard.on_message_shown();
+            self.scripts.on_message_shown();
             self.steps.set_went_well(false);
         }
     }
@@ -213,7 +213,7 @@ impl TaskSession {
         let tool = self.agent.tool(&raw.name);
         let arguments = arguments::read(&raw.arguments, tool).arguments.into();
         let is_open = |open: &OpenCall| open.call.name == raw.name && json::same(&open.call.arguments, &arguments);
-        tool.is_some_and(|tool| tool.acts_outside() || tool.sub_agent.is_some()) && !self.calls.iter().any(is_open)
+        tool.is_some_and(|tool| tool.acts_outside() || tool.delegates()) && !self.calls.iter().any(is_open)
     }
 
     fn language(&self) -> Language {

@@ -5,6 +5,7 @@ mod gate;
 mod interruption;
 mod order;
 mod results;
+pub mod script;
 mod state;
 mod sums;
 mod waits;
@@ -26,6 +27,7 @@ pub use self::{
 pub(crate) use self::{
     interruption::PendingMessages,
     results::Results,
+    script::Scripts,
     state::Calls,
     sums::{Sums, Unasked},
 };
@@ -81,6 +83,7 @@ impl TaskSession {
         let Invocation { call_id, tool, arguments, .. } = invocation.clone();
         Event::ToolStarted {
             step: self.totals.usage.steps,
+            parent_call_id: self.calls.get(&call_id).and_then(OpenCall::parent_id),
             call_id,
             tool,
             arguments,
@@ -119,11 +122,18 @@ impl TaskSession {
 
     /// The next move in closing the open calls without running them.
     pub(crate) fn abandon_call(&self, code: ErrorCode, reason: &str) -> Option<Command> {
-        if let Some(action) = self.calls.open_actions().next() {
+        self.abandon_among(|_| true, code, reason)
+    }
+
+    /// A script is closed after its calls, so that it can tell which of them took effect.
+    fn abandon_among(&self, is_meant: impl Fn(&OpenCall) -> bool, code: ErrorCode, reason: &str) -> Option<Command> {
+        let calls = || self.calls.iter().filter(|open| is_meant(open) && !open.is_done());
+        if let Some(action) = calls().find_map(OpenCall::action) {
             return Some(Command::Record(resolved(action, Decision::Cancelled)));
         }
-        let Some(open) = self.calls.iter().find(|open| !open.is_done() && open.child.is_none()) else {
-            return self.stop_children();
+        let has_calls = |open: &OpenCall| self.scripts.get(&open.call.id).is_some_and(|it| it.has_open_calls());
+        let Some(open) = calls().find(|open| open.child.is_none() && !has_calls(open)) else {
+            return children::stop(calls().filter_map(|open| open.child.as_ref()));
         };
         let outcome = match (&open.stage, &open.report) {
             (_, Some(report)) => report.outcome(),
@@ -138,6 +148,8 @@ impl TaskSession {
     }
 
     fn action(&self, open: &OpenCall, kind: ActionType, reason: &str, at: Time) -> Action {
+        let is_for_staff = matches!(kind, ActionType::Approval | ActionType::InDoubt);
+        let details = is_for_staff.then(|| self.sources.origins_of(open.arguments())).unwrap_or_default();
         Action {
             id: format!("{}-a{}", self.id, self.seq() + 1),
             r#type: kind,
@@ -147,7 +159,8 @@ impl TaskSession {
             reason: reason.to_owned(),
             expires_at: at + Duration::from_secs(self.agent.action_timeout_seconds),
             child_id: None,
-            details: Box::default(),
+            parent_call_id: open.parent_id(),
+            details: Box::new(details),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Which of the open calls goes next.
 
-use super::{MAX_PARALLEL_READS, gate::GateVerdict, resolved};
+use super::{MAX_PARALLEL_READS, OpenCall, gate::GateVerdict, resolved};
 use crate::{ActionType, Command, Decision, Effect, TaskSession, Time};
 
-const WITH_CALLER: &str = "the caller runs this tool";
+pub(super) const WITH_CALLER: &str = "the caller runs this tool";
 
 impl TaskSession {
     /// Of a step. Reads and children run side by side, and other calls alone and in order. A call that waits for a
@@ -15,7 +15,7 @@ impl TaskSession {
         let (mut reads, mut question, mut held_back) = (Vec::new(), None, false);
         // The caller gets its calls together, so only the server's own hold those back.
         let (mut awaits_server, mut holds_children) = (false, false);
-        for (position, open) in self.calls.iter().enumerate().filter(|(_, open)| !open.is_done()) {
+        for (position, open) in self.calls.outermost().enumerate().filter(|(_, open)| !open.is_done()) {
             let mut ask = |kind, reason: &str| {
                 question.get_or_insert_with(|| self.action_required(open, kind, reason, self.lifecycle.now()));
             };
@@ -29,7 +29,10 @@ impl TaskSession {
                     reads.push(self.invocation(open));
                     continue;
                 }
-                GateVerdict::Run(_) if !reads.is_empty() => break,
+                GateVerdict::Run(_) | GateVerdict::StartScript if !reads.is_empty() => break,
+                GateVerdict::StartScript if !held_back => return self.start_script(open),
+                GateVerdict::InScript if let Some(command) = self.next_in_script(open) => return command,
+                GateVerdict::StartScript | GateVerdict::InScript => awaits_server = true,
                 GateVerdict::Run(_) if !held_back => return Command::RunWrite(self.invocation(open)),
                 GateVerdict::SpawnChild if !holds_children && let Some(start) = self.child_request(open) => {
                     return start;
@@ -59,8 +62,8 @@ impl TaskSession {
         if let Some(expiry) = self.next_expiry() {
             return expiry;
         }
-        let (mut reads, mut write) = (Vec::new(), None);
-        for open in self.calls.iter() {
+        let (mut reads, mut write, mut scripts) = (Vec::new(), None, Vec::new());
+        for open in self.calls.outermost() {
             let ask =
                 |kind, reason: &str| Command::Record(self.action_required(open, kind, reason, self.lifecycle.now()));
             match self.gate(0, open) {
@@ -72,13 +75,25 @@ impl TaskSession {
                 GateVerdict::SpawnChild if let Some(start) = self.child_request(open) => return start,
                 GateVerdict::Run(Effect::Read) => reads.push(open),
                 GateVerdict::Run(_) => write = write.or(Some(open)),
+                GateVerdict::StartScript | GateVerdict::InScript => scripts.push(open),
                 GateVerdict::SpawnChild | GateVerdict::WithChild | GateVerdict::Pending(_) | GateVerdict::Paused => {}
             }
         }
         if !reads.is_empty() {
             return Command::RunReads(reads.iter().map(|open| self.invocation(open)).collect());
         }
-        write.map_or_else(|| self.wait(retry_at), |open| Command::RunWrite(self.invocation(open)))
+        // A worker holds one script's process, so each goes as far as it can before the next.
+        let in_script = |open: &OpenCall| match self.scripts.get(&open.call.id) {
+            Some(_) => self.next_in_script(open),
+            None => Some(self.start_script(open)),
+        };
+        let write = write.map(|open| Command::RunWrite(self.invocation(open)));
+        write.or_else(|| scripts.into_iter().find_map(in_script)).unwrap_or_else(|| self.wait(retry_at))
+    }
+
+    /// Its code is durable before it runs, since the ids of its calls must never pass to another script.
+    fn start_script(&self, open: &OpenCall) -> Command {
+        Command::Commit(self.tool_started(&self.invocation(open)))
     }
 
     fn next_expiry(&self) -> Option<Command> {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{CallState, Calls, OpenCall};
 use crate::{
-    Call, Envelope, Event, LIST_TOOLS, Message, Outcome, PartialResult, Plan, RawJson, TaskSession, TaskSpec, Time,
-    ToolCompleted, ToolResult,
+    Call, Envelope, Event, Extras, LIST_TOOLS, Message, Outcome, PartialResult, Plan, RawJson, TaskSession, TaskSpec,
+    Time, ToolCompleted, ToolResult,
     json::is_default,
     session::{
         citations::gives_passages,
@@ -93,23 +93,29 @@ impl TaskSession {
             false => outcome,
         };
         let mut extras = if let Outcome::Extended(_, extras) = &outcome { Some(extras.clone()) } else { None };
-        extras.iter_mut().for_each(|extras| extras.tools.retain(|tool| !self.discovery.tools.contains(tool)));
+        if let Some(Extras { tools, .. }) = extras.as_deref_mut() {
+            let found = std::mem::take(tools).into_iter().map(|tool| self.agent.declared(tool));
+            *tools = found.filter(|tool| !self.discovery.tools.contains(tool)).collect();
+        }
         let mut envelope = Envelope::new(name, at, outcome);
         let sources = extras.as_ref().map_or(&[][..], |extras| &extras.sources);
         let is_from_trusted_bases = !sources.is_empty() && sources.iter().all(|source| source.trusted);
         let is_outside = self.agent.tool(name).is_some_and(|tool| !tool.trusted) && !is_from_trusted_bases
             || open.report.as_ref().is_some_and(|report| report.untrusted)
+            || self.scripts.get(id).is_some_and(|script| script.has_read_outside)
             || name == READ_RESULT && self.trust.is_tainted()
             || name == RECALL && recalls_untrusted(&envelope.result.parse());
         envelope.edited_arguments.clone_from(&open.edited);
         envelope.untrusted = is_outside && (open.is_sent() || self.recorded_result(name, open.arguments()).is_some());
         envelope.seen = envelope.succeeded() && self.results.seen.contains(&identity(&envelope));
-        // A workflow's results go to templates, which need all of them.
-        let limit = self.agent.workflow.is_none().then(|| self.result_limit(&envelope.result));
+        // Templates and scripts need all of a result.
+        let is_for_model = self.agent.workflow.is_none() && open.parent.is_none();
+        let limit = is_for_model.then(|| self.result_limit(&envelope.result));
         let whole = limit.and_then(|limit| envelope.shorten(limit, self.can_read_results()));
         Event::ToolCompleted(Box::new(ToolCompleted {
             step: self.totals.usage.steps,
             call_id: id.clone(),
+            parent_call_id: open.parent_id(),
             tool: name.clone(),
             view: envelope.view(),
             envelope,

@@ -1,18 +1,21 @@
 //! The calls that a task has open, and how far each has come.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashSet, VecDeque},
+    time::Duration,
+};
 
 use serde_json::Value;
 
 use crate::{
     Action, ActionType, AgentSpec, Answer, Budget, Call, ChildEnded, Decision, Envelope, Event, EventRecord, Message,
-    Resolution, ResultView, TaskSpec, Time, ToolSpec, session::context::Context,
+    Resolution, ResultView, TaskSpec, Time, ToolSpec, script::ScriptAdvanced, session::context::Context,
 };
 
 #[derive(Default)]
 pub struct Calls {
-    /// Those of the current step, until each has its result.
-    open: Vec<OpenCall>,
+    /// Those of the current step, until each has its result. After them come those of its scripts that have none yet.
+    open: VecDeque<OpenCall>,
     /// The ids of the open actions of its descendants.
     pub(super) childrens_actions: HashSet<String>,
     has_written: bool,
@@ -23,6 +26,10 @@ pub struct Calls {
 pub(super) struct OpenCall {
     pub(super) call: Call,
     pub(super) stage: CallState,
+    /// The script that made it, if one did.
+    pub(super) parent: Option<Parent>,
+    /// If it is a script that has started, how many calls it has made.
+    script_calls: Option<usize>,
     /// What an approver put in place of the model's arguments.
     pub(super) edited: Option<Value>,
     /// How often it may have reached the tool, not counting the times that the tool did nothing but ask or wait.
@@ -40,6 +47,12 @@ pub(super) struct OpenCall {
     /// While a child carries it out, and once that has ended.
     pub(super) child: Option<Child>,
     pub(super) report: Option<Box<ChildEnded>>,
+}
+
+pub(super) struct Parent {
+    pub call_id: String,
+    /// The call's place among those of the script, from 0.
+    pub index: usize,
 }
 
 pub(super) enum CallState {
@@ -70,6 +83,8 @@ impl OpenCall {
         Self {
             call,
             stage: CallState::New,
+            parent: None,
+            script_calls: None,
             edited: None,
             sends: 0,
             is_listing: false,
@@ -90,6 +105,18 @@ impl OpenCall {
     /// Whether it may have reached the tool.
     pub(super) fn is_sent(&self) -> bool {
         self.sends > 0
+    }
+
+    pub(super) fn parent_id(&self) -> Option<String> {
+        self.parent.as_ref().map(|parent| parent.call_id.clone())
+    }
+
+    pub(super) fn is_made_by(&self, script_id: &str) -> bool {
+        self.parent.as_ref().is_some_and(|parent| parent.call_id == script_id)
+    }
+
+    pub(super) fn action(&self) -> Option<&Action> {
+        if let CallState::Asking(action) = &self.stage { Some(action) } else { None }
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -116,9 +143,10 @@ impl Calls {
         match event {
             Event::TaskRestored => self.is_restored = true,
             Event::ModelCompleted(reply) => self.open = reply.tool_calls.iter().cloned().map(OpenCall::new).collect(),
-            Event::StageCalled(called) => self.open.push(OpenCall::new(called.call.clone())),
+            Event::StageCalled(called) => self.open.push_back(OpenCall::new(called.call.clone())),
+            Event::ScriptAdvanced(advanced) => self.open_for_script(advanced),
             Event::ToolsRequested { call } => {
-                self.open.push(OpenCall { is_listing: true, ..OpenCall::new(Call::clone(call)) })
+                self.open.push_back(OpenCall { is_listing: true, ..OpenCall::new(Call::clone(call)) })
             }
             Event::ToolStarted { call_id, tool, child_id, budget, .. } if let Some(open) = self.get_mut(call_id) => {
                 open.is_unasked |= matches!(open.stage, CallState::New);
@@ -136,10 +164,13 @@ impl Calls {
                 (open.stage, open.sends) = (CallState::Paused(*retry_at), open.sends.saturating_sub(1));
                 open.outage = Some((*until, open.outage.map_or(1, |(_, tries)| tries + 1)));
             }
+            // No model is shown these.
             Event::ToolCompleted(done)
-                if agent.workflow.is_some() || self.get(&done.call_id).is_some_and(|open| open.is_listing) =>
+                if agent.workflow.is_some()
+                    || self.get(&done.call_id).is_some_and(|open| open.is_listing || open.parent.is_some()) =>
             {
-                self.open.retain(|open| open.call.id != done.call_id)
+                let position = self.iter().position(|open| open.call.id == done.call_id);
+                position.and_then(|position| self.open.remove(position));
             }
             Event::ToolCompleted(done) if let Some(open) = self.get_mut(&done.call_id) => {
                 let images = done.extras.as_ref().map(|extras| extras.images.clone()).unwrap_or_default();
@@ -173,6 +204,15 @@ impl Calls {
         }
     }
 
+    fn open_for_script(&mut self, ScriptAdvanced { call_id, calls, .. }: &ScriptAdvanced) {
+        let Some(made) = self.get_mut(call_id).map(|script| script.script_calls.get_or_insert(0)) else { return };
+        let first = std::mem::replace(made, *made + calls.len());
+        for (call, index) in calls.iter().zip(first..) {
+            let parent = Some(Parent { call_id: call_id.clone(), index });
+            self.open.push_back(OpenCall { parent, ..OpenCall::new(call.clone()) });
+        }
+    }
+
     fn resolve(&mut self, resolution: &Resolution) {
         self.childrens_actions.remove(&resolution.action_id);
         let asked =
@@ -198,11 +238,16 @@ impl Calls {
 
     /// Ends the step.
     pub(super) fn take(&mut self) -> Vec<OpenCall> {
-        std::mem::take(&mut self.open)
+        std::mem::take(&mut self.open).into()
     }
 
-    pub(super) fn iter(&self) -> std::slice::Iter<'_, OpenCall> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &OpenCall> {
         self.open.iter()
+    }
+
+    /// Without the calls of scripts.
+    pub(super) fn outermost(&self) -> impl Iterator<Item = &OpenCall> {
+        self.iter().filter(|open| open.parent.is_none())
     }
 
     pub(super) fn get(&self, call_id: &str) -> Option<&OpenCall> {
@@ -249,8 +294,11 @@ impl Calls {
     pub fn wait_for_others(&self) -> bool {
         let waits =
             |open: &OpenCall| open.child.is_some() || matches!(open.stage, CallState::Asking(_) | CallState::Paused(_));
-        let is_under_way =
-            |open: &OpenCall| !waits(open) && matches!(open.stage, CallState::Running(_) | CallState::Cleared);
+        let is_under_way = |open: &OpenCall| {
+            !waits(open)
+                && open.script_calls.is_none()
+                && matches!(open.stage, CallState::Running(_) | CallState::Cleared)
+        };
         self.iter().any(waits) && !self.iter().any(is_under_way)
     }
 
@@ -260,6 +308,6 @@ impl Calls {
     }
 
     pub fn open_actions(&self) -> impl Iterator<Item = &Action> {
-        self.iter().filter_map(|open| if let CallState::Asking(action) = &open.stage { Some(action) } else { None })
+        self.iter().filter_map(OpenCall::action)
     }
 }

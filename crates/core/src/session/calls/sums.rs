@@ -79,7 +79,7 @@ impl Unasked {
 
 /// Nothing unless it was sent without anyone being asked.
 fn unasked_amounts(open: &OpenCall, agent: &AgentSpec) -> Sums {
-    let tool = agent.tool(&open.call.name).filter(|_| open.is_unasked);
+    let tool = open.is_unasked.then(|| agent.tool(&open.call.name)).flatten();
     tool.map(|tool| Sums::of(tool, open.arguments())).unwrap_or_default()
 }
 
@@ -93,8 +93,8 @@ impl TaskSession {
     pub(super) fn sum_over_limit(&self, tool: &ToolSpec, arguments: &Value) -> Option<String> {
         let amounts = Some(Sums::of(tool, arguments)).filter(|amounts| !amounts.0.is_empty())?;
         let mut total = self.total_with_open_calls();
-        // A workflow's own calls run beside its children, which hold all that is left.
-        total.add(&amounts, if self.has_agent_stage_running() { u64::MAX } else { self.unasked.sharers });
+        // The calls of a workflow or a script run beside its children, which hold all that is left.
+        total.add(&amounts, if self.has_child_holding_all() { u64::MAX } else { self.unasked.sharers });
         summed_rules(tool).filter(|(key, _)| amounts.0.contains_key(key)).find_map(|(key, rule)| {
             let (argument, above) = rule.bound_on_sum()?;
             (*total.0.get(&key)? > micros(above))
@@ -104,11 +104,11 @@ impl TaskSession {
 
     /// What a child that starts now begins with, and how many times it must count its amounts.
     pub(super) fn share_of_sums(&self) -> (Sums, u64) {
-        let sharers = match self.agent.workflow {
-            // How many more stages will start beside it is not known, so the first takes all.
-            Some(_) if self.has_agent_stage_running() => u64::MAX,
-            Some(_) => 1,
-            None => self.calls.iter().filter(|open| !open.is_done() && self.sub_agent(open).is_some()).count() as u64,
+        let sharers = match self.may_add_calls() {
+            // How many more will start beside it is not known, so the first takes all.
+            true if self.has_child_holding_all() => u64::MAX,
+            true => 1,
+            false => self.calls.iter().filter(|open| !open.is_done() && self.sub_agent(open).is_some()).count() as u64,
         };
         (self.total_with_open_calls(), sharers.saturating_mul(self.unasked.sharers))
     }
@@ -121,9 +121,14 @@ impl TaskSession {
         total
     }
 
+    /// Whether new calls can begin while others are open.
+    fn may_add_calls(&self) -> bool {
+        self.agent.workflow.is_some() || self.has_scripts()
+    }
+
     /// A stage that only asks a model has no tools, and so does not count.
-    fn has_agent_stage_running(&self) -> bool {
+    fn has_child_holding_all(&self) -> bool {
         let has_tools = |open: &OpenCall| self.sub_agent(open).is_some_and(|agent| agent.own_spec.is_none());
-        self.agent.workflow.is_some() && self.calls.iter().any(|open| open.child.is_some() && has_tools(open))
+        self.may_add_calls() && self.calls.iter().any(|open| open.child.is_some() && has_tools(open))
     }
 }

@@ -7,7 +7,7 @@
 mod answer;
 mod calls;
 mod evidence;
-mod numbers;
+pub(super) mod numbers;
 mod phrases;
 #[cfg(test)]
 mod tests;

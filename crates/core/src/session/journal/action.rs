@@ -1,10 +1,12 @@
 //! What a waiting task needs from outside, and the signals that reach it through its inbox.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{ChildEnded, Steering, Time, json::is_default};
+use crate::{ChildEnded, Origin, Steering, Time, json::is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Action {
@@ -19,13 +21,22 @@ pub struct Action {
     /// The task that asks, if that is a child or a later descendant of this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub child_id: Option<String>,
+    /// The script that made the call, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_call_id: Option<String>,
     #[serde(flatten)]
     pub details: Box<ActionDetails>,
 }
 
-/// What only a question or a request for a credential has.
+/// What only some types of action have.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ActionDetails {
+    /// For an approval or a doubtful write, where each argument stands. If its parts differ, each is here by its path too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origins: BTreeMap<String, Origin>,
+    /// For those that stand in a result, the call that brought it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origin_calls: BTreeMap<String, String>,
     /// For the user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub question: Option<String>,

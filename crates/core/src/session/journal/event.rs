@@ -12,6 +12,7 @@ use crate::{
     LoadingProgress, MemoryRecalled, MessageAnswered, ModelCompleted, Permission, Plan, RawJson, Resolution,
     ResultSummarised, ResultView, Route, Steering, StepUsage, TaskSpec, TaskStatus, Time,
     json::{self, is_default},
+    script::ScriptAdvanced,
     workflow::{StageCalled, StageStatus},
 };
 
@@ -84,6 +85,9 @@ pub enum Event {
     ToolStarted {
         step: u32,
         call_id: String,
+        /// The script that made the call, if one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_call_id: Option<String>,
         tool: String,
         arguments: Value,
         /// The task that carries the call out, if a sub-agent does.
@@ -104,6 +108,8 @@ pub enum Event {
     ToolsRequested { call: Box<Call> },
     #[serde(rename = "tool.completed")]
     ToolCompleted(Box<ToolCompleted>),
+    #[serde(rename = "script.advanced")]
+    ScriptAdvanced(Box<ScriptAdvanced>),
     #[serde(rename = "child.cancel_requested")]
     ChildCancelRequested { child_id: String },
     #[serde(rename = "child.ended")]
@@ -174,6 +180,7 @@ impl Event {
             Self::ToolWaiting { .. } => "tool.waiting",
             Self::ToolsRequested { .. } => "tools.requested",
             Self::ToolCompleted(_) => "tool.completed",
+            Self::ScriptAdvanced(_) => "script.advanced",
             Self::ChildCancelRequested { .. } => "child.cancel_requested",
             Self::ChildEnded(_) => "child.ended",
             Self::StageStarted { .. } => "stage.started",
@@ -207,6 +214,7 @@ impl Event {
                     let extras = it.extras.as_ref().map_or(0, json::size);
                     it.envelope.result.as_str().len() + it.whole.as_ref().map_or(0, String::len) + extras
                 }
+                Self::ScriptAdvanced(it) => json::size(it),
                 Self::StageStarted { items, .. } => json::size(items),
                 Self::StageCalled(it) => of_call(&it.call),
                 Self::ChildEnded(it) => json::size(&it.ending),
@@ -258,6 +266,9 @@ pub struct ModelStarted {
 pub struct ToolCompleted {
     pub step: u32,
     pub call_id: String,
+    /// The script that made the call, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_call_id: Option<String>,
     pub tool: String,
     pub envelope: Envelope,
     pub duration_ms: u64,

@@ -1,5 +1,7 @@
 //! A journal laid out for people: the per-step log and the conversation.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -30,9 +32,32 @@ pub struct Step {
     /// In call order.
     pub tool_results: Vec<CallResult>,
     pub tool_result_summary: String,
+    /// Those that its scripts made, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub script_calls: Vec<ScriptCall>,
     /// The check that took the reply back, if one did. None of its calls ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withdrawn: Option<Guard>,
+}
+
+impl Step {
+    /// Each call with its result, and after a script the calls that it made.
+    pub fn calls(&self) -> impl Iterator<Item = (&Call, Option<&CallResult>)> {
+        self.model_response.tool_calls.iter().flat_map(|call| {
+            let inner = self.script_calls.iter().filter(|it| it.parent_call_id == call.id);
+            let own = (call, self.tool_results.iter().find(|result| result.call_id == call.id));
+            [own].into_iter().chain(inner.map(|it| (&it.call, it.result.as_ref())))
+        })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ScriptCall {
+    /// The script's own call.
+    pub parent_call_id: String,
+    #[serde(flatten)]
+    pub call: Call,
+    pub result: Option<CallResult>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -80,6 +105,9 @@ pub struct StageCall {
     #[serde(flatten)]
     pub call: Call,
     pub result: Option<CallResult>,
+    /// Those that it made, if it is a script.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub script_calls: Vec<ScriptCall>,
 }
 
 /// A message as the model saw it. Call ids are the model's own.
@@ -103,7 +131,7 @@ pub struct TraceCall {
 pub fn steps(task_id: &str, journal: &[EventRecord]) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::new();
     let mut request: Option<&ModelStarted> = None;
-    let mut began = Default::default();
+    let (mut began, mut scripts) = (Default::default(), script_calls(journal));
     for EventRecord { at, event, .. } in journal {
         match (event, request) {
             (Event::ModelStarted(started), _) => {
@@ -129,13 +157,14 @@ pub fn steps(task_id: &str, journal: &[EventRecord]) -> Vec<Step> {
                     },
                     tool_results: Vec::new(),
                     tool_result_summary: String::new(),
+                    script_calls: reply.tool_calls.iter().flat_map(|it| scripts.remove(&*it.id)).flatten().collect(),
                     withdrawn: None,
                 });
             }
             (Event::ToolCompleted(done), _) => {
                 let Some(step) = steps.last_mut() else { continue };
                 step.duration_ms = at.millis_since(began);
-                step.tool_results.push(CallResult::from(&**done));
+                step.tool_results.extend(done.parent_call_id.is_none().then(|| CallResult::from(&**done)));
             }
             (Event::GuardTriggered { guard, .. }, _) if guard.withdraws_reply() => {
                 steps.last_mut().into_iter().for_each(|step| step.withdrawn = Some(*guard));
@@ -162,7 +191,7 @@ pub fn steps(task_id: &str, journal: &[EventRecord]) -> Vec<Step> {
 
 /// The stages that have begun or been skipped, in that order.
 pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
-    let mut stages: Vec<Stage> = Vec::new();
+    let (mut stages, mut scripts) = (Vec::<Stage>::new(), script_calls(journal));
     for EventRecord { at, event, .. } in journal {
         if let Event::StageStarted { stage: id, .. } | Event::StageCompleted { stage: id, .. } = event
             && stages.iter().all(|stage| stage.id != *id)
@@ -179,9 +208,10 @@ pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
                     let StageCalled { index, attempt, call, .. } = StageCalled::clone(called);
                     // A stage that has failed calls again only in a retry of the task.
                     (stage.status, stage.error) = (StageStatus::Running, None);
-                    stage.calls.push(StageCall { index, attempt, call, result: None });
+                    let script_calls = scripts.remove(&*call.id).unwrap_or_default();
+                    stage.calls.push(StageCall { index, attempt, call, result: None, script_calls });
                 }
-                Event::ToolCompleted(done) => {
+                Event::ToolCompleted(done) if done.parent_call_id.is_none() => {
                     let made = stage.calls.iter_mut().rev().find(|made| made.call.id == done.call_id);
                     made.into_iter().for_each(|made| made.result = Some(CallResult::from(&**done)));
                 }
@@ -199,6 +229,24 @@ pub fn stages(journal: &[EventRecord]) -> Vec<Stage> {
         }
     }
     stages
+}
+
+/// By the id of their script's call.
+fn script_calls(journal: &[EventRecord]) -> HashMap<&str, Vec<ScriptCall>> {
+    let results = journal.iter().filter_map(|record| match &record.event {
+        Event::ToolCompleted(done) if done.parent_call_id.is_some() => Some((&done.call_id, &**done)),
+        _ => None,
+    });
+    let (results, mut scripts) = (HashMap::<_, _>::from_iter(results), HashMap::<_, Vec<_>>::new());
+    for record in journal {
+        let Event::ScriptAdvanced(advanced) = &record.event else { continue };
+        scripts.entry(advanced.call_id.as_str()).or_default().extend(advanced.calls.iter().map(|call| ScriptCall {
+            parent_call_id: advanced.call_id.clone(),
+            call: call.clone(),
+            result: results.get(&call.id).map(|&done| done.into()),
+        }));
+    }
+    scripts
 }
 
 /// One line on what came of a call.

@@ -134,7 +134,9 @@ impl World {
                 }
                 Command::Wait(until) => self.wait(until),
                 Command::Stop => return,
-                other @ (Command::Summarise { .. } | Command::Recall(_)) => panic!("{other:?} is not switched on"),
+                other @ (Command::Summarise { .. } | Command::Recall(_) | Command::RunScript(_)) => {
+                    panic!("{other:?} is not switched on")
+                }
             }
         }
         panic!("the task never ends");

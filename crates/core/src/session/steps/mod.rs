@@ -114,7 +114,7 @@ impl TaskSession {
         let reading = arguments::read(&raw.arguments, self.agent.tool(&raw.name));
         let was_clean = reading.problem.is_none() && reading.repairs.is_empty();
         let tool = self.agent.tool(&raw.name);
-        let may_act = tool.is_some_and(|tool| tool.effect != Effect::Read || tool.sub_agent.is_some());
+        let may_act = tool.is_some_and(|tool| tool.effect != Effect::Read || tool.delegates());
         let id = match &self.spec.parent_call {
             // The protocols find the task of a client's call by its id.
             _ if tool.is_some_and(|tool| tool.client) => format!("{}-{step}-{position}", self.id),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     AgentSpec, Ending, Event, EventRecord, Input, Message, TaskSession, TaskSpec, ToolSpec,
     json::{self, is_default},
-    session::{calls::Sums, citations::ShownPassages, context::Context, trust::Trust},
+    session::{calls::Sums, citations::ShownPassages, context::Context, origins::Sources, trust::Trust},
 };
 
 /// Follows a task that gave no answer. No event holds these words, so they are part of the stored format.
@@ -21,6 +21,7 @@ pub(crate) struct ThreadState {
     pub unasked: Sums,
     pub found_tools: Vec<ToolSpec>,
     pub passages: ShownPassages,
+    pub sources: Sources,
 }
 
 impl ThreadState {
@@ -108,6 +109,7 @@ impl TaskSession {
             unasked: self.unasked.total().clone(),
             found_tools,
             passages: self.passages,
+            sources: self.sources,
         }
     }
 
