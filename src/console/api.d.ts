@@ -52,6 +52,7 @@ declare namespace Api {
     expires_at: string;
     child_id?: string | null;
     schema?: unknown;
+    origins?: Record<string, string>;
   };
   type OpenAction = Action & { task_id: string; agent: string; user?: string | null };
   type Resolution = { action_id: string; decision: string; arguments?: unknown; reason?: string; decided_by?: string; decided_by_name?: string };
@@ -88,6 +89,7 @@ declare namespace Api {
     "tool.retrying": { tool: string; reason: string };
     "tool.waiting": { tool: string; reason: string };
     "tool.completed": { call_id: string; envelope: Envelope; duration_ms: number };
+    "script.advanced": { call_id: string; calls: Call[] };
     "result.summarised": { call_id: string; envelope?: Envelope | null };
     "stage.started": { stage: string; items?: unknown[] };
     "stage.called": { stage: string; attempt: number; call: Call };

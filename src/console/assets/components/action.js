@@ -74,6 +74,13 @@ const LAPSES = {
   expired: "Expired: nobody decided in time.",
   cancelled: "Cancelled: the task stopped first.",
 };
+/** Where an argument stands, and the tone for that. @type {Record<string, string[]>} */
+const ORIGINS = {
+  user: ["in the user's words", "good"],
+  trusted: ["in a trusted source", "good"],
+  model: ["made by the model", "plain"],
+  outside: ["only in outside text", "warn"],
+};
 const UNKNOWN = "It no longer waits. Finding out why…";
 
 /**
@@ -205,10 +212,17 @@ export function ActionCard({ taskId, action, isListed, origin, onDecided }) {
       </header>
       <p class="text">${withCode(action.reason)}</p>
       ${!isEditing && html`<${Code} value=${edited ?? action.schema ?? action.arguments} />`}
+      ${!edited && action.origins && html`<p class="line">${Object.entries(action.origins).map(originTag)}</p>`}
       ${outcome
         ? html`<p class="outcome callout text" role=${outcome.tone === "bad" ? "alert" : "status"}>${outcome.text}</p>`
         : html`${controls}<${Problem} error=${error} />`}
     </article>`;
+}
+
+/** @param {[string, string]} entry */
+function originTag([argument, origin]) {
+  const [text, tone] = ORIGINS[origin] ?? [origin, "plain"];
+  return html`<${Tag} tone=${tone}>${argument}: ${text}<//>`;
 }
 
 /** @param {HTMLElement | null} element */

@@ -78,7 +78,7 @@ export function TaskPage({ id, view = "", query }) {
     <div class="task-page">
       <${TaskHeading} task=${task} onOpen=${setDialog} />
       <div class="actions stack">
-        <${ActionList} actions=${task.required_actions} taskOf=${() => id} onDecided=${live.reload} />
+        <${ActionList} actions=${task.required_actions} taskOf=${() => id} taskId=${id} onDecided=${live.reload} />
         <${LoadState} of=${live} />
       </div>
       <nav class="tabs" aria-label="Views">

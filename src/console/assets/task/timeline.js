@@ -192,6 +192,12 @@ export class Timeline {
           : [call.childId ? call.start : at - event.duration_ms, at];
       Object.assign(call, { status: envelope.status, start, end, envelope });
       if (envelope.error) call.preview = oneLine(envelope.error.message);
+    } else if (event.type === "script.advanced") {
+      // They stand beside their script, under its step or stage.
+      const parent = this.entries.findLast((entry) => entry.calls.includes(call));
+      event.calls.forEach((made, index) => {
+        if (parent) this.#addCall(parent, `event-${event.seq}-${index + 1}`, made, at).title = `↳ ${made.name}`;
+      });
     } else if (event.type === "result.summarised") {
       call.envelope = event.envelope ?? call.envelope;
     }

@@ -22,6 +22,17 @@ export const actions = {
     await sees(region(page, "Output"), "太晚了");
   },
 
+  async "a script's calls show where their arguments stand, and are approved together"({ page, visit, api }) {
+    const { id } = await api("/tasks", { workflow: "settle", input: { amount: 12 }, wait: true });
+    await visit(`tasks/${id}`);
+    await sees(page, "amount: in the user's words");
+    await sees(page, "amount: made by the model");
+    await press(page, "Decide all 2 together");
+    await press(page, "Approve all 2");
+    await sees(region(page, "Output"), "Settled.");
+    await page.getByText("↳ refund_order").nth(1).waitFor();
+  },
+
   async "a client tool is given text or JSON, but not broken JSON, or reports a failure"({ page, visit, api }) {
     async function answer(choice, text) {
       await press(page, choice);
