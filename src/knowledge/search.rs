@@ -13,8 +13,8 @@ use crate::{
 const MAX_QUERY_CHARS: usize = 2000;
 /// As against keywords.
 const MEANING_WEIGHT: f32 = 1.5;
-/// As against the score that a hit had before.
-const RERANKER_WEIGHT: f32 = 2.0;
+/// As against the score that a hit had before. More costs accuracy on scientific English, and with 1 opposite rankings tie.
+const RERANKER_WEIGHT: f32 = 1.1;
 /// A document may be replaced between the ranking and the reading of its text.
 const ATTEMPTS: usize = 3;
 
