@@ -149,7 +149,7 @@ impl TaskSession {
 
     fn action(&self, open: &OpenCall, kind: ActionType, reason: &str, at: Time) -> Action {
         let is_for_staff = matches!(kind, ActionType::Approval | ActionType::InDoubt);
-        let details = is_for_staff.then(|| self.sources.origins_of(open.arguments())).unwrap_or_default();
+        let details = if is_for_staff { self.sources.origins_of(open.arguments()) } else { Default::default() };
         Action {
             id: format!("{}-a{}", self.id, self.seq() + 1),
             r#type: kind,

@@ -57,7 +57,7 @@ pub(super) struct Parent {
 
 pub(super) enum CallState {
     New,
-    Asking(Action),
+    Asking(Box<Action>),
     /// Approved, or to be sent again.
     Cleared,
     Running(Time),
@@ -195,7 +195,7 @@ impl Calls {
                 }
                 open.answer.take_if(|_| action.r#type == ActionType::InDoubt);
                 open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, CallState::New);
-                open.stage = CallState::Asking(action.clone());
+                open.stage = CallState::Asking(action.clone().into());
                 open.sends = open.sends.max(was_sent.into());
                 self.has_written |= was_sent && acts_outside(&action.tool);
             }
@@ -218,7 +218,7 @@ impl Calls {
         let asked =
             |open: &&mut OpenCall| matches!(&open.stage, CallState::Asking(it) if it.id == resolution.action_id);
         let Some(open) = self.open.iter_mut().find(asked) else { return };
-        let CallState::Asking(Action { r#type: kind, details, .. }) = &open.stage else { return };
+        let Some(Action { r#type: kind, details, .. }) = open.action() else { return };
         // If this write never went out, then neither did any that would have followed it.
         self.is_restored &= (*kind, resolution.decision) != (ActionType::InDoubt, Decision::Retry);
         if (*kind, resolution.decision) == (ActionType::Question, Decision::Result) {
