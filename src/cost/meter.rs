@@ -5,6 +5,7 @@
 
 use std::{
     future::poll_fn,
+    pin::pin,
     sync::{
         Arc, LazyLock, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
@@ -76,9 +77,13 @@ impl Meter {
     }
 
     pub fn run<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
-        let meter = Arc::new(self);
-        let mut work = Box::pin(METER.scope(meter.clone(), work));
+        let (meter, work) = (Arc::new(self), Box::pin(work));
         async move {
+            // Inside the same tenant's work it would hold the very turn that the outer work waits for.
+            if Self::with(|outer| outer.tenant.get().is_some() && outer.tenant == meter.tenant) == Some(true) {
+                return work.await;
+            }
+            let mut work = pin!(METER.scope(meter.clone(), work));
             loop {
                 let is_heavy = meter.heavy_polls.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
                 let must_queue = is_heavy && meter.urgencies.load(Relaxed) == 0;
