@@ -218,6 +218,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: version
+        in: query
+        description: In place of the current one. The name may also end in `@VERSION`.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: The agent
@@ -292,6 +298,199 @@ paths:
       security:
       - key:
         - admin
+  /v1/agents/{name}/diff:
+    get:
+      tags:
+      - agents
+      summary: Compare two versions
+      operationId: compare_agent_versions
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: from
+        in: query
+        required: true
+        schema:
+          type: string
+      - name: to
+        in: query
+        description: The default is the current version.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: What differs, in one page
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_VersionChange'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/agents/{name}/rollback:
+    post:
+      tags:
+      - agents
+      summary: Make a version the current one
+      description: |-
+        It ends a running rollout. For an agent from the config it holds until the config changes that agent, and gives back no
+        tool or permission that the config has taken away.
+      operationId: roll_agent_back
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RollBack'
+        required: true
+      responses:
+        '200':
+          description: The agent
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Agent'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
+  /v1/agents/{name}/rollout:
+    get:
+      tags:
+      - agents
+      summary: Read an agent's latest rollout
+      operationId: get_rollout
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The rollout, with both sides
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Rollout'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    put:
+      tags:
+      - agents
+      summary: Start a rollout, or change its share
+      description: It is rolled back by itself if the candidate is worse beyond noise, in failures, feedback or cost.
+      operationId: put_rollout
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StartRollout'
+        required: true
+      responses:
+        '200':
+          description: The rollout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Rollout'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
+    delete:
+      tags:
+      - agents
+      summary: Stop a rollout
+      operationId: stop_rollout
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The rollout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Rollout'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
+  /v1/agents/{name}/rollout/promote:
+    post:
+      tags:
+      - agents
+      summary: Make a rollout's candidate the current version
+      operationId: promote_rollout
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The rollout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Rollout'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
   /v1/agents/{name}/tools:
     get:
       tags:
@@ -346,7 +545,7 @@ paths:
       tags:
       - agents
       summary: List an agent's versions
-      description: The latest 100 that tasks have run with, newest first.
+      description: The latest 100, newest first.
       operationId: list_agent_versions
       parameters:
       - name: name
@@ -370,6 +569,40 @@ paths:
       security:
       - key:
         - read
+    post:
+      tags:
+      - agents
+      summary: Draft a version
+      description: It does not become current, but a task or a rollout can name it. Not for an agent from the config.
+      operationId: draft_agent_version
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DefineAgent'
+        required: true
+      responses:
+        '201':
+          description: The version
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Agent'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
   /v1/backtests:
     post:
       tags:
@@ -399,6 +632,352 @@ paths:
       security:
       - key:
         - read
+  /v1/batches:
+    get:
+      tags:
+      - batches
+      summary: List batches
+      operationId: list_batches
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The id or name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of batches, newest first
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    post:
+      tags:
+      - batches
+      summary: Start a batch
+      description: Each row becomes a task of its own when its turn comes. All rows are durable before the reply.
+      operationId: create_batch
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same rows returns the first batch
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateBatch'
+        required: true
+      responses:
+        '202':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/batches/{id}:
+    get:
+      tags:
+      - batches
+      summary: Read a batch
+      operationId: get_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+    delete:
+      tags:
+      - batches
+      summary: Erase a batch
+      description: Its tasks go with it. 409 until it has ended.
+      operationId: erase_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: It is gone
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
+    patch:
+      tags:
+      - batches
+      summary: Change a batch's limits
+      description: One that its budget or its sample has paused goes on, if the new limits allow that.
+      operationId: update_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UpdateBatch'
+        required: true
+      responses:
+        '200':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/batches/{id}/cancel:
+    post:
+      tags:
+      - batches
+      summary: Cancel a batch
+      description: Its unfinished tasks are cancelled, and its results stay.
+      operationId: cancel_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/batches/{id}/events:
+    get:
+      tags:
+      - batches
+      summary: Stream a batch's progress
+      description: |-
+        Each event has the whole batch as its `data`, and none has an id. They are `batch.running` or `batch.paused`, a few
+        times a second at most, and last `batch.completed` or `batch.cancelled`.
+      operationId: stream_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The events
+          content:
+            text/event-stream:
+              schema:
+                $ref: '#/components/schemas/ServerSentEvent'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/batches/{id}/pause:
+    post:
+      tags:
+      - batches
+      summary: Pause a batch
+      description: The rows that have started go on to their end.
+      operationId: pause_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/batches/{id}/results:
+    get:
+      tags:
+      - batches
+      summary: Download a batch's results
+      description: At any time, with a line for every row. A JSON line is `{index, task_id, status, output, error}`, with the file's `row`.
+      operationId: download_results
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: format
+        in: query
+        description: The default is `jsonl`.
+        required: false
+        schema:
+          type: string
+          enum:
+          - jsonl
+          - csv
+          - xlsx
+      responses:
+        '200':
+          description: The file
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/batches/{id}/resume:
+    post:
+      tags:
+      - batches
+      summary: Resume a batch
+      description: After a sample, it runs the rest.
+      operationId: resume_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+  /v1/batches/{id}/retry:
+    post:
+      tags:
+      - batches
+      summary: Run a batch's failed rows again
+      description: A row whose task has written goes on from where it stopped, and any other gets a new task. A paused batch stays so.
+      operationId: retry_batch
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The batch
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
   /v1/deliveries:
     get:
       tags:
@@ -443,6 +1022,42 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_Delivery'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/diagnoses:
+    get:
+      tags:
+      - tasks
+      summary: Count diagnoses
+      description: One line for each agent and problem, the commonest first. `GET /v1/tasks?diagnosis=` lists the tasks.
+      operationId: count_diagnoses
+      parameters:
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: created_after
+        in: query
+        description: The default is a week ago.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      responses:
+        '200':
+          description: The lines, in one page
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_DiagnosisCount'
         default:
           description: A coded error
           content:
@@ -1485,6 +2100,48 @@ paths:
         schema:
           type: string
           format: date-time
+      - name: user
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: agent_version
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: batch
+        in: query
+        description: The id of a batch.
+        required: false
+        schema:
+          type: string
+      - name: feedback
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - good
+          - bad
+      - name: q
+        in: query
+        description: Words that its input, messages and answer have between them, in up to 200 characters.
+        required: false
+        schema:
+          type: string
+      - name: tool
+        in: query
+        description: A tool that it called. This and `diagnosis` find only tasks that have ended.
+        required: false
+        schema:
+          type: string
+      - name: diagnosis
+        in: query
+        description: The code of a problem in its trace's diagnosis.
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: A page of tasks
@@ -1847,6 +2504,42 @@ paths:
       security:
       - key:
         - read
+  /v1/tasks/{id}/feedback:
+    post:
+      tags:
+      - tasks
+      summary: Rate a task's answer
+      description: It replaces what the backend, or the end user, said of it before. 409 until the task has ended.
+      operationId: give_feedback
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GiveFeedback'
+        required: true
+      responses:
+        '200':
+          description: The feedback
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Feedback'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
+      - user: []
   /v1/tasks/{id}/files:
     get:
       tags:
@@ -2424,7 +3117,7 @@ paths:
       - users
       summary: Erase a user
       description: |-
-        Their tasks, threads, forks, memories, files, secrets, tokens and schedules go, and their usage counts under no user.
+        Their tasks, batches, threads, forks, memories, files, secrets, tokens and schedules go, and their usage counts under no user.
         409 while one of their tasks is unfinished. It is safe to repeat.
       operationId: erase_user
       parameters:
@@ -2902,6 +3595,11 @@ components:
         extract_memories:
           type: boolean
           description: Whether a model takes notes on the user after each completed task.
+        review:
+          oneOf:
+          - $ref: '#/components/schemas/ReviewConfig'
+            description: Checks of a sample of its answers, which are recorded as feedback.
+          - type: 'null'
     AgentTools:
       allOf:
       - $ref: '#/components/schemas/Page_Tool'
@@ -2926,7 +3624,7 @@ components:
           type: string
         first_used_at:
           $ref: '#/components/schemas/Time'
-          description: When a task first ran with it.
+          description: When it was made through the API, or else when it was first used.
         model:
           type: string
         tools:
@@ -3071,6 +3769,171 @@ components:
           - 'null'
           default: null
       additionalProperties: false
+    Batch:
+      type: object
+      required:
+      - id
+      - agent
+      - agent_version
+      - status
+      - counts
+      - usage
+      - budget
+      - concurrency
+      - columns
+      - notes
+      - metadata
+      - created_at
+      - updated_at
+      properties:
+        id:
+          type: string
+        agent:
+          type: string
+          description: For a workflow, its name.
+        agent_version:
+          type: string
+          description: The one that was current when the batch was made. Each row runs with the one that is current when it starts.
+        status:
+          $ref: '#/components/schemas/BatchStatus'
+        pause_reason:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+            description: Why it has paused by itself.
+          - type: 'null'
+        counts:
+          $ref: '#/components/schemas/BatchCounts'
+        usage:
+          $ref: '#/components/schemas/BatchAmounts'
+          description: Of the rows that have ended.
+        estimate:
+          oneOf:
+          - $ref: '#/components/schemas/BatchEstimate'
+            description: For the other rows, once some have ended.
+          - type: 'null'
+        budget:
+          $ref: '#/components/schemas/Budget'
+        sample:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        concurrency:
+          type: integer
+          format: int64
+          minimum: 0
+        columns:
+          type: array
+          items:
+            type: string
+          description: Those of its file.
+        notes:
+          type: array
+          items:
+            type: string
+          description: What of its file was left out, or is in doubt.
+        user:
+          type:
+          - string
+          - 'null'
+        metadata:
+          type: object
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        webhook:
+          type:
+          - string
+          - 'null'
+        created_at:
+          $ref: '#/components/schemas/Time'
+        updated_at:
+          $ref: '#/components/schemas/Time'
+    BatchAmounts:
+      type: object
+      required:
+      - tokens
+      properties:
+        tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        cost_micros:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: '`null` if a model has no price.'
+          minimum: 0
+    BatchCounts:
+      type: object
+      required:
+      - total
+      - queued
+      - running
+      - waiting
+      - completed
+      - failed
+      - cancelled
+      properties:
+        total:
+          type: integer
+          format: int64
+          minimum: 0
+        queued:
+          type: integer
+          format: int64
+          minimum: 0
+        running:
+          type: integer
+          format: int64
+          minimum: 0
+        waiting:
+          type: integer
+          format: int64
+          description: For a person.
+          minimum: 0
+        completed:
+          type: integer
+          format: int64
+          minimum: 0
+        failed:
+          type: integer
+          format: int64
+          minimum: 0
+        cancelled:
+          type: integer
+          format: int64
+          minimum: 0
+    BatchEstimate:
+      allOf:
+      - $ref: '#/components/schemas/BatchAmounts'
+      - type: object
+        required:
+        - seconds
+        properties:
+          seconds:
+            type: integer
+            format: int64
+            minimum: 0
+    BatchItem:
+      type: object
+      required:
+      - input
+      properties:
+        input:
+          $ref: '#/components/schemas/Input'
+      additionalProperties: false
+    BatchStatus:
+      anyOf:
+      - type: string
+        enum:
+        - running
+        - paused
+        - completed
+        - cancelled
+      - type: string
     Budget:
       type: object
       properties:
@@ -3341,6 +4204,86 @@ components:
           type: boolean
           description: Whether a model summarises what is dropped.
           default: true
+    CreateBatch:
+      type: object
+      properties:
+        agent:
+          type:
+          - string
+          - 'null'
+          description: Give this or `workflow`.
+        workflow:
+          type:
+          - string
+          - 'null'
+        items:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/BatchItem'
+          description: Give these or `file`.
+        file:
+          type:
+          - string
+          - 'null'
+          description: 'The id of an upload: a table, or JSON lines.'
+        sheet:
+          type:
+          - string
+          - 'null'
+          description: For a workbook. The default is the first with a table.
+        input:
+          description: 'With `file`, the template of each row''s input, such as `Label this: {{ text }}`. The default is the column `input`.'
+        output_schema:
+          type:
+          - object
+          - 'null'
+          description: Its fields become columns of the results.
+        budget:
+          oneOf:
+          - $ref: '#/components/schemas/Budget'
+            description: '`tokens` and `cost` for all rows together. The batch pauses when it is used.'
+          - type: 'null'
+        sample:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: It pauses after this many rows.
+          minimum: 0
+        concurrency:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: How many rows run at once, from 1 to 1000. The default is 32.
+          minimum: 0
+        webhook:
+          type:
+          - string
+          - 'null'
+          description: It is told when the batch ends, or pauses by itself.
+        user:
+          type:
+          - string
+          - 'null'
+          description: Each task gets this and the next three.
+        groups:
+          type: array
+          items:
+            type: string
+        metadata:
+          type: object
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        untrusted:
+          type:
+          - boolean
+          - 'null'
+          description: The default is `true` for a file, whose text is seldom your own.
+      additionalProperties: false
     CreateKey:
       type: object
       properties:
@@ -3392,7 +4335,7 @@ components:
           type:
           - string
           - 'null'
-          description: Give this or `workflow`.
+          description: '`NAME`, or `NAME@VERSION`. Give this or `workflow`.'
         workflow:
           type:
           - string
@@ -3626,6 +4569,7 @@ components:
           description: Sent as `webhook-id`, the same in every attempt.
         task_id:
           type: string
+          description: Or the id of the batch or the rollout that it tells of.
         seq:
           type: integer
           format: int64
@@ -3725,6 +4669,23 @@ components:
         is_problem:
           type: boolean
           description: Unset on the two findings that only say where the tokens and the time went.
+    DiagnosisCount:
+      type: object
+      required:
+      - agent
+      - code
+      - tasks
+      - latest_task_id
+      properties:
+        agent:
+          type: string
+        code:
+          type: string
+        tasks:
+          type: integer
+          format: int64
+        latest_task_id:
+          type: string
     Digest:
       type: object
       properties:
@@ -4495,6 +5456,36 @@ components:
           oneOf:
           - $ref: '#/components/schemas/LeftOut'
           - type: 'null'
+    Feedback:
+      type: object
+      required:
+      - source
+      - score
+      - created_at
+      properties:
+        source:
+          $ref: '#/components/schemas/FeedbackSource'
+        score:
+          type: number
+          format: double
+          description: From 0 to 1. Below 0.5 is bad.
+        comment:
+          type:
+          - string
+          - 'null'
+        correction:
+          description: The answer that would have been right.
+        created_at:
+          $ref: '#/components/schemas/Time'
+    FeedbackSource:
+      anyOf:
+      - type: string
+        enum:
+        - backend
+        - user
+        - review
+      - type: string
+      description: Where they disagree, the first counts.
     File:
       type: object
       description: An upload, or a file of a task.
@@ -4560,6 +5551,24 @@ components:
           - $ref: '#/components/schemas/Input'
             description: A message to add after that step.
           - type: 'null'
+      additionalProperties: false
+    GiveFeedback:
+      type: object
+      required:
+      - score
+      properties:
+        score:
+          type: number
+          format: double
+          description: Below 0.5 is bad.
+          maximum: 1
+          minimum: 0
+        comment:
+          type:
+          - string
+          - 'null'
+        correction:
+          description: The answer that would have been right.
       additionalProperties: false
     Guard:
       anyOf:
@@ -5084,7 +6093,7 @@ components:
                 type: string
               first_used_at:
                 $ref: '#/components/schemas/Time'
-                description: When a task first ran with it.
+                description: When it was made through the API, or else when it was first used.
               model:
                 type: string
               tools:
@@ -5097,6 +6106,98 @@ components:
                 type: integer
                 format: int64
                 minimum: 0
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_Batch:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - agent
+            - agent_version
+            - status
+            - counts
+            - usage
+            - budget
+            - concurrency
+            - columns
+            - notes
+            - metadata
+            - created_at
+            - updated_at
+            properties:
+              id:
+                type: string
+              agent:
+                type: string
+                description: For a workflow, its name.
+              agent_version:
+                type: string
+                description: The one that was current when the batch was made. Each row runs with the one that is current when it starts.
+              status:
+                $ref: '#/components/schemas/BatchStatus'
+              pause_reason:
+                oneOf:
+                - $ref: '#/components/schemas/Failure'
+                  description: Why it has paused by itself.
+                - type: 'null'
+              counts:
+                $ref: '#/components/schemas/BatchCounts'
+              usage:
+                $ref: '#/components/schemas/BatchAmounts'
+                description: Of the rows that have ended.
+              estimate:
+                oneOf:
+                - $ref: '#/components/schemas/BatchEstimate'
+                  description: For the other rows, once some have ended.
+                - type: 'null'
+              budget:
+                $ref: '#/components/schemas/Budget'
+              sample:
+                type:
+                - integer
+                - 'null'
+                format: int64
+                minimum: 0
+              concurrency:
+                type: integer
+                format: int64
+                minimum: 0
+              columns:
+                type: array
+                items:
+                  type: string
+                description: Those of its file.
+              notes:
+                type: array
+                items:
+                  type: string
+                description: What of its file was left out, or is in doubt.
+              user:
+                type:
+                - string
+                - 'null'
+              metadata:
+                type: object
+                additionalProperties: {}
+                propertyNames:
+                  type: string
+              webhook:
+                type:
+                - string
+                - 'null'
+              created_at:
+                $ref: '#/components/schemas/Time'
+              updated_at:
+                $ref: '#/components/schemas/Time'
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -5125,6 +6226,7 @@ components:
                 description: Sent as `webhook-id`, the same in every attempt.
               task_id:
                 type: string
+                description: Or the id of the batch or the rollout that it tells of.
               seq:
                 type: integer
                 format: int64
@@ -5156,6 +6258,34 @@ components:
                 - type: 'null'
               created_at:
                 $ref: '#/components/schemas/Time'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_DiagnosisCount:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - agent
+            - code
+            - tasks
+            - latest_task_id
+            properties:
+              agent:
+                type: string
+              code:
+                type: string
+              tasks:
+                type: integer
+                format: int64
+              latest_task_id:
+                type: string
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -5563,6 +6693,11 @@ components:
                 items:
                   $ref: '#/components/schemas/UnknownCall'
                 description: Calls that may or may not have taken effect.
+              feedback:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Feedback'
+                description: The latest from each source.
               usage:
                 $ref: '#/components/schemas/Usage'
               plan:
@@ -5583,6 +6718,11 @@ components:
                 - string
                 - 'null'
                 description: The task that started this one.
+              batch_id:
+                type:
+                - string
+                - 'null'
+                description: The batch of which it is a row.
               forked_from:
                 oneOf:
                 - $ref: '#/components/schemas/Fork'
@@ -5758,6 +6898,29 @@ components:
                 - 'null'
                 format: int64
                 description: '`null` if any of the steps had no price.'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_VersionChange:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - field
+            - from
+            - to
+            properties:
+              field:
+                type: string
+                description: A key of the definition, `tools.NAME` for a tool's own settings, or `model_settings`.
+              from: {}
+              to: {}
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -6175,6 +7338,163 @@ components:
             - $ref: '#/components/schemas/Envelope'
               description: What the model is shown instead. Absent if no summary came, so that the head and tail stay.
             - type: 'null'
+    ReviewConfig:
+      type: object
+      description: All that is given must hold of an answer.
+      properties:
+        share:
+          type: number
+          format: double
+          description: Of the tasks that complete, from 0 to 1.
+          default: 0.1
+        contains:
+          type: array
+          items:
+            type: string
+          default: []
+        excludes:
+          type: array
+          items:
+            type: string
+          default: []
+        pattern:
+          type:
+          - string
+          - 'null'
+          default: null
+        rubric:
+          type:
+          - string
+          - 'null'
+          description: What `judge`, another agent, is to ask of the answer.
+          default: null
+        judge:
+          type:
+          - string
+          - 'null'
+          default: null
+        tokens_per_day:
+          type: integer
+          format: int64
+          description: Once the judge has used these, it is not asked again that day.
+          default: 200000
+          minimum: 0
+      additionalProperties: false
+    RollBack:
+      type: object
+      required:
+      - version
+      properties:
+        version:
+          type: string
+      additionalProperties: false
+    Rollout:
+      allOf:
+      - $ref: '#/components/schemas/RolloutState'
+      - type: object
+        required:
+        - baseline
+        - candidate
+        properties:
+          baseline:
+            $ref: '#/components/schemas/RolloutSide'
+          candidate:
+            $ref: '#/components/schemas/RolloutSide'
+    RolloutFigure:
+      type: object
+      required:
+      - value
+      - interval
+      - count
+      properties:
+        value:
+          type: number
+          format: double
+        interval:
+          type: array
+          items:
+            type: number
+            format: double
+          description: At 95%, for a single look.
+        count:
+          type: integer
+          minimum: 0
+    RolloutSide:
+      type: object
+      description: Of the tasks that have completed or failed, counting only the first of each thread.
+      required:
+      - tasks
+      properties:
+        tasks:
+          type: integer
+          minimum: 0
+        failure_rate:
+          oneOf:
+          - $ref: '#/components/schemas/RolloutFigure'
+          - type: 'null'
+        bad_feedback_rate:
+          oneOf:
+          - $ref: '#/components/schemas/RolloutFigure'
+            description: Among those that have any.
+          - type: 'null'
+        tokens:
+          oneOf:
+          - $ref: '#/components/schemas/RolloutFigure'
+            description: This and the cost are means over those that completed.
+          - type: 'null'
+        cost_micros:
+          oneOf:
+          - $ref: '#/components/schemas/RolloutFigure'
+          - type: 'null'
+    RolloutState:
+      type: object
+      required:
+      - id
+      - agent
+      - version
+      - baseline_version
+      - share
+      - status
+      - started_at
+      properties:
+        id:
+          type: string
+          description: New whenever the share changes, since the comparison then starts again.
+        agent:
+          type: string
+        version:
+          type: string
+          description: The candidate.
+        baseline_version:
+          type: string
+        share:
+          type: number
+          format: double
+        status:
+          $ref: '#/components/schemas/RolloutStatus'
+        reason:
+          type:
+          - string
+          - 'null'
+          description: Why it was rolled back.
+        webhook:
+          type:
+          - string
+          - 'null'
+        started_at:
+          $ref: '#/components/schemas/Time'
+        ended_at:
+          oneOf:
+          - $ref: '#/components/schemas/Time'
+          - type: 'null'
+    RolloutStatus:
+      anyOf:
+      - type: string
+        enum:
+        - running
+        - promoted
+        - rolled_back
+      - type: string
     Route:
       anyOf:
       - type: string
@@ -6491,6 +7811,27 @@ components:
         - failed
         - stopped
       - type: string
+    StartRollout:
+      type: object
+      required:
+      - version
+      - share
+      properties:
+        version:
+          type: string
+          description: The candidate. If it is the current version, the one before it becomes current again, as the baseline.
+        share:
+          type: number
+          format: double
+          description: Of new threads, and of tasks outside any. With 0 or 1 there is nothing to compare, so it is never rolled back by itself.
+          maximum: 1
+          minimum: 0
+        webhook:
+          type:
+          - string
+          - 'null'
+          description: It is told when the rollout ends.
+      additionalProperties: false
     StatsLine:
       type: object
       description: The tasks of one agent that were created in one stretch of time.
@@ -6713,6 +8054,11 @@ components:
           items:
             $ref: '#/components/schemas/UnknownCall'
           description: Calls that may or may not have taken effect.
+        feedback:
+          type: array
+          items:
+            $ref: '#/components/schemas/Feedback'
+          description: The latest from each source.
         usage:
           $ref: '#/components/schemas/Usage'
         plan:
@@ -6733,6 +8079,11 @@ components:
           - string
           - 'null'
           description: The task that started this one.
+        batch_id:
+          type:
+          - string
+          - 'null'
+          description: The batch of which it is a row.
         forked_from:
           oneOf:
           - $ref: '#/components/schemas/Fork'
@@ -7145,6 +8496,33 @@ components:
           type: string
         tool:
           type: string
+    UpdateBatch:
+      type: object
+      description: What is left out stays as it is.
+      properties:
+        budget:
+          oneOf:
+          - $ref: '#/components/schemas/Budget'
+            description: '`tokens` and `cost` for all its rows together, or `{}` for none. The batch pauses when it is used.'
+          - type: 'null'
+          default: null
+        sample:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: It pauses after this many rows. 0 is none.
+          default: null
+          minimum: 0
+        concurrency:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: How many rows run at once, from 1 to 1000. The default is 32.
+          default: null
+          minimum: 0
+      additionalProperties: false
     UpdateDocument:
       type: object
       description: What is left out stays as it is.
@@ -7249,6 +8627,18 @@ components:
           - 'null'
           format: int64
           description: '`null` if any of the steps had no price.'
+    VersionChange:
+      type: object
+      required:
+      - field
+      - from
+      - to
+      properties:
+        field:
+          type: string
+          description: A key of the definition, `tools.NAME` for a tool's own settings, or `model_settings`.
+        from: {}
+        to: {}
     Workflow:
       type: object
       required:

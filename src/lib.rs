@@ -23,6 +23,7 @@ mod registry;
 mod retrieval;
 mod runtime;
 mod sandbox;
+mod statistics;
 mod store;
 mod telemetry;
 mod tools;

@@ -12,6 +12,7 @@ use dalsegno_sandbox::{
     process::{self, LiveScript, SandboxJob, SandboxOutput},
 };
 use moka::{future::Cache, policy::EvictionPolicy};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -114,16 +115,29 @@ impl Sandbox {
         content: Vec<u8>,
         timeout: Duration,
     ) -> Result<(Vec<Chunk>, Vec<String>), ToolError> {
+        let (problems, chunks) = self.read(SandboxJob::SplitDocument, &content, timeout).await?;
+        Ok((cost::process(chunks.len(), || serde_json::from_slice(&chunks)).map_err(garbled)?, problems))
+    }
+
+    /// The verdict and the attachment of a job that no model waits for.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        job: SandboxJob,
+        content: &[u8],
+        timeout: Duration,
+    ) -> Result<(T, Vec<u8>), ToolError> {
         let _turn = self.turns.acquire().await;
-        let SandboxOutput { verdict, attachment, .. } =
-            process::run(SandboxJob::SplitDocument, &content, timeout).await;
-        let garbled = || ToolError::new(ErrorCode::Crashed, "The reader gave no usable result.", Advice::GiveUp);
-        let problems = verdict.map_err(|fault| if let CallError::Failed(error) = fault { error } else { garbled() })?;
-        let chunks = cost::process(attachment.len(), || serde_json::from_slice(&attachment));
-        chunks.ok().zip(serde_json::from_value(problems).ok()).ok_or_else(garbled)
+        let SandboxOutput { verdict, attachment, .. } = process::run(job, content, timeout).await;
+        let verdict =
+            verdict.map_err(|fault| if let CallError::Failed(error) = fault { error } else { garbled(fault) })?;
+        Ok((serde_json::from_value(verdict).map_err(garbled)?, attachment))
     }
 
     pub async fn drop_expired(&self) {
         self.parsed.run_pending_tasks().await;
     }
+}
+
+fn garbled<T>(_: T) -> ToolError {
+    ToolError::new(ErrorCode::Crashed, "The reader gave no usable result.", Advice::GiveUp)
 }

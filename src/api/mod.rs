@@ -1,5 +1,6 @@
 //! The HTTP API. Routes and their OpenAPI description come from the same handlers.
 
+mod batches;
 mod console;
 mod definitions;
 mod http;
@@ -55,6 +56,7 @@ type Shared = State<Arc<App>>;
 fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::with_openapi(Document::openapi())
         .merge(tasks::routes())
+        .merge(batches::routes())
         .merge(definitions::routes())
         .merge(reports::routes())
         .routes(routes!(threads::add_message))

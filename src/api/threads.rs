@@ -101,7 +101,13 @@ async fn exchanges(app: &App, principal: &Principal, thread_id: String) -> Resul
             .then(|| TraceMessage::Assistant { content: output.plain().into_owned(), tool_calls: Vec::new() });
         [TraceMessage::User { content: input }].into_iter().chain(answer)
     };
-    Ok(tasks::page_of(app, principal, filter, MAX_EXCHANGES).await?.data.into_iter().rev().flat_map(exchange).collect())
+    Ok(tasks::list::page_of(app, principal, filter, MAX_EXCHANGES)
+        .await?
+        .data
+        .into_iter()
+        .rev()
+        .flat_map(exchange)
+        .collect())
 }
 
 /// Erase a thread

@@ -106,6 +106,18 @@ impl Client {
         self.read(body.into_iter().fold(self.request(method, path), RequestBuilder::json)).await
     }
 
+    pub async fn post_once<T: DeserializeOwned>(&self, path: &str, key: &str, body: &Value) -> Result<T, CliError> {
+        self.read(self.request(Method::POST, path).header("idempotency-key", key).json(body)).await
+    }
+
+    pub async fn download(&self, path: &str, file: &mut impl std::io::Write) -> Result<(), CliError> {
+        let mut response = self.send(self.request(Method::GET, path)).await?;
+        while let Some(bytes) = response.chunk().await.map_err(|error| self.broken(&error.without_url()))? {
+            file.write_all(&bytes)?;
+        }
+        Ok(())
+    }
+
     pub async fn delete(&self, path: &str) -> Result<(), CliError> {
         self.send(self.request(Method::DELETE, path)).await.map(drop)
     }

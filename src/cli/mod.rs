@@ -1,5 +1,6 @@
 //! The command line.
 
+mod batch;
 mod check;
 mod client;
 mod error;
@@ -81,6 +82,8 @@ enum Command {
     Serve(serve::Serve),
     /// Run one task and show its steps live
     Run(tasks::run::Run),
+    /// Run a task for each row of a file, and write the results beside the rows
+    Batch(Box<batch::RunBatch>),
     /// Show the steps of a task, and a diagnosis
     Trace(tasks::trace::ShowTrace),
     /// Run a task again on its recorded replies and results, and say where it differs
@@ -140,6 +143,7 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
         Command::Fork(fork) => fork.execute(options).await,
         Command::Export(export) => export.execute(options).await,
         Command::Eval(eval) => eval.execute(options).await,
+        Command::Batch(batch) => batch.execute(options).await,
         Command::Knowledge(knowledge) => knowledge.execute(options).await,
         Command::Keys(keys) => keys.execute(options).await,
         #[cfg(feature = "local-models")]

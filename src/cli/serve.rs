@@ -69,6 +69,7 @@ impl Serve {
         let server = Server::start(listener, runtime.clone(), authenticator, max_connections)?;
         runtime.store.announce(&server.url)?;
         runtime.serve();
+        crate::eval::live::start(&runtime);
         _ = greet(&server.url, &runtime.registry(), needs_key, options.json);
 
         tokio::select! {

@@ -12,7 +12,7 @@ use dalsegno_core::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Tenants, check_range};
+use super::{ReviewConfig, Tenants, check_range};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -85,6 +85,9 @@ pub struct AgentConfig {
     /// Whether a model takes notes on the user after each completed task.
     #[serde(default)]
     pub extract_memories: bool,
+    /// Checks of a sample of its answers, which are recorded as feedback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewConfig>,
 
     #[serde(default, skip_serializing)]
     #[schema(ignore)]
@@ -199,6 +202,7 @@ impl AgentConfig {
                 "`link_hosts` has `{host}`, which is not a host such as help.example.com or *.example.com"
             ));
         }
+        self.review.iter().try_for_each(ReviewConfig::validate)?;
         check_range("the length of link_hosts", self.link_hosts.len(), 0, 256)?;
         check_range("the length of knowledge", self.knowledge.len(), 0, 16)?;
         self.knowledge.iter().chain(self.knowledge_filters.keys()).try_for_each(|name| check_name(name))?;

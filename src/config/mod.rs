@@ -11,6 +11,7 @@ mod files;
 mod model;
 mod oauth;
 mod reranker;
+mod review;
 mod schedule;
 mod secrets;
 mod server;
@@ -40,6 +41,7 @@ pub use self::{
     model::{ModelConfig, ModelLimits},
     oauth::OAuthConfig,
     reranker::RerankerConfig,
+    review::ReviewConfig,
     schedule::{Overlap, ScheduleConfig},
     secrets::{Expanded, Scrubber},
     server::ServerConfig,
@@ -153,6 +155,15 @@ impl Config {
         self.reranker.validate().map_err(|message| ConfigError::invalid("reranker", message))?;
         self.tools.iter().try_for_each(|(name, tool)| within("tools", name, tool.validate()))?;
         self.agents.iter().try_for_each(|(name, agent)| within("agents", name, agent.validate()))?;
+        for (name, agent) in &self.agents {
+            let mut judges = agent.review.iter().flat_map(|review| &review.judge);
+            let stray = judges.find(|judge| *judge == name || !self.agents.contains_key(*judge));
+            within(
+                "agents",
+                name,
+                stray.map_or(Ok(()), |judge| Err(format!("`review`: the judge `{judge}` must be another agent"))),
+            )?;
+        }
         self.webhooks.iter().try_for_each(|(name, webhook)| within("webhooks", name, webhook.validate()))?;
         for (name, schedule) in &self.schedules {
             within("schedules", name, schedule.tenant.as_deref().map_or(Ok(()), check_name))?;

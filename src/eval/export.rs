@@ -174,6 +174,6 @@ impl TaskExport {
     }
 }
 
-fn spec_of(events: &[EventRecord]) -> Option<&TaskSpec> {
+pub(super) fn spec_of(events: &[EventRecord]) -> Option<&TaskSpec> {
     if let Event::TaskCreated(spec) = &events.first()?.event { Some(spec) } else { None }
 }

@@ -4,6 +4,7 @@ mod backtest;
 mod diagnosis;
 mod divergence;
 mod export;
+pub mod live;
 mod redact;
 mod replay;
 pub mod suite;

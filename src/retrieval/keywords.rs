@@ -98,6 +98,15 @@ impl Corpus {
 /// Knowledge bases store these, so a change here needs a migration that splits their chunks again.
 pub fn split(text: &str) -> Vec<String> {
     static IGNORED: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
+    split_keeping(text, |term| !IGNORED.contains(term))
+}
+
+/// The same with the commonest words too, for a search that must match every term.
+pub fn split_all(text: &str) -> Vec<String> {
+    split_keeping(text, |_| true)
+}
+
+fn split_keeping(text: &str, is_kept: impl Fn(&str) -> bool) -> Vec<String> {
     // Full-width letters and digits become the usual ones.
     let text: Vec<char> = ComposingNormalizerBorrowed::new_nfkc().normalize(text).to_lowercase().chars().collect();
     let mut terms: Vec<String> = Vec::new();
@@ -109,7 +118,7 @@ pub fn split(text: &str) -> Vec<String> {
         }
     }
     let stemmer = Stemmer::create(Algorithm::English);
-    terms.iter().filter(|term| !IGNORED.contains(term.as_str())).map(|term| stemmer.stem(term).into_owned()).collect()
+    terms.iter().filter(|term| is_kept(term)).map(|term| stemmer.stem(term).into_owned()).collect()
 }
 
 /// Kana, Han and Hangul.

@@ -66,6 +66,8 @@ pub enum SubmitError {
     Invalid(#[from] ValidationError),
     #[error("there is no {kind} `{name}`; the {kind}s are: {known}")]
     Unknown { kind: &'static str, name: String, known: String },
+    #[error("there is no version `{version}` of `{name}`")]
+    UnknownVersion { name: String, version: String },
     #[error("the agent `{name}` cannot run: {problem}")]
     Unusable { name: String, problem: String },
     #[error("this Idempotency-Key was used for a different task")]
@@ -116,7 +118,7 @@ impl Runtime {
             return Err(SubmitError::ShuttingDown);
         }
         let registry = self.registry();
-        registry.agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec).await?;
+        registry.agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec, None).await?;
         let queue = QueueKey { tenant: tenant.clone(), agent: spec.agent.as_str().into() };
         let slot = if awaits_turn { None } else { self.pool.admit(&queue) };
         let most = registry.config.server.max_queued_per_agent;
@@ -224,7 +226,7 @@ impl Runtime {
             let (count, idle) = runtime.send_signal(&tenant, &task_ids, &Signal::Cancel).await?;
             runtime.close_in_batches(&idle).await?;
             // A parent passes its cancel on, but not until the write that it may be making has ended.
-            let descendants = runtime.store.of(&tenant).descendants_of_cancelled(&task_ids).await?;
+            let descendants = runtime.store.of(&tenant).unfinished_descendants(&task_ids).await?;
             if !descendants.is_empty() {
                 let (_, idle) = runtime.send_signal(&tenant, &descendants, &Signal::Cancel).await?;
                 runtime.close_in_batches(&idle).await?;
@@ -343,7 +345,7 @@ impl Runtime {
 }
 
 /// A task is as old as its id says, which lets the store find a time range by id.
-pub(super) fn new_id() -> (Arc<str>, Time) {
+pub fn new_id() -> (Arc<str>, Time) {
     let id = Uuid::now_v7();
     (id.to_string().into(), Time((id.as_u128() >> 80) as i64))
 }

@@ -4,6 +4,7 @@ mod intake;
 mod jobs;
 mod prepare;
 mod queue;
+mod releases;
 mod reload;
 mod secrets;
 mod settings;
@@ -25,12 +26,14 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
     jobs::{
+        batches::BatchQueue,
         embedding::EmbeddingQueue,
         erasure::ErasureQueue,
         knowledge::{IngestionQueue, SweepQueue},
         webhooks::Webhook,
     },
     queue::{admission::AdmissionLocks, pool::Pool, queue_limit::QueueLimit},
+    releases::{ReleaseCache, watch::RolloutQueue},
     stream::{cluster_bus::ClusterBus, live::EventBus},
     threads::ThreadLocks,
     worker::{journal::Journal, leased_task::WorkerHandle, load::Loader},
@@ -43,8 +46,8 @@ use crate::{
 };
 
 pub use self::{
-    intake::{Submission, SubmitError, TaskDecision},
-    jobs::retention::UPLOAD_LIFETIME,
+    intake::{Submission, SubmitError, TaskDecision, new_id},
+    jobs::{retention::UPLOAD_LIFETIME, runner::JobQueue},
     reload::ReloadError,
     secrets::GivenSecrets,
     settings::Settings,
@@ -83,6 +86,9 @@ pub struct Runtime {
     /// Set if it takes up only tasks of its own: those of them that no worker has.
     own_tasks: OnceLock<DashSet<Arc<str>>>,
     loader: Loader,
+    batches: Arc<BatchQueue>,
+    releases: ReleaseCache,
+    rollouts: Arc<RolloutQueue>,
     schedules_changed: Notify,
     /// Notified when a task begins to wait for a model.
     model_awaited: Notify,
@@ -132,6 +138,9 @@ impl Runtime {
             workers: DashMap::new(),
             own_tasks: OnceLock::new(),
             loader: Loader::new(),
+            batches: Arc::default(),
+            releases: releases::new_cache(),
+            rollouts: Arc::default(),
             schedules_changed: Notify::new(),
             model_awaited: Notify::new(),
             work: TaskTracker::new(),
@@ -165,6 +174,8 @@ impl Runtime {
         self.until_stopped(self.clone().sweep());
         self.until_stopped(self.clone().free_unused_memory());
         self.work_on(Arc::new(ErasureQueue));
+        self.work_on(self.batches.clone());
+        self.work_on(self.rollouts.clone());
         self.keep_knowledge();
     }
 

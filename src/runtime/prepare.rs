@@ -11,27 +11,44 @@ pub(super) fn check_spec(
     agent_spec: &AgentSpec,
     spec: &TaskSpec,
 ) -> Result<(), ValidationError> {
-    let webhooks = || config.webhooks.iter().filter(|(_, webhook)| webhook.tenants.include(tenant));
-    if let Some(name) = spec.webhook.as_ref().filter(|name| webhooks().all(|(known, _)| known != *name)) {
-        let names = webhooks().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-        return Err(ValidationError::new(
-            "webhook",
-            format!("the config has no webhook `{name}`; the webhooks are: {names}"),
-        ));
-    }
+    config.check_webhook(tenant, spec.webhook.as_deref())?;
     spec.check(agent_spec)
+}
+
+impl Config {
+    pub fn check_webhook(&self, tenant: &str, name: Option<&str>) -> Result<(), ValidationError> {
+        let names = || self.webhooks.iter().filter(|(_, it)| it.tenants.include(tenant)).map(|(name, _)| name.as_str());
+        match name.filter(|name| names().all(|known| known != *name)) {
+            Some(name) => {
+                let names = Vec::from_iter(names()).join(", ");
+                Err(ValidationError::new(
+                    "webhook",
+                    format!("the config has no webhook `{name}`; the webhooks are: {names}"),
+                ))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 impl Runtime {
     /// Finds the spec's agent or workflow, checks the spec against it, and gives it that version.
     pub async fn prepare(&self, tenant: &str, spec: TaskSpec) -> Result<(Agent, TaskSpec), SubmitError> {
-        let agent = self.find(tenant, spec.kind(), &spec.agent).await?;
+        let (agent, rollout_id) = self.assign(tenant, &spec).await?;
         if spec.output_schema.is_some() {
             cost::offload().await;
         }
         check_spec(&self.config(), tenant, &agent.agent_spec, &spec)?;
-        let agent_version = agent.version.clone();
-        Ok((agent, TaskSpec { agent_version, ..Box::pin(self.recognise(tenant, spec)).await? }))
+        let (name, agent_version) = (agent.agent_spec.name.clone(), agent.version.clone());
+        self.registry()
+            .agents
+            .pin(&self.store, &tenant.into(), &agent_version, &agent.agent_spec, Some(&agent.definition))
+            .await?;
+        let review = agent.definition.review.as_ref().filter(|_| spec.recorded.is_none() && spec.batch_id.is_none());
+        let is_sampled = review.is_some_and(|review| fastrand::f64() < review.share);
+        let spec = Box::pin(self.recognise(tenant, spec)).await?;
+        let workflow = spec.workflow.as_ref().map(|_| name.clone());
+        Ok((agent, TaskSpec { agent: name, workflow, agent_version, rollout_id, is_sampled, ..spec }))
     }
 
     /// A conversation that the caller keeps must stay tainted, and keep its sums, as a thread does.
@@ -47,8 +64,8 @@ impl Runtime {
         }
     }
 
-    /// An agent or a workflow as it is now. `kind` says which of them the caller meant.
-    pub async fn find(&self, tenant: &str, kind: &'static str, name: &str) -> Result<Agent, SubmitError> {
+    /// An agent or a workflow as the config or the API has it now.
+    pub async fn find_as_written(&self, tenant: &str, kind: &'static str, name: &str) -> Result<Agent, SubmitError> {
         let agents = &self.registry().agents;
         match agents.current(&self.store, tenant, name).await? {
             Some(Ok(agent)) => Ok(agent),

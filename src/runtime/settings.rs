@@ -24,7 +24,7 @@ pub struct Settings {
     pub search: ToolSearch,
     /// It follows no redirect.
     pub http: reqwest::Client,
-    pub(super) sandbox: Sandbox,
+    pub sandbox: Sandbox,
 }
 
 impl Settings {

@@ -63,16 +63,24 @@ impl TenantStore<'_> {
         })
     }
 
-    pub async fn save_agent_spec(self, version: &str, agent_spec: &AgentSpec) -> Result<()> {
+    /// Definitions that differ only in what no task pins share a version, which keeps the latest.
+    pub async fn save_agent_spec(
+        self,
+        version: &str,
+        agent_spec: &AgentSpec,
+        definition: Option<&AgentConfig>,
+    ) -> Result<()> {
         on_db!(&self.store.write, |pool| {
             sqlx::query(sql!(
-                "INSERT INTO snapshots (tenant, version, agent, body, created_at) VALUES ($1, $2, $3, $4, " now ")
-                 ON CONFLICT DO NOTHING"
+                "INSERT INTO snapshots (tenant, version, agent, body, definition, created_at) VALUES ($1, $2, $3, $4, $5, " now ")
+                 ON CONFLICT (tenant, version) DO UPDATE SET definition = excluded.definition
+                 WHERE excluded.definition <> coalesce(snapshots.definition, '')"
             ))
             .bind(self.tenant)
             .bind(version)
             .bind(&agent_spec.name)
             .bind(json::text(agent_spec))
+            .bind(definition.map(json::text))
             .execute(pool)
             .await
             .map(drop)
@@ -94,6 +102,17 @@ impl TenantStore<'_> {
             .await
         })?;
         rows.into_iter().map(|(version, at, body)| Ok((version, Time(at), parse(&body)?))).collect()
+    }
+
+    /// One of this agent's versions, with its definition if that was kept.
+    pub async fn version(self, agent: &str, version: &str) -> Result<Option<(AgentSpec, Option<AgentConfig>)>> {
+        let row: Option<(String, Option<String>)> = on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_as(
+                "SELECT body, definition FROM snapshots WHERE tenant = $1 AND agent = $2 AND version = $3",
+            );
+            select.bind(self.tenant).bind(agent).bind(version).fetch_optional(pool).await
+        })?;
+        row.map(|(body, definition)| Ok((parse(&body)?, definition.as_deref().map(parse).transpose()?))).transpose()
     }
 
     pub async fn agent_spec(self, version: &str) -> Result<AgentSpec> {

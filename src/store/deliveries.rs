@@ -14,7 +14,10 @@ pub struct Delivery {
     pub id: String,
     #[serde(skip)]
     pub tenant: String,
+    /// Or the id of the batch or the rollout that it tells of.
     pub task_id: String,
+    #[serde(skip)]
+    pub body: Option<String>,
     /// The event's.
     pub seq: i64,
     pub r#type: String,
@@ -52,21 +55,64 @@ pub struct DeliveryFilter<'a> {
     pub after: Option<&'a str>,
 }
 
-type Row = (String, String, String, i64, String, String, String, i64, Option<i64>, Option<i64>, Option<String>, i64);
+/// News of something that has no journal.
+pub(super) struct Notice<'a> {
+    pub tenant: &'a str,
+    pub subject: &'a str,
+    pub number: u64,
+    pub kind: &'a str,
+    pub webhook: &'a str,
+}
+
+impl Notice<'_> {
+    /// For `add_notice`.
+    pub fn row(&self, data: &impl Serialize) -> String {
+        let (Self { tenant, subject, number, kind, webhook }, now) = (self, crate::clock::now());
+        let mut body = serde_json::json!({ "type": kind, "timestamp": now, "data": data });
+        body["data"]["tenant"] = (*tenant).into();
+        json::text(&[(subject, tenant, format!("{subject}-{number}"), number, kind, webhook, now.0, body.to_string())])
+    }
+}
+
+macro_rules! add_notice {
+    () => {
+        sql!("INSERT INTO deliveries (task_id, tenant, id, seq, type, webhook, created_at, body, due_at)
+              SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), value ->> 4, value ->> 5,
+                     CAST(value ->> 6 AS BIGINT), value ->> 7, " now " FROM " rows("$1"))
+    };
+}
+pub(super) use add_notice;
+
+type Text = Option<String>;
+type Row = (String, String, String, i64, String, String, String, i64, Option<i64>, Option<i64>, Text, i64, Text);
 
 macro_rules! delivery_columns {
     () => {
-        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_http_status, last_error, created_at"
+        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_http_status, last_error, created_at, body"
     };
 }
 
 fn delivery(row: Row) -> Result<Delivery> {
-    let (id, tenant, task_id, seq, r#type, webhook, status, attempts, due_at, last_http_status, last_error, created_at) =
-        row;
+    let (
+        id,
+        tenant,
+        task_id,
+        seq,
+        r#type,
+        webhook,
+        status,
+        attempts,
+        due_at,
+        last_http_status,
+        last_error,
+        created_at,
+        body,
+    ) = row;
     Ok(Delivery {
         id,
         tenant,
         task_id,
+        body,
         seq,
         r#type,
         webhook,

@@ -10,8 +10,16 @@ use super::{Result, Store, on_db, sql, time_until};
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobKind {
+    /// Starts a batch's rows as others end.
+    Batch,
     /// Makes the vectors that a user's memories lack.
     Embed,
+    /// Keeps a tenant's tasks searchable.
+    Index,
+    /// Checks a task's answer.
+    Review,
+    /// Watches an agent's rollout.
+    Rollout,
     /// Removes what an erasure has left in the files.
     Scrub,
     /// Deletes a run of chunks that no document has any more.
@@ -32,6 +40,14 @@ pub enum JobOutcome {
     Done,
     /// It goes to the back of the queue.
     HasMore,
+    /// It is due again after this long.
+    Later(Duration),
+}
+
+impl Job {
+    pub fn new(kind: JobKind, tenant: &str, subject: &str) -> Self {
+        Self { kind, tenant: tenant.into(), subject: subject.into(), argument: String::new(), attempts: 0 }
+    }
 }
 
 impl Store {
@@ -44,6 +60,14 @@ impl Store {
             ));
             let insert = insert.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(&job.argument);
             insert.bind(delay.as_millis() as i64).execute(pool).await.map(drop)
+        })?)
+    }
+
+    /// Whoever has it.
+    pub(super) async fn delete_job(&self, job: &Job) -> Result<()> {
+        Ok(on_db!(&self.write, |pool| {
+            let delete = sqlx::query("DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3");
+            delete.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).execute(pool).await.map(drop)
         })?)
     }
 
@@ -72,17 +96,21 @@ impl Store {
     }
 
     pub async fn settle_job(&self, job: &Job, outcome: JobOutcome) -> Result<()> {
+        let delay = if let JobOutcome::Later(delay) = outcome { delay } else { Duration::ZERO };
         Ok(on_db!(&self.write, |pool| {
-            let statement = sqlx::query(match outcome {
+            let statement = match outcome {
                 JobOutcome::Done => {
-                    "DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
+                    sqlx::query("DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4")
                 }
-                JobOutcome::HasMore => sql!(
-                    "UPDATE jobs SET due_at = " now " WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
-                ),
-            });
-            let statement = statement.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject);
-            statement.bind(job.attempts).execute(pool).await.map(drop)
+                JobOutcome::HasMore | JobOutcome::Later(_) => sqlx::query(sql!(
+                    "UPDATE jobs SET due_at = " now " + $5 WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
+                )),
+            };
+            let statement =
+                statement.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(job.attempts);
+            let statement =
+                if matches!(outcome, JobOutcome::Done) { statement } else { statement.bind(delay.as_millis() as i64) };
+            statement.execute(pool).await.map(drop)
         })?)
     }
 }

@@ -7,6 +7,7 @@
 
 mod accounting;
 mod agents;
+mod batches;
 mod connections;
 mod deliveries;
 mod engines;
@@ -18,6 +19,7 @@ mod maintenance;
 mod memories;
 mod nodes;
 mod pacer;
+mod releases;
 mod schedules;
 mod secrets;
 mod tasks;
@@ -48,6 +50,7 @@ pub use self::{
         spending::{Allowance, Amount, Reservation},
         usage::{Dimension, UsageFilter, UsageLine},
     },
+    batches::*,
     deliveries::{Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus},
     engines::postgres::Notifications,
     jobs::{Job, JobKind, JobOutcome},
@@ -62,6 +65,7 @@ pub use self::{
     knowledge::*,
     maintenance::backup::{back_up, restore},
     memories::*,
+    releases::{Release, Rollout, RolloutStatus, TaskOutcome},
     schedules::{NewSchedule, Schedule},
     secrets::{Owner, StoredSecret},
     tasks::{
@@ -70,6 +74,11 @@ pub use self::{
         filter::TaskFilter,
         stats::StatsLine,
         threads::{Thread, ThreadTurn},
+    },
+    tasks::{
+        feedback::{Feedback, FeedbackSource, Verdict},
+        index::{DiagnosisCount, IndexEntry},
+        labels::*,
     },
 };
 

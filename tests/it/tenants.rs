@@ -22,7 +22,7 @@ fn operations() -> Vec<(Method, String, Option<String>)> {
 }
 
 /// A body that the route would accept from the right caller. A new route must be added here.
-fn valid_body(method: &Method, path: &str) -> Value {
+fn valid_body(method: &Method, path: &str, action_id: &str) -> Value {
     match (method.as_str(), path) {
         ("GET" | "DELETE", _) | (_, "/v1/tasks/{id}/cancel" | "/v1/tasks/{id}/tokens" | "/v1/keys") => json!({}),
         (_, "/v1/files") => json!("any bytes"),
@@ -38,9 +38,15 @@ fn valid_body(method: &Method, path: &str) -> Value {
         (_, "/v1/memories/{id}") => json!({ "text": "a note" }),
         (_, "/v1/tasks/cancel") => json!({ "status": ["waiting"] }),
         (_, "/v1/tasks/{id}/actions/{action_id}") => json!({ "decision": "approve" }),
+        (_, "/v1/tasks/{id}/actions") => json!({ "decisions": { action_id: { "decision": "approve" } } }),
+        (_, "/v1/tasks/{id}/feedback") => json!({ "score": 0 }),
+        (_, "/v1/batches") => json!({ "agent": "demo", "items": [{ "input": "hello" }] }),
+        (_, path) if path.starts_with("/v1/batches/") || path.ends_with("/promote") => json!({}),
+        (_, "/v1/agents/{name}/rollback") => json!({ "version": "00" }),
+        (_, "/v1/agents/{name}/rollout") => json!({ "version": "00", "share": 0.5 }),
         (_, "/v1/schedules" | "/v1/schedules/{id}") => json!({ "cron": "@yearly", "agent": "demo", "input": "hello" }),
         (_, "/v1/agents") => json!({ "name": "own", "model": "main" }),
-        (_, "/v1/agents/{name}") => json!({ "model": "main" }),
+        (_, "/v1/agents/{name}" | "/v1/agents/{name}/versions") => json!({ "model": "main" }),
         _ => panic!("no body is known for {method} {path}"),
     }
 }
@@ -65,6 +71,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
     owner.put("/v1/knowledge/ours", json!({})).await.expect(200);
     let document =
         owner.post("/v1/knowledge/ours/documents", json!({ "name": "acme", "text": "acme" })).await.expect(202);
+    let batch = owner.post("/v1/batches", json!({ "agent": "demo", "items": [{ "input": "acme" }] })).await.expect(202);
     let key_id = owner.get("/v1/keys").await.expect(200)["data"][0]["id"].clone();
     let mut weak = std::collections::HashMap::new();
     for lacking in SCOPES {
@@ -75,6 +82,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
     let mut public = Vec::new();
     for (method, template, scope) in operations() {
         let id = match template.split('/').nth(2) {
+            Some("batches") => &batch["id"],
             Some("keys") => &key_id,
             Some("knowledge") => &document["id"],
             Some("memories") => &memory["id"],
@@ -89,6 +97,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
             // A base that is put is made if need be, so that one has another name.
             ("{base}", &json!(if method == Method::PUT { "theirs" } else { "ours" })),
             ("/search", &json!("/search?query=a")),
+            ("/diff", &json!("/diff?from=00")),
             ("{step}", &json!("1")),
             ("{name}", &agent["name"]),
             ("{fingerprint}", &fingerprint),
@@ -98,8 +107,8 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
             fills.iter().fold(template.clone(), |path, (hole, value)| path.replace(hole, value.as_str().unwrap()));
         let path = if path == "/v1/memories" && method != Method::POST { path + "?user=u" } else { path };
         assert!(!path.contains('{'), "no value is known for {path}");
-        let call =
-            async |api: &Api| api.send(api.request(method.clone(), &path).json(&valid_body(&method, &template))).await;
+        let body = valid_body(&method, &template, task["required_actions"][0]["id"].as_str().unwrap());
+        let call = async |api: &Api| api.send(api.request(method.clone(), &path).json(&body)).await;
         let Some(scope) = scope else {
             public.push(template.clone());
             continue;

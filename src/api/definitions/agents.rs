@@ -1,7 +1,7 @@
 //! A tenant's agents. Those from the config can be read here, but not changed.
 
 use axum::{Json, extract::State, http::StatusCode};
-use dalsegno_core::{AgentSpec, ErrorCode, Time, json::Object};
+use dalsegno_core::{ErrorCode, json::Object};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -19,20 +19,19 @@ use crate::{
 };
 
 const MAX_AGENTS: usize = 1000;
-const MAX_VERSIONS: usize = 100;
-const READ_ONLY: [&str; 3] = ["version", "problem", "source"];
+pub(super) const READ_ONLY: [&str; 3] = ["version", "problem", "source"];
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Agent)]
 pub struct AgentView {
     pub name: String,
     /// What a task started now gets as `agent_version`. `null` if the agent cannot run.
-    version: Option<String>,
+    pub(super) version: Option<String>,
     /// Why it cannot: the operator has taken away something that it names.
     problem: Option<String>,
-    source: Source,
+    pub(super) source: Source,
     #[serde(flatten)]
-    definition: AgentConfig,
+    pub(super) definition: AgentConfig,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,7 +40,7 @@ pub struct DefineAgent {
     /// Needed unless it is in the path.
     name: Option<String>,
     #[serde(flatten)]
-    definition: AgentConfig,
+    pub(super) definition: AgentConfig,
 }
 
 fn view(app: &App, tenant: &str, name: String, definition: AgentConfig) -> AgentView {
@@ -53,6 +52,25 @@ fn view(app: &App, tenant: &str, name: String, definition: AgentConfig) -> Agent
     AgentView { name, problem: version.clone().err(), version: version.ok(), source, definition }
 }
 
+/// As new tasks get it, or as this version of it was.
+pub(super) async fn resolved_view(
+    app: &App,
+    tenant: &str,
+    written: AgentView,
+    version: Option<&str>,
+) -> Result<AgentView, ApiError> {
+    if version.is_none() && written.source == Source::Api {
+        return Ok(written);
+    }
+    let address = version.map_or_else(|| written.name.clone(), |version| format!("{}@{version}", written.name));
+    let agent = app.runtime.find(tenant, "agent", &address).await?;
+    if written.version.as_ref() == Some(&agent.version) {
+        return Ok(written);
+    }
+    let (_, definition) = super::versions::stored(app, tenant, &written.name, &agent.version).await?;
+    Ok(AgentView { version: Some(agent.version), definition, ..written })
+}
+
 /// List agents
 #[utoipa::path(get, path = "/v1/agents", tag = "agents", security(("key" = ["read"])), params(PageQuery),
     responses((status = 200, description = "A page of agents, by name", body = Page<AgentView>)))]
@@ -61,58 +79,43 @@ pub async fn list_agents(
     principal: Auth<Read>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<AgentView>>, ApiError> {
-    let agents = app.runtime.registry().agents.definitions(&app.runtime.store, &principal.tenant).await?;
-    let agents = agents.into_iter().filter(|(name, _)| name.as_str() > page.after());
-    Ok(Json(Page::of(agents.map(|(name, definition)| view(&app, &principal.tenant, name, definition)), page.limit()?)))
+    let (tenant, limit, mut views) = (&principal.tenant, page.limit()?, Vec::new());
+    let agents = app.runtime.registry().agents.definitions(&app.runtime.store, tenant).await?;
+    for (name, definition) in agents.into_iter().filter(|(name, _)| name.as_str() > page.after()).take(limit + 1) {
+        views.push(resolved_view(&app, tenant, view(&app, tenant, name, definition), None).await?);
+    }
+    Ok(Json(Page::of(views, limit)))
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct VersionQuery {
+    /// In place of the current one. The name may also end in `@VERSION`.
+    version: Option<String>,
 }
 
 /// Read an agent
 #[utoipa::path(get, path = "/v1/agents/{name}", tag = "agents", security(("key" = ["read"])),
-    params(("name" = String, Path)), responses((status = 200, description = "The agent", body = AgentView)))]
+    params(("name" = String, Path), VersionQuery), responses((status = 200, description = "The agent", body = AgentView)))]
 pub async fn get_agent(
     State(app): Shared,
     principal: Auth<Read>,
-    Path(name): Path<String>,
+    Path(address): Path<String>,
+    Query(VersionQuery { version }): Query<VersionQuery>,
 ) -> Result<Json<AgentView>, ApiError> {
-    let definition = match app.runtime.registry().agents.configured(&principal.tenant, &name) {
+    let (name, version) =
+        address.split_once('@').map_or((&*address, version.as_deref()), |(name, version)| (name, Some(version)));
+    let written = written_view(&app, &principal.tenant, name).await?;
+    Ok(Json(resolved_view(&app, &principal.tenant, written, version).await?))
+}
+
+/// As the config or the API has it.
+pub(super) async fn written_view(app: &App, tenant: &str, name: &str) -> Result<AgentView, ApiError> {
+    let definition = match app.runtime.registry().agents.configured(tenant, name) {
         Some(agent) => agent.agent_spec.workflow.is_none().then(|| AgentConfig::clone(&agent.definition)),
-        None => app.runtime.store.of(&principal.tenant).agent(&name).await?,
+        None => app.runtime.store.of(tenant).agent(name).await?,
     };
-    let definition = definition.ok_or_else(|| ApiError::not_found("agent", &name))?;
-    Ok(Json(view(&app, &principal.tenant, name, definition)))
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct AgentVersion {
-    version: String,
-    /// When a task first ran with it.
-    first_used_at: Time,
-    model: String,
-    tools: Vec<String>,
-    system_prompt: String,
-    max_steps: u32,
-}
-
-/// List an agent's versions
-///
-/// The latest 100 that tasks have run with, newest first.
-#[utoipa::path(get, path = "/v1/agents/{name}/versions", tag = "agents", security(("key" = ["read"])),
-    params(("name" = String, Path)), responses((status = 200, description = "The versions", body = Page<AgentVersion>)))]
-pub async fn list_agent_versions(
-    State(app): Shared,
-    principal: Auth<Read>,
-    Path(name): Path<String>,
-) -> Result<Json<Page<AgentVersion>>, ApiError> {
-    let (store, agents) = (&app.runtime.store, &app.runtime.registry().agents);
-    let versions = store.of(&principal.tenant).versions(&name, MAX_VERSIONS + 1).await?;
-    if versions.is_empty() && agents.current(store, &principal.tenant, &name).await?.is_none() {
-        return Err(ApiError::not_found("agent", &name));
-    }
-    let view = |(version, first_used_at, AgentSpec { model, tools, system_prompt, max_steps, .. })| {
-        let tools = tools.into_iter().map(|tool| tool.name).collect();
-        AgentVersion { version, first_used_at, model: model.name, tools, system_prompt, max_steps }
-    };
-    Ok(Json(Page::of(versions.into_iter().map(view), MAX_VERSIONS)))
+    Ok(view(app, tenant, name.into(), definition.ok_or_else(|| ApiError::not_found("agent", name))?))
 }
 
 /// Create an agent
@@ -128,8 +131,9 @@ pub async fn create_agent(
     let (store, tenant) = (&app.runtime.store, &principal.tenant);
     let name = name.ok_or_else(|| ApiError::invalid("name", "is missing"))?;
     dalsegno_core::check_name(&name).map_err(|rule| ApiError::invalid("name", rule))?;
-    check(&app, tenant, &name, &definition)?;
+    let agent = check(&app, tenant, &name, &definition)?;
     if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
+        super::versions::keep(&app, tenant, &agent).await?;
         Ok((StatusCode::CREATED, Json(view(&app, tenant, name, definition))))
     } else if store.of(tenant).agent(&name).await?.is_some() {
         Err(ApiError::conflict(ErrorCode::AgentExists, format!("there is an agent `{name}` already; PUT replaces it")))
@@ -154,10 +158,11 @@ pub async fn replace_agent(
     if request.name.is_some_and(|in_body| in_body != name) {
         return Err(ApiError::invalid("name", "an agent cannot be renamed"));
     }
-    check(&app, &principal.tenant, &name, &request.definition)?;
+    let agent = check(&app, &principal.tenant, &name, &request.definition)?;
     if !app.runtime.store.of(&principal.tenant).replace_agent(&name, &request.definition).await? {
         return Err(ApiError::not_found("agent", &name));
     }
+    super::versions::keep(&app, &principal.tenant, &agent).await?;
     Ok(Json(view(&app, &principal.tenant, name, request.definition)))
 }
 
@@ -176,7 +181,7 @@ pub async fn delete_agent(
     if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("agent", &name)) }
 }
 
-fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Result<(), ApiError> {
+pub(super) fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Result<Agent, ApiError> {
     check_not_configured(app, tenant, name)?;
     if let Some(key) = definition.operators_key() {
         return Err(ApiError::invalid(key, "can be set only in the config file"));
@@ -184,7 +189,7 @@ fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Resul
     let assembled = definition
         .validate()
         .and_then(|()| app.runtime.registry().agents.assemble_for(tenant, name, definition.clone()));
-    assembled.map(drop).map_err(|problem| ApiError::invalid("body", problem))
+    assembled.map_err(|problem| ApiError::invalid("body", problem))
 }
 
 fn check_not_configured(app: &App, tenant: &str, name: &str) -> Result<(), ApiError> {

@@ -2,8 +2,10 @@
 
 pub mod agents;
 pub mod keys;
+mod rollouts;
 pub mod schedules;
 pub mod tools;
+mod versions;
 pub mod workflows;
 
 use std::sync::Arc;
@@ -16,7 +18,11 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
         .routes(routes!(agents::list_agents, agents::create_agent))
         .routes(routes!(agents::get_agent, agents::replace_agent, agents::delete_agent))
-        .routes(routes!(agents::list_agent_versions))
+        .routes(routes!(versions::list_agent_versions, versions::draft_agent_version))
+        .routes(routes!(versions::compare_agent_versions))
+        .routes(routes!(versions::roll_agent_back))
+        .routes(routes!(rollouts::get_rollout, rollouts::put_rollout, rollouts::stop_rollout))
+        .routes(routes!(rollouts::promote_rollout))
         .routes(routes!(tools::list_tools))
         .routes(routes!(tools::list_agent_tools))
         .routes(routes!(workflows::list_workflows))

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::store::Task;
+use crate::store::{FeedbackSource, Task};
 
 #[derive(Clone, Serialize, ToSchema)]
 pub struct EndUser {
@@ -39,6 +39,7 @@ pub fn public_task(task: Task) -> Task {
         error: task.error.map(|error| Failure::new(error.code, "The task failed.")),
         required_actions: task.required_actions.into_iter().map(public_action).collect(),
         plan: task.plan.map(|plan| Plan { facts: Vec::new(), ..plan }),
+        feedback: task.feedback.into_iter().filter(|it| it.source == FeedbackSource::User).collect(),
         updated_at: task.updated_at,
         ..Task::new(id, TaskSpec { agent, workflow, input, user, thread_id, ..TaskSpec::default() }, status, created_at)
     }

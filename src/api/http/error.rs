@@ -141,6 +141,7 @@ impl From<SubmitError> for ApiError {
                 Self::new(StatusCode::NOT_FOUND, ErrorCode::UnknownWorkflow, message)
             }
             SubmitError::Unknown { .. } => Self::new(StatusCode::NOT_FOUND, ErrorCode::UnknownAgent, message),
+            SubmitError::UnknownVersion { .. } => Self::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, message),
             SubmitError::Unusable { .. } => Self::conflict(ErrorCode::AgentUnusable, message),
             SubmitError::KeyReused => Self::conflict(ErrorCode::IdempotencyConflict, message),
             SubmitError::QueueFull(_) => Self::too_many(ErrorCode::QueueFull, &message, 5),

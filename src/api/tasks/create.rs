@@ -49,7 +49,7 @@ pub(in crate::api) const PARK_POLL: Duration = Duration::from_millis(250);
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CreateTask {
-    /// Give this or `workflow`.
+    /// `NAME`, or `NAME@VERSION`. Give this or `workflow`.
     #[serde(skip_serializing_if = "is_default")]
     agent: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -263,6 +263,8 @@ impl CreateTask {
             outage_seconds: self
                 .outage_seconds
                 .or((self.wait || self.stream).then_some(TaskSpec::OUTAGE_SECONDS_IF_AWAITED)),
+            // A dry run takes no part in a rollout or a review.
+            recorded: self.recorded.as_ref().map(|_| Default::default()),
             webhook: self.webhook,
             trace_context: trace_context(app, headers),
             ..TaskSpec::asking(self.agent, self.workflow, self.input)?.with_output_schema(self.output_schema)

@@ -1,12 +1,14 @@
-//! Reading, listing, cancelling and erasing tasks.
+//! Reading, cancelling and erasing tasks.
 
 pub mod actions;
 pub mod create;
 pub mod dry_run;
 pub mod events;
+mod feedback;
 pub mod files;
 pub mod fork;
 pub mod functions;
+pub mod list;
 pub mod replay;
 mod retry;
 mod served;
@@ -23,15 +25,14 @@ use dalsegno_core::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     ApiError, App, Shared,
     http::{
         auth::{Admin, Auth, OrUser, Principal, Read, Run},
-        extract::{Body, Path, Query, parse_list},
-        page::{self, Page},
+        extract::{Body, Path},
     },
 };
 use crate::{
@@ -41,11 +42,13 @@ use crate::{
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
-        .routes(routes!(create::create_task, list_tasks))
+        .routes(routes!(create::create_task, list::list_tasks))
         .routes(routes!(get_task, erase_task))
         .routes(routes!(cancel_task))
         .routes(routes!(cancel_tasks))
         .routes(routes!(retry::retry_task))
+        .routes(routes!(feedback::give_feedback))
+        .routes(routes!(list::count_diagnoses))
         .routes(routes!(events::stream_events))
         .routes(routes!(tokens::create_token))
         .routes(routes!(trace::get_trace))
@@ -104,87 +107,6 @@ pub async fn get_task(
     let task = find(&app, &principal.tenant, &id).await?;
     memory::check(json::size(&task))?;
     Ok(Json(principal.view_of_own(task)))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct ListQuery {
-    /// From 1 to 1000. The default is 20.
-    #[param(minimum = 1, maximum = 1000)]
-    limit: Option<usize>,
-    /// The id that the previous page ended with.
-    after: Option<String>,
-    /// The name of an agent or a workflow.
-    agent: Option<String>,
-    thread_id: Option<String>,
-    /// Lists the tasks that this one started, which are otherwise left out.
-    parent_id: Option<String>,
-    /// One status, or several with commas between.
-    status: Option<String>,
-    /// Inclusive.
-    #[param(value_type = Option<String>, format = DateTime)]
-    created_after: Option<Time>,
-    /// Exclusive.
-    #[param(value_type = Option<String>, format = DateTime)]
-    created_before: Option<Time>,
-    #[serde(flatten)]
-    #[param(ignore)]
-    others: BTreeMap<String, String>,
-}
-
-/// List tasks
-///
-/// Newest first. `metadata.NAME=VALUE` keeps the tasks with that label.
-#[utoipa::path(get, path = "/v1/tasks", tag = "tasks", security(("key" = ["read"]), ("user" = [])), params(ListQuery),
-    responses((status = 200, description = "A page of tasks", body = Page<Task>)))]
-pub async fn list_tasks(
-    State(app): Shared,
-    principal: Auth<OrUser<Read>>,
-    Query(query): Query<ListQuery>,
-) -> Result<Json<Page<Task>>, ApiError> {
-    let ListQuery { limit, after, agent, thread_id, parent_id, status, created_after, created_before, others } = query;
-    let label = |(name, value): (String, String)| match name.strip_prefix("metadata.") {
-        Some(name) => Ok((name.to_owned(), value.into())),
-        None => Err(ApiError::invalid(&name, "is not a filter")),
-    };
-    let metadata = labels(others.into_iter().map(label).collect::<Result<_, _>>()?)?;
-    let statuses = parse_list("status", status.as_deref().unwrap_or_default())?;
-    let filter = TaskFilter {
-        agent,
-        thread_id,
-        parent_id,
-        statuses,
-        created_after,
-        created_before,
-        metadata,
-        after,
-        ..TaskFilter::default()
-    };
-    if principal.user.is_some() && !filter.metadata.is_empty() {
-        return Err(ApiError::forbidden("an end user cannot see labels, nor filter by them"));
-    }
-    let page = page_of(&app, &principal, filter, page::limit(limit)?).await?;
-    memory::check(json::size(&page.data))?;
-    Ok(Json(page))
-}
-
-/// An end user's page has only their own tasks, and so may be short.
-pub(super) async fn page_of(
-    app: &App,
-    principal: &Principal,
-    filter: TaskFilter,
-    limit: usize,
-) -> Result<Page<Task>, ApiError> {
-    let mut filter = TaskFilter { user: principal.user_id().map(String::from), ..filter };
-    loop {
-        let (tasks, has_more) = app.runtime.store.of(&principal.tenant).tasks(&filter, limit).await?;
-        filter.after = tasks.last().map(|task| task.id.clone());
-        let own = tasks.into_iter().filter(|task| principal.user.as_ref().is_none_or(|user| user.owns(task)));
-        let data: Vec<_> = own.map(|task| principal.view_of_own(task)).collect();
-        if !data.is_empty() || !has_more {
-            return Ok(Page { data, has_more });
-        }
-    }
 }
 
 pub(super) fn labels(metadata: BTreeMap<String, Value>) -> Result<Vec<(String, String)>, ApiError> {

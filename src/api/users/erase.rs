@@ -11,7 +11,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::api::{
-    ApiError, App, Shared,
+    ApiError, App, Shared, batches,
     http::{
         auth::{Admin, Auth},
         extract::{Path, Query},
@@ -35,7 +35,7 @@ pub struct EraseUserQuery {
 
 /// Erase a user
 ///
-/// Their tasks, threads, forks, memories, files, secrets, tokens and schedules go, and their usage counts under no user.
+/// Their tasks, batches, threads, forks, memories, files, secrets, tokens and schedules go, and their usage counts under no user.
 /// 409 while one of their tasks is unfinished. It is safe to repeat.
 #[utoipa::path(delete, path = "/v1/users/{user}", tag = "users", security(("key" = ["admin"])),
     params(("user" = String, Path), EraseUserQuery), responses((status = 204, description = "Nothing of theirs is left")))]
@@ -49,9 +49,15 @@ pub async fn erase_user(
     let (runtime, tenant) = (&app.runtime, &principal.tenant);
     let (user_only, statuses) = (Some(user.clone()), TaskStatus::UNFINISHED.into());
     let unfinished = TaskFilter { user: user_only, statuses, with_children: true, ..TaskFilter::default() };
-    let is_busy = async || Ok::<_, ApiError>(!runtime.store.of(tenant).task_ids(&unfinished, 1).await?.is_empty());
+    let is_busy = async || {
+        let batches_have_ended = batches::have_ended(&app, tenant, &user, query.cancel == Some(true)).await?;
+        Ok::<_, ApiError>(!batches_have_ended || !runtime.store.of(tenant).task_ids(&unfinished, 1).await?.is_empty())
+    };
     let busy = || {
-        ApiError::conflict(ErrorCode::TaskUnfinished, "a task of this user has not ended; pass `cancel=true`, or wait")
+        ApiError::conflict(
+            ErrorCode::TaskUnfinished,
+            "a task or a batch of this user has not ended; pass `cancel=true`, or wait",
+        )
     };
     if query.cancel != Some(true) && is_busy().await? {
         return Err(busy());
@@ -66,6 +72,9 @@ pub async fn erase_user(
     };
     if query.cancel == Some(true) {
         tokio::time::timeout(MAX_WAIT, ended).await.map_err(|_| busy())??;
+    }
+    for batch in runtime.store.of(tenant).batches(Some(&user), None, i32::MAX as usize).await? {
+        runtime.store.of(tenant).delete_batch(&batch.id).await?;
     }
     if !runtime.store.of(tenant).erase_user(&user).await? {
         return Err(busy());

@@ -1,6 +1,6 @@
 //! `dalsegno eval add`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use clap::{ArgGroup, Args};
 use dalsegno_core::{ErrorCode, Input, Message, TaskSpec, TaskStatus, files::File};
@@ -17,23 +17,31 @@ use crate::{
     config::{DEFAULT_TENANT, ServerConfig},
     eval::{
         TaskExport,
-        suite::example::{Example, Stated},
+        suite::{
+            Suite,
+            example::{Example, Stated},
+        },
     },
-    store::{Purpose, Store, Task},
+    store::{Purpose, Store, Task, Verdict},
 };
 
 /// The latest of a thread's earlier tasks.
 const MAX_EARLIER_TASKS: usize = 100;
+const USUAL_TASKS: &str = "100";
 const MAX_SHOWN_LINE_CHARS: usize = 200;
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("verdict").required(true))]
+#[command(group = ArgGroup::new("tasks").required(true), group = ArgGroup::new("verdict"))]
 pub struct Add {
     /// The suite, which is made if it does not exist
     suite: PathBuf,
     /// A task that has ended
-    task_id: String,
-    /// The agent should do this again
+    #[arg(group = "tasks")]
+    task_id: Option<String>,
+    /// The tasks that GET /v1/tasks lists, such as "agent=support&feedback=bad"; those in the suite are passed over
+    #[arg(long, value_name = "QUERY", group = "tasks", conflicts_with = "name")]
+    filter: Option<String>,
+    /// The agent should do this again [default: as the task's feedback says]
     #[arg(long, group = "verdict")]
     good: bool,
     /// The agent should not do this again
@@ -49,9 +57,16 @@ pub struct Add {
 impl Add {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::Inspect).await?;
-        let added = self.append(&client, options).await;
+        let outcome = match (&self.task_id, &self.filter) {
+            (Some(task_id), _) => self.add_one(&client, options, task_id).await,
+            (None, filter) => self.add_all(&client, options, filter.as_deref().unwrap_or_default()).await,
+        };
         client.close().await;
-        let (name, text) = (self.name.as_ref().unwrap_or(&self.task_id), added?);
+        outcome
+    }
+
+    async fn add_one(&self, client: &Client, options: &Options, task_id: &str) -> Result<ExitCode, CliError> {
+        let (name, text) = (self.name.as_deref().unwrap_or(task_id), self.append(client, options, task_id).await?);
         if options.json {
             say!("{}", json!({ "suite": self.suite.display().to_string(), "name": name, "case": text }))?;
         } else {
@@ -67,8 +82,42 @@ impl Add {
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn append(&self, client: &Client, options: &Options) -> Result<String, CliError> {
-        let path = format!("/v1/tasks/{}", segment(&self.task_id));
+    /// One task that cannot become a case holds up no other.
+    async fn add_all(&self, client: &Client, options: &Options, filter: &str) -> Result<ExitCode, CliError> {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(url::form_urlencoded::parse(filter.as_bytes()));
+        query.extend_pairs((!filter.contains("limit=")).then_some(("limit", USUAL_TASKS)));
+        let page: Page<Task> = client.get(&format!("/v1/tasks?{}", query.finish())).await?;
+        let known = Suite::parse(&self.suite, &self.suite_text()?)?.cases;
+        let (mut added, mut refused) = (Vec::new(), BTreeMap::new());
+        for Task { id, .. } in page.data.iter().rev().filter(|task| known.iter().all(|case| case.name != task.id)) {
+            match self.append(client, options, id).await {
+                Ok(_) => added.push(id),
+                Err(CliError(error)) => _ = refused.insert(id, error.message),
+            }
+        }
+        if options.json {
+            say!("{}", json!({ "added": added, "refused": refused, "has_more": page.has_more }))?;
+        } else {
+            refused.iter().for_each(|(id, why)| eprintln!("{id}: {}", render::plain(why)));
+            let more = if page.has_more { " More match; a `limit` in the filter takes up to 1000." } else { "" };
+            say!("Added {} of {} tasks to {}.{more}", added.len(), page.data.len(), self.suite.display())?;
+        }
+        Ok(if refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn suite_text(&self) -> Result<String, CliError> {
+        if self.suite.exists() { read_text(&self.suite) } else { Ok(String::new()) }
+    }
+
+    fn is_good(&self, task: &Task) -> Result<bool, CliError> {
+        let rated = Verdict::of(&task.feedback).map(|verdict| verdict == Verdict::Good);
+        let unrated = || CliError::new(ErrorCode::Usage, "the task has no feedback, so say --good or --bad");
+        (self.good || self.bad).then_some(self.good).or(rated).ok_or_else(unrated)
+    }
+
+    async fn append(&self, client: &Client, options: &Options, task_id: &str) -> Result<String, CliError> {
+        let path = format!("/v1/tasks/{}", segment(task_id));
         let Trace { task, mut steps, .. } = client.get(&format!("{path}/trace")).await?;
         steps.retain(|step| step.withdrawn.is_none());
         if task.workflow.is_some() {
@@ -89,7 +138,7 @@ impl Add {
             export.spec().ok_or_else(|| CliError::new(ErrorCode::InvalidExport, "the task has no `task.created`"))?;
         let example = Example {
             name: self.name.as_ref().unwrap_or(&task.id),
-            is_good: self.good,
+            is_good: self.is_good(&task)?,
             stated: &self.stated,
             history: history(client, &task, goal).await?,
             files: goal.files.iter().map(|file| self.place_for(&task, file)).collect(),
@@ -98,7 +147,7 @@ impl Add {
             steps: &steps,
             export: &export,
         };
-        let suite = if self.suite.exists() { read_text(&self.suite)? } else { String::new() };
+        let suite = self.suite_text()?;
         let text = example.append_to(&self.suite, &suite)?;
         for (file, place) in goal.files.iter().zip(&example.files) {
             let (content, place) = (content(client, options, &task, file).await?, folder_of(&self.suite).join(place));

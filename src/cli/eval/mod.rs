@@ -67,7 +67,7 @@ pub struct Eval {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Add a stored task to a suite, as a good or a bad example
+    /// Add stored tasks to a suite, as good or bad examples
     Add(add::Add),
     /// Make a suite from the files of a public benchmark
     Import(import::Import),
@@ -86,8 +86,10 @@ impl Eval {
         let path = self.suite.clone().unwrap_or_default();
         let suite = Suite::parse(&path, &read_text(&path)?)?;
         let judge = self.judge.clone().or(suite.judge);
-        let (cases, skipped) = self.choose(suite.cases)?;
-        let baseline = self.baseline.as_deref().map(|path| self.load_baseline(path, &cases)).transpose()?;
+        let (mut cases, skipped) = self.choose(suite.cases)?;
+        cases.iter_mut().filter(|_| judge.is_some()).for_each(Case::judge_by_correction);
+        let mut baseline = self.baseline.as_deref().map(|path| self.load_baseline(path, &cases)).transpose()?;
+        baseline.iter_mut().for_each(|baseline| baseline.gates.clone_from(&suite.gates));
         // Found out now, and not after the runs have been paid for.
         self.save.iter().chain(&self.junit).try_for_each(|path| check_folder(path))?;
         if let Some(case) = cases.iter().find(|case| judge.is_none() && case.rubric(self.mode).is_some()) {

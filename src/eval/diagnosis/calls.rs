@@ -8,6 +8,16 @@ use dalsegno_core::{
 };
 
 use super::{Culprit, Diagnosis, counted};
+use crate::eval::export::spec_of;
+
+/// Nothing but greetings, thanks and the like, which no tool could back.
+static SMALL_TALK: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+    let english = "hi|hello|hey|there|good|morning|afternoon|evening|night|thanks?|thx|you|very|so|much|a lot|ok(?:ay)?|great|nice|cool|\
+        perfect|got it|bye|goodbye|see|later|cheers|how are|how's it going|who are|what can you do|that's all|today|again|and";
+    let chinese = "[你您]们?好|大家好|哈[喽罗]|嗨|在吗|在不在|[早晚]上好|[上中下]午好|[早晚]安|谢谢|多谢|感谢|非常|辛苦|好的?|明白|知道|收到|再见|拜拜|你是谁|\
+        你[能会]做什么|[你您了啦啊呀哦嗯吗]";
+    dalsegno_core::pattern(&format!(r"(?i)^(?:\b(?:{english})\b|{chinese}|[\W_])*$"))
+});
 
 fn calls(steps: &[Step]) -> impl Iterator<Item = (u32, &Call)> {
     steps.iter().flat_map(|step| step.calls().map(|(call, _)| (step.step, call)))
@@ -26,6 +36,7 @@ pub(super) fn no_tool_used(agent: &AgentSpec, journal: &[EventRecord], steps: &[
     let has_answered = matches!(journal.last()?.event, Event::TaskCompleted(_));
     let names: Vec<_> = agent.tools.iter().map(|tool| tool.name.as_str()).collect();
     let is_so = has_answered && agent.workflow.is_none() && !names.is_empty() && calls(steps).next().is_none();
+    let is_so = is_so && !SMALL_TALK.is_match(&spec_of(journal)?.input.text());
     Diagnosis::of(
         "no_tool_used",
         "The model answered without using a tool, so nothing in this task backs its answer.".into(),

@@ -5,12 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use dalsegno_core::json;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Mode,
-    report::CaseRuns,
-    score::Metric,
-    statistics::{Pair, mean, noise},
-};
+use super::{Mode, report::CaseRuns, score::Metric};
+use crate::statistics::{Pair, mean, noise};
 
 /// A case that always passed is broken once it has failed this many runs, and passed none.
 const RUNS_TO_CONFIRM: usize = 5;
@@ -20,6 +16,8 @@ const ROUNDING: f64 = 1e-9;
 
 pub struct Baseline {
     pub mode: Mode,
+    /// The suite's choice of the figures that may not get worse.
+    pub gates: Option<Vec<Metric>>,
     cases: HashMap<String, CaseRuns>,
 }
 
@@ -65,7 +63,7 @@ impl Baseline {
         }
         let Saved { mode, cases } = serde_json::from_str(text)?;
         let cases = cases.into_iter().filter(|case| !case.runs.is_empty());
-        Ok(Self { mode, cases: cases.map(|case| (case.name.clone(), case)).collect() })
+        Ok(Self { mode, gates: None, cases: cases.map(|case| (case.name.clone(), case)).collect() })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -91,8 +89,7 @@ impl Baseline {
         let changes = metrics.iter().filter_map(|&metric| Some((metric, self.change(metric, cases)?)));
         let mut comparison = Comparison { changes: changes.collect(), ..Comparison::default() };
         for (&metric, change) in &comparison.changes {
-            // Time follows the load on the machine and the provider, and a repair is no fault.
-            if change.verdict == Verdict::Worse && !matches!(metric, Metric::Seconds | Metric::PathMetUnrepaired) {
+            if change.verdict == Verdict::Worse && self.is_gate(metric) {
                 comparison.regressions.push(format!("`{}` is worse", json::name(&metric)));
             }
         }
@@ -111,9 +108,17 @@ impl Baseline {
         comparison
     }
 
+    fn is_gate(&self, metric: Metric) -> bool {
+        // Time follows the load on the machine and the provider, and a repair is no fault.
+        let usually = !matches!(metric, Metric::Seconds | Metric::PathMetUnrepaired);
+        self.gates.as_ref().map_or(usually, |gates| gates.contains(&metric))
+    }
+
     fn change(&self, metric: Metric, cases: &[CaseRuns]) -> Option<Change> {
         let pair = |case: &CaseRuns| {
-            Some(Pair { before: self.cases.get(&case.name)?.values(metric)?, after: case.values(metric)? })
+            // A right answer may well cost more than a wrong one, so amounts are compared between runs that passed.
+            let values = |case: &CaseRuns| case.values(metric, |run| !metric.is_amount() || run.has_passed());
+            Some(Pair { before: values(self.cases.get(&case.name)?)?, after: values(case)? })
         };
         let pairs = Some(cases.iter().filter_map(pair).collect::<Vec<_>>()).filter(|pairs| !pairs.is_empty())?;
         let (before, after): (Vec<_>, Vec<_>) = pairs.iter().map(|it| (mean(&it.before), mean(&it.after))).unzip();

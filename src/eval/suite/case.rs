@@ -25,6 +25,7 @@ pub struct Case {
     user: Option<String>,
     #[serde(default)]
     groups: Vec<String>,
+    metadata: Option<Literal>,
     #[serde(default)]
     history: Vec<Turn>,
     #[serde(default)]
@@ -44,6 +45,8 @@ pub struct Case {
     pub(super) answer: AnswerCheck,
     /// An empty list expects none.
     pub(super) citations: Option<Vec<ExpectedCitation>>,
+    /// The answer that would have been right, as someone's feedback gave it.
+    correction: Option<String>,
     pub(super) bad_example: Option<Mistake>,
     #[serde(default)]
     pub(super) limits: Limits,
@@ -136,12 +139,19 @@ impl Case {
         self.answer.rubric.as_deref().filter(|_| mode != Mode::Recorded)
     }
 
+    /// For when there is a judge.
+    pub fn judge_by_correction(&mut self) {
+        let rubric = self.correction.as_ref().map(|right| format!("The answer agrees with this right one: {right}"));
+        self.answer.rubric = self.answer.rubric.take().or(rubric);
+    }
+
     /// The body of `POST /v1/tasks`, apart from its uploads.
     pub fn request(&self, mode: Mode) -> Value {
         let mut request = json!({
             "agent": self.agent, "input": self.goal, "user": self.user, "groups": self.groups, "history": self.history,
             "untrusted": self.untrusted, "output_schema": self.output_schema,
         });
+        self.metadata.iter().for_each(|metadata| request["metadata"] = metadata.0.clone());
         // Tools that exist only in the suite have no live form, and a first step alone runs no call.
         if mode != Mode::Live || !self.tools.is_empty() || self.first_step_only {
             request["recorded"] = json!({

@@ -35,6 +35,11 @@ pub struct AnswerCheck {
 }
 
 impl AnswerCheck {
+    /// The pattern has been checked.
+    pub fn of_text(contains: Vec<String>, excludes: Vec<String>, pattern: Option<&str>) -> Self {
+        Self { contains, excludes, pattern: pattern.and_then(|it| Regex::new(it).ok()), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         let Self { contains, excludes, pattern, number, last_number, tolerance: _, equals, schema, rubric } = self;
         let is_given = [pattern.is_some(), number.or(*last_number).is_some(), equals.is_some(), schema.is_some()];

@@ -79,9 +79,13 @@ impl Example<'_> {
         let mut fields = json!({
             "name": self.name, "agent": task.agent, "goal": task.input, "user": task.user, "history": self.history,
             "files": self.files, "untrusted": goal.untrusted, "output_schema": goal.output_schema,
-            "path.order": null, "path.calls": calls, "path.forbid": forbid,
+            "groups": goal.groups, "metadata": Some(&task.metadata).filter(|it| !it.is_empty()), "path.order": null, "path.calls": calls, "path.forbid": forbid,
             "answer.contains": contains, "answer.rubric": rubric,
         });
+        let corrections = task.feedback.iter().filter(|it| !self.is_good && it.correction.is_some());
+        if let Some(correction) = corrections.min_by_key(|it| it.source).and_then(|it| it.correction.as_ref()) {
+            facts::expect_correction(task, correction, &mut fields);
+        }
         if self.is_good && calls.is_empty() {
             let ran = self.calls().filter(|(call, result)| is_from_a_tool(call, *result));
             fields["path.calls"] = ran.map(|(call, _)| outline(call)).collect();

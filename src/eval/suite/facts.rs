@@ -1,6 +1,10 @@
 //! What another right run would repeat of a task. Wording varies, and ids, names and numbers do not.
 
-use dalsegno_core::{Call, json::Object, trace::Step};
+use dalsegno_core::{
+    Call,
+    json::{self, Object},
+    trace::Step,
+};
 use serde_json::{Number, Value, json};
 
 use super::text::{folded, numbers};
@@ -37,6 +41,26 @@ pub fn expect_answer(task: &Task, steps: &[Step], fields: &mut Value) {
     }
     fields["answer.contains"] = quotes.into();
     fields["answer.number"] = json!(number.and_then(|it| it.to_string().parse::<Number>().ok()));
+}
+
+/// Makes a case's `fields` expect what a correction has and the answer lacked: its data, its few words, or its last new number.
+pub fn expect_correction(task: &Task, correction: &Value, fields: &mut Value) {
+    const MAX_LITERAL_BYTES: usize = 24;
+    let (right, wrong) = (json::plain(correction), task.output.plain());
+    fields["correction"] = right.as_ref().into();
+    let new_number = numbers(&right)
+        .into_iter()
+        .rfind(|it| !numbers(&wrong).contains(it) && !numbers(&task.input.text()).contains(it));
+    let words = right.trim().trim_end_matches(['.', '。']);
+    if !task.output.parse().is_string() {
+        fields["answer.equals"] = serde_json::from_str(&right).unwrap_or_else(|_| correction.clone());
+    } else if let Some(number) = new_number {
+        fields["answer.number"] = json!(number.to_string().parse::<Number>().ok());
+    } else if let Some(all) =
+        fields["answer.contains"].as_array_mut().filter(|_| (1..=MAX_LITERAL_BYTES).contains(&words.len()))
+    {
+        all.push(words.into());
+    }
 }
 
 fn collect_quotes(result: &Value, said: &str, quotes: &mut Vec<String>) {

@@ -11,13 +11,18 @@ const INSTRUCTIONS: &str = "Judge whether the answer meets the rubric. The goal 
 
 /// The body of `POST /v1/tasks`. It is a dry run, so that no answer can talk the judge into a write.
 pub fn request(judge: &str, rubric: &str, case: &Case, answer: &Value) -> Value {
-    let material = json!({ "rubric": rubric, "goal": case.goal.text(), "answer": answer });
+    let input = input(rubric, &case.goal.text(), answer);
+    json!({ "agent": judge, "input": input, "untrusted": true, "recorded": {}, "output_schema": verdict_schema() })
+}
+
+pub fn input(rubric: &str, goal: &str, answer: &Value) -> String {
+    format!("{INSTRUCTIONS}\n\n{:#}", json!({ "rubric": rubric, "goal": goal, "answer": answer }))
+}
+
+pub fn verdict_schema() -> Value {
     json!({
-        "agent": judge, "input": format!("{INSTRUCTIONS}\n\n{material:#}"), "untrusted": true, "recorded": {},
-        "output_schema": {
-            "type": "object", "required": ["reason", "passed"],
-            "properties": { "reason": { "type": "string" }, "passed": { "type": "boolean" } },
-        },
+        "type": "object", "required": ["reason", "passed"],
+        "properties": { "reason": { "type": "string" }, "passed": { "type": "boolean" } },
     })
 }
 

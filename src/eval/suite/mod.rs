@@ -14,7 +14,6 @@ mod pairing;
 mod path;
 pub mod report;
 pub mod score;
-mod statistics;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -30,7 +29,10 @@ use serde::{Deserialize, Serialize};
 use self::case::{CaseResult, Limits};
 use crate::config;
 
-pub use self::case::{Attachment, Case};
+pub use self::{
+    case::{Attachment, Case},
+    check::AnswerCheck,
+};
 
 const MAX_CASES: usize = 10_000;
 
@@ -51,6 +53,8 @@ pub enum Mode {
 pub struct Suite {
     pub agent: Option<String>,
     pub judge: Option<String>,
+    /// The figures whose fall from a baseline fails the run, in place of the usual ones.
+    pub gates: Option<Vec<score::Metric>>,
     /// For each limit that a case leaves out.
     #[serde(default)]
     limits: Limits,

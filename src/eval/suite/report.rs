@@ -8,8 +8,8 @@ use super::{
     Mode,
     baseline::{Baseline, Comparison},
     score::{CaseRun, Metric},
-    statistics::{bootstrap, mean, wilson},
 };
+use crate::statistics::{bootstrap, mean, wilson};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -52,13 +52,14 @@ impl CaseRuns {
         self.runs.iter().find(|run| !run.has_passed())
     }
 
-    pub(super) fn values(&self, metric: Metric) -> Option<Vec<f64>> {
-        let values: Vec<_> = self.runs.iter().filter_map(|run| run.metrics.get(&metric).copied()).collect();
+    pub(super) fn values(&self, metric: Metric, counts: impl Fn(&&CaseRun) -> bool) -> Option<Vec<f64>> {
+        let values: Vec<_> =
+            self.runs.iter().filter(counts).filter_map(|run| run.metrics.get(&metric).copied()).collect();
         (!values.is_empty()).then_some(values)
     }
 
     pub fn mean(&self, metric: Metric) -> Option<f64> {
-        self.values(metric).map(|values| mean(&values))
+        self.values(metric, |_| true).map(|values| mean(&values))
     }
 }
 

@@ -208,10 +208,11 @@ impl AgentRegistry {
         tenant: &Arc<str>,
         version: &str,
         agent_spec: &AgentSpec,
+        definition: Option<&AgentConfig>,
     ) -> store::Result<()> {
         let key = (tenant.clone(), version.to_owned());
         if !agent_spec.derived && !self.stored.contains(&key) {
-            store.of(tenant).save_agent_spec(version, agent_spec).await?;
+            store.of(tenant).save_agent_spec(version, agent_spec, definition).await?;
             if self.stored.len() >= MAX_CACHED_VERSIONS {
                 self.stored.clear();
             }
@@ -225,11 +226,20 @@ impl AgentRegistry {
         if let Some(agent) = self.defined(tenant, spec) {
             return Ok(Some(agent.clone()));
         }
-        match self.current(store, tenant, &spec.agent).await {
+        let current = match self.current(store, tenant, &spec.agent).await {
             // Its tasks go on as those of a deleted agent do.
-            Err(StoreError::Unreadable(_)) => Ok(None),
-            stored => Ok(stored?.and_then(Result::ok)),
+            Err(StoreError::Unreadable(_)) => None,
+            stored => stored?.and_then(Result::ok),
+        };
+        // A candidate that an admin has put on trial may have tools that the current version lacks.
+        if current.as_ref().is_some_and(|current| current.version != spec.agent_version)
+            && let Some(rollout) = store.of(tenant).release(&spec.agent).await?.running()
+            && rollout.version == spec.agent_version
+            && let Some((_, Some(definition))) = store.of(tenant).version(&spec.agent, &rollout.version).await?
+        {
+            return Ok(self.assemble_for(tenant, &spec.agent, definition).ok().or(current));
         }
+        Ok(current)
     }
 
     /// A task's version of its agent, under today's permissions. Those hold for the tools that it has `found` too.

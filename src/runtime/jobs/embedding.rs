@@ -1,6 +1,6 @@
 //! The queue of users whose memories lack vectors.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 
@@ -36,7 +36,7 @@ impl JobQueue for EmbeddingQueue {
         runtime.store.claim_jobs(JobKind::Embed, limit, LEASE).await
     }
 
-    async fn run(&self, runtime: &Runtime, job: Job) -> Result<()> {
+    async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {
         Meter::of(job.tenant.as_str().into()).run(runtime.settings.memories.fill(&runtime.store, &job)).await
     }
 }

@@ -1,6 +1,6 @@
 //! The queue of what erasures have left to do.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 
@@ -31,7 +31,7 @@ impl JobQueue for ErasureQueue {
         runtime.store.claim_jobs(JobKind::Scrub, limit, LEASE).await
     }
 
-    async fn run(&self, runtime: &Runtime, job: Job) -> Result<()> {
+    async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {
         runtime.store.scrub(&job).await
     }
 }

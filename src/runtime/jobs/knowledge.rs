@@ -1,6 +1,6 @@
 //! The queues of knowledge bases that have work, and of chunks that are to be deleted.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 
@@ -33,7 +33,7 @@ impl JobQueue for IngestionQueue {
     }
 
     /// One document or a model's download can take minutes, so the lease is renewed meanwhile.
-    async fn run(&self, runtime: &Runtime, claim: Claim) -> Result<()> {
+    async fn run(&self, runtime: &Arc<Runtime>, claim: Claim) -> Result<()> {
         let (store, lease) = (&runtime.store, runtime.config().server.lease());
         let renewing = async {
             loop {
@@ -69,7 +69,7 @@ impl JobQueue for SweepQueue {
         runtime.store.claim_jobs(JobKind::Sweep, limit, SWEEP_LEASE).await
     }
 
-    async fn run(&self, runtime: &Runtime, job: Job) -> Result<()> {
+    async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {
         runtime.store.sweep_chunks(&job).await
     }
 }

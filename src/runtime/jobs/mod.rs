@@ -1,5 +1,6 @@
 //! Work that goes on with no caller attached.
 
+pub mod batches;
 pub mod embedding;
 pub mod erasure;
 pub mod housekeeping;

@@ -32,11 +32,11 @@ pub trait JobQueue: Send + Sync + 'static {
     fn claim(&self, runtime: &Runtime, limit: usize) -> impl Future<Output = Result<Vec<Self::Job>>> + Send;
 
     /// Makes one attempt and stores what came of it. An attempt that stores nothing is made again when its lease ends.
-    fn run(&self, runtime: &Runtime, job: Self::Job) -> impl Future<Output = Result<()>> + Send;
+    fn run(&self, runtime: &Arc<Runtime>, job: Self::Job) -> impl Future<Output = Result<()>> + Send;
 }
 
 impl Runtime {
-    pub(in crate::runtime) fn work_on<Q: JobQueue>(self: &Arc<Self>, queue: Arc<Q>) {
+    pub fn work_on<Q: JobQueue>(self: &Arc<Self>, queue: Arc<Q>) {
         let (runtime, room) = (self.clone(), Arc::new(Semaphore::new(Q::MAX_AT_ONCE)));
         self.until_stopped(async move {
             while !runtime.is_draining() && !queue.is_retired() {

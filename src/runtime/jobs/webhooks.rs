@@ -9,7 +9,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use dalsegno_core::{ErrorCode, Event, EventRecord, Failure, json};
+use dalsegno_core::{ErrorCode, Event, EventRecord, Failure};
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::CONTENT_TYPE;
 use secrecy::{ExposeSecret, SecretSlice};
@@ -65,7 +65,7 @@ impl Runtime {
         webhooks.iter().for_each(|webhook| self.work_on(webhook.clone()));
     }
 
-    pub(in crate::runtime) fn wake_webhook(&self, name: &str) {
+    pub fn wake_webhook(&self, name: &str) {
         let webhooks = self.webhooks.read().unwrap_or_else(PoisonError::into_inner);
         webhooks.iter().filter(|webhook| webhook.name == name).for_each(|webhook| webhook.wake.notify_one());
     }
@@ -110,13 +110,19 @@ impl JobQueue for Webhook {
         runtime.store.claim_deliveries(&self.name, limit, LEASE).await
     }
 
-    async fn run(&self, Runtime { store, .. }: &Runtime, delivery: Delivery) -> store::Result<()> {
-        let Delivery { id, tenant, task_id, seq, attempts, .. } = &delivery;
+    async fn run(&self, runtime: &Arc<Runtime>, delivery: Delivery) -> store::Result<()> {
+        let (store, Delivery { id, tenant, task_id, seq, attempts, .. }) = (&runtime.store, &delivery);
         let record = |after| Meter::of(tenant.as_str().into()).run(store.of(tenant).records(task_id, after, 1));
-        let (first, told) = (record(0).await?.pop(), record(seq - 1).await?.pop());
+        let body = match delivery.body.clone() {
+            Some(body) => Some(body),
+            None => {
+                let (first, told) = (record(0).await?.pop(), record(seq - 1).await?.pop());
+                first.zip(told).and_then(|(first, told)| body(&delivery, first, told)).map(|body| body.to_string())
+            }
+        };
         // The task may have been erased meanwhile.
-        let Some(body) = first.zip(told).and_then(|(first, told)| body(&delivery, first, told)) else { return Ok(()) };
-        let (status, error) = match self.send(id, json::text(&body)).await {
+        let Some(body) = body else { return Ok(()) };
+        let (status, error) = match self.send(id, body).await {
             Ok(status @ 200..300) => (Some(status), None),
             Ok(status @ 300..400) => {
                 (Some(status), Some(Failure::new(ErrorCode::Redirected, "redirects are not followed")))

@@ -57,6 +57,7 @@ impl Runtime {
             signals.extend(reports.map(|signal| (parent_id.clone(), signal)));
         }
         let append = Arc::new(Append {
+            is_sampled: false,
             lease: lease.clone(),
             after_seq: task.seq,
             records,

@@ -53,7 +53,7 @@ impl Driver {
     ) -> Result<NewTask, WorkerError> {
         let queue = QueueKey { tenant: self.task.lease.queue.tenant.clone(), agent: spec.agent.as_str().into() };
         let (agents, store, agent_version) = (&self.task.registry.agents, &self.runtime.store, agent_spec.version());
-        retry_db(&self.runtime, || agents.pin(store, &queue.tenant, &agent_version, agent_spec)).await?;
+        retry_db(&self.runtime, || agents.pin(store, &queue.tenant, &agent_version, agent_spec, None)).await?;
         let (task_id, at) = new_id();
         let event =
             Event::TaskCreated(Box::new(TaskSpec { agent_version, ..spec }.dated(at, agent_spec, TimeZone::system)));

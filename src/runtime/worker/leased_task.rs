@@ -285,6 +285,7 @@ impl LeasedTask {
             signals: records.iter().filter_map(|record| self.session.signal_for(&record.event)).collect(),
             exchange_key: records.last().and_then(|last| self.session.exchange_key(&last.event)),
             webhook: self.session.spec().webhook.clone(),
+            is_sampled: self.session.spec().is_sampled,
             drops_reservation: !starts_call && !self.applicant().spend_limits().is_empty(),
             lease: self.lease.clone(),
             after_seq: self.saved_seq,
@@ -313,6 +314,9 @@ impl LeasedTask {
         self.is_held = transition == Transition::Continue;
         self.runtime.publish(&self.lease, self.session.created_at(), &self.channel, &append.records);
         self.runtime.announce(&append).await;
+        if !self.is_held && self.session.spec().batch_id.is_some() {
+            self.runtime.batches.changed.notify_waiters();
+        }
         Ok(true)
     }
 

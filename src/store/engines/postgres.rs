@@ -35,6 +35,9 @@ pub(in crate::store) mod dialect {
     /// Up to `$2` due tasks of the queue `$1`. Claiming one hides its message for the whole lease.
     pub const DELIVER: &str = "SELECT message ->> 'task' FROM pgmq.read(queue_of($1), 1, $2::integer)";
 
+    pub const TASKS_WITH_TERMS: [&str; 2] =
+        ["SELECT task_id FROM task_texts WHERE string_to_array(terms, ' ') @> string_to_array(", ", ' ')"];
+
     pub const CHUNKS_WITH_TERM: &str = "SELECT string_agg((id - ($1 << 32))::text, ',') FROM knowledge_chunks
         WHERE chunk_lexemes(id, terms) @@ ($1 || 'x' || $2)::tsquery";
 

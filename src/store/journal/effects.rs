@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use dalsegno_core::{Event, EventRecord, Signal, Steering, TaskTotals, Time, json};
+use dalsegno_core::{Event, EventRecord, Signal, Steering, TaskStatus, TaskTotals, Time, json};
 use serde::Serialize;
 
 use super::FORMAT;
 use crate::cost::LARGE_BYTES;
 use crate::store::{
-    Append, Lease, NewTask, StoredSecret, ThreadTurn, Transition,
+    Append, BATCH_LABEL, JobKind, Lease, NewTask, ROLLOUT_LABEL, StoredSecret, ThreadTurn, Transition,
     accounting::usage::UsageDelta,
     tasks::threads::{EXCHANGE_LABEL, steering_label},
 };
@@ -31,6 +31,7 @@ pub(in crate::store) struct Effects {
     pub reservations: Rows,
     pub compactions: Rows,
     pub deliveries: Rows,
+    pub jobs: Rows,
     /// The signals to each task, in order.
     pub signals: BTreeMap<String, Vec<String>>,
     pub cancelled: Rows,
@@ -82,6 +83,9 @@ impl Effects {
         }
         let Lease { task_id, queue, .. } = &append.lease;
         append.exchange_key.iter().for_each(|key| self.labels.push(&(task_id, &queue.tenant, EXCHANGE_LABEL, key)));
+        if append.is_sampled && append.transition == Transition::Finish(TaskStatus::Completed) {
+            self.jobs.push(&(&queue.tenant, JobKind::Review, task_id));
+        }
         for (webhook, record) in append.deliveries() {
             let (id, EventRecord { seq, at, event }) = (format!("{task_id}-{}", record.seq), &**record);
             self.deliveries.push(&(task_id, &queue.tenant, id, seq, event.name(), webhook, at.0));
@@ -125,6 +129,8 @@ impl Effects {
                 for (name, value) in &spec.metadata {
                     self.labels.push(&(task_id, tenant, name, json::plain(value)));
                 }
+                spec.batch_id.iter().for_each(|id| self.labels.push(&(task_id, tenant, BATCH_LABEL, id)));
+                spec.rollout_id.iter().for_each(|id| self.labels.push(&(task_id, tenant, ROLLOUT_LABEL, id)));
                 spec.files.iter().for_each(|file| self.files.push(&(task_id, tenant, &file.name, &file.id)));
             }
             Event::MessageAdded(Steering { key: Some(key), .. }) => {

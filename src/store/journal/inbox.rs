@@ -91,7 +91,7 @@ impl TenantStore<'_> {
     }
 
     /// Those that have not ended, of tasks that have not either.
-    pub async fn descendants_of_cancelled(self, task_ids: &[String]) -> Result<Vec<String>> {
+    pub async fn unfinished_descendants(self, task_ids: &[String]) -> Result<Vec<String>> {
         Ok(on_db!(&self.store.read, |pool| {
             sqlx::query_scalar(sql!(
                 "WITH RECURSIVE family (member, depth) AS (

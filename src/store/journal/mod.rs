@@ -63,6 +63,8 @@ pub struct Append {
     /// To its parent and children, each with the id of the task that it is for.
     pub signals: Vec<(String, Signal)>,
     pub webhook: Option<String>,
+    /// Whether its answer is to be reviewed.
+    pub is_sampled: bool,
     /// With the event that completes it, the key by which its answer is known again.
     pub exchange_key: Option<String>,
 }

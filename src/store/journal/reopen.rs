@@ -3,7 +3,7 @@
 use dalsegno_core::{EventRecord, json};
 
 use super::FORMAT;
-use crate::store::{Result, TenantStore, on_db, sql};
+use crate::store::{INDEXED_LABEL, Result, TenantStore, on_db, sql};
 
 impl TenantStore<'_> {
     /// Adds `record` after the task's ending, and queues the task. `false` if it or its thread has moved on.
@@ -26,6 +26,8 @@ impl TenantStore<'_> {
                 Err(sqlx::Error::Database(refusal)) if refusal.is_unique_violation() => return Ok(false),
                 Err(error) => return Err(error.into()),
             };
+            let stale = sqlx::query("UPDATE labels SET value = 'open' WHERE task_id = $1 AND name = $2");
+            stale.bind(task_id).bind(INDEXED_LABEL).execute(&mut *transaction).await?;
             let thread = sqlx::query("UPDATE threads SET turns = $3, updated_at = $4 WHERE tenant = $1 AND id = $2");
             thread.bind(self.tenant).bind(thread_id).bind(turn).bind(record.at.0).execute(&mut *transaction).await?;
             sqlx::query("INSERT INTO events (task_id, tenant, seq, at, format, body) VALUES ($1, $2, $3, $4, $5, $6)")

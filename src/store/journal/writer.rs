@@ -215,6 +215,10 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
              SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), value ->> 4, value ->> 5,
                     CAST(value ->> 6 AS BIGINT), " now " FROM " rows("$1")
         );
+        const JOBS: &str = sql!(
+            "INSERT INTO jobs (tenant, kind, subject, argument, due_at)
+             SELECT value ->> 0, value ->> 1, value ->> 2, '', " now " FROM " rows("$1") " WHERE true ON CONFLICT DO NOTHING"
+        );
         // Neither a parent nor a child ever awaits its turn in a thread, so a signal always makes it due.
         const RAISE_INBOX_SEQ: &str = sql!(
             "UPDATE tasks SET mail = mail + CAST(value ->> 1 AS BIGINT),
@@ -304,6 +308,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             (SEND_SIGNALS, signals),
             (CLOSE_ALL_ACTIONS, effects.cancelled),
             (DELIVERIES, effects.deliveries),
+            (JOBS, effects.jobs),
             (DROP_RESERVATIONS, effects.reservations),
             (COMPACTIONS, effects.compactions),
             (TOUCH_THREADS, threads.clone()),

@@ -13,7 +13,7 @@ const BATCH_BYTES: usize = 1 << 20;
 macro_rules! is_copied {
     () => {
         "t.type = 'table' AND t.name NOT GLOB '_sqlx*' AND t.name NOT GLOB 'sqlite_*'
-         AND t.name NOT GLOB 'knowledge_index*'
+         AND t.name NOT GLOB 'knowledge_index*' AND t.name NOT GLOB 'task_index*'
          AND NOT (t.name = 'memories' AND c.name IN ('embedder', 'embedding'))"
     };
 }

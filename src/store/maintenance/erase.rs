@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dalsegno_core::{Event, TaskStatus, Time, json};
 
 use crate::store::{
-    QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
+    BATCH_LABEL, QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
     accounting::usage::{UsageDelta, add_usage},
     journal::queue::id_rows,
     on_db, sql,
@@ -16,7 +16,7 @@ const SWEEP_BATCH: i64 = 256;
 /// SQLite overwrites what it deletes, and every other write waits meanwhile.
 const SWEEP_BYTES_PER_COMMIT: i64 = 2 << 20;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
-const TASK_TABLES: [&str; 10] = [
+const TASK_TABLES: [&str; 12] = [
     "events",
     "deliveries",
     "results",
@@ -27,6 +27,8 @@ const TASK_TABLES: [&str; 10] = [
     "reservations",
     "secrets",
     "tool_searches",
+    "feedback",
+    "task_texts",
 ];
 
 /// Follows `FROM threads`.
@@ -60,6 +62,20 @@ impl TenantStore<'_> {
         })?;
         self.store.forget_erased().await?;
         Ok(is_erased)
+    }
+
+    /// Removes a batch with its tasks. `false` if one of those has not ended.
+    pub async fn erase_batch(self, id: &str) -> Result<bool> {
+        let filter = TaskFilter { metadata: vec![(BATCH_LABEL.into(), id.into())], ..TaskFilter::default() };
+        while let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
+            && !task_ids.is_empty()
+        {
+            if !self.erase_families(&task_ids).await? {
+                return Ok(false);
+            }
+        }
+        self.delete_batch(id).await?;
+        self.store.forget_erased().await.map(|()| true)
     }
 
     /// Removes a user's tasks, threads, secrets, tokens and uploads, and moves their usage to no user. `false` if a task has not ended.
@@ -189,9 +205,11 @@ impl TenantStore<'_> {
 }
 
 impl Store {
-    /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have.
+    /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have, and a
+    /// batch's as long as it does.
     pub async fn erase_older_than(&self, cutoff: Time) -> Result<usize> {
-        // Each batch goes on from the last, or it would pass over all the unfinished tasks again.
+        self.delete_batches_ended_before(cutoff).await?;
+        // Each group goes on from the last, or it would pass over all the unfinished tasks again.
         let (mut erased, mut after) = (0, String::new());
         loop {
             let mut tasks: Vec<ExpiredTask> = on_db!(&self.read, |pool| {
@@ -203,12 +221,14 @@ impl Store {
                      AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
                      AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
                                      AND status IN ('queued', 'running', 'waiting'))
+                     AND NOT EXISTS (SELECT 1 FROM labels JOIN batches ON batches.id = value WHERE task_id = t.id AND name = $5)
                      ORDER BY id LIMIT $3",
                 )
                 .bind(first_id_at(cutoff))
                 .bind(cutoff.0)
                 .bind(SWEEP_BATCH)
                 .bind(&after)
+                .bind(BATCH_LABEL)
                 .fetch_all(pool)
                 .await
             })?;

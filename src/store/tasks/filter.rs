@@ -13,6 +13,9 @@ pub struct TaskFilter {
     pub thread_id: Option<String>,
     pub parent_id: Option<String>,
     pub user: Option<String>,
+    pub agent_version: Option<String>,
+    /// Terms with spaces between, all of which its text must have.
+    pub terms: Option<String>,
     /// Tasks that another task started are left out, unless they are asked for by this, their id or their parent.
     pub with_children: bool,
     /// Any of these; all if empty.
@@ -50,6 +53,14 @@ macro_rules! select_filtered {
                 query.push(condition).push_bind(value);
             }
             query.push($filter.status_condition());
+            if let Some(terms) = &$filter.terms {
+                query
+                    .push(" AND t.id IN (")
+                    .push(TASKS_WITH_TERMS[0])
+                    .push_bind(terms)
+                    .push(TASKS_WITH_TERMS[1])
+                    .push(")");
+            }
             if $filter.id.is_none() && $filter.parent_id.is_none() && !$filter.with_children {
                 query.push(" AND t.parent_id IS NULL");
             }
@@ -100,6 +111,7 @@ impl TaskFilter {
             ("t.thread_id", "=", self.thread_id.clone()),
             ("t.parent_id", "=", self.parent_id.clone()),
             ("t.end_user", "=", self.user.clone()),
+            ("t.agent_version", "=", self.agent_version.clone()),
             (id, "<", self.after.clone()),
             (id, ">=", self.created_after.map(first_id_at)),
             (id, "<", self.created_before.map(first_id_at)),

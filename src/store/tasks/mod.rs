@@ -1,8 +1,11 @@
 //! Tasks as callers see them. Input and output are read from the first and last events, so they are stored once.
 
 pub mod actions;
+pub mod feedback;
 pub mod files;
 pub mod filter;
+pub mod index;
+pub mod labels;
 pub mod stats;
 pub mod threads;
 
@@ -50,6 +53,9 @@ pub struct Task {
     pub required_actions: Vec<Action>,
     /// Calls that may or may not have taken effect.
     pub unknown_calls: Vec<UnknownCall>,
+    /// The latest from each source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub feedback: Vec<feedback::Feedback>,
     pub usage: Usage,
     /// The latest that the model made with `update_plan`.
     pub plan: Option<Plan>,
@@ -57,6 +63,9 @@ pub struct Task {
     pub thread_id: Option<String>,
     /// The task that started this one.
     pub parent_id: Option<String>,
+    /// The batch of which it is a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch_id: Option<String>,
     pub forked_from: Option<Fork>,
     pub webhook: Option<String>,
     pub metadata: BTreeMap<String, Value>,
@@ -84,11 +93,13 @@ impl Task {
             partial_results: Vec::new(),
             required_actions: Vec::new(),
             unknown_calls: Vec::new(),
+            feedback: Vec::new(),
             usage: Usage::default(),
             plan: None,
             user: spec.user,
             thread_id: spec.thread_id,
             parent_id: spec.parent_id,
+            batch_id: spec.batch_id,
             forked_from: spec.forked_from,
             metadata: spec.metadata,
             created_at,
@@ -131,6 +142,7 @@ struct TaskRow {
     last_format: Option<i64>,
     last_body: Option<String>,
     actions: Option<String>,
+    feedback: Option<String>,
 }
 
 const SELECT_TASKS: &str = sql!("
@@ -138,7 +150,8 @@ const SELECT_TASKS: &str = sql!("
            " shown_status " AS status, t.tally, t.created_at, t.updated_at,
            opening.format AS first_format, opening.body AS first_body,
            closing.format AS last_format, closing.body AS last_body,
-           (SELECT string_agg(body, ',' ORDER BY actions.seq) FROM actions WHERE task_id = t.id) AS actions
+           (SELECT string_agg(body, ',' ORDER BY actions.seq) FROM actions WHERE task_id = t.id) AS actions,
+           (SELECT string_agg(body, ',' ORDER BY source) FROM feedback WHERE task_id = t.id) AS feedback
     FROM ");
 const JOIN_ENDS: &str = "
     LEFT JOIN events opening ON opening.task_id = t.id AND opening.seq = 1
@@ -166,6 +179,7 @@ impl TaskRow {
             unknown_calls,
             plan,
             required_actions: parse(&format!("[{}]", self.actions.unwrap_or_default())).unwrap_or_default(),
+            feedback: parse(&format!("[{}]", self.feedback.unwrap_or_default())).unwrap_or_default(),
             updated_at: Time(self.updated_at),
             ..Task::new(self.id, spec, parse_status(&self.status)?, Time(self.created_at))
         };
@@ -199,7 +213,7 @@ async fn fill_page(mut rows: BoxStream<'_, sqlx::Result<TaskRow>>, limit: usize)
     Ok((page, false))
 }
 
-fn parse_status(status: &str) -> Result<TaskStatus> {
+pub(super) fn parse_status(status: &str) -> Result<TaskStatus> {
     parse(&json::text(&status))
 }
 

@@ -127,3 +127,25 @@ async fn a_write_in_other_words_gets_its_result_and_one_with_another_amount_does
         assert_eq!(mock.asks().pop().unwrap().results[0]["status"], status);
     }
 }
+
+#[tokio::test]
+async fn a_filter_adds_each_rated_task_once_with_its_correction_and_metadata() {
+    let (_mock, server) = start("", clerk).await;
+    for (shop, feedback) in
+        [("north", json!({ "score": 0, "correction": "It costs 18.50." })), ("south", json!({ "score": 1 }))]
+    {
+        let (id, _) =
+            server.run_with(json!({ "input": "What does order 7 cost?", "metadata": { "shop": shop } })).await;
+        server.post(&format!("/v1/tasks/{id}/feedback"), feedback).await.expect(200);
+    }
+    let site = server.kill();
+    for added in [1, 0] {
+        let output = site.run(&["eval", "add", "suite.toml", "--filter", "agent=test&feedback=bad"]).await;
+        assert!(output.stdout.starts_with(&format!("Added {added} of 1")), "{output:?}");
+    }
+    let suite = read(&site, "suite.toml");
+    assert!(["north", "It costs 18.50.", "answer.number = 18.5"].iter().all(|it| suite.contains(it)), "{suite}");
+    assert_eq!(eval(&site, &[]).await["ok"], false);
+    site.configure("models.main.model = 'fixed'");
+    assert_eq!(eval(&site, &[]).await["ok"], true);
+}

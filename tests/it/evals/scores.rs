@@ -148,3 +148,28 @@ async fn bad_input_is_named_before_a_model_is_called() {
     site.run(&["eval", "suite.toml"]).await.assert_failed("invalid_suite", "2: missing field `goal`");
     assert!(mock.asks().is_empty());
 }
+
+#[tokio::test]
+async fn a_fix_may_cost_more_than_the_fault_and_a_suite_chooses_its_gates() {
+    let mock = Mock::start(|ask| match (ask.body["model"].as_str().unwrap(), &*ask.input, ask.step) {
+        ("lazy", "2" | "3" | "4" | "5" | "6", _) => answer("no idea"),
+        ("wordy", _, 2) => calls([("calculator", json!({ "expression": "1 + 1" }))]),
+        _ => clerk(ask),
+    })
+    .await;
+    let site = site_with(&mock, "models.main.model = 'lazy'", &orders(6)).await;
+    eval(&site, &["--save", "lazy.json"]).await;
+    site.configure("");
+    assert_eq!(eval(&site, &["--baseline", "lazy.json", "--save", "fixed.json"]).await["ok"], true);
+
+    site.configure("models.main.model = 'wordy'");
+    let suite = read(&site, "suite.toml");
+    for (gates, ok) in [("", false), ("gates = ['passed']\n", true)] {
+        site.write("suite.toml", &format!("{gates}{suite}"));
+        let report = eval(&site, &["--baseline", "fixed.json"]).await;
+        assert_eq!(
+            (&report["ok"], &report["comparison"]["changes"]["tokens"]["verdict"]),
+            (&json!(ok), &json!("worse"))
+        );
+    }
+}

@@ -69,6 +69,26 @@ impl Recorder {
         self.state.lock().unwrap().replies.insert(path.into(), (media_type, body.into()));
     }
 
+    /// The config of a webhook that is sent here.
+    pub fn as_webhook(&self, name: &str) -> String {
+        format!(
+            "webhooks.{name} = {{ url = '{}', secret = 'whsec_dGhpcnR5LXR3byBieXRlcyBvZiB0ZXN0IHNlY3JldCE=' }}",
+            self.url
+        )
+    }
+
+    /// The body of a webhook's delivery of this type, once it has come.
+    pub async fn until_event(&self, kind: &str) -> serde_json::Value {
+        let mut found = None;
+        super::eventually(kind, async || {
+            let mut bodies = self.take().into_iter().map(|it| it.text().parse::<serde_json::Value>().unwrap());
+            found = bodies.find(|body| body["type"] == kind);
+            found.is_some()
+        })
+        .await;
+        found.unwrap()
+    }
+
     /// Those since the last call.
     pub fn take(&self) -> Vec<Recorded> {
         std::mem::take(&mut self.state.lock().unwrap().requests)

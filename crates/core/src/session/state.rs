@@ -292,6 +292,11 @@ impl TaskSession {
         &self.agent
     }
 
+    /// Whether it or a descendant has started a call that changes something outside.
+    pub fn has_written(&self) -> bool {
+        self.calls.has_written()
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.lifecycle.is_cancelled()
     }

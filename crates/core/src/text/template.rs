@@ -1,4 +1,5 @@
-//! The templates of workflows and scripts. Only the operator's text is ever compiled, so data stays data.
+//! The templates of workflows, scripts and batches. Only a template's own text is ever compiled, so data stays data.
+//! One that does not come from the operator is run in the confined process.
 //!
 //! A string that is one `{{ expression }}` gives that value, with its JSON type. Any other gives text.
 

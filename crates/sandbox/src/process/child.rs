@@ -67,6 +67,10 @@ fn work() -> io::Result<Answer> {
         }
         SandboxJob::LoadTable { sheet } => table::load(&payload, sheet.as_deref()).map(|table| (Value::Null, table)),
         SandboxJob::QueryTable { sql } => table::query(&payload, &sql).map(|value| (value, Vec::new())),
+        SandboxJob::ReadRows { sheet, template, as_text } => {
+            let rows = table::rows::read(&payload, sheet.as_deref(), &template, as_text);
+            rows.map(|(summary, lines)| (json!(summary), lines)).map_err(CallError::from)
+        }
         SandboxJob::ReadDocument => {
             document::read(payload).map(|it| (Value::Null, it.into_text().into())).map_err(CallError::from)
         }

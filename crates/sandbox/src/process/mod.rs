@@ -48,6 +48,12 @@ pub enum SandboxJob {
     QueryTable {
         sql: String,
     },
+    /// The payload is a file, the verdict its summary, and the attachment its rows.
+    ReadRows {
+        sheet: Option<String>,
+        template: Value,
+        as_text: bool,
+    },
     /// The payload is a file, and the attachment its text.
     ReadDocument,
     /// The payload is a file. The verdict lists what could not be read, and the attachment has its chunks as JSON.
@@ -58,14 +64,15 @@ impl SandboxJob {
     fn memory_mib(&self) -> usize {
         match self {
             Self::Script(_) | Self::CodeMode(_) => script::HEAP_MIB,
-            Self::LoadTable { .. } | Self::QueryTable { .. } | Self::ReadDocument | Self::SplitDocument => 1024,
+            Self::LoadTable { .. } | Self::QueryTable { .. } | Self::ReadRows { .. } => 1024,
+            Self::ReadDocument | Self::SplitDocument => 1024,
         }
     }
 
     fn output_mib(&self) -> usize {
         match self {
             Self::Script(_) | Self::CodeMode(_) => 1,
-            Self::LoadTable { .. } => 256,
+            Self::LoadTable { .. } | Self::ReadRows { .. } => 256,
             Self::QueryTable { .. } => 16,
             Self::ReadDocument | Self::SplitDocument => 64,
         }

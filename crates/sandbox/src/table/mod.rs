@@ -6,6 +6,7 @@
 mod formats;
 mod grid;
 mod naming;
+pub mod rows;
 mod sql;
 mod structure;
 #[cfg(test)]
@@ -25,17 +26,25 @@ use crate::text;
 
 /// The file's table, in the form that [`query`] takes.
 pub fn load(content: &[u8], sheet: Option<&str>) -> Result<Vec<u8>, CallError> {
+    Ok(with_table(content, sheet, |table| database::pack(table).map_err(not_loaded))?)
+}
+
+fn with_table<T>(
+    content: &[u8],
+    sheet: Option<&str>,
+    work: impl FnOnce(Table) -> Result<T, ToolError>,
+) -> Result<T, ToolError> {
     let text;
     let grid = if workbook::is_workbook(content) {
         workbook::read(content, sheet)?
     } else {
         text = text::decode(content, None);
         if text::is_binary(&text) {
-            return Err(unreadable("The file is neither text nor a workbook. Ask for a CSV or XLSX file.").into());
+            return Err(unreadable("The file is neither text nor a workbook. Ask for a CSV or XLSX file."));
         }
         if markup::is_markup(&text) { markup::read(&text)? } else { delimited::read(&text)? }
     };
-    Ok(database::pack(Table::new(grid)?).map_err(not_loaded)?)
+    work(Table::new(grid)?)
 }
 
 fn unreadable(message: impl Into<String>) -> ToolError {

@@ -5,8 +5,8 @@ use crate::eval::suite::{
     baseline::{Baseline, Verdict},
     report::{CaseRuns, Report},
     score::{CaseRun, Metric},
-    statistics::{bootstrap, wilson},
 };
+use crate::statistics::{bootstrap, wilson};
 
 fn run(has_passed: bool, tokens: f64) -> CaseRun {
     let faults = if has_passed { json!([]) } else { json!([{ "score": "completion", "message": "wrong" }]) };

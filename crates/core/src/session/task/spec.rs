@@ -49,6 +49,15 @@ pub struct TaskSpec {
     /// Set if that task waits for this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_call: Option<ParentCall>,
+    /// The batch of which it is a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch_id: Option<String>,
+    /// The rollout that it counts towards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout_id: Option<String>,
+    /// Whether its answer is to be reviewed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_sampled: bool,
     /// Whom to tell when the task ends or needs an action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,

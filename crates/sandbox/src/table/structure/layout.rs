@@ -44,6 +44,7 @@ pub struct Table<'a> {
     pub rows: Vec<Row<'a>>,
     /// Why it is not certain which rows are data.
     pub doubt: Option<String>,
+    pub has_header: bool,
     pub notes: Vec<String>,
 }
 
@@ -79,7 +80,7 @@ impl<'a> Table<'a> {
             used.iter().copied().zip(header::names(used.iter().map(|&index| head.cell(index)))).collect();
         notes.extend(merged::repeat_numbers(&mut rows, &merged, &names));
         let columns = column::read(names.into_iter(), &rows, separator);
-        Ok(Self { columns, rows, doubt, notes })
+        Ok(Self { columns, rows, doubt, has_header: head.reach() > 0, notes })
     }
 }
 

@@ -18,7 +18,7 @@ const SERIAL_DAYS: std::ops::Range<f64> = 20_000.0..60_000.0;
 pub struct Column {
     pub name: String,
     pub kind: ColumnKind,
-    index: usize,
+    pub index: usize,
 }
 
 pub enum ColumnKind {
