@@ -49,12 +49,12 @@ async fn results_stand_beside_their_rows_and_no_text_is_a_formula() {
     let (_mock, server) = start("", model).await;
     let properties = json!({ "status": { "type": "string" }, "score": { "type": "number" } });
     let fields = json!({ "output_schema": { "type": "object", "properties": properties } });
-    let path = run_file(&server, "a.csv", "编号,input\n007,@SUM(A1)\n8,refuse\n".as_bytes(), fields).await;
+    let path = run_file(&server, "a.csv", "编号,Input\n007,@SUM(A1)\n8,refuse\n".as_bytes(), fields).await;
     let ids = column(&server, &path, "task_id").await;
     let id = ids[0].as_str().unwrap();
 
     let csv = String::from_utf8(download(&server, &path, "csv").await).unwrap();
-    let head = "\u{feff}编号,input,status,score,task_status,error,task_id\r\n";
+    let head = "\u{feff}编号,Input,status,score,task_status,error,task_id\r\n";
     let rows = format!("007,'@SUM(A1),'=1+1,-2.5,completed,,{id}\r\n8,refuse,,,failed,");
     assert!(csv.starts_with(&format!("{head}{rows}")) && csv.contains("model_rejected"), "{csv}");
 
@@ -65,7 +65,7 @@ async fn results_stand_beside_their_rows_and_no_text_is_a_formula() {
         [text("007"), text("@SUM(A1)"), text("=1+1"), Data::Float(-2.5), text("completed"), Data::Empty, text(id)];
     assert_eq!((&cells[1], &cells[2][0]), (&first[..], &Data::Float(8.0)));
     assert!(book.worksheet_formula("Sheet1").unwrap().is_empty());
-    assert_eq!(column(&server, &path, "row").await[0], json!({ "编号": "007", "input": "@SUM(A1)" }));
+    assert_eq!(column(&server, &path, "row").await[0], json!({ "编号": "007", "Input": "@SUM(A1)" }));
 }
 
 #[tokio::test]

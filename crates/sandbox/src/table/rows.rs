@@ -91,7 +91,7 @@ fn of_json(text: &str) -> Result<(Summary, Vec<Vec<Value>>), ToolError> {
 /// Cells stay as they were written, so that 007 is not 7.
 fn of_table(content: &[u8], sheet: Option<&str>) -> Result<(Summary, Vec<Vec<Value>>), ToolError> {
     with_table(content, sheet, |table| {
-        if !table.has_header {
+        if table.headings.is_empty() {
             return Err(ambiguous(format!("{} Add a header.", table.doubt.unwrap_or_default()), Advice::GiveUp));
         }
         let value = |cell: &Cell| match cell {
@@ -99,7 +99,7 @@ fn of_table(content: &[u8], sheet: Option<&str>) -> Result<(Summary, Vec<Vec<Val
             Cell::Empty | Cell::Text(_) => json!(cell.to_string()),
         };
         let records = table.rows.iter().map(|row| table.columns.iter().map(|it| value(row.cell(it.index))).collect());
-        let columns = table.columns.iter().map(|column| column.name.clone()).collect();
+        let columns = table.headings.clone();
         Ok((
             Summary { columns, notes: table.notes.iter().cloned().chain(table.doubt.clone()).collect(), rows: 0 },
             records.collect(),

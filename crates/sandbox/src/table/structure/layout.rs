@@ -44,7 +44,8 @@ pub struct Table<'a> {
     pub rows: Vec<Row<'a>>,
     /// Why it is not certain which rows are data.
     pub doubt: Option<String>,
-    pub has_header: bool,
+    /// The columns' names in the letter case of the header. Empty without one.
+    pub headings: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -79,8 +80,13 @@ impl<'a> Table<'a> {
         let names: Vec<_> =
             used.iter().copied().zip(header::names(used.iter().map(|&index| head.cell(index)))).collect();
         notes.extend(merged::repeat_numbers(&mut rows, &merged, &names));
+        let heading = |(index, name): &(usize, String)| {
+            let written = Vec::from_iter(head.cell(*index).to_string().split_whitespace()).join(" ");
+            if written.eq_ignore_ascii_case(name) { written } else { name.clone() }
+        };
+        let headings = names.iter().filter(|_| head.reach() > 0).map(heading).collect();
         let columns = column::read(names.into_iter(), &rows, separator);
-        Ok(Self { columns, rows, doubt, has_header: head.reach() > 0, notes })
+        Ok(Self { columns, rows, doubt, headings, notes })
     }
 }
 
