@@ -1,14 +1,12 @@
 //! Whether a rollout's candidate is worse beyond noise, in failures, feedback or cost.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use crate::{
     statistics::sequential::{ENOUGH, Tally, evidence},
     store::{TaskOutcome, Verdict},
 };
 
-/// A user stays on one side, so one with many tasks would be taken for many witnesses.
-const TASKS_PER_USER: usize = 3;
 /// A prompt that is a word longer is certain to cost more, and is no regression.
 const COST_ALLOWANCE: f64 = 1.25;
 /// Costs are compared at each power of the square root of two.
@@ -21,23 +19,25 @@ const MEASURES: [(f64, &str); 3] = [
 ];
 
 pub fn reason_to_roll_back(outcomes: &[TaskOutcome], share: f64) -> Option<&'static str> {
-    let (mut tasks_of, mut failures, mut feedback) =
-        (HashMap::<_, usize>::new(), [Tally::default(); 2], [Tally::default(); 2]);
-    let mut answers = Vec::new();
-    for outcome in outcomes {
-        let earlier =
-            outcome.user.as_ref().map_or(0, |user| *tasks_of.entry(user).and_modify(|it| *it += 1).or_default());
-        if earlier < TASKS_PER_USER {
-            let side = usize::from(outcome.is_candidate);
-            failures[side].add(outcome.has_failed);
-            outcome.verdict.into_iter().for_each(|verdict| feedback[side].add(verdict == Verdict::Bad));
-            answers.extend((!outcome.has_failed).then_some(outcome));
+    let tally = |is_bad: fn(&TaskOutcome) -> Option<bool>| {
+        let mut sides = [Tally::default(); 2];
+        for outcome in first_of_each_user(outcomes, |it| is_bad(it).is_some()) {
+            sides[usize::from(outcome.is_candidate)].add(is_bad(outcome) == Some(true));
         }
-    }
+        sides
+    };
+    let (failures, feedback) = (tally(|it| Some(it.has_failed)), tally(|it| Some(it.verdict? == Verdict::Bad)));
+    let answers = first_of_each_user(outcomes, |it| !it.has_failed);
     let all = [evidence(failures, share), evidence(feedback, share), cost_evidence(&answers, share)];
     let weighed = all.iter().zip(MEASURES).map(|(evidence, (weight, reason))| (evidence * weight, reason));
     let is_enough = weighed.clone().map(|(evidence, _)| evidence).sum::<f64>() >= ENOUGH;
     weighed.max_by(|one, other| one.0.total_cmp(&other.0)).filter(|_| is_enough).map(|(_, reason)| reason)
+}
+
+/// A user stays on one side, so their later tasks were not dealt out by chance.
+fn first_of_each_user(outcomes: &[TaskOutcome], counts: impl Fn(&TaskOutcome) -> bool) -> Vec<&TaskOutcome> {
+    let mut users = HashSet::new();
+    outcomes.iter().filter(|it| counts(it) && it.user.as_ref().is_none_or(|user| users.insert(user))).collect()
 }
 
 /// Only answers count, since a task that fails early is cheap. Without prices it goes by tokens.
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn equal_versions_are_seldom_rolled_back() {
-        for (share, tasks, tasks_per_user) in [(0.5, 200, 1), (0.1, 50, 1), (0.5, 200, 10)] {
+        for (share, tasks, tasks_per_user) in [(0.5, 200, 1), (0.1, 50, 1), (0.5, 300, 5)] {
             let rate = rolled_back(200, USUAL, share, tasks, tasks_per_user);
             println!("equal, share {share}, {tasks} tasks, {tasks_per_user} for each user: {rate}");
             assert!(rate < 0.05);
