@@ -176,7 +176,7 @@ impl RunBatch {
     }
 
     async fn has_agent_changed(&self, client: &Client, batch: &BatchView) -> Result<bool, CliError> {
-        let Some(agent) = &self.agent else { return Ok(false) };
+        let Some(agent) = self.agent.as_ref().filter(|name| !name.contains('@')) else { return Ok(false) };
         Ok(client.get::<Value>(&format!("/v1/agents/{}", segment(agent))).await?["version"] != batch.agent_version)
     }
 
