@@ -1,5 +1,8 @@
 //! A vector in a quarter of its size: a scale, and then a signed byte for each dimension.
 
+use bytemuck::cast_slice;
+use simsimd::SpatialSimilarity;
+
 const SCALE_BYTES: usize = size_of::<f32>();
 
 pub fn pack(vector: &[f32]) -> Vec<u8> {
@@ -15,15 +18,9 @@ pub fn pack(vector: &[f32]) -> Vec<u8> {
 pub fn cosine(one: &[u8], other: &[u8]) -> Option<f32> {
     let ((scale, one), (other_scale, other)) = (one.split_first_chunk::<SCALE_BYTES>()?, other.split_first_chunk()?);
     let scale = f32::from_le_bytes(*scale) * f32::from_le_bytes(*other_scale);
-    (scale > 0.0).then(|| dot(one, other) as f32 * scale)
-}
-
-/// In blocks of a fixed size, which the compiler does side by side even where it optimises for size.
-fn dot(one: &[u8], other: &[u8]) -> i32 {
-    let product = |(a, b): (&u8, &u8)| i32::from(a.cast_signed()) * i32::from(b.cast_signed());
-    let ((blocks, rest), (other_blocks, other_rest)) = (one.as_chunks::<128>(), other.as_chunks::<128>());
-    let of_block = |(a, b): (&[u8; 128], &[u8; 128])| (0..128).map(|at| product((&a[at], &b[at]))).sum::<i32>();
-    blocks.iter().zip(other_blocks).map(of_block).chain(rest.iter().zip(other_rest).map(product)).sum()
+    // A loop of our own would get no vector instructions, since this crate is optimised for size.
+    let dot = i8::dot(cast_slice(one), cast_slice(other))?;
+    (scale > 0.0).then_some(dot as f32 * scale)
 }
 
 #[cfg(test)]
