@@ -21,6 +21,8 @@ use crate::{
 const ROUND: Duration = Duration::from_millis(10);
 /// Another node may run a row's task, or change the batch.
 const POLL: Duration = Duration::from_millis(250);
+/// Other writes wait for the commit. The next round finds the rest again.
+const MAX_ENDS_PER_COMMIT: usize = 128;
 
 #[derive(Default)]
 pub struct BatchQueue {
@@ -150,6 +152,7 @@ impl Feeder {
             self.start_rows(batch, unsent, &mut findings).await?;
         }
 
+        findings.ends.truncate(MAX_ENDS_PER_COMMIT);
         let mut state = batch.state.clone();
         findings.apply_to(&mut state);
         if state.settle() == 0 && state == batch.state && findings.ends.is_empty() {

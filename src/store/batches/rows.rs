@@ -32,13 +32,15 @@ macro_rules! open_task {
     };
 }
 
+/// Without the last condition, SQLite reads all the rows of the batch.
 macro_rules! end_rows {
     () => {
         sql!("UPDATE batch_rows SET stage = value ->> 2, task_id = value ->> 3, seen_seq = CAST(value ->> 4 AS BIGINT),
                      tokens = CAST(value ->> 5 AS BIGINT), cost_micros = CAST(value ->> 6 AS BIGINT), error = value ->> 7
               FROM (SELECT value FROM " rows("$2") ") AS ends
               WHERE batch_id = $1 AND position = CAST(value ->> 0 AS BIGINT) AND stage || '' = 'started'
-                AND attempts = CAST(value ->> 1 AS BIGINT) RETURNING position")
+                AND attempts = CAST(value ->> 1 AS BIGINT)
+                AND position IN (SELECT CAST(value ->> 0 AS BIGINT) FROM " rows("$2") ") RETURNING position")
     };
 }
 pub(super) use end_rows;
