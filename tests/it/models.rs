@@ -30,7 +30,8 @@ async fn retries_wait_for_retry_after_and_spread_out() {
         move |ask: &Ask| if refused.lock().unwrap().insert(ask.input.clone()) { busy.clone() } else { answer("done") };
     let (_mock, server) = start("", model).await;
     let mut delays = std::collections::HashSet::new();
-    for events in join_all(["a", "b", "c", "d", "e", "f", "g", "h"].map(|input| server.stream(input))).await {
+    // A fourth refusal in a row would count as an outage, and hold the others' requests back.
+    for events in join_all(["a", "b", "c"].map(|input| server.stream(input))).await {
         let events = events.rest().await;
         assert_eq!(
             kinds(&events[2..]),
