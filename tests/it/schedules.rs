@@ -134,3 +134,17 @@ async fn a_schedule_that_cannot_be_read_stops_no_other() {
     let before = ticks(&server, "beat", 0).await.len();
     assert_unbroken(ticks(&server, "beat", before + 2).await);
 }
+
+#[tokio::test]
+async fn a_schedule_whose_agent_is_gone_can_be_paused_but_not_resumed() {
+    let (_mock, server) = start("", |_| answer("done")).await;
+    server.post("/v1/agents", json!({ "name": "seasonal", "model": "main" })).await.expect(201);
+    let schedule = json!({ "id": "yearly", "cron": "0 0 1 1 *", "agent": "seasonal", "input": "go" });
+    let stored = server.post("/v1/schedules", schedule).await.expect(201);
+    server.delete("/v1/agents/seasonal").await.expect(204);
+    let set = async |paused: bool| {
+        server.put("/v1/schedules/yearly", merged(stored.clone(), json!({ "paused": paused }))).await
+    };
+    assert_eq!(set(true).await.expect(200)["next_run_at"], Value::Null);
+    assert!(set(false).await.status >= 400);
+}

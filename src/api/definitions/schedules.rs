@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use dalsegno_core::{ErrorCode, json::Object};
+use dalsegno_core::{
+    ErrorCode,
+    json::{self, Object},
+};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -105,11 +108,17 @@ async fn replace_schedule(
     Body(fields): Body<Object>,
 ) -> Result<Json<Schedule>, ApiError> {
     let request: DefineSchedule = without_read_only(fields, &READ_ONLY)?;
-    check_changeable(&app, &principal.tenant, &id).await?;
+    let mut as_paused = find_to_change(&app, &principal.tenant, &id).await?.definition;
+    as_paused.paused = true;
     if request.id.is_some_and(|in_body| in_body != id) {
         return Err(ApiError::invalid("id", "a schedule cannot be renamed"));
     }
-    let new = checked(&app, &principal, &id, &request.definition).await?;
+    let (Principal { tenant, key_id, .. }, definition) = (&*principal, &request.definition);
+    // Pausing must work above all when the schedule can no longer run, as when its agent is gone.
+    let new = match json::text(definition) == json::text(&as_paused) {
+        true => NewSchedule { tenant, id: &id, definition, key_id: Some(key_id), next_run_at: None },
+        false => checked(&app, &principal, &id, definition).await?,
+    };
     app.runtime.store.put_schedule(&new, Source::Api).await?;
     app.runtime.schedules_changed();
     find(&app, &principal.tenant, &id).await.map(Json)
@@ -125,7 +134,7 @@ async fn delete_schedule(
     principal: Auth<Run>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
-    check_changeable(&app, &principal.tenant, &id).await?;
+    find_to_change(&app, &principal.tenant, &id).await?;
     app.runtime.store.of(&principal.tenant).delete_schedule(&id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -134,9 +143,10 @@ async fn find(app: &App, tenant: &str, id: &str) -> Result<Schedule, ApiError> {
     app.runtime.store.of(tenant).schedule(id).await?.ok_or_else(|| ApiError::not_found("schedule", id))
 }
 
-async fn check_changeable(app: &App, tenant: &str, id: &str) -> Result<(), ApiError> {
-    match find(app, tenant, id).await?.source {
-        Source::Api => Ok(()),
+async fn find_to_change(app: &App, tenant: &str, id: &str) -> Result<Schedule, ApiError> {
+    let schedule = find(app, tenant, id).await?;
+    match schedule.source {
+        Source::Api => Ok(schedule),
         Source::Config => Err(ApiError::conflict(
             ErrorCode::ScheduleInConfig,
             format!("the schedule `{id}` is defined in the config file"),
