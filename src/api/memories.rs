@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
 use dalsegno_core::{
-    ErrorCode,
+    ErrorCode, Time,
     request::{MAX_LABEL_CHARS, check_label},
 };
 use serde::{Deserialize, Serialize};
@@ -55,6 +55,8 @@ struct UpdateMemory {
     text: Option<String>,
     tags: Option<Vec<String>>,
     untrusted: Option<bool>,
+    /// The `updated_at` that you read. If the memory has been changed since, the answer is 409.
+    if_updated_at: Option<Time>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -100,6 +102,7 @@ impl From<MemoryError> for ApiError {
         match refusal {
             MemoryError::Invalid(field, rule) => Self::invalid(field, rule),
             MemoryError::Full(_) => Self::conflict(ErrorCode::TooManyMemories, refusal.to_string()),
+            MemoryError::Changed => Self::conflict(ErrorCode::MemoryChanged, refusal.to_string()),
             MemoryError::Store(error) => error.into(),
         }
     }
@@ -181,9 +184,9 @@ async fn update_memory(
     State(app): Shared,
     principal: Auth<Run>,
     Path(id): Path<String>,
-    Body(UpdateMemory { text, tags, untrusted }): Body<UpdateMemory>,
+    Body(UpdateMemory { text, tags, untrusted, if_updated_at }): Body<UpdateMemory>,
 ) -> Result<Json<Memory>, ApiError> {
-    let edit = MemoryEdit { text, tags, untrusted };
+    let edit = MemoryEdit { text, tags, untrusted, if_updated_at };
     let edited = app.runtime.settings.memories.edit(&app.runtime.store, &principal.tenant, &id, edit).await?;
     let memory = edited.ok_or_else(|| ApiError::not_found("memory", &id))?;
     let (user, text, tags, task_id) = Default::default();

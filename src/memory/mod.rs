@@ -42,6 +42,8 @@ pub enum MemoryError {
     Invalid(&'static str, String),
     #[error("this user has {0} memories, which is the limit")]
     Full(usize),
+    #[error("the memory has been changed since it was read; read it again")]
+    Changed,
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -97,7 +99,10 @@ impl Memories {
             Some(text) => self.embedder.embed_one(text).await.ok(),
             None => None,
         };
-        Ok(store.of(tenant).edit_memory(&old, &MemoryEdit { text, tags, ..edit }, embedding.as_ref()).await?)
+        match store.of(tenant).edit_memory(&old, &MemoryEdit { text, tags, ..edit }, embedding.as_ref()).await? {
+            None if store.of(tenant).memory(id).await?.is_some() => Err(MemoryError::Changed),
+            edited => Ok(edited),
+        }
     }
 
     /// Returns how many there were.
@@ -163,7 +168,8 @@ mod tests {
             memories.add(&store, "tenant", new).await
         };
         add("ann").await.unwrap();
-        let edit = MemoryEdit { text: Some("Likes green tea.".into()), tags: None, untrusted: None };
+        let edit =
+            MemoryEdit { text: Some("Likes green tea.".into()), tags: None, untrusted: None, if_updated_at: None };
         memories.edit(&store, "tenant", "call-1", edit).await.unwrap();
 
         assert_eq!(add("ann").await.unwrap().text, "Likes green tea.");

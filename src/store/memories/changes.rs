@@ -1,6 +1,6 @@
 //! Adding, editing and erasing memories. Each change first takes the user's head, so changes take turns.
 
-use dalsegno_core::json;
+use dalsegno_core::{Time, json};
 
 use super::{Embedding, Memory, NewMemory, Row, columns, memory};
 use crate::{
@@ -17,6 +17,8 @@ pub struct MemoryEdit {
     pub text: Option<String>,
     pub tags: Option<Vec<String>>,
     pub untrusted: Option<bool>,
+    /// Nothing is changed unless this is the memory's `updated_at`.
+    pub if_updated_at: Option<Time>,
 }
 
 /// Locks the user's head and reserves `$changes` revisions. Gives the last of them, and the number of memories.
@@ -107,11 +109,13 @@ impl TenantStore<'_> {
         embedding: Option<&Embedding>,
     ) -> Result<Option<Memory>> {
         const UPDATE: &str = sql!(
-            "UPDATE memories SET revision = $4, updated_at = $5, text = coalesce($6, text), digest = coalesce($7, digest),
+            "UPDATE memories SET revision = $4, updated_at = CASE WHEN updated_at < $5 THEN $5 ELSE updated_at + 1 END,
+                text = coalesce($6, text), digest = coalesce($7, digest),
                 tags = coalesce($8, tags), untrusted = coalesce($9, untrusted),
                 embedder = CASE WHEN $6 IS NULL THEN embedder ELSE $10 END,
                 embedding = CASE WHEN $6 IS NULL THEN embedding ELSE $11 END
-             WHERE tenant || '' = $1 AND id = $3 AND user_id || '' = $2 RETURNING " columns
+             WHERE tenant || '' = $1 AND id = $3 AND user_id || '' = $2 AND updated_at = coalesce($12, updated_at)
+             RETURNING " columns
         );
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
@@ -128,6 +132,7 @@ impl TenantStore<'_> {
                 .bind(edit.untrusted)
                 .bind(embedding.map(|embedding| &embedding.embedder))
                 .bind(embedding.map(|embedding| pack(&embedding.vector)))
+                .bind(edit.if_updated_at.map(|at| at.0))
                 .fetch_optional(&mut *transaction)
                 .await?;
             let Some(edited) = edited else { return Ok(None) };

@@ -137,3 +137,18 @@ async fn bad_input_is_refused_by_field_and_a_full_user_can_still_replace() {
     add_with(&server, "Instead.", json!({ "replaces": id })).await.expect(201);
     assert_eq!(list(&server).await, ["Instead."]);
 }
+
+#[tokio::test]
+async fn an_edit_that_names_the_state_it_read_covers_no_other() {
+    let server = Site::empty().await.serve().await;
+    let read =
+        server.post("/v1/memories", json!({ "user": "u", "text": "Likes tea", "untrusted": true })).await.expect(201);
+    let path = format!("/v1/memories/{}", read["id"].as_str().unwrap());
+    let edit = async |text: &str| {
+        let body = json!({ "text": text, "if_updated_at": read["updated_at"] });
+        server.send(server.request(reqwest::Method::PATCH, &path).json(&body)).await
+    };
+    assert_eq!(edit("Likes coffee").await.expect(200)["untrusted"], true);
+    edit("Likes milk").await.assert_error(409, "memory_changed", "changed");
+    assert_eq!(server.get(&path).await.expect(200)["text"], "Likes coffee");
+}
