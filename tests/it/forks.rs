@@ -82,3 +82,16 @@ async fn a_cancelled_task_can_be_forked_but_gets_no_tool_that_has_been_taken_awa
     assert_eq!(server.ended(&id).await["output"], "bought");
     assert_eq!((server.outcomes(&id, 2).await, mock.tools_run().len()), (vec!["error unknown_tool".into()], 0));
 }
+
+#[tokio::test]
+async fn a_fork_takes_other_instructions_and_the_agent_keeps_its_own() {
+    let (mock, server) = start("", |_| answer("done")).await;
+    let (origin, before) = server.run("go").await;
+    let id = fork(&server, &origin, json!({ "after_step": 0, "instructions": "Answer in verse." })).await;
+    assert_ne!(server.ended(&id).await["agent_version"], before["agent_version"]);
+    assert_eq!(server.run("go").await.1["agent_version"], before["agent_version"]);
+    let asks = mock.asks();
+    let has = |text: &str| Vec::from_iter(asks.iter().map(|ask| ask.instructions().contains(text)));
+    assert_eq!((has("in verse"), has("Serve the test")), (vec![false, true, false], vec![true, false, true]));
+    assert_eq!(asks[1].tools(), asks[0].tools());
+}

@@ -1,11 +1,13 @@
 //! `POST /v1/tasks/{id}/fork`.
 
+use std::sync::Arc;
+
 use axum::{
     Json,
     extract::State,
     http::{HeaderMap, StatusCode},
 };
-use dalsegno_core::{Event, Input, json};
+use dalsegno_core::{AgentSpec, Event, Input, json, prompt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -31,6 +33,9 @@ pub struct ForkRequest {
     agent: Option<String>,
     /// A message to add after that step.
     input: Option<Input>,
+    /// In place of the agent's, for this fork alone. Its tools and permissions stay as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
 }
 
 /// Fork a task
@@ -52,11 +57,11 @@ pub async fn fork_task(
     let (runtime, tenant) = (&app.runtime, principal.tenant.clone());
     let idempotency = idempotency_key(&headers)?.map(|key| (key, json::request_hash(&(&id, &request))));
     let origin = replay::export(&app, &tenant, &id).await?;
-    let ForkRequest { after_step, agent: name, input } = request;
-    if origin.agent.workflow.is_some() && (after_step > 0 || input.is_some()) {
+    let ForkRequest { after_step, agent: name, input, instructions } = request;
+    if origin.agent.workflow.is_some() && (after_step > 0 || input.is_some() || instructions.is_some()) {
         return Err(ApiError::invalid(
             "body",
-            "a workflow has no steps, so it forks only with `after_step` 0 and no `input`",
+            "a workflow has no steps, so it forks only with `after_step` 0 and no `input` or `instructions`",
         ));
     }
     let forked =
@@ -77,6 +82,11 @@ pub async fn fork_task(
         agent.agent_spec.check_budget(&spec.budget).map_err(|problem| ApiError::invalid("agent", problem))?;
         spec.workflow = spec.workflow.and(Some(name.clone()));
         (spec.agent, spec.agent_version, agent_spec) = (name, agent.version, agent.agent_spec);
+    }
+    if let Some(instructions) = instructions {
+        let system_prompt = prompt::system_prompt(&instructions, !agent_spec.tools.is_empty());
+        agent_spec = Arc::new(AgentSpec { system_prompt, derived: true, ..AgentSpec::clone(&agent_spec) });
+        spec.agent_version = agent_spec.version();
     }
     spec.files = runtime.store.of(&tenant).task_files(&id).await?;
     for record in &mut copied {
