@@ -141,6 +141,43 @@ paths:
       security:
       - key:
         - read
+  /v1/agent-models:
+    get:
+      tags:
+      - agents
+      summary: List the models that this tenant's agents may name
+      operationId: list_agent_models
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The id or name that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of models, by name
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_AgentModel'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
   /v1/agents:
     get:
       tags:
@@ -706,6 +743,35 @@ paths:
       security:
       - key:
         - run
+  /v1/batches/preview:
+    post:
+      tags:
+      - batches
+      summary: Preview a batch
+      description: Reads the whole file as a batch would, and starts nothing.
+      operationId: preview_batch
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PreviewBatch'
+        required: true
+      responses:
+        '200':
+          description: The file's columns, and its first rows with their inputs
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchPreview'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - run
   /v1/batches/{id}:
     get:
       tags:
@@ -1058,6 +1124,58 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_DiagnosisCount'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
+  /v1/documents/{id}/passages:
+    get:
+      tags:
+      - knowledge
+      summary: Read a document's passages
+      description: They are what a search finds and an answer cites. A key reads them whatever the document's `readers`.
+      operationId: list_passages
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The number that the previous page ended with.
+        required: false
+        schema:
+          type: integer
+          format: int64
+          minimum: 0
+      - name: quote
+        in: query
+        description: Text to find word for word. Without `after`, the page then begins one passage before it.
+        required: false
+        schema:
+          type: string
+          maxLength: 2000
+      responses:
+        '200':
+          description: A page of passages, in order
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DocumentPassages'
         default:
           description: A coded error
           content:
@@ -2020,6 +2138,15 @@ paths:
           format: int64
           maximum: 86400
           minimum: 60
+      - name: utc_offset_seconds
+        in: query
+        description: How far the reader's zone is ahead of UTC, so that buckets begin with its hours and days.
+        required: false
+        schema:
+          type: integer
+          format: int64
+          maximum: 86400
+          minimum: -86400
       - name: agent
         in: query
         required: false
@@ -2080,6 +2207,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: children
+        in: query
+        description: Lists the tasks that another started too.
+        required: false
+        schema:
+          type: boolean
       - name: status
         in: query
         description: One status, or several with commas between.
@@ -2409,6 +2542,41 @@ paths:
       - key:
         - run
       - user: []
+  /v1/tasks/{id}/case:
+    post:
+      tags:
+      - debugging
+      summary: Write a task as a test case
+      description: As `dalsegno eval add` does, but nothing is stored. 409 if a good task would fail its case, or a bad one pass it.
+      operationId: draft_case
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DraftCase'
+        required: true
+      responses:
+        '200':
+          description: The case
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CaseDraft'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - read
   /v1/tasks/{id}/events:
     get:
       tags:
@@ -2938,7 +3106,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Page_Thread'
+                $ref: '#/components/schemas/Page_ThreadSummary'
         default:
           description: A coded error
           content:
@@ -3600,6 +3768,22 @@ components:
           - $ref: '#/components/schemas/ReviewConfig'
             description: Checks of a sample of its answers, which are recorded as feedback.
           - type: 'null'
+    AgentModel:
+      type: object
+      required:
+      - name
+      - api
+      - model
+      properties:
+        name:
+          type: string
+          description: What an agent gives as its `model`.
+        api:
+          type: string
+          description: As in the config, such as `anthropic`, `local` or `scripted`.
+        model:
+          type: string
+          description: The provider's name for it.
     AgentTools:
       allOf:
       - $ref: '#/components/schemas/Page_Tool'
@@ -3925,6 +4109,31 @@ components:
         input:
           $ref: '#/components/schemas/Input'
       additionalProperties: false
+    BatchPreview:
+      type: object
+      required:
+      - columns
+      - notes
+      - total
+      - rows
+      properties:
+        columns:
+          type: array
+          items:
+            type: string
+        notes:
+          type: array
+          items:
+            type: string
+          description: Which rows of the file are left out, such as a title or a total.
+        total:
+          type: integer
+          minimum: 0
+        rows:
+          type: array
+          items:
+            $ref: '#/components/schemas/PreviewedRow'
+          description: The first five.
     BatchStatus:
       anyOf:
       - type: string
@@ -4059,6 +4268,49 @@ components:
           type: integer
           description: How many tasks were asked to stop.
           minimum: 0
+    CaseDraft:
+      type: object
+      required:
+      - text
+      - files
+      properties:
+        text:
+          type: string
+          description: TOML, which is a suite by itself and can be appended to another.
+        files:
+          type: array
+          items:
+            type: string
+          description: Where the case expects the task's attachments, from the suite's folder.
+    CaseExpectations:
+      type: object
+      description: What the user says is right.
+      properties:
+        contains:
+          type: array
+          items:
+            type: string
+          description: Text that the answer must hold; may be given several times
+          default: []
+        calls:
+          type: array
+          items:
+            type: string
+          description: A tool that must be called; several must be called in that order
+          default: []
+        forbid:
+          type: array
+          items:
+            type: string
+          description: A tool that must not be called; may be given several times
+          default: []
+        rubric:
+          type:
+          - string
+          - 'null'
+          description: What a judge should ask of the answer
+          default: null
+      additionalProperties: false
     ChildEnded:
       allOf:
       - $ref: '#/components/schemas/TaskEnded'
@@ -4804,6 +5056,25 @@ components:
         failed:
           type: integer
           format: int64
+    DocumentPassages:
+      allOf:
+      - $ref: '#/components/schemas/Page_DocumentPassage'
+      - type: object
+        required:
+        - base
+        - name
+        properties:
+          base:
+            type: string
+          name:
+            type: string
+            description: The document's.
+          quoted:
+            type:
+            - integer
+            - 'null'
+            format: int64
+            description: The number of the first passage that has `quote`. `null` if none has, as when the document has been replaced.
     DocumentStatus:
       anyOf:
       - type: string
@@ -4812,6 +5083,25 @@ components:
         - ready
         - failed
       - type: string
+    DraftCase:
+      type: object
+      properties:
+        verdict:
+          oneOf:
+          - type: string
+            enum:
+            - good
+            - bad
+          - type: 'null'
+          description: Whether the agent should do this again. The default is what the task's feedback says.
+        name:
+          type:
+          - string
+          - 'null'
+          description: The default is the task's id.
+        expect:
+          $ref: '#/components/schemas/CaseExpectations'
+      additionalProperties: false
     Effect:
       anyOf:
       - type: string
@@ -5551,6 +5841,11 @@ components:
           - $ref: '#/components/schemas/Input'
             description: A message to add after that step.
           - type: 'null'
+        instructions:
+          type:
+          - string
+          - 'null'
+          description: In place of the agent's, for this fork alone. Its tools and permissions stay as they are.
       additionalProperties: false
     GiveFeedback:
       type: object
@@ -6001,6 +6296,8 @@ components:
         - agent
         - created_at
         - age_seconds
+        - root_task_id
+        - asked
         properties:
           task_id:
             type: string
@@ -6020,6 +6317,12 @@ components:
             type: integer
             format: int64
             minimum: 0
+          root_task_id:
+            type: string
+            description: The task with which it all began. It is `task_id`, unless a child asks.
+          asked:
+            type: string
+            description: The first 500 characters of that task's input.
     Origin:
       anyOf:
       - type: string
@@ -6068,6 +6371,33 @@ components:
                   description: 'Why it cannot: the operator has taken away something that it names.'
                 source:
                   $ref: '#/components/schemas/Source'
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_AgentModel:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - name
+            - api
+            - model
+            properties:
+              name:
+                type: string
+                description: What an agent gives as its `model`.
+              api:
+                type: string
+                description: As in the config, such as `anthropic`, `local` or `scripted`.
+              model:
+                type: string
+                description: The provider's name for it.
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -6353,6 +6683,39 @@ components:
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
+    Page_DocumentPassage:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - number
+            - section
+            - text
+            properties:
+              number:
+                type: integer
+                format: int64
+                description: Its place in the document, from 1.
+              page:
+                type:
+                - integer
+                - 'null'
+                format: int64
+                description: For a PDF or slides.
+              section:
+                type: string
+                description: The headings above it.
+              text:
+                type: string
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
     Page_File:
       type: object
       required:
@@ -6467,6 +6830,8 @@ components:
               - agent
               - created_at
               - age_seconds
+              - root_task_id
+              - asked
               properties:
                 task_id:
                   type: string
@@ -6486,6 +6851,12 @@ components:
                   type: integer
                   format: int64
                   minimum: 0
+                root_task_id:
+                  type: string
+                  description: The task with which it all began. It is `task_id`, unless a child asks.
+                asked:
+                  type: string
+                  description: The first 500 characters of that task's input.
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -6583,6 +6954,7 @@ components:
             - tool_calls
             - tool_errors
             - cost_micros
+            - unpriced_tasks
             properties:
               at:
                 $ref: '#/components/schemas/Time'
@@ -6614,7 +6986,13 @@ components:
               cost_micros:
                 type: integer
                 format: int64
-                description: Without that of their children, which count under their own agents, and of tasks whose cost is not known.
+                description: |-
+                  Without that of their children, which count under their own agents, of the steps that a fork copied, and of
+                  `unpriced_tasks`.
+              unpriced_tasks:
+                type: integer
+                format: int64
+                description: Tasks whose cost is not known, since a model that they used has no `price`.
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -6688,6 +7066,11 @@ components:
                 type: array
                 items:
                   $ref: '#/components/schemas/Action'
+              pending:
+                type: array
+                items:
+                  $ref: '#/components/schemas/PendingSignal'
+                description: Messages and cancels that it has yet to take up. Only `GET /v1/tasks/{id}` has them.
               unknown_calls:
                 type: array
                 items:
@@ -6744,7 +7127,7 @@ components:
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
-    Page_Thread:
+    Page_ThreadSummary:
       type: object
       required:
       - data
@@ -6753,33 +7136,20 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - id
-            - turns
-            - created_at
-            - updated_at
-            properties:
-              id:
-                type: string
-              user:
-                type:
-                - string
-                - 'null'
-              turns:
-                type: integer
-                format: int64
-                description: How many tasks it has had.
-                minimum: 0
-              last_task_id:
-                type:
-                - string
-                - 'null'
-              created_at:
-                $ref: '#/components/schemas/Time'
-              updated_at:
-                $ref: '#/components/schemas/Time'
-                description: When one of its tasks last began or ended.
+            allOf:
+            - $ref: '#/components/schemas/Thread'
+            - type: object
+              required:
+              - agent
+              - title
+              properties:
+                agent:
+                  type: string
+                  description: That of its first task.
+                title:
+                  type: string
+                  description: The first 500 characters of its first input.
+            description: A thread in a list, with enough to tell it from the others.
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -7011,6 +7381,29 @@ components:
           type: string
         arguments: {}
         result: {}
+    PendingSignal:
+      oneOf:
+      - type: object
+        required:
+        - type
+        properties:
+          type:
+            type: string
+            enum:
+            - cancel
+      - type: object
+        required:
+        - text
+        - type
+        properties:
+          text:
+            type: string
+            description: Its first 500 characters.
+          type:
+            type: string
+            enum:
+            - message
+      description: What a person has sent to a task, and it has not yet taken up.
     Permission:
       type: object
       description: What a task may do with one tool.
@@ -7065,6 +7458,32 @@ components:
             type: string
           description: Figures and names that the model wants to keep word for word.
           default: []
+    PreviewBatch:
+      type: object
+      required:
+      - file
+      properties:
+        file:
+          type: string
+          description: The id of an upload.
+        sheet:
+          type:
+          - string
+          - 'null'
+        input:
+          description: The template of each row's input. Without it, each `input` is `null`.
+      additionalProperties: false
+    PreviewedRow:
+      type: object
+      required:
+      - cells
+      - input
+      properties:
+        cells:
+          type: array
+          items: {}
+          description: One for each column.
+        input: {}
     Principal:
       type: object
       required:
@@ -7846,6 +8265,7 @@ components:
       - tool_calls
       - tool_errors
       - cost_micros
+      - unpriced_tasks
       properties:
         at:
           $ref: '#/components/schemas/Time'
@@ -7877,7 +8297,13 @@ components:
         cost_micros:
           type: integer
           format: int64
-          description: Without that of their children, which count under their own agents, and of tasks whose cost is not known.
+          description: |-
+            Without that of their children, which count under their own agents, of the steps that a fork copied, and of
+            `unpriced_tasks`.
+        unpriced_tasks:
+          type: integer
+          format: int64
+          description: Tasks whose cost is not known, since a model that they used has no `price`.
     Step:
       allOf:
       - $ref: '#/components/schemas/StepUsage'
@@ -8049,6 +8475,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Action'
+        pending:
+          type: array
+          items:
+            $ref: '#/components/schemas/PendingSignal'
+          description: Messages and cancels that it has yet to take up. Only `GET /v1/tasks/{id}` has them.
         unknown_calls:
           type: array
           items:
@@ -8274,6 +8705,21 @@ components:
             description: |-
               What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output. An end user
               gets the inputs and answers of the latest 100 tasks instead.
+    ThreadSummary:
+      allOf:
+      - $ref: '#/components/schemas/Thread'
+      - type: object
+        required:
+        - agent
+        - title
+        properties:
+          agent:
+            type: string
+            description: That of its first task.
+          title:
+            type: string
+            description: The first 500 characters of its first input.
+      description: A thread in a list, with enough to tell it from the others.
     Time:
       type: string
       format: date-time
@@ -8559,6 +9005,11 @@ components:
           type:
           - boolean
           - 'null'
+        if_updated_at:
+          oneOf:
+          - $ref: '#/components/schemas/Time'
+            description: The `updated_at` that you read. If the memory has been changed since, the answer is 409.
+          - type: 'null'
       additionalProperties: false
     UploadForm:
       type: object

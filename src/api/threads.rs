@@ -21,7 +21,7 @@ use super::{
     },
     tasks::{self, create::idempotency_key},
 };
-use crate::store::{Task, TaskFilter, Thread};
+use crate::store::{Task, TaskFilter, Thread, ThreadSummary};
 
 const MAX_EXCHANGES: usize = 100;
 
@@ -41,12 +41,12 @@ pub struct ThreadQuery {
 ///
 /// The most recently used first.
 #[utoipa::path(get, path = "/v1/threads", tag = "threads", security(("key" = ["read"]), ("user" = [])), params(ThreadQuery),
-    responses((status = 200, description = "A page of threads", body = Page<Thread>)))]
+    responses((status = 200, description = "A page of threads", body = Page<ThreadSummary>)))]
 pub async fn list_threads(
     State(app): Shared,
     principal: Auth<OrUser<Read>>,
     Query(ThreadQuery { limit, after, user }): Query<ThreadQuery>,
-) -> Result<Json<Page<Thread>>, ApiError> {
+) -> Result<Json<Page<ThreadSummary>>, ApiError> {
     let limit = page::limit(limit)?;
     let (user, agents) =
         (principal.user_id().or(user.as_deref()), principal.user.as_ref().map(|user| &user.agents[..]));

@@ -82,7 +82,7 @@ impl Check {
             message,
         }));
         if self.live {
-            findings.extend(join_all(registry.agents.models().map(|spec| try_model(&registry, spec))).await);
+            findings.extend(join_all(registry.agents.models(None).map(|spec| try_model(&registry, spec))).await);
             findings.extend(try_tools(&registry).await);
             findings.extend(try_embeddings(&config, &settings).await);
             findings.extend(try_reranker(&config, &settings).await);

@@ -57,7 +57,7 @@ pub use self::{
     journal::{
         Append, FORMAT, NewTask, Transition,
         broken::BrokenTask,
-        inbox::SignalledTask,
+        inbox::{PendingSignal, SignalledTask},
         model_waits::ModelWait,
         queue::{Lease, QueueKey, SUSPECT_AFTER_CRASHES},
     },
@@ -73,7 +73,7 @@ pub use self::{
         actions::{ActionFilter, OpenAction},
         filter::TaskFilter,
         stats::StatsLine,
-        threads::{Thread, ThreadTurn},
+        threads::{Thread, ThreadSummary, ThreadTurn},
     },
     tasks::{
         feedback::{Feedback, FeedbackSource, Verdict},

@@ -22,7 +22,7 @@ fn operations() -> Vec<(Method, String, Option<String>)> {
 }
 
 /// A body that the route would accept from the right caller. A new route must be added here.
-fn valid_body(method: &Method, path: &str, action_id: &str) -> Value {
+fn valid_body(method: &Method, path: &str, action_id: &str, upload: &str) -> Value {
     match (method.as_str(), path) {
         ("GET" | "DELETE", _) | (_, "/v1/tasks/{id}/cancel" | "/v1/tasks/{id}/tokens" | "/v1/keys") => json!({}),
         (_, "/v1/files") => json!("any bytes"),
@@ -40,6 +40,8 @@ fn valid_body(method: &Method, path: &str, action_id: &str) -> Value {
         (_, "/v1/tasks/{id}/actions/{action_id}") => json!({ "decision": "approve" }),
         (_, "/v1/tasks/{id}/actions") => json!({ "decisions": { action_id: { "decision": "approve" } } }),
         (_, "/v1/tasks/{id}/feedback") => json!({ "score": 0 }),
+        (_, "/v1/tasks/{id}/case") => json!({ "verdict": "bad" }),
+        (_, "/v1/batches/preview") => json!({ "file": upload }),
         (_, "/v1/batches") => json!({ "agent": "demo", "items": [{ "input": "hello" }] }),
         (_, path) if path.starts_with("/v1/batches/") || path.ends_with("/promote") => json!({}),
         (_, "/v1/agents/{name}/rollback") => json!({ "version": "00" }),
@@ -84,7 +86,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
         let id = match template.split('/').nth(2) {
             Some("batches") => &batch["id"],
             Some("keys") => &key_id,
-            Some("knowledge") => &document["id"],
+            Some("knowledge" | "documents") => &document["id"],
             Some("memories") => &memory["id"],
             Some("schedules") => &schedule["id"],
             Some("threads") => &task["thread_id"],
@@ -107,7 +109,7 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
             fills.iter().fold(template.clone(), |path, (hole, value)| path.replace(hole, value.as_str().unwrap()));
         let path = if path == "/v1/memories" && method != Method::POST { path + "?user=u" } else { path };
         assert!(!path.contains('{'), "no value is known for {path}");
-        let body = valid_body(&method, &template, task["required_actions"][0]["id"].as_str().unwrap());
+        let body = valid_body(&method, &template, task["required_actions"][0]["id"].as_str().unwrap(), &files[0]);
         let call = async |api: &Api| api.send(api.request(method.clone(), &path).json(&body)).await;
         let Some(scope) = scope else {
             public.push(template.clone());
@@ -120,7 +122,8 @@ async fn every_route_refuses_no_key_a_weak_key_and_another_tenants_key() {
 
         let seen = call(&rival).await;
         // Each tenant has its own users, so the rival erases one of its own.
-        if template.contains('{') && !template.contains("{user}") && !path.ends_with("theirs") {
+        let names_theirs = template.contains('{') || template.ends_with("/preview");
+        if names_theirs && !template.contains("{user}") && !path.ends_with("theirs") {
             seen.assert_error(404, "not_found", "there is no");
         } else if template == "/v1/reload" {
             seen.assert_error(403, "forbidden", "DALSEGNO_ADMIN_KEY");

@@ -1,6 +1,6 @@
 //! `POST /v1/batches`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use axum::{
     Json,
@@ -8,18 +8,17 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use dalsegno_core::{
-    Budget, ErrorCode, Input, Schema, TaskSpec, ToolError,
+    Budget, ErrorCode, Input, Schema, TaskSpec,
     json::{self, is_default},
-};
-use dalsegno_sandbox::{
-    process::SandboxJob,
-    table::rows::{MAX_ROWS, Summary},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Limits, find};
+use super::{
+    Limits, find,
+    rows::{Rows, read_file, upload_content},
+};
 use crate::{
     api::{
         ApiError, App, Shared,
@@ -27,16 +26,15 @@ use crate::{
             auth::{Auth, Principal, Run},
             extract::Body,
         },
-        tasks::{create::idempotency_key, files::find_uploads},
+        tasks::create::idempotency_key,
     },
-    cost::{self, memory},
+    cost,
     runtime::{SubmitError, new_id},
     store::{Batch, BatchDefinition, BatchState, BatchView},
 };
 
 const USUAL_CONCURRENCY: u64 = 32;
 const MAX_RUNNING: i64 = 50;
-const READ_TIMEOUT: Duration = Duration::from_secs(120);
 const USUAL_TEMPLATE: &str = "{{ input }}";
 
 // Serialises to what is hashed for idempotency, which leaves out the limits and the id of the upload.
@@ -126,12 +124,9 @@ pub async fn create_batch(
         ));
     }
 
-    let (summary, lines) = request.rows(&app, content).await?;
-    let lines = str::from_utf8(&lines).map_err(ApiError::internal)?;
-    let rows = || lines.lines().step_by(2).zip(lines.lines().skip(1).step_by(2));
-    let inputs = rows().filter_map(|(input, _)| serde_json::from_str::<Input>(input).ok());
-    let batch = request.into_batch(&app, tenant, summary, inputs).await?;
-    store.add_rows(&batch.id, rows()).await?;
+    let rows = request.rows(&app, content).await?;
+    let batch = request.into_batch(&app, tenant, &rows).await?;
+    store.add_rows(&batch.id, rows.iter()).await?;
     let is_added = store.add_batch(&batch, idempotency.as_ref()).await?;
     app.runtime.batch_changed(tenant, &batch);
     let batch = if is_added { Some(batch) } else { made_earlier(&app, tenant, idempotency.as_ref()).await? };
@@ -162,41 +157,26 @@ impl CreateBatch {
         if self.file.is_none() && (self.input.is_some() || self.sheet.is_some()) {
             return Err(ApiError::invalid("input", "a template or a sheet needs a `file`"));
         }
-        let Some(upload) = find_uploads(app, principal, self.file.as_slice()).await?.pop() else { return Ok(None) };
-        memory::check(upload.bytes as usize)?;
-        let content = app.runtime.store.of(&principal.tenant).file_content(&upload.id).await?;
-        content.map(Some).ok_or_else(|| ApiError::not_found("file", &upload.id))
+        let Some(id) = &self.file else { return Ok(None) };
+        upload_content(app, principal, id).await.map(Some)
     }
 
-    /// Two lines of JSON for each: its input, and its cells.
-    async fn rows(&self, app: &App, content: Option<Vec<u8>>) -> Result<(Summary, Vec<u8>), ApiError> {
+    async fn rows(&self, app: &App, content: Option<Vec<u8>>) -> Result<Rows, ApiError> {
         let Some(content) = content else {
-            let items = self.items.as_deref().filter(|items| (1..=MAX_ROWS).contains(&items.len()));
-            let items =
-                items.ok_or_else(|| ApiError::invalid("items", format!("must have 1 to {MAX_ROWS} entries")))?;
-            let lines = items.iter().flat_map(|item| (json::text(&item.input) + "\n[]\n").into_bytes()).collect();
-            return Ok((Summary { rows: items.len(), ..Summary::default() }, lines));
+            return Rows::of(self.items.as_deref().unwrap_or_default().iter().map(|item| &item.input));
         };
         let template = self.input.clone().unwrap_or_else(|| USUAL_TEMPLATE.into());
-        let job = SandboxJob::ReadRows { sheet: self.sheet.clone(), template, as_text: self.workflow.is_none() };
-        app.runtime.settings.sandbox.read(job, &content, READ_TIMEOUT).await.map_err(
-            |ToolError { code, message, .. }| match code {
-                ErrorCode::InvalidArguments => ApiError::invalid("input", message),
-                code => ApiError::new(StatusCode::BAD_REQUEST, code, message),
-            },
-        )
+        read_file(app, &content, self.sheet.clone(), template, self.workflow.is_none()).await
     }
 
     /// A row whose input is refused fails by itself, so it is checked with the first that has something in it.
-    async fn into_batch(
-        self,
-        app: &App,
-        tenant: &str,
-        summary: Summary,
-        mut inputs: impl Iterator<Item = Input>,
-    ) -> Result<Batch, ApiError> {
+    async fn into_batch(self, app: &App, tenant: &str, rows: &Rows) -> Result<Batch, ApiError> {
         let ((id, created_at), has_file) = (new_id(), self.file.is_some());
-        let example = inputs.find(|input| self.workflow.is_some() || input.check().is_ok()).unwrap_or_default();
+        let example = rows
+            .iter()
+            .filter_map(|(input, _)| serde_json::from_str::<Input>(input).ok())
+            .find(|input| self.workflow.is_some() || input.check().is_ok())
+            .unwrap_or_default();
         let task = TaskSpec {
             batch_id: Some(id.to_string()),
             user: self.user,
@@ -212,9 +192,9 @@ impl CreateBatch {
         let limits = Limits { budget: self.budget, sample: self.sample, concurrency: self.concurrency };
         limits.check(app, tenant, &task).await?;
 
-        let Summary { columns, notes, rows } = summary;
+        let (columns, notes) = (rows.summary.columns.clone(), rows.summary.notes.clone());
         let mut state = BatchState {
-            total: rows as u64,
+            total: rows.summary.rows as u64,
             concurrency: USUAL_CONCURRENCY,
             updated_at: created_at,
             ..BatchState::default()

@@ -1,7 +1,9 @@
 //! Batches: reading, steering and erasing them.
 
 mod create;
+mod preview;
 mod results;
+mod rows;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -34,6 +36,7 @@ const EVENT_POLL: Duration = Duration::from_millis(250);
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
         .routes(routes!(create::create_batch, list_batches))
+        .routes(routes!(preview::preview_batch))
         .routes(routes!(get_batch, update_batch, erase_batch))
         .routes(routes!(pause_batch))
         .routes(routes!(resume_batch))

@@ -1,7 +1,8 @@
-//! What a tenant has set up: agents, tools, workflows, schedules and keys.
+//! What a tenant has set up: agents, models, tools, workflows, schedules and keys.
 
 pub mod agents;
 pub mod keys;
+mod models;
 mod rollouts;
 pub mod schedules;
 pub mod tools;
@@ -23,6 +24,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(versions::roll_agent_back))
         .routes(routes!(rollouts::get_rollout, rollouts::put_rollout, rollouts::stop_rollout))
         .routes(routes!(rollouts::promote_rollout))
+        .routes(routes!(models::list_agent_models))
         .routes(routes!(tools::list_tools))
         .routes(routes!(tools::list_agent_tools))
         .routes(routes!(workflows::list_workflows))

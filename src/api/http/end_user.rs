@@ -40,6 +40,7 @@ pub fn public_task(task: Task) -> Task {
         required_actions: task.required_actions.into_iter().map(public_action).collect(),
         plan: task.plan.map(|plan| Plan { facts: Vec::new(), ..plan }),
         feedback: task.feedback.into_iter().filter(|it| it.source == FeedbackSource::User).collect(),
+        pending: task.pending,
         updated_at: task.updated_at,
         ..Task::new(id, TaskSpec { agent, workflow, input, user, thread_id, ..TaskSpec::default() }, status, created_at)
     }

@@ -153,3 +153,9 @@ pub fn without_read_only<T: DeserializeOwned>(mut fields: json::Object, read_onl
     fields.retain(|name, _| !read_only.contains(&name.as_str()));
     serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
 }
+
+/// For a query that takes `metadata.NAME` beside the parameters `P`, and so cannot leave the refusal to serde.
+pub fn unknown_filter<P: utoipa::IntoParams>(name: &str) -> ApiError {
+    let known: Vec<_> = P::into_params(|| None).into_iter().map(|parameter| parameter.name).collect();
+    ApiError::invalid(name, format!("is not a filter; the parameters are: {}, metadata.NAME", known.join(", ")))
+}

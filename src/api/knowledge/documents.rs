@@ -98,7 +98,7 @@ async fn written(app: &App, principal: &Principal, base: &Base, id: &str) -> Res
     }))
 }
 
-fn check_id(id: &str) -> Result<(), ApiError> {
+pub(super) fn check_id(id: &str) -> Result<(), ApiError> {
     check_label("id", id, 64).map_err(|_| ApiError::not_found("document", id))
 }
 

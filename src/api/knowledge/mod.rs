@@ -1,6 +1,7 @@
 //! Knowledge bases, and searching one.
 
 mod documents;
+mod passages;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,7 +18,7 @@ use super::{
     ApiError, App, Page, Shared,
     http::{
         auth::{Admin, Auth, Principal, Read, Run},
-        extract::{Body, Path, Query},
+        extract::{Body, Path, Query, unknown_filter},
         page::PageQuery,
     },
 };
@@ -38,6 +39,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(search_base))
         .routes(routes!(documents::add_document, documents::list_documents))
         .routes(routes!(documents::get_document, documents::update_document, documents::delete_document))
+        .routes(routes!(passages::list_passages))
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -216,7 +218,7 @@ async fn search_base(
     user.iter().try_for_each(|user| check_label("user", user, MAX_LABEL_CHARS)).and(check_groups(&groups))?;
     let label = |(name, value): (String, String)| match name.strip_prefix("metadata.") {
         Some(name) => Ok((name.to_owned(), value)),
-        None => Err(ApiError::invalid(&name, "is not a filter")),
+        None => Err(unknown_filter::<SearchQuery>(&name)),
     };
     let filter = Filter::new(user.as_deref(), &groups, others.into_iter().map(label).collect::<Result<_, _>>()?);
     let (bases, store) = ([find(&app, &principal, &name).await?.name], app.runtime.store.of(&principal.tenant));

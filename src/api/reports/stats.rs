@@ -30,6 +30,9 @@ pub struct StatsQuery {
     /// From 60 to 86400. The default is 3600.
     #[param(minimum = 60, maximum = 86400)]
     bucket_seconds: Option<u32>,
+    /// How far the reader's zone is ahead of UTC, so that buckets begin with its hours and days.
+    #[param(minimum = -86400, maximum = 86400)]
+    utc_offset_seconds: Option<i32>,
     agent: Option<String>,
 }
 
@@ -41,11 +44,15 @@ pub struct StatsQuery {
 pub async fn get_stats(
     State(app): Shared,
     principal: Auth<Read>,
-    Query(StatsQuery { created_after, bucket_seconds, agent }): Query<StatsQuery>,
+    Query(StatsQuery { created_after, bucket_seconds, utc_offset_seconds, agent }): Query<StatsQuery>,
 ) -> Result<Json<Page<StatsLine>>, ApiError> {
     let bucket_ms = match bucket_seconds.unwrap_or(3600) {
         seconds @ 60..=DAY_SECONDS => i64::from(seconds) * 1000,
         _ => return Err(ApiError::invalid("bucket_seconds", format!("must be from 60 to {DAY_SECONDS}"))),
+    };
+    let offset_ms = match utc_offset_seconds.unwrap_or(0) {
+        seconds if seconds.unsigned_abs() <= DAY_SECONDS => i64::from(seconds) * 1000,
+        _ => return Err(ApiError::invalid("utc_offset_seconds", "must be within a day")),
     };
     let now = clock::now();
     let created_after = created_after.unwrap_or(Time(now.0 - 24 * bucket_ms));
@@ -55,6 +62,7 @@ pub async fn get_stats(
             format!("may be {MAX_BUCKETS} buckets ago; raise `bucket_seconds`"),
         ));
     }
-    let data = app.runtime.store.of(&principal.tenant).stats(agent.as_deref(), created_after, bucket_ms).await?;
+    let data =
+        app.runtime.store.of(&principal.tenant).stats(agent.as_deref(), created_after, bucket_ms, offset_ms).await?;
     Ok(Json(Page { data, has_more: false }))
 }

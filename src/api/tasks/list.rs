@@ -13,7 +13,7 @@ use crate::{
         ApiError, App, Shared,
         http::{
             auth::{Auth, OrUser, Principal, Read},
-            extract::{Query, parse_list},
+            extract::{Query, parse_list, unknown_filter},
             page::{self, Page},
         },
     },
@@ -39,6 +39,9 @@ pub struct ListQuery {
     thread_id: Option<String>,
     /// Lists the tasks that this one started, which are otherwise left out.
     parent_id: Option<String>,
+    /// Lists the tasks that another started too.
+    #[param(value_type = Option<bool>)]
+    children: Option<String>,
     /// One status, or several with commas between.
     status: Option<String>,
     /// Inclusive.
@@ -92,7 +95,7 @@ impl ListQuery {
     fn into_filter(self) -> Result<TaskFilter, ApiError> {
         let label = |(name, value): (String, String)| match name.strip_prefix("metadata.") {
             Some(name) => Ok((name.to_owned(), value.into())),
-            None => Err(ApiError::invalid(&name, "is not a filter")),
+            None => Err(unknown_filter::<Self>(&name)),
         };
         let mut metadata = labels(self.others.into_iter().map(label).collect::<Result<_, _>>()?)?;
         metadata.extend(self.batch.map(|id| (BATCH_LABEL.into(), id)));
@@ -106,7 +109,9 @@ impl ListQuery {
         if terms.as_deref() == Some("") {
             return Err(ApiError::invalid("q", format!("must have a word, and at most {MAX_QUERY_CHARS} characters")));
         }
+        let with_children = self.children.map_or(Ok(false), |flag| flag.parse());
         Ok(TaskFilter {
+            with_children: with_children.map_err(|_| ApiError::invalid("children", "must be `true` or `false`"))?,
             agent: self.agent,
             thread_id: self.thread_id,
             parent_id: self.parent_id,

@@ -1,6 +1,7 @@
 //! Reading, cancelling and erasing tasks.
 
 pub mod actions;
+mod case;
 pub mod create;
 pub mod dry_run;
 pub mod events;
@@ -57,6 +58,7 @@ pub fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(replay::backtest_tasks))
         .routes(routes!(replay::export_task))
         .routes(routes!(fork::fork_task))
+        .routes(routes!(case::draft_case))
         .routes(routes!(actions::list_actions))
         .routes(routes!(actions::decide_action))
         .routes(routes!(actions::decide_actions))
@@ -104,8 +106,11 @@ pub async fn get_task(
     Path(id): Path<String>,
 ) -> Result<Json<Task>, ApiError> {
     check_own(&app, &principal, &id).await?;
-    let task = find(&app, &principal.tenant, &id).await?;
+    let mut task = find(&app, &principal.tenant, &id).await?;
     memory::check(json::size(&task))?;
+    if !task.status.is_ended() {
+        task.pending = app.runtime.store.of(&principal.tenant).pending_signals(&id).await?;
+    }
     Ok(Json(principal.view_of_own(task)))
 }
 

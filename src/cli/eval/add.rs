@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use clap::{ArgGroup, Args};
-use dalsegno_core::{ErrorCode, Input, Message, TaskSpec, TaskStatus, files::File};
-use serde_json::{Value, json};
+use dalsegno_core::{ErrorCode, files::File};
+use serde_json::json;
 
 use super::files::{folder_of, read_text, unwritable, write_file, write_suite};
 use crate::{
@@ -19,14 +19,12 @@ use crate::{
         TaskExport,
         suite::{
             Suite,
-            example::{Example, Stated},
+            example::{Example, MAX_EARLIER_TASKS, Stated, check_task, place_of},
         },
     },
     store::{Purpose, Store, Task, Verdict},
 };
 
-/// The latest of a thread's earlier tasks.
-const MAX_EARLIER_TASKS: usize = 100;
 const USUAL_TASKS: &str = "100";
 const MAX_SHOWN_LINE_CHARS: usize = 200;
 
@@ -120,18 +118,7 @@ impl Add {
         let path = format!("/v1/tasks/{}", segment(task_id));
         let Trace { task, mut steps, .. } = client.get(&format!("{path}/trace")).await?;
         steps.retain(|step| step.withdrawn.is_none());
-        if task.workflow.is_some() {
-            return Err(CliError::new(
-                ErrorCode::TaskIsWorkflow,
-                "a suite scores agents; add one of this task's children",
-            ));
-        }
-        if !task.status.is_ended() {
-            return Err(CliError::new(
-                ErrorCode::TaskUnfinished,
-                "the task has not ended; decide its actions or cancel it",
-            ));
-        }
+        check_task(&task)?;
         // It holds more of what was asked than the task shows, and each shortened result whole.
         let export: TaskExport = client.get(&format!("{path}/export")).await?;
         let goal =
@@ -140,8 +127,7 @@ impl Add {
             name: self.name.as_ref().unwrap_or(&task.id),
             is_good: self.is_good(&task)?,
             stated: &self.stated,
-            history: history(client, &task, goal).await?,
-            files: goal.files.iter().map(|file| self.place_for(&task, file)).collect(),
+            earlier: &earlier_tasks(client, &task).await?,
             task: &task,
             goal,
             steps: &steps,
@@ -149,43 +135,21 @@ impl Add {
         };
         let suite = self.suite_text()?;
         let text = example.append_to(&self.suite, &suite)?;
-        for (file, place) in goal.files.iter().zip(&example.files) {
-            let (content, place) = (content(client, options, &task, file).await?, folder_of(&self.suite).join(place));
+        for file in &goal.files {
+            let content = content(client, options, &task, file).await?;
+            let place = folder_of(&self.suite).join(place_of(&self.suite, &task, file));
             std::fs::create_dir_all(folder_of(&place)).map_err(|cause| unwritable(&place, cause))?;
             write_file(&place, content)?;
         }
         write_suite(&self.suite, &(suite + &text))?;
         Ok(text)
     }
-
-    fn place_for(&self, task: &Task, file: &File) -> String {
-        format!("{}-files/{}/{}", self.suite.file_stem().unwrap_or_default().to_string_lossy(), task.id, file.name)
-    }
 }
 
-/// What was said before the task: in its request, or in its thread.
-async fn history(client: &Client, task: &Task, goal: &TaskSpec) -> Result<Vec<Value>, CliError> {
-    let turn = |role: &str, content: &str| json!({ "role": role, "content": content });
-    // Images are left out, so a turn may have nothing left.
-    let asked =
-        |input: &Input| turn("user", Some(input.text().trim()).filter(|it| !it.is_empty()).unwrap_or("(an image)"));
-    let Some(thread) = &task.thread_id else {
-        let turns = goal.history.iter().filter_map(|message| match message {
-            Message::User(input) => Some(asked(input)),
-            Message::Assistant(reply) if !reply.content.trim().is_empty() => Some(turn("assistant", &reply.content)),
-            Message::Assistant(_) | Message::Tool(_) | Message::ToolImages(_) | Message::Notice(_) => None,
-        });
-        return Ok(turns.collect());
-    };
+async fn earlier_tasks(client: &Client, task: &Task) -> Result<Vec<Task>, CliError> {
+    let Some(thread) = &task.thread_id else { return Ok(Vec::new()) };
     let query = format!("thread_id={}&after={}&limit={MAX_EARLIER_TASKS}", segment(thread), task.id);
-    let earlier: Page<Task> = client.get(&format!("/v1/tasks?{query}")).await?;
-    let turns = earlier
-        .data
-        .iter()
-        .rev()
-        .filter(|task| task.status == TaskStatus::Completed)
-        .flat_map(|task| [asked(&task.input), turn("assistant", &task.output.plain())]);
-    Ok(turns.collect())
+    Ok(client.get::<Page<Task>>(&format!("/v1/tasks?{query}")).await?.data)
 }
 
 /// The client reads only text, so the bytes come from the database wherever that is at hand.

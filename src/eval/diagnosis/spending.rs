@@ -71,16 +71,21 @@ pub(super) fn context_growth(journal: &[EventRecord], steps: &[Step]) -> Option<
 }
 
 pub(super) fn tokens(journal: &[EventRecord], steps: &[Step]) -> Option<Diagnosis> {
-    let spent = || journal.iter().filter_map(|record| Some((&record.event, record.event.spending()?.1.tokens)));
-    let (total, output): (u64, u64) =
-        (spent().map(|(_, it)| it.total()).sum(), spent().map(|(_, it)| it.completion_tokens).sum());
-    let cached: u64 = spent().map(|(_, it)| it.cached_tokens).sum();
-    let beside: u64 =
-        spent().filter(|(event, _)| !matches!(event, Event::ModelCompleted(_))).map(|(_, it)| it.total()).sum();
+    let spending = |event: &Event| match event {
+        Event::ChildEnded(ended) => Some(ended.usage.tokens),
+        _ => event.spending().map(|(_, usage, _)| usage.tokens),
+    };
+    let spent = || journal.iter().filter_map(|record| Some((&record.event, spending(&record.event)?)));
+    let sum = |of: fn(&Event) -> bool| spent().filter(|(event, _)| of(event)).map(|(_, it)| it.total()).sum::<u64>();
+    let (total, by_children) = (sum(|_| true), sum(|event| matches!(event, Event::ChildEnded(_))));
+    let beside = total - by_children - sum(|event| matches!(event, Event::ModelCompleted(_)));
+    let (output, cached): (u64, u64) =
+        (spent().map(|(_, it)| it.completion_tokens).sum(), spent().map(|(_, it)| it.cached_tokens).sum());
     let dearest = steps.iter().max_by_key(|step| step.usage.tokens.total()).filter(|_| total > 0)?;
     let evidence = [
         Some(format!("{} input, of which {cached} from the provider's cache; {output} output", total - output)),
         Some(format!("step {} took most: {}", dearest.step, dearest.usage.tokens.total())),
+        (by_children > 0).then(|| format!("{by_children} went on the tasks that it started")),
         (beside > 0).then(|| format!("{beside} went on summaries and broken-off calls")),
     ];
     let advice = if output * 2 > total {
@@ -106,8 +111,11 @@ pub(super) fn time(journal: &[EventRecord]) -> Option<Diagnosis> {
             (Culprit::LoopSettings, "It waited for a person, a child, a worker, its thread or a model's `limits`."),
         ),
     ];
+    // The steps that a fork copied are from before it began, and took none of its time.
+    let began = journal.first()?.at;
+    let own: Vec<_> = journal.iter().filter(|record| record.at >= began).collect();
     // Each stretch belongs to what ends it, so calls that run side by side count once.
-    for pair in journal.windows(2) {
+    for pair in own.windows(2) {
         let share = match &pair[1].event {
             Event::ModelStarted(started) if started.attempt > 1 => 0,
             Event::ModelRetrying { .. }

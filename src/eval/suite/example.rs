@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use dalsegno_core::{
-    Call, Effect, ErrorCode, Failure, TaskSpec,
+    Call, Effect, ErrorCode, Failure, Input, Message, TaskSpec, TaskStatus,
+    files::File,
     trace::{CallResult, Step},
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use super::{
     Suite,
@@ -16,8 +19,13 @@ use super::{
 };
 use crate::{eval::TaskExport, store::Task};
 
+/// The latest of a thread's earlier tasks.
+pub const MAX_EARLIER_TASKS: usize = 100;
+
 /// What the user says is right.
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Default, PartialEq, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schema(as = CaseExpectations)]
 pub struct Stated {
     /// Text that the answer must hold; may be given several times
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -39,11 +47,27 @@ pub struct Example<'a> {
     pub stated: &'a Stated,
     pub task: &'a Task,
     pub goal: &'a TaskSpec,
+    /// Without those that were withdrawn.
     pub steps: &'a [Step],
-    pub history: Vec<Value>,
-    /// As the suite names them.
-    pub files: Vec<String>,
+    /// The tasks before it in its thread, newest first.
+    pub earlier: &'a [Task],
     pub export: &'a TaskExport,
+}
+
+/// Where a suite expects one of a task's attachments, from the suite's own folder.
+pub fn place_of(suite: &Path, task: &Task, file: &File) -> String {
+    format!("{}-files/{}/{}", suite.file_stem().unwrap_or_default().to_string_lossy(), task.id, file.name)
+}
+
+/// Refuses a task that cannot become a case.
+pub fn check_task(task: &Task) -> Result<(), Failure> {
+    if task.workflow.is_some() {
+        Err(Failure::new(ErrorCode::TaskIsWorkflow, "a suite scores agents; add one of this task's children"))
+    } else if !task.status.is_ended() {
+        Err(Failure::new(ErrorCode::TaskUnfinished, "the task has not ended; decide its actions or cancel it"))
+    } else {
+        Ok(())
+    }
 }
 
 impl Example<'_> {
@@ -55,7 +79,7 @@ impl Example<'_> {
             let faults = case.map(|case| CaseRun::of(&case, self.task, self.steps, None).faults).unwrap_or_default();
             Ok::<_, Failure>((text, faults.into_iter().next()))
         };
-        let mut fields = self.fields();
+        let mut fields = self.fields(path);
         let has_no_check = self.stated.rubric.is_some() || *self.stated == Stated::default();
         match try_out(&fields)? {
             (_, Some(fault)) if self.is_good => {
@@ -74,11 +98,30 @@ impl Example<'_> {
         }
     }
 
-    fn fields(&self) -> Value {
+    /// What was said before the task: in its request, or in its thread.
+    fn history(&self) -> Vec<Value> {
+        let turn = |role: &str, content: &str| json!({ "role": role, "content": content });
+        // Images are left out, so a turn may have nothing left.
+        let asked =
+            |input: &Input| turn("user", Some(input.text().trim()).filter(|it| !it.is_empty()).unwrap_or("(an image)"));
+        if self.task.thread_id.is_some() {
+            let answered = self.earlier.iter().rev().filter(|task| task.status == TaskStatus::Completed);
+            return answered.flat_map(|task| [asked(&task.input), turn("assistant", &task.output.plain())]).collect();
+        }
+        let turns = self.goal.history.iter().filter_map(|message| match message {
+            Message::User(input) => Some(asked(input)),
+            Message::Assistant(reply) if !reply.content.trim().is_empty() => Some(turn("assistant", &reply.content)),
+            Message::Assistant(_) | Message::Tool(_) | Message::ToolImages(_) | Message::Notice(_) => None,
+        });
+        turns.collect()
+    }
+
+    fn fields(&self, suite: &Path) -> Value {
         let (Self { task, goal, .. }, Stated { contains, calls, forbid, rubric }) = (self, self.stated);
+        let files: Vec<_> = goal.files.iter().map(|file| place_of(suite, task, file)).collect();
         let mut fields = json!({
-            "name": self.name, "agent": task.agent, "goal": task.input, "user": task.user, "history": self.history,
-            "files": self.files, "untrusted": goal.untrusted, "output_schema": goal.output_schema,
+            "name": self.name, "agent": task.agent, "goal": task.input, "user": task.user, "history": self.history(),
+            "files": files, "untrusted": goal.untrusted, "output_schema": goal.output_schema,
             "groups": goal.groups, "metadata": Some(&task.metadata).filter(|it| !it.is_empty()), "path.order": null, "path.calls": calls, "path.forbid": forbid,
             "answer.contains": contains, "answer.rubric": rubric,
         });

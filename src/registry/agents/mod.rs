@@ -159,8 +159,9 @@ impl AgentRegistry {
         self.workflows.of(tenant)
     }
 
-    pub fn models(&self) -> impl Iterator<Item = &ModelSpec> {
-        self.models.of(None).map(|(_, model)| model)
+    /// A `tenant` of `None` gets every tenant's.
+    pub fn models(&self, tenant: Option<&str>) -> impl Iterator<Item = &ModelSpec> {
+        self.models.of(tenant).map(|(_, model)| model)
     }
 
     pub fn tools_of(&self, tenant: &str) -> impl Iterator<Item = &ToolSpec> {

@@ -4,9 +4,28 @@
 //! its writer knows, so a task never suspends, ends or starts a write over an unread signal.
 
 use dalsegno_core::{Signal, TaskStatus, json};
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::queue::id_rows;
-use crate::store::{Lease, Result, Store, TenantStore, on_db, parse, sql};
+use crate::{
+    cost,
+    store::{Lease, Result, Store, TenantStore, on_db, parse, sql, tasks::openings::EXCERPT_CHARS},
+};
+
+const MAX_PENDING: i64 = 100;
+
+/// What a person has sent to a task, and it has not yet taken up.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum PendingSignal {
+    Cancel,
+    Message {
+        /// Its first 500 characters.
+        text: String,
+    },
+}
 
 /// A task that has been sent a signal.
 pub struct SignalledTask {
@@ -88,6 +107,27 @@ impl TenantStore<'_> {
         Ok(on_db!(&self.store.read, |pool| {
             sqlx::query(SELECT).bind(task_id).bind(self.tenant).fetch_optional(pool).await?.is_some()
         }))
+    }
+
+    /// The latest 100, in the order in which they were sent.
+    pub async fn pending_signals(self, task_id: &str) -> Result<Vec<PendingSignal>> {
+        const SELECT: &str = r#"SELECT body FROM inbox WHERE task_id = $1 AND tenant = $2
+            AND (body LIKE '{"type":"message"%' OR body LIKE '{"type":"cancel"%') ORDER BY number DESC LIMIT $3"#;
+        let mut pending = Vec::new();
+        on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_scalar::<_, String>(SELECT).bind(task_id).bind(self.tenant).bind(MAX_PENDING);
+            let mut bodies = select.fetch(pool);
+            while let Some(body) = bodies.try_next().await? {
+                pending.push(match cost::process(body.len(), || parse(&body))? {
+                    Signal::Message(it) => {
+                        PendingSignal::Message { text: json::excerpt(&it.input.text(), EXCERPT_CHARS) }
+                    }
+                    _ => PendingSignal::Cancel,
+                });
+            }
+        });
+        pending.reverse();
+        Ok(pending)
     }
 
     /// Those that have not ended, of tasks that have not either.

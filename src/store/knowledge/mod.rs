@@ -5,6 +5,7 @@
 
 mod documents;
 mod ingestion;
+mod passages;
 mod search;
 mod sweep;
 
@@ -15,6 +16,7 @@ use dalsegno_core::Time;
 pub use self::{
     documents::{Added, Document, DocumentAccess, DocumentCounts, DocumentStatus, NewDocument},
     ingestion::{Claim, NewChunk, Source},
+    passages::DocumentPassage,
     search::{IndexedDocument, StoredPassage},
 };
 use super::{Result, TenantStore, on_db, tasks::files::unattached};

@@ -20,6 +20,10 @@ pub struct OpenAction {
     thread_id: Option<String>,
     created_at: Time,
     age_seconds: u64,
+    /// The task with which it all began. It is `task_id`, unless a child asks.
+    root_task_id: String,
+    /// The first 500 characters of that task's input.
+    asked: String,
 }
 
 #[derive(Default)]
@@ -33,7 +37,16 @@ pub struct ActionFilter<'a> {
     pub after: Option<&'a str>,
 }
 
-type ActionRow = (String, String, String, Option<String>, Option<String>, i64);
+type ActionRow = (String, String, String, Option<String>, Option<String>, String, i64);
+
+/// The id of the first of the ancestors of the task `t`, or its own.
+macro_rules! root_id {
+    () => {
+        "(WITH RECURSIVE lineage (member, parent) AS (
+              SELECT t.id, t.parent_id UNION ALL SELECT id, parent_id FROM lineage JOIN tasks ON id = parent)
+          SELECT coalesce(max(member), t.id) FROM lineage WHERE parent IS NULL)"
+    };
+}
 
 impl TenantStore<'_> {
     /// Those of these that the task or one of its descendants waits on.
@@ -62,11 +75,8 @@ impl TenantStore<'_> {
         ];
         let rows: Vec<ActionRow> = on_db!(&self.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(sql!(
-                "SELECT a.body, t.id, t.agent, t.end_user, (
-                     WITH RECURSIVE lineage (parent, thread) AS (
-                         SELECT t.parent_id, t.thread_id UNION ALL SELECT parent_id, thread_id FROM lineage JOIN tasks ON id = parent)
-                     SELECT max(thread) FROM lineage
-                 ), coalesce((SELECT at FROM events WHERE task_id = t.id AND seq = a.seq), t.updated_at) FROM "
+                "SELECT a.body, t.id, t.agent, t.end_user, (SELECT thread_id FROM tasks WHERE id = " root_id "), " root_id ",
+                        coalesce((SELECT at FROM events WHERE task_id = t.id AND seq = a.seq), t.updated_at) FROM "
             ));
             query.push(tables).push(sql!(" WHERE t.id = a.task_id AND child_id IS NULL AND expires_at > " now));
             for (condition, value) in conditions.iter().filter_map(|(condition, value)| Some((condition, (*value)?))) {
@@ -77,9 +87,12 @@ impl TenantStore<'_> {
             }
             query.push(" ORDER BY a.id LIMIT ").push_bind(limit as i64).build_query_as().fetch_all(pool).await
         })?;
-        let open_action = |(body, task_id, agent, user, thread_id, at): ActionRow| {
+        let openings = self.openings(rows.iter().map(|(.., root_task_id, _)| root_task_id)).await?;
+        let open_action = |(body, task_id, agent, user, thread_id, root_task_id, at): ActionRow| {
             let (created_at, age_seconds) = (Time(at), clock::now().since(Time(at)).as_secs());
-            Ok(OpenAction { action: parse(&body)?, task_id, agent, user, thread_id, created_at, age_seconds })
+            let asked = openings.get(&root_task_id).map(|opening| opening.excerpt.clone()).unwrap_or_default();
+            let action = parse(&body)?;
+            Ok(OpenAction { action, task_id, agent, user, thread_id, created_at, age_seconds, root_task_id, asked })
         };
         rows.into_iter().map(open_action).collect()
     }

@@ -6,6 +6,7 @@ pub mod files;
 pub mod filter;
 pub mod index;
 pub mod labels;
+pub mod openings;
 pub mod stats;
 pub mod threads;
 
@@ -22,7 +23,7 @@ use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
 use self::filter::{TaskFilter, first_id_at, select_filtered, shown_status};
-use super::{QueueKey, Result, Store, TenantStore, journal::decode, on_db, on_pool, parse, sql};
+use super::{PendingSignal, QueueKey, Result, Store, TenantStore, journal::decode, on_db, on_pool, parse, sql};
 use crate::cost;
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
@@ -51,6 +52,9 @@ pub struct Task {
     /// The last successful calls of a task that failed.
     pub partial_results: Vec<PartialResult>,
     pub required_actions: Vec<Action>,
+    /// Messages and cancels that it has yet to take up. Only `GET /v1/tasks/{id}` has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<PendingSignal>,
     /// Calls that may or may not have taken effect.
     pub unknown_calls: Vec<UnknownCall>,
     /// The latest from each source.
@@ -92,6 +96,7 @@ impl Task {
             error: None,
             partial_results: Vec::new(),
             required_actions: Vec::new(),
+            pending: Vec::new(),
             unknown_calls: Vec::new(),
             feedback: Vec::new(),
             usage: Usage::default(),

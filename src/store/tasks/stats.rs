@@ -22,16 +22,26 @@ pub struct StatsLine {
     looped_tasks: i64,
     tool_calls: i64,
     tool_errors: i64,
-    /// Without that of their children, which count under their own agents, and of tasks whose cost is not known.
+    /// Without that of their children, which count under their own agents, of the steps that a fork copied, and of
+    /// `unpriced_tasks`.
     cost_micros: i64,
+    /// Tasks whose cost is not known, since a model that they used has no `price`.
+    unpriced_tasks: i64,
 }
 
 impl TenantStore<'_> {
-    pub async fn stats(self, agent: Option<&str>, since: Time, bucket_ms: i64) -> Result<Vec<StatsLine>> {
+    /// Buckets are aligned with the midnight of the zone that is `offset_ms` ahead of UTC.
+    pub async fn stats(
+        self,
+        agent: Option<&str>,
+        since: Time,
+        bucket_ms: i64,
+        offset_ms: i64,
+    ) -> Result<Vec<StatsLine>> {
         self.store.report(async |pool| on_pool!(pool, |pool| {
             sqlx::query_as(sql!(
                 "WITH recent AS MATERIALIZED (
-                     SELECT created_at / $4 * $4 AS at, agent, status, " parsed("tally") " AS tally
+                     SELECT (created_at + $5) / $4 * $4 - $5 AS at, agent, status, " parsed("tally") " AS tally
                      FROM tasks WHERE tenant = $1 AND id >= $2 AND agent = coalesce($3, agent))
                  SELECT at, agent, count(*) AS tasks,
                         count(*) FILTER (WHERE status = 'completed') AS completed,
@@ -41,13 +51,16 @@ impl TenantStore<'_> {
                         coalesce(sum(CAST(tally ->> 'calls' AS INTEGER)), 0) AS tool_calls,
                         coalesce(sum(CAST(tally ->> 'failed_calls' AS INTEGER)), 0) AS tool_errors,
                         CAST(coalesce(sum(CAST(tally -> 'usage' ->> 'cost_micros' AS BIGINT)
-                             - coalesce(CAST(tally ->> 'childrens_cost_micros' AS BIGINT), 0)), 0) AS BIGINT) AS cost_micros
+                             - coalesce(CAST(tally ->> 'childrens_cost_micros' AS BIGINT), 0)), 0) AS BIGINT) AS cost_micros,
+                        count(*) FILTER (WHERE tally -> 'usage' ->> 'cost_micros' IS NULL
+                                           AND CAST(tally -> 'usage' ->> 'prompt_tokens' AS BIGINT) > 0) AS unpriced_tasks
                  FROM recent GROUP BY at, agent ORDER BY at, agent"
             ))
             .bind(self.tenant)
             .bind(first_id_at(since))
             .bind(agent)
             .bind(bucket_ms)
+            .bind(offset_ms)
             .fetch_all(pool)
             .await
         })).await

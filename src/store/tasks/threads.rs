@@ -7,6 +7,7 @@ use serde::Serialize;
 use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
+use super::openings::Opening;
 use crate::store::{QueueKey, Result, TaskFilter, TenantStore, journal::decode_all, on_db, sql};
 
 /// A task's place in its thread.
@@ -34,15 +35,27 @@ pub struct Thread {
     pub updated_at: Time,
 }
 
-type ThreadRow = (String, Option<String>, i64, Option<String>, i64, i64);
+/// A thread in a list, with enough to tell it from the others.
+#[derive(Serialize, ToSchema)]
+pub struct ThreadSummary {
+    #[serde(flatten)]
+    thread: Thread,
+    /// That of its first task.
+    agent: String,
+    /// The first 500 characters of its first input.
+    title: String,
+}
+
+type ThreadRow = (String, Option<String>, i64, Option<String>, Option<String>, i64, i64);
 
 const SELECT_THREADS: &str = "
     SELECT id, end_user, turns,
+           (SELECT id FROM tasks WHERE tenant = th.tenant AND thread_id = th.id ORDER BY turn LIMIT 1) AS first_task_id,
            (SELECT id FROM tasks WHERE tenant = th.tenant AND thread_id = th.id AND turn = turns) AS last_task_id,
            created_at, updated_at
     FROM threads th WHERE tenant = ";
 
-fn thread((id, user, turns, last_task_id, created_at, updated_at): ThreadRow) -> Thread {
+fn thread((id, user, turns, _, last_task_id, created_at, updated_at): ThreadRow) -> Thread {
     Thread { id, user, turns: turns as u32, last_task_id, created_at: Time(created_at), updated_at: Time(updated_at) }
 }
 
@@ -92,8 +105,8 @@ impl TenantStore<'_> {
         agents: Option<&[String]>,
         after: Option<&str>,
         limit: usize,
-    ) -> Result<Vec<Thread>> {
-        let rows = on_db!(&self.store.read, |pool| {
+    ) -> Result<Vec<ThreadSummary>> {
+        let rows: Vec<ThreadRow> = on_db!(&self.store.read, |pool| {
             let mut query = QueryBuilder::<Engine>::new(SELECT_THREADS);
             query.push_bind(self.tenant);
             if let Some(user) = user {
@@ -111,7 +124,14 @@ impl TenantStore<'_> {
             query.push(format!(" ORDER BY updated_at DESC, id DESC LIMIT {limit}"));
             query.build_query_as().fetch_all(pool).await
         })?;
-        Ok(rows.into_iter().map(thread).collect())
+        let mut openings =
+            self.openings(rows.iter().filter_map(|(_, _, _, first_task_id, ..)| first_task_id.as_ref())).await?;
+        let summary = |row: ThreadRow| {
+            let Opening { agent, excerpt } =
+                row.3.as_ref().and_then(|first| openings.remove(first)).unwrap_or_default();
+            ThreadSummary { thread: thread(row), agent, title: excerpt }
+        };
+        Ok(rows.into_iter().map(summary).collect())
     }
 
     /// In their order.

@@ -86,3 +86,19 @@ async fn a_workflow_takes_an_object_from_each_row() {
     assert_eq!(column(&server, &path, "status").await, ["completed"; 2]);
     assert_eq!((mock.runs("look").len(), mock.asks().len()), (2, 0));
 }
+
+#[tokio::test]
+async fn a_preview_shows_the_first_inputs_and_starts_nothing() {
+    let (_mock, server) = start("", echo).await;
+    let rows: String = (1..=7).map(|row| format!("00{row};好\n")).collect();
+    let file = server.upload("a.csv", format!("评论;\nid;text\n{rows}")).await;
+    let preview =
+        async |input: Value| server.post("/v1/batches/preview", json!({ "file": file, "input": input })).await;
+    let bare = preview(Value::Null).await.expect(200);
+    assert_eq!((&bare["columns"], &bare["total"]), (&json!(["id", "text"]), &json!(7)));
+    let filled = preview(json!("{{ id }}: {{ text }}")).await.expect(200);
+    assert_eq!(filled["rows"][4], json!({ "cells": ["005", "好"], "input": "005: 好" }));
+    assert_eq!(filled["rows"].as_array().unwrap().len(), 5);
+    preview(json!("{{ txet }}")).await.assert_error(400, "invalid_request", "txet");
+    assert_eq!(server.get("/v1/batches").await.expect(200)["data"], json!([]));
+}

@@ -149,3 +149,18 @@ async fn a_filter_adds_each_rated_task_once_with_its_correction_and_metadata() {
     site.configure("models.main.model = 'fixed'");
     assert_eq!(eval(&site, &[]).await["ok"], true);
 }
+
+#[tokio::test]
+async fn the_api_writes_a_case_that_fails_until_the_agent_is_fixed() {
+    let (_mock, server) = start("", clerk).await;
+    let (id, _) = server.run("What does order 7 cost?").await;
+    let draft = async |request: Value| server.post(&format!("/v1/tasks/{id}/case"), request).await;
+    draft(json!({})).await.assert_error(400, "invalid_request", "verdict");
+    draft(json!({ "verdict": "good", "expect": { "forbid": ["pay"] } })).await.assert_error(409, "not_good", "pay");
+    let case = draft(json!({ "verdict": "bad", "expect": { "forbid": ["pay"] } })).await.expect(200);
+    let site = &server.site;
+    site.write("suite.toml", case["text"].as_str().unwrap());
+    assert_eq!(site.run(&["eval", "suite.toml"]).await.code, Some(1));
+    site.configure("models.main.model = 'fixed'");
+    assert_eq!(site.run(&["eval", "suite.toml"]).await.code, Some(0));
+}

@@ -23,9 +23,9 @@ pub struct TaskTotals {
     /// How often the loop guard has stepped in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub loops: u32,
-    /// The part of `usage` that its children spent.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub childrens_cost_micros: u64,
+    /// The part of `usage` that other tasks spent: its children, and the origin of a fork.
+    #[serde(default, skip_serializing_if = "is_default", rename = "childrens_cost_micros")]
+    pub others_cost_micros: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown_calls: Vec<UnknownCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,7 +54,7 @@ impl TaskTotals {
             Event::ChildEnded(ended) => {
                 if ended.usage != StepUsage::default() {
                     self.usage.spend(&ended.usage);
-                    self.childrens_cost_micros += ended.usage.cost_micros.unwrap_or(0);
+                    self.others_cost_micros += ended.usage.cost_micros.unwrap_or(0);
                 }
                 self.unknown_calls.extend(ended.unknown_calls.iter().cloned());
             }

@@ -69,9 +69,9 @@ impl TaskSession {
 
     /// After the last copied event.
     pub(crate) fn leave_origin(&mut self) {
-        let is_other_agent =
-            |fork: &Fork| fork.copied_seq == self.seq() && fork.agent_version != self.spec.agent_version;
-        if self.spec.forked_from.as_ref().is_some_and(is_other_agent) {
+        let Some(fork) = self.spec.forked_from.as_ref().filter(|fork| fork.copied_seq == self.seq()) else { return };
+        self.totals.others_cost_micros = self.totals.usage.total.cost_micros.unwrap_or(0);
+        if fork.agent_version != self.spec.agent_version {
             self.context.disown_replies();
         }
     }
