@@ -3,11 +3,13 @@ import { LoadState } from "./components/notices.js";
 import { get } from "./lib/api.js";
 import { guardPresses } from "./lib/guard.js";
 import { useLoad } from "./lib/hooks.js";
+import { shieldComposition } from "./lib/keyboard.js";
+import { locale } from "./lib/language.js";
 import { session } from "./lib/session.js";
 import { html, render } from "./lib/ui.js";
 import { SignIn } from "./pages/sign-in.js";
+import { applyStoredTheme } from "./preferences.js";
 import { Shell } from "./shell.js";
-import { applyStoredTheme } from "./theme.js";
 
 /** @returns {Promise<Api.Settings>} */
 async function connect() {
@@ -23,6 +25,8 @@ function App() {
   return html`<${Shell} me=${session.me} version=${settings.value.version} />`;
 }
 
+document.documentElement.lang = locale;
 applyStoredTheme();
+shieldComposition();
 guardPresses();
 render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

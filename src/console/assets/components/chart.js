@@ -1,11 +1,12 @@
 // Stacked bars or lines, drawn by uPlot.
 import uPlot from "/console/vendor/uplot.js";
-import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { dateTime, dayOrHour } from "../lib/format.js";
+import { html, t, useLayoutEffect, useRef } from "../lib/ui.js";
 
 /**
  * @typedef {object} ChartProps
  * @property {string} title For readers who cannot see it.
- * @property {number[]} x Evenly spaced: step numbers, or seconds since 1970 if `isTime`.
+ * @property {number[]} x Step numbers, or ms since 1970 if `isTime`.
  * @property {{ label: string, values: (number | null)[] }[]} series
  * @property {(value: number) => string} format
  * @property {boolean} [isTime]
@@ -18,6 +19,8 @@ const COLOURS = ["#6d73ea", "#1fa89a", "#e19a2b", "#d9619b", "#4aa3df", "#8fae3a
 const AXIS = { stroke: "#808695", font: "11px Arial, sans-serif", ticks: { show: false } };
 const GRID = { stroke: "#80869526", width: 1 };
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10].flatMap((power) => [power, 2 * power, 5 * power]);
+/** @type {uPlot.Axis} */
+const TIME_AXIS = { space: 70, values: (_plot, ticks) => ticks.map(dayOrHour) };
 const HEIGHT = 170;
 
 /** Each series is drawn as the sum of itself and all later ones, which then cover its lower part. @param {ChartProps} props */
@@ -39,17 +42,18 @@ function plotOptions(latest) {
   const bars = { paths: uPlot.paths.bars?.({ size: [0.75, 36] }), width: 0, points: { show: false } };
   return {
     height: HEIGHT,
+    ms: 1,
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     scales: {
       x: { time: isTime, range: () => [latest.current.x[0] - halfBar(), (latest.current.x.at(-1) ?? 0) + halfBar()] },
       y: { range: (_plot, _min, max) => [0, isShare ? 1.05 : (max || 1) * 1.1] },
     },
     axes: [
-      { ...AXIS, grid: { show: false }, size: isTime ? 40 : 24, ...(!isTime && { incrs: WHOLE_STEPS }) },
+      { ...AXIS, grid: { show: false }, size: 24, ...(isTime ? TIME_AXIS : { incrs: WHOLE_STEPS }) },
       { ...AXIS, grid: GRID, size: 52, values: (_plot, ticks) => ticks.map(format), ...(!isShare && { incrs: WHOLE_STEPS }) },
     ],
     series: [
-      { label: isTime ? "Time" : "Step" },
+      isTime ? { label: t("From"), value: (_plot, ms) => (ms ? dateTime(ms) : "") } : { label: t("Step") },
       ...series.map(({ label }, index) => {
         const colour = COLOURS[index % COLOURS.length];
         const shape = isShare ? { width: 2, spanGaps: true, points: { show: true, size: 5, fill: colour } } : { ...bars, fill: colour };

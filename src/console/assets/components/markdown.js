@@ -2,7 +2,7 @@
 // checks what is left against a short list.
 import { Marked } from "/console/vendor/marked.js";
 import DOMPurify from "/console/vendor/purify.js";
-import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { html, t, useLayoutEffect, useRef } from "../lib/ui.js";
 
 /** Longer text is shown as it is, since parsing can take quadratic time. */
 const MAX_CHARS = 50_000;
@@ -13,7 +13,7 @@ const markdown = new Marked({
   tokenizer: { html: () => undefined, tag: () => undefined },
   renderer: {
     image(image) {
-      const label = `[image: ${image.text || image.href}]`;
+      const label = t("[image: {name}]", { name: image.text || image.href });
       return this.link({ ...image, type: "link", tokens: [{ type: "text", raw: label, text: label }] });
     },
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),

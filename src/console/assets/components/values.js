@@ -1,8 +1,9 @@
 // What users, models and tools wrote.
-import { count } from "../lib/format.js";
-import { prettyJson } from "../lib/json.js";
+import { asText } from "../lib/json.js";
+import { explain } from "../lib/language.js";
+import { passageHref } from "../lib/route.js";
 import { isParts } from "../lib/task.js";
-import { html, useState } from "../lib/ui.js";
+import { html, t, useState } from "../lib/ui.js";
 import { Button } from "./buttons.js";
 import { Markdown } from "./markdown.js";
 import { Problem } from "./notices.js";
@@ -22,14 +23,14 @@ const colour = (json) =>
 /** Text as it is, and any other value as JSON. @param {{ value: unknown }} props */
 export function Code({ value }) {
   const [isWhole, setWhole] = useState(false);
-  const text = typeof value === "string" ? value : prettyJson(value);
+  const text = asText(value);
   const isCut = !isWhole && text.length > SHORT_CHARS;
   const shown = isCut ? text.slice(0, SHORT_CHARS) : text;
   return html`
     <div class="code">
       <pre tabindex="0">${typeof value === "string" || isWhole ? shown : colour(shown)}</pre>
-      ${navigator.clipboard && html`<${Button} class="copy" data-harmless onClick=${() => navigator.clipboard.writeText(text)}>Copy<//>`}
-      ${isCut && html`<${Button} onClick=${() => setWhole(true)}>Show all ${count(text.length)} characters<//>`}
+      ${navigator.clipboard && html`<${Button} class="copy" data-harmless onClick=${() => navigator.clipboard.writeText(text)}>${t("Copy")}<//>`}
+      ${isCut && html`<${Button} onClick=${() => setWhole(true)}>${t("Show all {count} characters", { count: text.length })}<//>`}
     </div>`;
 }
 
@@ -43,17 +44,29 @@ export function Content({ value }) {
   if (!isParts(value)) return html`<${Code} value=${value} />`;
   return value.map(({ text, url = "" }) => {
     if (text !== undefined) return html`<${Content} value=${text} />`;
-    if (INLINE_IMAGE.test(url)) return html`<img class="attached" src=${url} alt="An attached image" />`;
-    return html`<p class="text muted">An image, which is not loaded here: ${url.slice(0, 500)}</p>`;
+    if (INLINE_IMAGE.test(url)) return html`<img class="attached" src=${url} alt=${t("An attached image")} />`;
+    return html`<p class="text muted">${t("An image, which is not loaded here: {url}", { url: url.slice(0, 500) })}</p>`;
   });
 }
 
 /** @param {{ error?: Api.Failure | null }} props */
-export const Failure = ({ error }) => html`<${Problem} error=${error && `${error.code}: ${error.message}`} />`;
+export const Failure = ({ error }) => html`<${Problem} error=${error && `${error.code}: ${explain(error)}`} />`;
+
+/** @param {{ name: string, page?: number | null }} source */
+export const sourceName = ({ name, page }) => (page ? t("{name}, page {page}", { name, page }) : name);
+
+/** @param {Api.Citation} citation */
+const citationItem = (citation) => html`
+  <li>
+    <a href=${passageHref(citation.document_id, citation.quote)}>[${citation.ref}] ${sourceName(citation)}</a>
+    <q class="clip muted">${citation.quote}</q>
+  </li>`;
 
 /** How a task ended. @param {{ task: Api.Task }} props */
-export function Outcome({ task: { output, error, status } }) {
+export function Outcome({ task: { output, error, status, citations = [] } }) {
   if (error) return html`<${Failure} error=${error} />`;
-  if (status === "cancelled") return html`<p class="muted">It was cancelled before it answered.</p>`;
-  return typeof output === "string" ? html`<${Markdown} text=${output} />` : html`<${Code} value=${output} />`;
+  if (status === "cancelled") return html`<p class="muted">${t("It was cancelled before it answered.")}</p>`;
+  return html`
+    ${typeof output === "string" ? html`<${Markdown} text=${output} />` : html`<${Code} value=${output} />`}
+    ${citations.length > 0 && html`<ul class="citations small" aria-label=${t("Citations")}>${citations.map(citationItem)}</ul>`}`;
 }

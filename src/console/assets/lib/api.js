@@ -1,14 +1,16 @@
 // Requests to the server that served this page.
 import { parseJson } from "./json.js";
-import { session, signOut } from "./session.js";
+import { explain, t } from "./language.js";
+import { forget, session } from "./session.js";
 
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 
 export class ApiError extends Error {
-  /** @param {number} status 0 if the server was not reached @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status 0 if the server was not reached @param {string} message @param {string} [code] */
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 
   get isTransient() {
@@ -31,13 +33,20 @@ export async function request(url, init = {}, credentials = session.credentials)
   if (credentials) headers.set("Authorization", `Bearer ${credentials.key}`);
   if (credentials?.tenant) headers.set("Dalsegno-Tenant", credentials.tenant);
   const response = await fetch(url, { ...init, headers, cache: "no-store" }).catch(() => {
-    throw new ApiError(0, "The server cannot be reached.");
+    throw new ApiError(0, t("The server cannot be reached."));
   });
   if (response.ok) return response;
   // A key that worked has been revoked, or a server without keys has been given one.
-  if (response.status === 401 && (session.me || session.credentials)) signOut();
-  const body = await response.json().catch(() => null);
-  throw new ApiError(response.status, body?.error?.message ?? `The server answered ${response.status}.`);
+  if (response.status === 401 && (session.me || session.credentials)) forget("revoked");
+  const { status } = response;
+  const failure = (await response.json().catch(() => null))?.error;
+  throw new ApiError(status, failure ? explain(failure) : t("The server answered {status}.", { status }), failure?.code);
+}
+
+/** For `catch`, where a thing may well not exist. @param {unknown} error */
+export function nullIfMissing(error) {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
 }
 
 /** @param {string} url @param {Query} [query] */
@@ -68,16 +77,21 @@ export async function upload(file) {
   return (await request(withQuery("/v1/files", { name: file.name }), init)).json();
 }
 
-/** A plain link would not carry the key. @param {string} url @param {string} name */
-export async function download(url, name) {
+/** @param {BlobPart} content @param {string} name */
+export function save(content, name) {
   // With no type of its own, a file that a model wrote can never open as a page of this origin.
-  const bytes = new Blob([await (await request(url)).blob()], { type: "application/octet-stream" });
-  const href = URL.createObjectURL(bytes);
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** @returns {Promise<{ agents: Api.Agent[], workflows: Api.Workflow[] }>} */
+/** A plain link would not carry the key. @param {string} url @param {string} name */
+export const download = async (url, name) => save(await (await request(url)).blob(), name);
+
+/** The one that a newcomer most likely means. @param {Api.Agent[]} agents @returns {Api.Agent | undefined} */
+export const usualAgent = (agents) => agents.find(({ name, problem }) => name !== "demo" && !problem) ?? agents[0];
+
+/** @returns {Promise<Api.Catalog>} */
 export async function getCatalog() {
   const [agents, workflows] = await Promise.all([getAll("/v1/agents"), getAll("/v1/workflows")]);
   return { agents, workflows };

@@ -1,10 +1,16 @@
 // Numbers, times and values as short text.
+import { locale, t } from "./language.js";
 import { isParts } from "./task.js";
 
-const WHOLE = new Intl.NumberFormat("en");
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const MONEY = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
-const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+const WHOLE = new Intl.NumberFormat(locale);
+const COMPACT = new Intl.NumberFormat(locale, { notation: "compact", maximumFractionDigits: 1 });
+const PERCENT = new Intl.NumberFormat(locale, { style: "percent", maximumFractionDigits: 1 });
+const MONEY = new Intl.NumberFormat(locale, { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const SMALL_MONEY = new Intl.NumberFormat(locale, { maximumSignificantDigits: 3 });
+const RELATIVE = new Intl.RelativeTimeFormat(locale, { style: "narrow" });
+const DATE_TIME = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "medium" });
+const DAY = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" });
+const HOUR = new Intl.DateTimeFormat(locale, { timeStyle: "short" });
 
 /** @param {number} number */
 export const count = (number) => WHOLE.format(number);
@@ -12,53 +18,54 @@ export const count = (number) => WHOLE.format(number);
 /** @param {number} number */
 export const compact = (number) => COMPACT.format(number);
 
-/** @param {number} number @param {string} noun */
-export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
 /** @param {number | null} share */
-export const percent = (share) => (share === null ? "–" : `${Number((share * 100).toFixed(1))}%`);
+export const percent = (share) => (share === null ? "–" : PERCENT.format(share));
 
 /** Prices are in the operator's own currency, so there is no symbol. @param {number | null | undefined} micros */
-export function cost(micros) {
-  if (micros == null) return "–";
-  return micros >= 1e6 ? (micros / 1e6).toFixed(2) : MONEY.format(micros / 1e6);
-}
+export const cost = (micros) => (micros == null ? "–" : (micros >= 1e6 ? MONEY : SMALL_MONEY).format(micros / 1e6));
+
+/** @param {Api.Usage} usage @param {number} number One of its counts. */
+export const tokens = (usage, number) => (usage.estimated ? t("about {count}", { count: number }) : count(number));
 
 /** @param {number} ms */
 export function duration(ms) {
   const seconds = Math.round(ms / 1000);
-  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
-  if (seconds < 60) return `${(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;
-  if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
-  return `${Math.floor(seconds / 3600)}h ${Math.floor(seconds / 60) % 60}m`;
+  const minutes = Math.floor(seconds / 60);
+  if (ms < 1000) return t("{count} ms", { count: Math.max(0, Math.round(ms)) });
+  if (seconds < 60) return t("{seconds} s", { seconds: (ms / 1000).toFixed(ms < 10_000 ? 2 : 1) });
+  if (seconds < 3600) return t("{minutes}m {seconds}s", { minutes, seconds: seconds % 60 });
+  return t("{hours}h {minutes}m", { hours: Math.floor(minutes / 60), minutes: minutes % 60 });
 }
 
 /** @param {number} size */
 export function bytes(size) {
-  if (size < 1000) return `${size} B`;
-  return size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;
+  const [scale, unit] = size < 1e3 ? [1, "B"] : size < 1e6 ? [1e3, "kB"] : size < 1e9 ? [1e6, "MB"] : [1e9, "GB"];
+  return `${(size / scale).toFixed(scale > 1 ? 1 : 0)} ${unit}`;
 }
+
+/** In the viewer's zone, as all times are. @param {string | number} time */
+export const dateTime = (time) => (Number.isNaN(new Date(time).getTime()) ? String(time) : DATE_TIME.format(new Date(time)));
+
+/** The day of a midnight, and the hour of any other time. @param {number} ms */
+export const dayOrHour = (ms) => (new Date(ms).setHours(0, 0, 0, 0) === ms ? DAY : HOUR).format(ms);
 
 /** @param {string} time */
 export function relativeTime(time) {
   const minutes = (Date.parse(time) - Date.now()) / 60_000;
-  if (Math.abs(minutes) < 1) return minutes > 0.1 ? "within a minute" : "just now";
+  if (Math.abs(minutes) < 1) return minutes > 0.1 ? t("within a minute") : t("just now");
   if (Math.abs(minutes) < 60) return RELATIVE.format(Math.trunc(minutes), "minute");
   if (Math.abs(minutes) < 2880) return RELATIVE.format(Math.round(minutes / 60), "hour");
   return RELATIVE.format(Math.round(minutes / 1440), "day");
 }
-
-/** @param {string} name A name from the API, such as `max_steps`. */
-export const words = (name) => name.replaceAll("_", " ");
 
 /** The end of an id, since a UUIDv7 begins with its time. @param {string} id */
 export const shortId = (id) => id.slice(-8);
 
 /** @param {unknown} value @returns {string} */
 export function oneLine(value, maxLength = 200) {
-  if (isParts(value)) return oneLine(value.map((part) => part.text ?? "[image]").join(" "), maxLength);
+  if (isParts(value)) return oneLine(value.map((part) => part.text ?? t("[image]")).join(" "), maxLength);
   const text = typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);
-  return text.slice(0, maxLength).replace(/\s+/g, " ") + (text.length > maxLength ? "…" : "");
+  return text.slice(0, maxLength).toWellFormed().replace(/\s+/g, " ") + (text.length > maxLength ? "…" : "");
 }
 
 /** A line of an answer, without Markdown's commonest marks. @param {unknown} answer */

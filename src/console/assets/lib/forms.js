@@ -21,7 +21,7 @@ export function useSubmit() {
 /** A form's submit handler, which is given the text of its fields. @param {(fields: Record<string, string>) => void} handle */
 export const onFields = (handle) => (/** @type {SubmitEvent} */ event) => {
   event.preventDefault();
-  const fields = [...new FormData(/** @type {HTMLFormElement} */ (event.currentTarget))];
+  const fields = [...new FormData(/** @type {HTMLFormElement} */ (event.currentTarget), event.submitter)];
   handle(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
 };
 
@@ -29,12 +29,16 @@ export const onFields = (handle) => (/** @type {SubmitEvent} */ event) => {
 export const onValue = (handle) => (/** @type {Event} */ event) =>
   handle(/** @type {HTMLInputElement} */ (event.currentTarget).value);
 
-/** Enter sends, unless it has Shift or confirms the choice of a Chinese input method. @param {KeyboardEvent} event */
+/** Enter sends, unless it has Shift. @param {KeyboardEvent} event */
 export function submitOnEnter(event) {
-  // Safari ends the composition before the key event, and marks that only by this code.
-  const isComposing = event.isComposing || event.keyCode === 229;
-  if (event.key !== "Enter" || event.shiftKey || isComposing) return;
+  if (event.key !== "Enter" || event.shiftKey) return;
   event.preventDefault();
   if (event.repeat) return;
   /** @type {HTMLTextAreaElement} */ (event.currentTarget).form?.requestSubmit();
 }
+
+/** Names that a person typed with commas between, Chinese ones too. @param {string} text */
+export const commaList = (text) => text.split(/[,，、]/).map((name) => name.trim()).filter(Boolean);
+
+/** A blank field is left out, so that its default holds. @param {string | undefined} text */
+export const optionalNumber = (text) => (text?.trim() ? Number(text) : undefined);

@@ -1,5 +1,6 @@
 // Lets a press through only to a button that the person has had time to see.
 // It covers every button in the page, so a new one is safe unless it is marked `data-harmless`.
+import { t } from "./language.js";
 
 /** About the time in which a person notices a change and holds back a click. */
 const SETTLE_MS = 500;
@@ -74,7 +75,7 @@ function drop(event) {
 
 export function guardPresses() {
   const notice = Object.assign(document.createElement("p"), { className: "refusal callout warn", role: "status" });
-  notice.textContent = "Nothing was done, because that button had just appeared, moved or changed. Look, and press it again.";
+  notice.textContent = t("Nothing was done, because that button had just appeared, moved or changed. Look, and press it again.");
   let [noticeTimer, pointerDownAt] = [0, 0];
   /** What the first click of a double click, and the first stroke of a held key, went to. @type {EventTarget | null} */
   let firstTarget = null;

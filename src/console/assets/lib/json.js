@@ -1,5 +1,6 @@
 // JSON that keeps every digit, so that an approver sees and edits the 64-bit id that will really be sent.
 import { messageOf } from "./format.js";
+import { t } from "./language.js";
 
 const { rawJSON } = /** @type {{ rawJSON?: (source: string) => unknown }} */ (/** @type {unknown} */ (JSON));
 
@@ -20,7 +21,7 @@ export function parseTyped(text) {
   try {
     return parseJson(text);
   } catch (cause) {
-    throw new Error(`This is not valid JSON. ${messageOf(cause)}`, { cause });
+    throw new Error(t("This is not valid JSON. {cause}", { cause: messageOf(cause) }), { cause });
   }
 }
 
@@ -30,3 +31,6 @@ export function prettyJson(value) {
     char.replace(/./g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   return JSON.stringify(value ?? null, null, 2).replace(DECEPTIVE, escape);
 }
+
+/** Text as it is, and any other value as JSON. @param {unknown} value */
+export const asText = (value) => (typeof value === "string" ? value : prettyJson(value));

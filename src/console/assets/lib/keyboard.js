@@ -38,3 +38,15 @@ export function listenForShortcuts(shortcuts) {
   addEventListener("keydown", onKey);
   return () => removeEventListener("keydown", onKey);
 }
+
+/** An Enter that confirms the choice of an input method sends no message and submits no form, in any field. */
+export function shieldComposition() {
+  /** @param {KeyboardEvent} event */
+  function onKey(event) {
+    // Safari ends the composition before the key event, and marks that only by this code.
+    if (event.key !== "Enter" || !(event.isComposing || event.keyCode === 229)) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }
+  addEventListener("keydown", onKey, true);
+}

@@ -2,6 +2,7 @@
 import { path, withQuery } from "./api.js";
 import { useLayoutEffect, useState } from "./ui.js";
 
+/** What every page is given: the parts of the address after its name. @typedef {{ id?: string, view?: string, query: Record<string, string> }} PageProps */
 /** @typedef {{ segments: string[], query: Record<string, string> }} Route */
 
 const address = () => new URL(`route:/${location.hash.replace(/^#\/*/, "")}`);
@@ -39,6 +40,16 @@ export const taskHref = (id) => path`#/tasks/${id}`;
 
 /** @param {string} taskId @param {string} key */
 export const rowHref = (taskId, key) => withQuery(taskHref(taskId), { row: key });
+
+/** @param {import("./api.js").Query} filters */
+export const tasksHref = (filters) => withQuery("#/tasks", filters);
+
+/** @param {string} thread */
+export const threadHref = (thread) => withQuery("#/playground", { thread });
+
+/** @param {string} documentId @param {string} [quote] Words of the passage to show. */
+export const passageHref = (documentId, quote = "") =>
+  withQuery(path`#/documents/${documentId}`, { quote: [...quote].slice(0, 300).join("") });
 
 /** @param {string} href */
 export const go = (href) => location.assign(href);

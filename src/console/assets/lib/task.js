@@ -1,6 +1,7 @@
 // What follows from a task's fields.
 
 const ENDINGS = ["completed", "failed", "cancelled"];
+export const STATUSES = ["queued", "running", "waiting", ...ENDINGS];
 
 /** @param {Api.Task} task */
 export const hasEnded = (task) => ENDINGS.includes(task.status);
@@ -10,6 +11,18 @@ export const endsTask = (event) => ENDINGS.some((ending) => event.type === `task
 
 /** @param {Api.Task} task */
 export const elapsed = (task) => (hasEnded(task) ? Date.parse(task.updated_at) : Date.now()) - Date.parse(task.created_at);
+
+/** Where they disagree, the first counts. */
+const FEEDBACK_SOURCES = ["backend", "user", "review"];
+
+/** @param {Api.Feedback} feedback */
+export const isBad = ({ score }) => score < 0.5;
+
+/** @param {Api.Task} task */
+export function verdictOf({ feedback = [] }) {
+  const [first] = FEEDBACK_SOURCES.flatMap((source) => feedback.filter((given) => given.source === source));
+  return first && (isBad(first) ? "bad" : "good");
+}
 
 /** @param {Api.Usage} usage */
 export const totalTokens = (usage) => usage.prompt_tokens + usage.completion_tokens;

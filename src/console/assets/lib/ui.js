@@ -4,6 +4,7 @@ import { h } from "/console/vendor/preact.js";
 
 export { render } from "/console/vendor/preact.js";
 export { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useRef, useState } from "/console/vendor/hooks.js";
+export { pieces, t, term } from "./language.js";
 
 /** @typedef {import("/console/vendor/preact.js").ComponentChildren} Children */
 

@@ -1,87 +1,91 @@
 // Work with no client attached: schedules, and what webhooks were told.
 import { RequestButton } from "../components/buttons.js";
+import { SearchForm, SelectFilter } from "../components/filters.js";
 import { Status, TaskLink, Time } from "../components/labels.js";
-import { Paged, Table } from "../components/lists.js";
-import { Empty } from "../components/notices.js";
+import { BUTTONS, numeric, Paged, Table } from "../components/lists.js";
+import { Empty, withCode } from "../components/notices.js";
+import { Page } from "../components/sections.js";
 import { get, path, send } from "../lib/api.js";
-import { oneLine } from "../lib/format.js";
-import { useLoad, useTitle } from "../lib/hooks.js";
-import { taskHref } from "../lib/route.js";
-import { html } from "../lib/ui.js";
+import { dateTime, oneLine } from "../lib/format.js";
+import { useGet } from "../lib/hooks.js";
+import { explain } from "../lib/language.js";
+import { taskHref, tasksHref } from "../lib/route.js";
+import { html, t, term } from "../lib/ui.js";
 
-/** The fields of a schedule that the server sets, and refuses in a definition. */
-const READ_ONLY = ["source", "next_run_at", "last_run_at", "last_task_id", "last_error", "created_at"];
+/** @import { Loaded } from "../lib/hooks.js" */
+
+const DELIVERY_STATUSES = ["pending", "delivered", "failed"];
 
 /** @param {string} id @param {boolean} paused */
 async function setPaused(id, paused) {
   const url = path`/v1/schedules/${id}`;
-  const definition = Object.entries(await get(url)).filter(([name]) => !READ_ONLY.includes(name));
-  await send("PUT", url, { ...Object.fromEntries(definition), paused });
+  await send("PUT", url, { ...(await get(url)), paused });
 }
 
 /** @param {{ after?: string }} props */
 function Schedules({ after }) {
-  /** @type {() => Promise<Api.Page<Api.Schedule>>} */
-  const load = () => get("/v1/schedules", { after });
-  const page = useLoad(load, [after], () => 5000);
+  /** @type {Loaded<Api.Page<Api.Schedule>>} */
+  const page = useGet("/v1/schedules", { after }, () => 5000);
   const row = (/** @type {Api.Schedule} */ schedule) => {
     const { id, paused, last_task_id: lastTask, last_error: error } = schedule;
     const lastTick = html`<${Time} at=${schedule.last_run_at} />`;
     return html`
       <tr key=${id}>
         <td><${Status} status=${paused ? "paused" : schedule.next_run_at ? "active" : "over"} /></td>
-        <td><a data-row title="Its runs" href=${path`#/tasks?label=${`schedule=${id}`}`}>${id}</a></td>
-        <td><span class="mono">${schedule.cron ?? schedule.at}</span><div class="muted small">${schedule.time_zone ?? "UTC"}</div></td>
+        <td><a data-row title=${t("Its tasks")} href=${tasksHref({ label: `schedule=${id}` })}>${id}</a></td>
+        <td>
+          ${schedule.at ? dateTime(schedule.at) : html`<span class="mono">${schedule.cron}</span><div class="muted small">${schedule.time_zone ?? "UTC"}</div>`}
+        </td>
         <td class="wide">
           ${schedule.agent ?? schedule.workflow}
           <div class="clip muted small">${oneLine(schedule.input)}</div>
-          ${error && html`<div class="error-text text">${error.message}</div>`}
+          ${error && html`<div class="error-text text">${explain(error)}</div>`}
         </td>
         <td><${Time} at=${schedule.next_run_at} /></td>
         <td>${lastTask ? html`<a href=${taskHref(lastTask)}>${lastTick}</a>` : lastTick}</td>
         <td class="number">
           ${schedule.source === "api"
-            ? html`<${RequestButton} needs="run" run=${() => setPaused(id, !paused).then(page.reload)}>${paused ? "Resume" : "Pause"}<//>`
-            : html`<span class="muted">In the config</span>`}
+            ? html`<${RequestButton} needs="run" run=${() => setPaused(id, !paused).then(page.reload)}>${paused ? t("Resume") : t("Pause")}<//>`
+            : html`<span class="muted">${t("In the config")}</span>`}
         </td>
       </tr>`;
   };
   const table = (/** @type {Api.Schedule[]} */ schedules) =>
-    html`<${Table} columns=${["Status", "Schedule", "When", "Task", "Next", "Last", ""]}>${schedules.map(row)}<//>`;
+    html`<${Table} folds columns=${[t("Status"), t("Schedule"), t("When"), t("Task"), t("Next"), t("Last"), BUTTONS]}>${schedules.map(row)}<//>`;
   const empty = html`
-    <${Empty} title="No schedules"><p>Add <code>[schedules.NAME]</code> to the config, or <code>POST /v1/schedules</code>.</p><//>`;
+    <${Empty} title=${t("No schedules")}><p>${withCode(t("Add `[schedules.NAME]` to the config, or `POST /v1/schedules`."))}</p><//>`;
   return html`<${Paged} of=${page} after=${after} show=${table} empty=${empty} />`;
 }
 
-/** @param {{ after?: string }} props */
-function Deliveries({ after }) {
-  /** @type {() => Promise<Api.Page<Api.Delivery>>} */
-  const load = () => get("/v1/deliveries", { after });
-  const page = useLoad(load, [after], () => 5000);
+/** @param {{ query: Record<string, string> }} props */
+function Deliveries({ query }) {
+  const { webhook, task, status, deliveries_after: after } = query;
+  /** @type {Loaded<Api.Page<Api.Delivery>>} */
+  const page = useGet("/v1/deliveries", { webhook, task_id: task, status, after }, () => 5000);
   const row = (/** @type {Api.Delivery} */ delivery) => html`
     <tr key=${delivery.id}>
       <td><${Status} status=${delivery.status} /></td>
       <td>${delivery.webhook}</td>
       <td class="mono">${delivery.type}</td>
       <td><${TaskLink} id=${delivery.task_id} /></td>
-      <td class="wide text">${delivery.last_error?.message ?? delivery.last_http_status}</td>
+      <td class="wide text">${delivery.last_error ? explain(delivery.last_error) : delivery.last_http_status}</td>
       <td class="number">${delivery.attempts}</td>
       <td class="number muted"><${Time} at=${delivery.created_at} /></td>
     </tr>`;
-  const table = (/** @type {Api.Delivery[]} */ deliveries) => html`
-    <${Table} columns=${["Status", "Webhook", "Event", "Task", "Last answer", "#Attempts", "#Queued"]}>${deliveries.map(row)}<//>`;
-  const empty = html`<p class="muted">No webhook has been told anything.</p>`;
-  return html`<${Paged} of=${page} after=${after} cursor="deliveries_after" show=${table} empty=${empty} />`;
+  const columns = [t("Status"), t("Webhook"), t("Event"), t("Task"), t("Last answer"), numeric(t("Attempts")), numeric(t("Queued"))];
+  const table = (/** @type {Api.Delivery[]} */ deliveries) => html`<${Table} columns=${columns}>${deliveries.map(row)}<//>`;
+  const empty = html`<p class="muted">${webhook || task || status ? t("No delivery matches.") : t("No webhook has been told anything.")}</p>`;
+  return html`
+    <${SearchForm} fields=${{ task: t("A task's whole id"), webhook: t("Webhook") }} query=${query}>
+      <${SelectFilter} name="status" label=${t("Status")} any=${t("Any status")} options=${DELIVERY_STATUSES} titleOf=${term} value=${status} />
+    <//>
+    <${Paged} of=${page} after=${after} cursor="deliveries_after" show=${table} empty=${empty} />`;
 }
 
-/** @param {{ query: Record<string, string> }} props */
-export function SchedulesPage({ query }) {
-  useTitle("Schedules");
-  return html`
-    <div class="page">
-      <h1>Schedules</h1>
-      <${Schedules} after=${query.after} />
-      <h2>Webhook deliveries</h2>
-      <${Deliveries} after=${query.deliveries_after} />
-    </div>`;
-}
+/** @param {import("../lib/route.js").PageProps} props */
+export const SchedulesPage = ({ query }) => html`
+  <${Page} title=${t("Schedules")}>
+    <${Schedules} after=${query.after} />
+    <h2>${t("Webhook deliveries")}</h2>
+    <${Deliveries} query=${query} />
+  <//>`;

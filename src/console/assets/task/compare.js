@@ -1,40 +1,50 @@
 // A fork beside its origin, step by step.
+import { Diff } from "../components/diff.js";
 import { Status, Tag, TaskLink, Version } from "../components/labels.js";
 import { LongList } from "../components/lists.js";
-import { Markdown } from "../components/markdown.js";
 import { LoadState } from "../components/notices.js";
-import { Facts, Fold } from "../components/sections.js";
+import { Facts, Fold, Section } from "../components/sections.js";
 import { Outcome } from "../components/values.js";
-import { cost, count, oneLine, plural } from "../lib/format.js";
+import { cost, count, duration } from "../lib/format.js";
+import { asText } from "../lib/json.js";
 import { rowHref } from "../lib/route.js";
-import { hasEnded, totalTokens } from "../lib/task.js";
-import { html } from "../lib/ui.js";
-import { useLiveTask } from "./live.js";
+import { elapsed, hasEnded, totalTokens } from "../lib/task.js";
+import { html, t, term } from "../lib/ui.js";
+import { Entry } from "./conversation.js";
+import { useLiveTask, useTrace } from "./live.js";
+import { argumentsOf, resultOf } from "./timeline.js";
 
 /** @import { Row, Timeline } from "./timeline.js" */
 
-/** What a step did, without its times and ids. @param {Row} [row] */
-const substance = (row) =>
-  JSON.stringify(row && [row.text, row.calls.map(({ title, call, envelope }) => [title, call?.arguments, envelope?.result, envelope?.error])]);
+/** All that a row said and did, as text, without its times and ids. @param {Row} row @returns {string[]} */
+function substance(row) {
+  const parts = [row.request?.model, row.text, argumentsOf(row), resultOf(row), row.error?.message];
+  const lines = parts.flatMap((part) => (part == null || part === "" ? [] : [asText(part)]));
+  return [`${row.title}: ${term(row.status)}`, ...lines, ...row.calls.flatMap(substance)];
+}
 
-/** @param {{ taskId: string, row?: Row, differs: boolean }} props */
-function Side({ taskId, row, differs }) {
-  if (!row) return html`<div />`;
-  const call = (/** @type {Row} */ { title, status, call, envelope }) => html`
-    <div>
-      <div class="line"><strong class="mono">${title}</strong><${Status} status=${status} /></div>
-      <div class="mono text">${oneLine(call?.arguments, 500)}</div>
-      ${envelope && html`<div class="mono text muted">→ ${oneLine(envelope.error?.message ?? envelope.result, 500)}</div>`}
-    </div>`;
+/** Each step or stage by its key, with the notes that led up to it. Those after the last stand alone. @param {Timeline} timeline */
+function stretches(timeline) {
+  const [found, notes] = [/** @type {Map<string, Row[]>} */ (new Map()), /** @type {Row[]} */ ([])];
+  for (const row of timeline.entries) {
+    if (row.kind === "note") notes.push(row);
+    else found.set(row.key, [...notes.splice(0), row]);
+  }
+  return notes.length ? found.set("end", notes) : found;
+}
+
+/** @param {{ taskId: string, rows?: Row[], differs: boolean }} props */
+function Side({ taskId, rows, differs }) {
+  const last = rows?.at(-1);
+  if (!last) return html`<p class="muted">${t("It has no such step.")}</p>`;
   return html`
     <div class="card stack ${differs ? "differs" : ""}">
       <div class="line">
-        <a href=${rowHref(taskId, row.key)}>${row.title}</a>
-        <span class="muted">${row.request?.model}</span>
-        ${differs && html`<${Tag} tone="warn">differs<//>`}
+        <a href=${rowHref(taskId, last.key)}>${last.title}</a>
+        <span class="muted">${last.request?.model}</span>
+        ${differs && html`<${Tag} tone="warn">${t("differs")}<//>`}
       </div>
-      ${row.text && html`<${Markdown} text=${row.text} />`}
-      <${LongList} items=${row.calls} show=${call} />
+      ${rows?.map((row) => html`<${Entry} taskId=${taskId} row=${row} />`)}
     </div>`;
 }
 
@@ -42,11 +52,12 @@ function Side({ taskId, row, differs }) {
 function SideHeading({ title, task }) {
   const { usage } = task;
   const facts = {
-    Agent: task.agent,
-    Version: html`<${Version} hash=${task.agent_version} />`,
-    Steps: usage.steps,
-    Tokens: count(totalTokens(usage)),
-    Cost: cost(usage.cost_micros),
+    [t("Agent")]: task.agent,
+    [t("Version")]: html`<${Version} hash=${task.agent_version} />`,
+    [t("Steps")]: usage.steps,
+    [t("Time")]: duration(elapsed(task)),
+    [t("Tokens")]: count(totalTokens(usage)),
+    [t("Cost")]: cost(usage.cost_micros),
   };
   return html`
     <section class="card stack" aria-label=${title}>
@@ -56,32 +67,42 @@ function SideHeading({ title, task }) {
     </section>`;
 }
 
+/** @param {{ origin: Api.Task, fork: Api.Task }} props */
+function Instructions({ origin, fork }) {
+  const [before, after] = [useTrace(origin), useTrace(fork)].map(({ value }) => value?.messages[0]?.content);
+  if (!before || !after || before === after) return null;
+  return html`<${Section} title=${t("Instructions")}><${Diff} before=${before} after=${after} /><//>`;
+}
+
 /** @param {{ task: Api.Task, fork: Api.Fork, timeline: Timeline }} props */
 export function Compare({ task, fork, timeline }) {
   const origin = useLiveTask(fork.task_id);
   if (!origin.value) return html`<div class="pane"><${LoadState} of=${origin} /></div>`;
 
-  const entries = [...origin.timeline.entries, ...timeline.entries];
-  const keys = [...new Set(entries.filter(({ kind }) => kind !== "note").map(({ key }) => key))];
-  const added = timeline.row(`event-${fork.copied_seq + 1}`);
+  const sides = [stretches(origin.timeline), stretches(timeline)];
+  const keys = [...new Set(sides.flatMap((side) => [...side.keys()]))].sort((a, b) => Number(a === "end") - Number(b === "end"));
   const pair = (/** @type {string} */ key) => {
-    const [before, after] = [origin.timeline.row(key), timeline.row(key)];
-    const differs = after?.status !== "running" && substance(before) !== substance(after);
+    const [before, after] = sides.map((side) => side.get(key));
+    const [was, is] = [before, after].map((rows) => rows?.flatMap(substance).join("\n"));
+    const isUnderWay = !hasEnded(task) && (!after || after.some((row) => [row, ...row.calls].some(({ end }) => end === null)));
+    const differs = !isUnderWay && was !== is;
     return html`
-      <div class="pair" key=${key}>
-        <${Side} taskId=${fork.task_id} row=${before} differs=${false} />
-        <${Side} taskId=${task.id} row=${after} differs=${differs} />
+      <div class="stack" key=${key}>
+        <div class="pair">
+          <${Side} taskId=${fork.task_id} rows=${before} differs=${differs && !after} />
+          <${Side} taskId=${task.id} rows=${after} differs=${differs} />
+        </div>
+        ${differs && before && after && html`<${Diff} before=${was} after=${is} />`}
       </div>`;
   };
   return html`
     <div class="pane stack">
-      <div class="pair"><${SideHeading} title="Origin" task=${origin.value} /><${SideHeading} title="Fork" task=${task} /></div>
+      <div class="pair"><${SideHeading} title=${t("Origin")} task=${origin.value} /><${SideHeading} title=${t("Fork")} task=${task} /></div>
+      ${task.agent_version !== origin.value.agent_version && html`<${Instructions} origin=${origin.value} fork=${task} />`}
       ${fork.after_step > 0 && html`
-        <${Fold} title="${plural(fork.after_step, "step")} in common">
+        <${Fold} title=${t("{count} step in common|{count} steps in common", { count: fork.after_step })}>
           <div class="stack"><${LongList} items=${keys.slice(0, fork.after_step)} show=${pair} /></div>
         <//>`}
-      ${added?.event?.type === "message.added" && html`
-        <div class="pair"><div /><p class="card differs text"><strong>Added message: </strong>${added.text}</p></div>`}
       <${LongList} items=${keys.slice(fork.after_step)} show=${pair} />
     </div>`;
 }

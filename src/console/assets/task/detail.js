@@ -6,11 +6,12 @@ import { Markdown } from "../components/markdown.js";
 import { LoadState, withCode } from "../components/notices.js";
 import { Facts, Fold, Section } from "../components/sections.js";
 import { Code, Content, Failure } from "../components/values.js";
-import { download, get, path } from "../lib/api.js";
-import { cost, count, duration, oneLine, words } from "../lib/format.js";
-import { useLoad } from "../lib/hooks.js";
+import { download, path } from "../lib/api.js";
+import { cost, count, dateTime, duration, oneLine, tokens } from "../lib/format.js";
+import { useGet } from "../lib/hooks.js";
 import { hrefWith } from "../lib/route.js";
-import { html } from "../lib/ui.js";
+import { html, t, term } from "../lib/ui.js";
+import { argumentsOf, resultOf } from "./timeline.js";
 
 /** @import { Row } from "./timeline.js" */
 /** @typedef {{ task: Api.Task, row: Row }} Props */
@@ -20,49 +21,48 @@ const timeTaken = ({ start, end }) => end !== null && duration(end - start);
 
 /** @param {{ url: string, name: string }} props */
 function ExactRequest({ url, name }) {
-  const request = useLoad(() => get(url), [url]);
+  const request = useGet(url);
   return html`
     <div class="stack">
       <${LoadState} of=${request} />
       ${request.value && html`
         <${Code} value=${request.value} />
-        <div class="buttons"><${RequestButton} run=${() => download(url, name)}>Download it byte for byte<//></div>`}
+        <div class="buttons"><${RequestButton} run=${() => download(url, name)}>${t("Download it byte for byte")}<//></div>`}
     </div>`;
 }
 
 /** @param {{ calls: Row[] }} props */
 function Calls({ calls }) {
-  const link = (/** @type {Row} */ { key, title, status, call, envelope }) => html`
-    <a class="card call-link" href=${hrefWith({ row: key })}>
-      <span class="line"><strong class="mono">${title}</strong><${Status} status=${status} /></span>
-      <span class="clip mono">${oneLine(call?.arguments)}</span>
-      ${envelope && html`<span class="clip mono muted">→ ${oneLine(envelope.error?.message ?? envelope.result)}</span>`}
+  const link = (/** @type {Row} */ row) => html`
+    <a class="card call-link" href=${hrefWith({ row: row.key })}>
+      <span class="line"><strong class="mono">${row.title}</strong><${Status} status=${row.status} /></span>
+      <span class="clip mono">${oneLine(argumentsOf(row))}</span>
+      ${row.envelope && html`<span class="clip mono muted">→ ${oneLine(resultOf(row))}</span>`}
     </a>`;
-  return calls.length ? html`<${Section} title="Calls"><${LongList} items=${calls} show=${link} /><//>` : null;
+  return calls.length ? html`<${Section} title=${t("Calls")}><${LongList} items=${calls} show=${link} /><//>` : null;
 }
 
 /** @param {Props} props */
 function StepDetail({ task, row }) {
   const { request, reply, usage, text, step = 0 } = row;
-  const about = usage?.estimated ? "about " : "";
   const facts = {
-    Model: request?.model,
-    Route: request && words(request.route),
-    Time: timeTaken(row),
-    Attempts: request && request.attempt > 1 && request.attempt,
-    Messages: request?.input_messages_count,
-    "Tokens in": usage && about + count(usage.prompt_tokens),
-    Cached: usage?.cached_tokens ? count(usage.cached_tokens) : null,
-    "Tokens out": usage && about + count(usage.completion_tokens),
-    Cost: usage?.cost_micros != null && cost(usage.cost_micros),
-    "Cut short by": row.status === "partial" && words(reply?.finish ?? ""),
+    [t("Model")]: request?.model,
+    [t("Route")]: request && term(request.route),
+    [t("Time")]: timeTaken(row),
+    [t("Attempts")]: request && request.attempt > 1 && request.attempt,
+    [t("Messages")]: request?.input_messages_count,
+    [t("Tokens in")]: usage && tokens(usage, usage.prompt_tokens),
+    [t("Cached")]: usage?.cached_tokens ? count(usage.cached_tokens) : null,
+    [t("Tokens out")]: usage && tokens(usage, usage.completion_tokens),
+    [t("Cost")]: usage?.cost_micros != null && cost(usage.cost_micros),
+    [t("Cut short by")]: row.status === "partial" && term(reply?.finish ?? ""),
   };
   return html`
     <${Facts} facts=${facts} />
-    ${reply?.thinking && html`<${Fold} title="Thinking"><${Content} value=${reply.thinking} /><//>`}
-    ${text && html`<${Section} title="Reply"><${Markdown} text=${text} /><//>`}
+    ${reply?.thinking && html`<${Fold} title=${t("Thinking")}><${Content} value=${reply.thinking} /><//>`}
+    ${text && html`<${Section} title=${t("Reply")}><${Markdown} text=${text} /><//>`}
     <${Calls} calls=${row.calls} />
-    <${Fold} title="Exact request">
+    <${Fold} title=${t("Exact request")}>
       <${ExactRequest} url=${path`/v1/tasks/${task.id}/steps/${step}/request`} name="request-${step}.json" />
     <//>`;
 }
@@ -70,13 +70,15 @@ function StepDetail({ task, row }) {
 /** @param {NonNullable<Row["asks"]>[0]} ask */
 function askDetail({ action, askedAt, resolution, decidedAt }) {
   const facts = {
-    Decision: html`<${Status} status=${resolution?.decision ?? "waiting"} />`,
-    After: decidedAt && duration(decidedAt - askedAt),
-    "By the key": resolution?.decided_by,
-    Reason: resolution?.reason,
+    [t("Decision")]: html`<${Status} status=${resolution?.decision ?? "waiting"} />`,
+    [t("Time")]: decidedAt && duration(decidedAt - askedAt),
+    [t("Decided by")]: resolution?.decided_by_name ?? resolution?.decided_by,
+    [t("Reason")]: resolution?.reason,
   };
   return html`
-    <${Section} title="Asked about ${action.tool}"><p class="text">${withCode(action.reason)}</p><${Facts} facts=${facts} /><//>`;
+    <${Section} title=${t("Asked about {tool}", { tool: action.tool })}>
+      <p class="text">${withCode(action.reason)}</p><${Facts} facts=${facts} />
+    <//>`;
 }
 
 /** @param {{ task: Api.Task, envelope: Api.Envelope }} props */
@@ -84,52 +86,53 @@ function Result({ task, envelope }) {
   const { fingerprint, result, error, note } = envelope;
   const saveWhole = () => download(path`/v1/tasks/${task.id}/results/${fingerprint}`, `${fingerprint}.txt`);
   return html`
-    <${Section} title="Result" aside=${envelope.untrusted && html`<${Tag} tone="warn">untrusted<//>`}>
+    <${Section} title=${t("Result")} aside=${envelope.untrusted && html`<${Tag} tone="warn">${t("untrusted")}<//>`}>
       <${Failure} error=${error} />
       ${result != null && html`<${Code} value=${result} />`}
       ${note && html`
         <p class="muted">${note}</p>
-        <div class="buttons"><${RequestButton} run=${saveWhole}>Download the whole result<//></div>`}
+        <div class="buttons"><${RequestButton} run=${saveWhole}>${t("Download the whole result")}<//></div>`}
     <//>
-    <${Fold} title="The envelope that the model is shown"><${Code} value=${envelope} /><//>`;
+    <${Fold} title=${t("The envelope that the model is shown")}><${Code} value=${envelope} /><//>`;
 }
 
 /** @param {Props} props */
 function CallDetail({ task, row }) {
   const { call, envelope } = row;
-  const repairs = call?.repairs?.map((repair) => html`<${Tag} tone="warn">${words(repair)}<//>`) ?? [];
+  const repairs = call?.repairs?.map((repair) => html`<${Tag} tone="warn">${term(repair)}<//>`) ?? [];
   const facts = {
-    Step: row.step && html`<a href=${hrefWith({ row: `step-${row.step}` })}>${row.step}</a>`,
-    Time: timeTaken(row),
-    "Child task": row.childId && html`<${TaskLink} id=${row.childId} />`,
-    "Reused from": envelope?.cached_at && new Date(envelope.cached_at).toLocaleString(),
+    [t("Step")]: row.step && html`<a href=${hrefWith({ row: `step-${row.step}` })}>${row.step}</a>`,
+    [t("Time")]: timeTaken(row),
+    [t("Tokens")]: row.tokens > 0 && count(row.tokens),
+    [t("Child task")]: row.childId && html`<${TaskLink} id=${row.childId} />`,
+    [t("Reused from")]: envelope?.cached_at && dateTime(envelope.cached_at),
   };
   return html`
     <${Facts} facts=${facts} />
     ${call?.raw_arguments != null && html`
-      <${Section} title="Arguments as the model wrote them"><${Code} value=${call.raw_arguments} /><//>`}
+      <${Section} title=${t("Arguments as the model wrote them")}><${Code} value=${call.raw_arguments} /><//>`}
     ${call?.problem
       ? html`<p class="callout bad">${call.problem}</p>`
       : html`
-        <${Section} title=${repairs.length ? "Arguments after repair" : "Arguments"} aside=${repairs}>
+        <${Section} title=${repairs.length ? t("Arguments after repair") : t("Arguments")} aside=${repairs}>
           <${Code} value=${call?.arguments} />
         <//>`}
     ${row.asks?.map(askDetail)}
-    ${envelope?.edited_arguments != null && html`
-      <${Section} title="Arguments as the approver edited them"><${Code} value=${envelope.edited_arguments} /><//>`}
+    ${row.edited && html`
+      <${Section} title=${t("Arguments as the approver edited them")}><${Code} value=${row.edited} /><//>`}
     ${envelope && html`<${Result} task=${task} envelope=${envelope} />`}`;
 }
 
 /** @param {Props} props */
 const StageDetail = ({ row }) => html`
-  <${Facts} facts=${{ Time: timeTaken(row), Items: row.items?.length, Calls: row.calls.length }} />
+  <${Facts} facts=${{ [t("Time")]: timeTaken(row), [t("Items")]: row.items?.length, [t("Calls")]: row.calls.length }} />
   <${Failure} error=${row.error} />
   <${Calls} calls=${row.calls} />`;
 
 /** @param {Props} props */
 const NoteDetail = ({ row }) => html`
   <${Content} value=${row.text} />
-  <${Fold} title="The event"><${Code} value=${row.event} /><//>`;
+  <${Fold} title=${t("The event")}><${Code} value=${row.event} /><//>`;
 
 /** @type {Partial<Record<Row["kind"], (props: Props) => unknown>>} */
 const DETAILS = { note: NoteDetail, step: StepDetail, stage: StageDetail, call: CallDetail };
@@ -144,8 +147,8 @@ export function RowDetail({ task, row, onFork }) {
       ${row.kind !== "note" && html`<${Status} status=${row.status} />`}
       ${step && html`
         <span class="buttons push">
-          <${Button} needs="run" onClick=${() => onFork(step - 1)}>Fork before<//>
-          ${canGoOn && html`<${Button} needs="run" onClick=${() => onFork(step)}>Fork after<//>`}
+          <${Button} needs="run" onClick=${() => onFork(step - 1)}>${t("Fork before")}<//>
+          ${canGoOn && html`<${Button} needs="run" onClick=${() => onFork(step)}>${t("Fork after")}<//>`}
         </span>`}
     </header>
     <${DETAILS[row.kind]} task=${task} row=${row} />`;

@@ -1,17 +1,19 @@
 // Keeps a task and its timeline up to date.
-import { get, path } from "../lib/api.js";
+import { path } from "../lib/api.js";
 import { followEvents } from "../lib/events.js";
 import { messageOf } from "../lib/format.js";
-import { useIsVisible, useLoad } from "../lib/hooks.js";
+import { useGet, useIsVisible, useReloadOn, useThrottled } from "../lib/hooks.js";
 import { hasEnded } from "../lib/task.js";
-import { useEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import { useEffect, useMemo, useState } from "../lib/ui.js";
 import { Timeline } from "./timeline.js";
 
 /** However fast events come, the page is drawn no more often than this. */
 const REDRAW_MS = 50;
+/** The server reads the whole journal to make a trace. */
+const TRACE_MS = 1500;
 
-/** @param {string} taskId */
-export function useTimeline(taskId) {
+/** @param {string} taskId @param {number} [retries] When this changes, a stream that has ended is taken up again. */
+export function useTimeline(taskId, retries = 0) {
   const timeline = useMemo(() => new Timeline(), [taskId]);
   const [, setRevision] = useState(0);
   const [error, setError] = useState("");
@@ -29,35 +31,31 @@ export function useTimeline(taskId) {
       }, REDRAW_MS);
     }).catch((error) => setError(messageOf(error)));
     return () => stop.abort();
-  }, [timeline, isVisible]);
+  }, [timeline, isVisible, retries]);
   return { timeline, error };
 }
 
+/** Polling brings what no event of the task announces: what others send it, and that it has been retried. @param {Api.Task} [task] */
+const pollMs = (task) => (task && !hasEnded(task) ? 2000 : task?.status === "failed" ? 5000 : 0);
+
 /** @param {string} id */
 export function useLiveTask(id) {
-  const { timeline, error } = useTimeline(id);
-  /** @type {() => Promise<Api.Task>} */
-  const load = () => get(path`/v1/tasks/${id}`);
-  // Polling brings what no event of this task announces, such as the tokens that its children spend.
-  const task = useLoad(load, [id], (task) => (task && !hasEnded(task) ? 2000 : 0));
+  const [retries, setRetries] = useState(0);
+  const { timeline, error } = useTimeline(id, retries);
+  /** @type {import("../lib/hooks.js").Loaded<Api.Task>} */
+  const task = useGet(path`/v1/tasks/${id}`, {}, pollMs);
+  const failedAt = task.value?.status === "failed" && task.value.updated_at;
+  useEffect(() => (failedAt ? () => setRetries((count) => count + 1) : undefined), [failedAt]);
+  const progress = `${timeline.milestones} ${useThrottled(timeline.seq, 500)}`;
   useEffect(() => {
-    if (timeline.milestones && !(task.value && hasEnded(task.value))) task.reload();
-  }, [timeline.milestones]);
+    if (timeline.seq && !(task.value && hasEnded(task.value))) task.reload();
+  }, [progress]);
   return { ...task, error: task.error ?? error, timeline };
 }
 
-/**
- * The server reads the whole journal to make a trace, so it is asked again only for a new status or view.
- * @param {string} id
- * @param {string | undefined} status `undefined` until the task is known.
- * @param {string} view
- */
-export function useTrace(id, status, view) {
-  const isKnown = useRef(false);
-  isKnown.current = status !== undefined;
-  /** @type {() => Promise<Api.Trace | undefined>} */
-  const load = async () => (isKnown.current ? get(path`/v1/tasks/${id}/trace`) : undefined);
-  const trace = useLoad(load, [id]);
-  useEffect(trace.reload, [status, view]);
+/** It follows the task for as long as it is shown. @param {Api.Task} task @returns {import("../lib/hooks.js").Loaded<Api.Trace>} */
+export function useTrace(task) {
+  const trace = useGet(path`/v1/tasks/${task.id}/trace`);
+  useReloadOn(trace, `${task.status} ${useThrottled(task.updated_at, TRACE_MS)}`);
   return trace;
 }

@@ -23,10 +23,11 @@ function idleStretches(rows, now) {
   return stretches;
 }
 
-/** @param {Row[]} rows @param {number} now */
-export function timeScale(rows, now) {
-  const sorted = rows.toSorted((a, b) => a.start - b.start);
-  const first = sorted[0]?.start ?? now;
+/** @param {Row} task It may have waited before its first row. @param {Row[]} rows @param {number} now */
+export function timeScale(task, rows, now) {
+  const ends = [task.start, task.end ?? task.start].map((time) => ({ ...task, start: time, end: time }));
+  const sorted = [...ends, ...rows].sort((a, b) => a.start - b.start);
+  const first = sorted[0].start;
   const last = sorted.reduce((latest, row) => Math.max(latest, endOf(row, now)), first + 1);
   const idle = idleStretches(sorted, now);
   const busy = idle.reduce((rest, { length }) => rest - length, last - first);
@@ -48,5 +49,5 @@ export function timeScale(rows, now) {
     const [left, right] = [start, end].map((time) => (100 * shortened(time)) / whole);
     return { left: `${left}%`, width: `${right - left}%` };
   }
-  return { first, last, pauses, place };
+  return { last, pauses, place };
 }

@@ -3,8 +3,8 @@ import { Tag, toneOf } from "../components/labels.js";
 import { compact, duration } from "../lib/format.js";
 import { onValue } from "../lib/forms.js";
 import { useNow } from "../lib/hooks.js";
-import { totalTokens } from "../lib/task.js";
-import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import { html, t, term, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import { EditedTag } from "./conversation.js";
 import { endOf, timeScale } from "./time-scale.js";
 
 /** @import { Row, Timeline } from "./timeline.js" */
@@ -17,13 +17,13 @@ const GLYPHS = { task: "T", step: "M", stage: "S", call: "ƒ", note: "i" };
 const isTrouble = (row) => ["bad", "warn"].includes(toneOf(row.status)) || Boolean(row.call?.repairs?.length);
 
 /** @param {Row} row */
-const searchText = ({ title, text, reply, call, envelope }) =>
-  JSON.stringify([title, text, reply?.thinking, call?.arguments, envelope?.result, envelope?.error]).toLowerCase();
+const searchText = ({ title, text, reply, call, edited, envelope }) =>
+  JSON.stringify([title, text, reply?.thinking, call?.arguments, edited, envelope?.result, envelope?.error]).toLowerCase();
 
 /** @param {{ row: Row, scale: ReturnType<typeof timeScale>, now: number }} props */
 function RowCells({ row, scale, now }) {
-  const isTask = row.kind === "task";
-  const [start, end] = isTask ? [scale.first, scale.last] : [row.start, endOf(row, now)];
+  const { start } = row;
+  const end = row.kind === "task" ? (row.end ?? Math.max(start, scale.last)) : endOf(row, now);
   const tone = toneOf(row.status);
   const decision = row.asks?.at(-1)?.resolution?.decision;
   const showsStatus = row.kind !== "note" && !["ok", "completed", "running"].includes(row.status);
@@ -31,17 +31,20 @@ function RowCells({ row, scale, now }) {
     <span class="label">
       <span class="glyph ${tone}" aria-hidden="true">${row.status === "notice" ? "!" : GLYPHS[row.kind]}</span>
       <span class="name">${row.title}</span>
-      ${showsStatus && html`<${Tag} tone=${tone}>${row.status}<//>`}
-      ${row.call?.repairs?.length ? html`<${Tag} tone="warn">repaired<//>` : null}
-      ${decision === "approve" && html`<${Tag} tone="good">${row.envelope?.edited_arguments ? "edited" : "approved"}<//>`}
-      ${row.childId && html`<${Tag}>child<//>`}
+      ${showsStatus && html`<${Tag} tone=${tone}>${term(row.status)}<//>`}
+      ${row.call?.repairs?.length ? html`<${Tag} tone="warn">${t("repaired")}<//>` : null}
+      ${decision === "approve" && !row.edited && html`<${Tag} tone="good">${t("approved")}<//>`}
+      <${EditedTag} row=${row} />
+      ${row.childId && html`<${Tag}>${t("child")}<//>`}
+      ${row.isCopied && html`<${Tag}>${t("copied")}<//>`}
       <span class="clip muted">${row.preview}</span>
     </span>
-    <span class="number tokens">${row.usage && totalTokens(row.usage) ? compact(totalTokens(row.usage)) : ""}</span>
+    <span class="number tokens">${row.tokens ? compact(row.tokens) : ""}</span>
     <span class="number">${(end > start || row.envelope || row.reply) && duration(end - start)}</span>
     <span class="track">
       ${scale.pauses.map(({ start, length }) => html`
-        <span class="pause" title="Nothing ran for ${duration(length)}, which is drawn short" style=${scale.place(start, start + length)} />`)}
+        <span class="pause" title=${t("Nothing ran for {time}, which is drawn short", { time: duration(length) })}
+          style=${scale.place(start, start + length)} />`)}
       <span class="bar ${tone}" style=${scale.place(start, end)} />
     </span>`;
 }
@@ -72,7 +75,7 @@ export function Waterfall({ root, timeline, selected, onSelect }) {
   const { first, count } = useViewport(list);
   const isRunning = root.status === "running";
   const now = useNow(isRunning);
-  const scale = useMemo(() => timeScale(timeline.rows, now), [timeline.revision, isRunning && now]);
+  const scale = useMemo(() => timeScale(root, timeline.rows, now), [timeline.revision, root.end, isRunning && now]);
   const matches = useMemo(() => {
     const wanted = search.toLowerCase();
     return timeline.rows.filter((row) => (!onlyTrouble || isTrouble(row)) && (!wanted || searchText(row).includes(wanted)));
@@ -106,26 +109,26 @@ export function Waterfall({ root, timeline, selected, onSelect }) {
   return html`
     <div class="waterfall">
       <div class="line toolbar">
-        <input type="search" data-search aria-label="Search the trace" placeholder="Search calls, results and thinking"
+        <input type="search" data-search aria-label=${t("Search the trace")} placeholder=${t("Search calls, results and thinking")}
           value=${search} onInput=${onValue(setSearch)} />
         <label class="check">
-          <input type="checkbox" checked=${onlyTrouble} onChange=${() => setOnlyTrouble(!onlyTrouble)} />Problems only
+          <input type="checkbox" checked=${onlyTrouble} onChange=${() => setOnlyTrouble(!onlyTrouble)} />${t("Problems only")}
         </label>
       </div>
       <div class="row heading" aria-hidden="true">
         <span class="legend">
-          <span class="step">${timeline.entries.some(({ kind }) => kind === "stage") ? "Stage" : "Model"}</span>
-          <span class="call">Tool</span>
-          ${scale.pauses.length > 0 && html`<span class="idle">Idle</span>`}
+          <span class="step">${timeline.entries.some(({ kind }) => kind === "stage") ? t("Stage") : t("Model")}</span>
+          <span class="call">${t("Tool")}</span>
+          ${scale.pauses.length > 0 && html`<span class="idle">${t("Idle")}</span>`}
         </span>
-        <span class="number tokens">Tokens</span>
-        <span class="number">Time</span>
-        <span class="number">0 to ${duration(scale.last - scale.first)}</span>
+        <span class="number tokens">${t("Tokens")}</span>
+        <span class="number">${t("Time")}</span>
+        <span />
       </div>
-      <div class="rows" ref=${list} role="listbox" aria-label="Trace" tabindex="0" data-row
+      <div class="rows" ref=${list} role="listbox" aria-label=${t("Trace")} tabindex="0" data-row
         aria-activedescendant="row-${selected}" onKeyDown=${onKeyDown}>
         <div style=${{ height: `${rows.length * ROW_HEIGHT}px` }}>${rows.slice(first, first + count).map(option)}</div>
-        ${(search || onlyTrouble) && !matches.length && html`<p class="loading">No row matches.</p>`}
       </div>
+      ${(search || onlyTrouble) && !matches.length && html`<p class="loading" role="status">${t("No row matches.")}</p>`}
     </div>`;
 }

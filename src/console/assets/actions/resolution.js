@@ -1,9 +1,9 @@
 // How an action ended. Only its task's events say so: a list just drops it, and a late decision just gets 409.
-import { ApiError } from "./api.js";
-import { followEvents } from "./events.js";
-import { useLoad } from "./hooks.js";
-import { endsTask } from "./task.js";
-import { useRef } from "./ui.js";
+import { ApiError } from "../lib/api.js";
+import { followEvents } from "../lib/events.js";
+import { useLoad } from "../lib/hooks.js";
+import { endsTask } from "../lib/task.js";
+import { useRef } from "../lib/ui.js";
 
 /** A task records a decision when a worker takes it up, which can be long after, so a search gives way to the next. */
 const SEARCH_MS = 3000;

@@ -1,6 +1,7 @@
-// Light, dark, or as the system is. The choice outlives signing out.
+// The theme and the language. Both choices outlive signing out.
 import { Button } from "./components/buttons.js";
-import { html, useState } from "./lib/ui.js";
+import { language, LANGUAGES, switchLanguage } from "./lib/language.js";
+import { html, t, term, useState } from "./lib/ui.js";
 
 const STORAGE_NAME = "dalsegno.theme";
 const THEMES = ["system", "light", "dark"];
@@ -19,5 +20,13 @@ export function ThemeButton() {
     applyStoredTheme();
     setTheme(next);
   }
-  return html`<${Button} class="quiet" data-harmless title="Switch to ${next}" onClick=${switchTheme}>Theme: ${theme}<//>`;
+  return html`
+    <${Button} class="quiet" data-harmless title=${t("Switch to {theme}", { theme: term(next) })} onClick=${switchTheme}>
+      ${t("Theme: {theme}", { theme: term(theme) })}
+    <//>`;
+}
+
+export function LanguageButton() {
+  const other = language === "zh" ? "en" : "zh";
+  return html`<${Button} class="quiet" lang=${other} onClick=${() => switchLanguage(other)}>${LANGUAGES[other]}<//>`;
 }
