@@ -13,7 +13,7 @@ const config = join(import.meta.dirname, "console/dalsegno.toml");
 const database = join(temporaryFolder(), "test.db");
 const { url, key: operatorKey, api } = await startServer(binary, { config, database, mockUrl: mock.url });
 const browser = await startBrowser();
-const newPage = (complaints) => openPage(browser, url, complaints);
+const newPage = (complaints, options) => openPage(browser, url, complaints, options);
 const complaints = [];
 const page = await newPage(complaints);
 
@@ -25,7 +25,7 @@ async function visit(route) {
 
 try {
   for (const [name, check] of Object.entries(checks)) {
-    await check({ page, visit, newPage, api, operatorKey, mock, complaints });
+    await check({ page, url, visit, newPage, api, operatorKey, mock, complaints });
     assert.deepEqual(complaints, [], name);
     console.log(`ok: ${name}`);
   }

@@ -1,9 +1,9 @@
--- Copies the store's only task 100,000 times, with its events: one every 25 seconds before it, under ids in the order
+-- Copies the store's only task a million times, with its events: one every 2.5 seconds before it, under ids in the order
 -- of UUIDv7. Five agents take turns.
 CREATE TEMP TABLE copies AS
-WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000)
-SELECT n, id AS origin, n * 25000 AS earlier, 'agent-' || (n % 5) AS name,
-       printf('%08x-%04x-7000-8000-%012x', (created_at - n * 25000) >> 16, (created_at - n * 25000) & 65535, n) AS copy
+WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1000000)
+SELECT n, id AS origin, n * 2500 AS earlier, 'agent-' || (n % 5) AS name,
+       printf('%08x-%04x-7000-8000-%012x', (created_at - n * 2500) >> 16, (created_at - n * 2500) & 65535, n) AS copy
 FROM numbers, tasks ORDER BY n DESC;
 
 INSERT INTO tasks (id, tenant, agent, status, tally, created_at, updated_at, seq)

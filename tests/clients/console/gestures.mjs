@@ -1,4 +1,5 @@
 // What a person does and sees on a page.
+import { readFile } from "node:fs/promises";
 
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 export const row = (page, text) => page.getByRole("listbox").getByRole("option").filter({ hasText: text });
@@ -52,11 +53,27 @@ export async function doubleClick(target, effect) {
 }
 
 export async function say(page, text) {
-  await page.getByLabel("Message").fill(text);
+  await page.getByLabel("Message", { exact: true }).fill(text);
   await page.keyboard.press("Enter");
 }
 
 export async function signIn(page, key) {
   await page.getByLabel("API key").fill(key);
   await press(page, "Sign in");
+}
+
+export const dialog = (page) => page.getByRole("dialog");
+export const textFile = (name, text) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+
+/** Presses a button that asks first, and then the one of that name in its dialog. */
+export async function confirm(page, name, verb = name) {
+  await press(page, name);
+  await press(dialog(page), verb);
+  await dialog(page).waitFor({ state: "detached" });
+}
+
+/** The text of the file that a button downloads. */
+export async function downloaded(page, name) {
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, name)]);
+  return readFile(await download.path(), "utf8");
 }

@@ -12,6 +12,9 @@ import { chromium } from "playwright-core";
 /** Keep Chromium off the network. */
 const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
 
+/** The console asks for these to learn whether they exist, and Chromium logs each 404. */
+const MAY_BE_MISSING = /\/v1\/(agents\/[^/]+\/rollout|knowledge\/[^/]+|tasks\/[^/]+)$/;
+
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "dalsegno-console-"));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
@@ -35,7 +38,7 @@ export async function startServer(binary, { config, database, mockUrl }) {
     const init = { method, body: JSON.stringify(body), headers: { Authorization: `Bearer ${key}` } };
     const response = await fetch(`${url}/v1${path}`, init);
     assert.ok(response.ok, `${method} ${path}: ${await response.clone().text()}`);
-    return response.json();
+    return response.status === 204 ? null : response.json();
   }
 
   async function stop() {
@@ -52,10 +55,14 @@ export function startBrowser() {
 }
 
 /** A page with storage of its own. `complaints` gets its errors, its alerts and its requests to other origins. */
-export async function openPage(browser, url, complaints) {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 850 } });
+export async function openPage(browser, url, complaints, options = {}) {
+  const context = await browser.newContext({ viewport: { width: 1360, height: 850 }, locale: "en-US", ...options });
+  const page = await context.newPage();
   page.setDefaultTimeout(15_000);
-  page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
+  page.on("console", (message) => {
+    const isExpected = MAY_BE_MISSING.test(message.location().url) && message.text().includes("404");
+    if (message.type() === "error" && !isExpected) complaints.push(message.text());
+  });
   page.on("pageerror", (error) => complaints.push(error.stack));
   page.on("dialog", (dialog) => {
     complaints.push(`an alert: ${dialog.message()}`);

@@ -1,4 +1,4 @@
-// Times the console on a 1,000-step trace in a store of 100,000 tasks: node scale.mjs PATH_TO_DALSEGNO
+// Times the console on a 1,000-step trace in a store of a million tasks: node scale.mjs PATH_TO_DALSEGNO
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
@@ -65,7 +65,7 @@ const pastDay = new Date(Date.now() - 25 * 86_400_000).toISOString().slice(0, 10
 await measureLoad("The first page of tasks", "tasks", "tbody", "Copy 49.");
 await measureLoad("One agent's tasks, 25 days back", `tasks?agent=agent-3&to=${pastDay}`, "tbody", "Copy");
 await measureLoad("The overview of a day", "overview", "tbody", "agent-4");
-await measureLoad("The overview of 30 days", "overview?range=month", ".total", "100K");
+await measureLoad("The overview of 30 days", "overview?range=month", ".total", "1M");
 
 const { id } = await api("/tasks", { agent: "counter", input: "Count" });
 await page.goto(`${url}/#/tasks/${id}`);
@@ -86,7 +86,7 @@ await page.getByRole("listbox").focus();
 await measure("From its first row to its last", () => jump("Home", "Input"), () => jump("End", "Step 1000"));
 async function search(text, expected) {
   await page.getByRole("searchbox").fill(text);
-  await shown(".rows", expected);
+  await shown(".waterfall", expected);
 }
 await measure("A search through it", () => search("nothing", "No row matches"), () => search("777 * 7", "777 * 7"));
 

@@ -3,14 +3,16 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 
 const PACKAGES = {
   preact: { "preact.js": "dist/preact.mjs", "hooks.js": "hooks/dist/hooks.mjs" },
+  diff: { "diff.js": "dist/diff.min.js" },
   htm: { "htm.js": "dist/htm.mjs" },
   marked: { "marked.js": "lib/marked.esm.js" },
   dompurify: { "purify.js": "dist/purify.es.mjs" },
   uplot: { "uplot.js": "dist/uPlot.iife.min.js", "uplot.css": "dist/uPlot.min.css" },
 };
 
-/** A browser resolves no package names, and uPlot's only minified build is not a module. */
+/** A browser resolves no package names, and the only minified builds of diff and uPlot are not modules. */
 const EDITS = {
+  "diff.js": (text) => `${text}\nexport const { diffLines } = globalThis.Diff;\n`,
   "hooks.js": (text) => text.replace('from"preact"', 'from"./preact.js"'),
   "uplot.js": (text) => `${text}export default uPlot;\n`,
 };
@@ -19,7 +21,7 @@ const vendor = new URL("../../../src/console/assets/vendor/", import.meta.url);
 const read = (name, path) => readFileSync(new URL(`../node_modules/${name}/${path}`, import.meta.url), "utf8");
 const notices = [
   "The libraries in this folder, as published on npm but for three changes: links to source maps are removed,\n" +
-    "hooks.js imports preact.js by its path, and uplot.js ends in an export.",
+    "hooks.js imports preact.js by its path, and diff.js and uplot.js end in an export.",
 ];
 
 rmSync(vendor, { recursive: true, force: true });

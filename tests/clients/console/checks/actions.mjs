@@ -49,7 +49,7 @@ export const actions = {
     await press(page, "Back");
     await page.getByRole("alert").waitFor({ state: "detached" });
     await answer("Give a result", '{"city":"杭州","cell":12345678901234567890}');
-    await sees(page, "Nothing waits for you");
+    await sees(page, "Nothing here matches");
     await visit(`tasks/${id}?row=step-1-1`);
     await sees(region(page, "Result"), '"cell": 12345678901234567890');
 

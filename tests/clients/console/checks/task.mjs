@@ -1,7 +1,6 @@
 // The page of one task. Each check goes on where the one before it stopped.
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
-import { follow, press, region, row, rowNames, say, sees, signIn, taskId } from "../gestures.mjs";
+import { downloaded, follow, press, region, row, rowNames, say, sees, signIn, taskId } from "../gestures.mjs";
 
 export const task = {
   async "an answer streams, and survives a reload half-way"({ page, visit, mock }) {
@@ -61,6 +60,7 @@ export const task = {
     }
     assert.deepEqual(complaints, []);
     await api(`/keys/${reader.id}`, undefined, "DELETE");
+    await sees(weak, "It may have been revoked.");
     await signIn(weak, (await api("/keys", { scopes: ["run"] })).key);
     await sees(weak, "This key cannot read");
     await weak.close();
@@ -94,8 +94,7 @@ export const task = {
     await press(page, "Close");
     await press(page, "Export");
     await page.getByLabel("regular expression").fill("Refund 1042");
-    const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download")]);
-    const exported = await readFile(await download.path(), "utf8");
+    const exported = await downloaded(page, "Download");
     assert.ok(exported.includes("refund_order") && !exported.includes("Refund 1042"));
   },
 
