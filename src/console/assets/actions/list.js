@@ -3,7 +3,7 @@ import { Button, RequestButton } from "../components/buttons.js";
 import { LongList } from "../components/lists.js";
 import { path, send } from "../lib/api.js";
 import { count } from "../lib/format.js";
-import { html, t, useState } from "../lib/ui.js";
+import { html, t, useRef, useState } from "../lib/ui.js";
 import { ActionCard } from "./card.js";
 
 /** @import { Children } from "../lib/ui.js" */
@@ -17,7 +17,10 @@ const MAX_DECISIONS = 1000;
 function DecideTogether({ taskId, actions, onDecided }) {
   const [chosen, setChosen] = useState(/** @type {string[]} */ ([]));
   const ids = actions.filter(({ type }) => type === "approval").map(({ id }) => id).slice(0, MAX_DECISIONS);
-  if (ids.length < 2) return null;
+  // Its place is kept, since in the playground the cards above would otherwise move.
+  const wasOffered = useRef(false);
+  if (ids.length < 2) return wasOffered.current ? html`<div class="buttons vacant" />` : null;
+  wasOffered.current = true;
   if (!chosen.length) {
     return html`
       <div class="buttons">
@@ -76,7 +79,7 @@ export function ActionList({ actions, taskOf, onDecided, hasMore, noneText, cont
     </section>`;
   const groups = [...Map.groupBy(seen.values(), (action) => action.parent_call_id ?? action.id)];
   // Only a list of several tasks' actions needs a context for each.
-  const canDecideAll = !contextOf && new Set(actions.map((action) => action.parent_call_id ?? action.id)).size > 1;
+  const canDecideAll = !contextOf && groups.length > 1;
   return html`
     <div class="action-list stack">
       ${noneText && html`
