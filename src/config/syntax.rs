@@ -19,7 +19,27 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Con
     parsed.map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        ConfigError::Syntax { path: path.into(), line, message: error.message().to_owned() }
+        let stray = text.lines().nth(line - 1).and_then(stray_character).filter(|_| DeTable::parse(text).is_err());
+        ConfigError::Syntax {
+            path: path.into(),
+            line,
+            message: error.message().to_owned() + &stray.unwrap_or_default(),
+        }
+    })
+}
+
+/// Web pages and input methods bring characters that look like TOML's own.
+fn stray_character(line: &str) -> Option<String> {
+    line.chars().find_map(|character| {
+        let (name, plain) = match character {
+            '\u{a0}' | '\u{202f}' => ("a no-break space", "a plain space"),
+            '\u{3000}' => ("a full-width space", "a plain space"),
+            '\u{200b}' | '\u{feff}' => ("a zero-width space", "nothing"),
+            '“' | '”' | '‘' | '’' => ("a curly quote", "a straight one"),
+            '＝' | '，' => ("a full-width sign", "the ASCII one"),
+            _ => return None,
+        };
+        Some(format!("; the line has {name} (U+{:04X}), which outside a string must be {plain}", u32::from(character)))
     })
 }
 

@@ -38,6 +38,7 @@ use crate::{
 pub const TENANT_HEADER: &str = "dalsegno-tenant";
 
 pub(in crate::api) const USER_TOKEN_PREFIX: &str = "dsu";
+pub(in crate::api) const TASK_TOKEN_PREFIX: &str = "dst";
 
 /// A new credential with 256 random bits.
 pub fn new_secret(prefix: &str) -> Result<String, getrandom::Error> {
@@ -116,6 +117,12 @@ impl Authenticator {
         if !self.needs_key(store).await? {
             return local::check(request).map(|()| Principal::operator("local"));
         }
+        let in_query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("token="));
+        if token.or_else(in_query).is_some_and(|token| has_prefix(token, TASK_TOKEN_PREFIX)) {
+            return Err(ApiError::unauthorized(
+                "a task token is only for `GET /v1/tasks/{id}/events?token=`; this needs a key",
+            ));
+        }
         let hash = hash.ok_or_else(|| ApiError::unauthorized("send `Authorization: Bearer KEY`"))?;
         let key =
             store.valid_key(&hash).await?.ok_or_else(|| ApiError::unauthorized("the key is unknown or revoked"))?;
@@ -124,7 +131,7 @@ impl Authenticator {
 
     /// `None` if the token is of neither kind that a user can have.
     async fn identify_user(&self, runtime: &Runtime, token: &str) -> Result<Option<Principal>, ApiError> {
-        if token.strip_prefix(USER_TOKEN_PREFIX).is_some_and(|rest| rest.starts_with('_')) {
+        if has_prefix(token, USER_TOKEN_PREFIX) {
             let stored = runtime.store.valid_user_token(&hash(token), clock::now()).await?;
             let stored = stored.ok_or_else(|| ApiError::unauthorized("the token has expired, or is unknown"))?;
             let user = EndUser {
@@ -171,7 +178,9 @@ impl Authenticator {
         if S::TAKES_USERS {
             Ok(principal)
         } else {
-            Err(ApiError::forbidden("this route is not for an end user's token"))
+            Err(ApiError::forbidden(
+                "an end user's token is only for that user's own tasks, threads and uploads; this route needs a key",
+            ))
         }
     }
 }
@@ -232,6 +241,10 @@ impl Principal {
             Err(ApiError::forbidden("only the admin key may act for another tenant"))
         }
     }
+}
+
+fn has_prefix(token: &str, prefix: &str) -> bool {
+    token.split_once('_').is_some_and(|(first, _)| first == prefix)
 }
 
 fn bearer(request: &Parts) -> Option<&str> {

@@ -60,7 +60,7 @@ pub async fn create_token(
         return Err(ApiError::invalid("expires_in_seconds", format!("must be from 1 to {MAX_SECONDS}")));
     }
     app.runtime.store.of(&principal.tenant).head(&id).await?.ok_or_else(|| ApiError::not_found("task", &id))?;
-    let (token, expires_at) = (auth::new_secret("dst")?, clock::now() + Duration::from_secs(seconds));
+    let (token, expires_at) = (auth::new_secret(auth::TASK_TOKEN_PREFIX)?, clock::now() + Duration::from_secs(seconds));
     let url = format!("/v1/tasks/{id}/events?token={token}");
     let grant =
         Token { tenant: principal.tenant.to_string(), task_id: id, key_id: principal.key_id.clone(), expires_at };

@@ -50,7 +50,8 @@ pub struct Template {
     fillings: Vec<Filling>,
     /// The names of the arguments that it reads.
     arguments: HashSet<String>,
-    needs_user: bool,
+    /// The dotted paths that it reads.
+    paths: HashSet<String>,
 }
 
 impl Template {
@@ -88,7 +89,7 @@ impl Template {
                 }
             }
         }
-        Ok(Self { engine, place, fillings, arguments, needs_user: paths.contains("task.user") })
+        Ok(Self { engine, place, fillings, arguments, paths })
     }
 
     pub fn uses(&self, argument: &str) -> bool {
@@ -103,14 +104,16 @@ impl Template {
 
     pub fn render(&self, variables: &minijinja::Value, secrets: &Secrets) -> Result<String, ToolError> {
         let user = || variables.get_attr("task").and_then(|task| task.get_attr("user")).unwrap_or_default();
-        if self.needs_user && user().is_undefined() {
+        if self.paths.contains("task.user") && user().is_undefined() {
             let message = "This tool acts for a user, and the task was created without `user`.";
             return Err(ToolError::new(ErrorCode::MissingUser, message, Advice::GiveUp));
         }
         let marked = self.engine.get_template(NAME).and_then(|template| template.render(variables.clone()));
         let marked = marked.map_err(|error| {
             let next = if self.arguments.is_empty() { Advice::GiveUp } else { Advice::ChangeArguments };
-            ToolError::new(ErrorCode::TemplateError, format!("The request cannot be built: {}", describe(&error)), next)
+            let cause = dalsegno_core::template::undefined(&error, self.paths.iter().cloned(), variables)
+                .unwrap_or_else(|| describe(&error));
+            ToolError::new(ErrorCode::TemplateError, format!("The request cannot be built: {cause}"), next)
         })?;
         let restore = |(position, part): (usize, &str)| {
             let index = part.parse::<usize>().ok().filter(|_| position % 2 == 1);

@@ -157,6 +157,10 @@ fn own(error: StreamableHttpError<reqwest::Error>) -> HttpError {
         StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 403") => {
             refused(StatusCode::FORBIDDEN)
         }
+        StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 30") => {
+            let advice = "redirects are not followed, so give the final address as `url`; often it ends with a slash";
+            HttpError::Client(Miss::NotRun(format!("it answered with a redirect; {advice}")))
+        }
         error => HttpError::Client(Miss::unknown(error)),
     }
 }

@@ -55,7 +55,8 @@ pub(crate) fn holds(condition: &str, variables: &Variables) -> Result<bool, Stri
 
 pub(crate) fn list(expression: &str, variables: &Variables) -> Result<Vec<RawJson>, String> {
     let value = evaluate(bare(expression), variables).and_then(|value| to_json(&value));
-    match bounded(value.map_err(|error| describe(expression, &error))?)? {
+    let failed = |error| describe_run(expression, &error, expression_references(expression), variables);
+    match bounded(value.map_err(failed)?)? {
         Value::Array(items) => Ok(items.iter().map(RawJson::of).collect()),
         other => Err(format!("it must be a list, and is {}", json::excerpt(&other.to_string(), 100))),
     }
@@ -96,7 +97,7 @@ fn fill(template: &Value, variables: &Variables) -> Result<Value, String> {
                 }
                 None => Ok(template.clone()),
             };
-            filled.map_err(|error| describe(text, &error))
+            filled.map_err(|error| describe_run(text, &error, references(template), variables))
         }
         Value::Array(items) => items.iter().map(|item| fill(item, variables)).collect(),
         Value::Object(fields) => fields.iter().map(|(name, field)| Ok((name, fill(field, variables)?))).collect(),
@@ -145,4 +146,23 @@ fn bounded(value: Value) -> Result<Value, String> {
 fn describe(source: &str, error: &Error) -> String {
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     format!("{}{detail}, in `{}`", error.kind(), json::excerpt(source.trim(), 200))
+}
+
+/// The engine does not say which value was undefined.
+fn describe_run(source: &str, error: &Error, read: Result<BTreeSet<String>, String>, variables: &Variables) -> String {
+    match undefined(error, read.unwrap_or_default(), variables) {
+        Some(names) => format!("{names}, in `{}`", json::excerpt(source.trim(), 200)),
+        None => describe(source, error),
+    }
+}
+
+/// For an error about an undefined value, says which of the dotted paths that were `read` lead nowhere.
+pub fn undefined(error: &Error, read: impl IntoIterator<Item = String>, variables: &Variables) -> Option<String> {
+    let is_missing = |path: &String| {
+        let step = |value: Variables, name| value.get_attr(name).ok().filter(|field| !field.is_undefined());
+        path.split('.').try_fold(variables.clone(), step).is_none()
+    };
+    let missing = Vec::from_iter(BTreeSet::from_iter(read.into_iter().filter(is_missing)));
+    (error.kind() == ErrorKind::UndefinedError && !missing.is_empty())
+        .then(|| format!("undefined value `{}`", missing.join("` or `")))
 }
