@@ -28,7 +28,8 @@ pub(super) fn add(config: &mut Config) -> Result<(), ConfigError> {
     let local = || local_model(variable("DALSEGNO_MODEL")).filter(|_| is_bare && cfg!(feature = "local-models"));
     let Some(model) = model_from(variable).or_else(local) else { return Ok(()) };
     let assistant = json!({
-        "description": "A general assistant on the model that DALSEGNO_MODEL names, or else on the built-in one.",
+        "description": "A general assistant on the model that DALSEGNO_MODEL names, or else on the built-in one. \
+            Its weather is from Open-Meteo.com (CC BY 4.0), which is free only for non-commercial use.",
         "instructions": "You are a general assistant. Help with whatever the user asks, briefly and accurately.",
         "tools": ["calculator", "current_time", "format_value", "get_weather"],
     });

@@ -95,6 +95,7 @@ impl BuiltIn for GetWeather {
             "precipitation_probability_percent": probability.ok_or_else(incomplete)?,
             "low_c": daily.temperature_2m_min.first(),
             "high_c": daily.temperature_2m_max.first(),
+            "attribution": "Open-Meteo.com, CC BY 4.0",
         }))
     }
 
