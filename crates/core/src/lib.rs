@@ -63,6 +63,7 @@ pub use self::{
         summary::ResultSummarised,
         task::{
             fork::Fork,
+            handoff::{FinalCall, FinalCalls},
             recorded::{Recorded, RecordedReply, RecordedResult},
             spec::TaskSpec,
             thread::Steering,

@@ -86,6 +86,7 @@ impl TaskSession {
             (FinishReason::BrokenCall, _) => {
                 unusable("Your reply held a tool call that could not be read. Make it again, as a tool call.")
             }
+            _ if let Some(demand) = self.spec.demand_for_call() => unusable(&demand),
             _ if content.trim().is_empty() => unusable("Your reply was empty. Call a tool or give your answer."),
             (FinishReason::Complete, None) if let Some(command) = self.check_answer(content) => return command,
             (FinishReason::Complete, None) => Ok(content.into()),

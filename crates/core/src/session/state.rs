@@ -220,7 +220,7 @@ impl TaskSession {
         } else if let Some(event) = self.check_budget() {
             Command::Record(event)
         } else if self.calls.is_empty() {
-            self.next_step()
+            self.complete_with_calls().unwrap_or_else(|| self.next_step())
         } else {
             let objection = self.check_calls().or_else(|| self.check_loop());
             objection.or_else(|| self.check_interruption()).unwrap_or_else(|| self.next_call())

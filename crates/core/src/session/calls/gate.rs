@@ -68,6 +68,9 @@ impl TaskSession {
                 ActionType::InDoubt,
                 "the task was restored from a backup, and may have done this since".into(),
             ),
+            None if let Some(outcome) = self.final_outcome(tool).filter(|_| open.parent.is_none()) => {
+                GateVerdict::Close(outcome)
+            }
             None if tool.client => GateVerdict::RunOnClient(tool.effect),
             None => GateVerdict::Run(tool.effect),
         }

@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod fork;
+pub mod handoff;
 pub mod recorded;
 pub mod request;
 mod retry;

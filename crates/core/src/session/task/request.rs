@@ -8,10 +8,10 @@ use crate::{AgentSpec, Input, Schema, TaskSpec, json, prompt::OUTPUT_INSTRUCTION
 
 pub const MAX_LABEL_CHARS: usize = 256;
 const MAX_OUTAGE_SECONDS: u32 = 7 * 86_400;
-const MAX_GROUPS: usize = 1000;
-const MAX_METADATA_ENTRIES: usize = 32;
-const MAX_METADATA_NAME_CHARS: usize = 64;
-const MAX_METADATA_VALUE_CHARS: usize = 512;
+pub const MAX_GROUPS: usize = 1000;
+pub const MAX_METADATA_ENTRIES: usize = 32;
+pub const MAX_METADATA_NAME_CHARS: usize = 64;
+pub const MAX_METADATA_VALUE_CHARS: usize = 512;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{field}: {problem}")]

@@ -94,6 +94,9 @@ pub struct TaskSpec {
     /// What the system prompt says before that schema.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output_instructions: String,
+    /// The caller's functions, a call to which takes the place of an answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub required_calls: Vec<String>,
     /// What the caller adds to the agent's instructions.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub instructions: String,
@@ -121,7 +124,8 @@ impl TaskSpec {
         let own = (!self.instructions.is_empty()).then(|| format!("\n\n{}\n", self.instructions));
         let schema = self.output_schema.as_ref().map(|schema| self.output_instructions.clone() + &json::text(schema));
         let date = self.today.as_ref().map(|today| format!("\n{}", today.line));
-        let additions: String = [schema, own, date].into_iter().flatten().collect();
+        let demand = self.demand_for_call().map(|demand| format!("\n{demand}\n"));
+        let additions: String = [schema, own, demand, date].into_iter().flatten().collect();
         (!additions.is_empty()).then(|| format!("{agents}{additions}"))
     }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Follows a task that gave no answer. No event holds these words, so they are part of the stored format.
-const UNANSWERED: &str = "That request was stopped before it was answered.";
+pub(super) const UNANSWERED: &str = "That request was stopped before it was answered.";
 
 /// What a thread hands on.
 #[derive(Default)]
