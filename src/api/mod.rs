@@ -1,5 +1,6 @@
 //! The HTTP API. Routes and their OpenAPI description come from the same handlers.
 
+mod audit;
 mod batches;
 mod console;
 mod definitions;
@@ -66,6 +67,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(memories::routes())
         .merge(users::routes())
         .routes(routes!(reload::reload_config))
+        .routes(routes!(audit::list_audit_entries))
 }
 
 pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator, max_connections: usize) -> Router {

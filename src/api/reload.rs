@@ -9,7 +9,11 @@ use super::{
     ApiError, Shared,
     http::auth::{Admin, Auth},
 };
-use crate::runtime::{ReloadError, SubmitError};
+use crate::{api::audit::Change, store::AuditAction};
+use crate::{
+    config::DEFAULT_TENANT,
+    runtime::{ReloadError, SubmitError},
+};
 
 #[derive(Serialize, ToSchema)]
 pub struct Reloaded {
@@ -26,11 +30,20 @@ pub async fn reload_config(State(app): Shared, principal: Auth<Admin>) -> Result
     if !principal.is_operator {
         return Err(ApiError::forbidden("the config is every tenant's, so only DALSEGNO_ADMIN_KEY may reload it"));
     }
-    app.runtime.reload().await.map(|revision| Json(Reloaded { revision })).map_err(|refusal| match refusal {
-        ReloadError::Config(error) => {
-            ApiError::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidConfig, error.to_string())
+    let mut change = Change::new(&app, &principal, AuditAction::ConfigReloaded, "");
+    change.tenant = DEFAULT_TENANT.into();
+    let note = |change: &mut Change<'_>, revision: &u64| change.entry.details["revision"] = (*revision).into();
+    Ok(Json(Reloaded { revision: change.make_and_amend(app.runtime.reload(), note).await? }))
+}
+
+impl From<ReloadError> for ApiError {
+    fn from(refusal: ReloadError) -> Self {
+        match refusal {
+            ReloadError::Config(error) => {
+                ApiError::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidConfig, error.to_string())
+            }
+            ReloadError::Store(error) => error.into(),
+            ReloadError::ShuttingDown => SubmitError::ShuttingDown.into(),
         }
-        ReloadError::Store(error) => error.into(),
-        ReloadError::ShuttingDown => SubmitError::ShuttingDown.into(),
-    })
+    }
 }

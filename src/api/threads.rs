@@ -22,6 +22,10 @@ use super::{
     tasks::{self, create::idempotency_key},
 };
 use crate::store::{Task, TaskFilter, Thread, ThreadSummary};
+use crate::{
+    api::audit::Change,
+    store::{AuditAction, AuditEntry},
+};
 
 const MAX_EXCHANGES: usize = 100;
 
@@ -121,13 +125,18 @@ pub async fn erase_thread(
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     find(&app, &principal.tenant, &id).await?;
-    if !app.runtime.store.of(&principal.tenant).erase_thread(&id).await? {
-        return Err(ApiError::conflict(
-            ErrorCode::TaskUnfinished,
-            "a task of the thread has not ended; cancel it first",
-        ));
-    }
-    Ok(StatusCode::NO_CONTENT)
+    let erase = async {
+        if !app.runtime.store.of(&principal.tenant).erase_thread(&id).await? {
+            return Err(ApiError::conflict(
+                ErrorCode::TaskUnfinished,
+                "a task of the thread has not ended; cancel it first",
+            ));
+        }
+        Ok(StatusCode::NO_CONTENT)
+    };
+    Change::new(&app, &principal, AuditAction::ThreadErased, &AuditEntry::hashed(&principal.tenant, &id))
+        .make(erase)
+        .await
 }
 
 #[derive(Deserialize, ToSchema)]

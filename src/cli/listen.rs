@@ -24,6 +24,7 @@ use crate::{
     telemetry::Spans,
 };
 
+pub const USUAL_ADDRESS: &str = "127.0.0.1:8080";
 const BACKLOG: u32 = 4096;
 /// How long open replies may take to go out once every task has stopped.
 const LAST_REPLY_GRACE: Duration = Duration::from_secs(2);
@@ -33,6 +34,14 @@ pub async fn resolve(address: &str) -> Result<SocketAddr, CliError> {
     found.ok_or_else(|| {
         CliError::new(ErrorCode::InvalidAddress, format!("`{address}` is not an address like 127.0.0.1:8080"))
     })
+}
+
+/// Where this machine reaches a server that listens there.
+pub fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip([127, 0, 0, 1].into());
+    }
+    format!("http://{address}")
 }
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener, CliError> {
@@ -66,11 +75,8 @@ impl Server {
         authenticator: Authenticator,
         max_connections: usize,
     ) -> io::Result<Self> {
-        let mut address = listener.local_addr()?;
-        if address.ip().is_unspecified() {
-            address.set_ip([127, 0, 0, 1].into());
-        }
-        let url = runtime.listening_url.get_or_init(|| format!("http://{address}")).clone();
+        let address = listener.local_addr()?;
+        let url = runtime.listening_url.get_or_init(|| local_url(address)).clone();
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
         let limits = Limits { max_connections, request_time: runtime.config().server.request_time() };
         connections.spawn(accept(

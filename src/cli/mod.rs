@@ -12,6 +12,7 @@ mod listen;
 mod maintenance;
 #[cfg(feature = "local-models")]
 mod models;
+mod ready;
 mod render;
 mod serve;
 mod tasks;
@@ -21,7 +22,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use dalsegno_core::ErrorCode;
 use dalsegno_sandbox::process;
 
@@ -116,6 +117,10 @@ enum Command {
     Restore(maintenance::backup::Restore),
     /// Copy the SQLite store that --database names into PostgreSQL
     Copy(maintenance::copy::CopyStore),
+    /// Exit with 0 if the server on this machine, or at --url, can take tasks
+    Ready(ready::Ready),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -153,6 +158,14 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
         Command::Copy(copy) => copy.execute(options).await,
         Command::Init => init::execute(options),
         Command::Check(check) => check.execute(options).await,
+        Command::Ready(ready) => ready.execute(options).await,
+        Command::Completions { shell } => {
+            // The generator panics if its output is a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "dalsegno", &mut script);
+            say!("{}", String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 

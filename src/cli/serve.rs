@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     api::Authenticator,
-    config::{ASSISTANT, DEMO},
+    config::{ASSISTANT, DEFAULT_TENANT, DEMO},
     registry::Registry,
     runtime::{Runtime, Settings},
-    store::{Purpose, Store},
+    store::{AuditAction, AuditEntry, Purpose, Store},
     telemetry::{Spans, logs},
 };
 
@@ -29,7 +29,7 @@ const MIN_ADMIN_KEY_CHARS: usize = 16;
 #[derive(Args)]
 pub struct Serve {
     /// The address to listen on
-    #[arg(long, env = "DALSEGNO_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    #[arg(long, env = "DALSEGNO_LISTEN", default_value = listen::USUAL_ADDRESS, value_name = "ADDR")]
     listen: String,
     /// The log goes to standard error [default: text at a terminal, else json]
     #[arg(long, env = "DALSEGNO_LOG_FORMAT", value_name = "FORMAT")]
@@ -47,6 +47,8 @@ impl Serve {
         let config = registry.config.clone();
         let max_connections = fit_to_file_limit(&mut settings, config.server.workers)?;
         let address = listen::resolve(&self.listen).await?;
+        // Before the database, which a second server that is started by mistake must not migrate.
+        let listener = listen::bind(address)?;
         let authenticator = Authenticator::new(admin_key()?.as_deref());
         let store = Store::open(options.database(), Purpose::RunTasks, config.server.lease()).await?;
         let needs_key = authenticator.needs_key(&store).await?;
@@ -58,7 +60,6 @@ impl Serve {
             ));
         }
 
-        let listener = listen::bind(address)?;
         let stop = listen::stop_signal()?;
         // Past a limit on the size of files, a write should fail as on a full disk, and not end the process.
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
@@ -88,7 +89,10 @@ impl Serve {
 async fn reload_on(mut signals: Signal, runtime: &Arc<Runtime>) {
     while signals.recv().await.is_some() {
         // The log has the outcome.
-        _ = runtime.reload().await;
+        if let Ok(revision) = runtime.reload().await {
+            let entry = AuditEntry::new(AuditAction::ConfigReloaded, "", serde_json::json!({ "revision": revision }));
+            runtime.store.of(DEFAULT_TENANT).note(entry).await;
+        }
     }
 }
 

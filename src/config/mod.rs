@@ -50,7 +50,7 @@ pub use self::{
     syntax::parse_toml,
     tenants::{DEFAULT_TENANT, Tenants},
     tool::{AgentToolConfig, HttpToolConfig, McpConfig, Method, OpenApiConfig, ToolConfig, ToolKind},
-    webhook::WebhookConfig,
+    webhook::{Subscription, WEBHOOK_EVENTS, WebhookConfig},
     workflow::{StageConfig, WorkflowConfig},
 };
 

@@ -103,11 +103,11 @@ impl Vault<'_> {
     }
 
     /// For a value that someone else carries, and must be able neither to read nor to change.
-    pub(super) fn seal_ticket(self, value: &impl Serialize) -> Result<String, VaultError> {
+    pub fn seal_ticket(self, value: &impl Serialize) -> Result<String, VaultError> {
         self.keys.current(self.store)?.seal(&json::text(value), "ticket")
     }
 
-    pub(super) fn open_ticket<T: DeserializeOwned>(self, ticket: &str) -> Option<T> {
+    pub fn open_ticket<T: DeserializeOwned>(self, ticket: &str) -> Option<T> {
         let text = self.keys.all(self.store).find_map(|key| key.open(ticket, "ticket"))?;
         serde_json::from_str(text.expose_secret()).ok()
     }

@@ -16,7 +16,7 @@ use dalsegno_llm::{EndpointSettings, ModelProvider, OnText, Preparation, Provide
 #[cfg(feature = "local-models")]
 pub use self::local::prepare;
 pub use self::{
-    breaker::{Breaker, Readiness, Ticket},
+    breaker::{Breaker, BreakerState, Readiness, Ticket},
     throttle::Permit,
 };
 use self::{scripted::Script, throttle::Throttle};
@@ -90,6 +90,10 @@ impl ModelRegistry {
     /// `None` if the config no longer has the model.
     pub fn breaker(&self, name: &str) -> Option<&Arc<Breaker>> {
         self.models.get(name).map(|model| &model.breaker)
+    }
+
+    pub fn breakers(&self) -> impl Iterator<Item = (&str, BreakerState)> {
+        self.models.iter().map(|(name, model)| (&**name, model.breaker.state()))
     }
 
     pub fn counts_every_failure(&self, name: &str) -> bool {

@@ -84,6 +84,8 @@ pub enum SubmitError {
     TooManyMessages,
     #[error("the server is shutting down")]
     ShuttingDown,
+    #[error("a later release of dalsegno has migrated the database, so this node takes no more tasks; upgrade it")]
+    Outdated,
     #[error(transparent)]
     Vault(#[from] VaultError),
     #[error(transparent)]
@@ -114,9 +116,7 @@ impl Runtime {
         awaits_turn: bool,
     ) -> Result<Option<(Task, Subscription)>, SubmitError> {
         let Submission { tenant, agent_spec, spec, copied, idempotency, secrets, .. } = submission;
-        if self.is_draining() {
-            return Err(SubmitError::ShuttingDown);
-        }
+        self.check_takes_tasks()?;
         let registry = self.registry();
         registry.agents.pin(&self.store, &tenant, &spec.agent_version, &agent_spec, None).await?;
         let queue = QueueKey { tenant: tenant.clone(), agent: spec.agent.as_str().into() };

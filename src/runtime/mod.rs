@@ -1,5 +1,6 @@
 //! Runs tasks: takes them in, gives each a worker, and tells whoever listens what happened.
 
+mod gauges;
 mod intake;
 mod jobs;
 mod prepare;
@@ -12,6 +13,7 @@ mod settings;
 mod simulation;
 mod stream;
 mod threads;
+mod upgrade;
 mod worker;
 
 use std::{
@@ -47,7 +49,11 @@ use crate::{
 
 pub use self::{
     intake::{Submission, SubmitError, TaskDecision, new_id},
-    jobs::{retention::UPLOAD_LIFETIME, runner::JobQueue},
+    jobs::{
+        retention::UPLOAD_LIFETIME,
+        runner::JobQueue,
+        webhooks::{ActionNews, CONTEXT_LABEL, EndingNews, PushCredentials, a2a_context},
+    },
     reload::ReloadError,
     secrets::GivenSecrets,
     settings::Settings,
@@ -75,6 +81,7 @@ pub struct Runtime {
     pub metrics: Metrics,
     pub spans: Option<Spans>,
     node_id: String,
+    is_outdated: std::sync::atomic::AtomicBool,
     cluster_bus: ClusterBus,
     pool: Arc<Pool>,
     queue_limit: QueueLimit,
@@ -117,10 +124,12 @@ impl Runtime {
         journal: Arc<dyn Journal>,
         spans: Option<Spans>,
     ) -> Arc<Self> {
+        store.set_webhooks(registry.config.webhooks.clone());
         let runtime = Arc::new(Self {
             metrics: Metrics::new(registry.tool_names().collect()),
             spans,
             node_id: uuid::Uuid::now_v7().to_string(),
+            is_outdated: false.into(),
             cluster_bus: ClusterBus::default(),
             pool: Arc::new(Pool::new(&registry, settings.max_workers)),
             queue_limit: QueueLimit::default(),
@@ -152,6 +161,7 @@ impl Runtime {
         });
         if let Some(lease) = runtime.store.lease() {
             runtime.until_stopped(runtime.clone().beat(lease));
+            runtime.until_stopped(runtime.clone().watch_for_upgrade());
             runtime.until_stopped(runtime.clone().send_notifications());
             runtime.until_stopped(runtime.clone().receive_notifications());
         }

@@ -76,6 +76,7 @@ impl Runtime {
     fn install(&self, next: Registry) -> Arc<Registry> {
         let next = Arc::new(next);
         self.metrics.add_tools(next.tool_names());
+        self.store.set_webhooks(next.config.webhooks.clone());
         self.pool.set_limits(&next, self.settings.max_workers);
         *self.registry.write().unwrap_or_else(PoisonError::into_inner) = next.clone();
         self.registry_changed.notify_one();

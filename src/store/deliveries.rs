@@ -1,12 +1,13 @@
 //! What webhooks are to be told. A row is added in the transaction of its event, so none is lost.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::PoisonError, time::Duration};
 
 use dalsegno_core::{Failure, Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Result, Store, TenantStore, on_db, parse, sql, time_until};
+use crate::config::{Subscription, WebhookConfig};
 
 #[derive(Serialize, ToSchema)]
 pub struct Delivery {
@@ -18,6 +19,9 @@ pub struct Delivery {
     pub task_id: String,
     #[serde(skip)]
     pub body: Option<String>,
+    /// Set if it is an A2A push notification.
+    #[serde(skip)]
+    pub push_id: Option<String>,
     /// The event's.
     pub seq: i64,
     pub r#type: String,
@@ -55,22 +59,54 @@ pub struct DeliveryFilter<'a> {
     pub after: Option<&'a str>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct WebhookBody<T> {
+    pub r#type: String,
+    pub timestamp: Time,
+    pub data: T,
+}
+
+/// Who is to hear of a task, a batch or a rollout.
+#[derive(Default)]
+pub struct Audience {
+    /// The webhook that it names.
+    named: Option<String>,
+    subscribed: Vec<(String, Subscription)>,
+    /// The webhooks through which it may have push configs.
+    pub pushers: Vec<String>,
+}
+
+impl Audience {
+    /// For what its tenant's subscribers do not hear of.
+    pub fn only(named: Option<String>) -> Self {
+        Self { named, ..Self::default() }
+    }
+
+    /// The webhooks for an event, each with the id of its delivery.
+    pub fn deliveries(&self, subject: &str, number: i64, kind: &str) -> Vec<(&str, String)> {
+        let named = self.named.iter().map(|name| (&**name, format!("{subject}-{number}")));
+        let others = self.subscribed.iter().filter(|(name, it)| it.includes(kind) && Some(name) != self.named.as_ref());
+        named.chain(others.map(|(name, _)| (&**name, format!("{subject}-{number}-{name}")))).collect()
+    }
+}
+
 /// News of something that has no journal.
 pub(super) struct Notice<'a> {
-    pub tenant: &'a str,
     pub subject: &'a str,
-    pub number: u64,
-    pub kind: &'a str,
-    pub webhook: &'a str,
+    pub number: i64,
+    pub kind: String,
+    pub webhook: Option<String>,
 }
 
 impl Notice<'_> {
     /// For `add_notice`.
-    pub fn row(&self, data: &impl Serialize) -> String {
-        let (Self { tenant, subject, number, kind, webhook }, now) = (self, crate::clock::now());
-        let mut body = serde_json::json!({ "type": kind, "timestamp": now, "data": data });
-        body["data"]["tenant"] = (*tenant).into();
-        json::text(&[(subject, tenant, format!("{subject}-{number}"), number, kind, webhook, now.0, body.to_string())])
+    pub fn rows(self, store: TenantStore<'_>, data: &impl Serialize) -> String {
+        let (Self { subject, number, kind, webhook }, now) = (self, crate::clock::now());
+        let mut body =
+            serde_json::json!(WebhookBody { r#type: kind.clone(), timestamp: now, data: serde_json::json!(data) });
+        body["data"]["tenant"] = store.tenant.into();
+        let row = |(webhook, id)| (subject, store.tenant, id, number, &kind, webhook, now.0, body.to_string());
+        json::text(&Vec::from_iter(store.audience(webhook).deliveries(subject, number, &kind).into_iter().map(row)))
     }
 }
 
@@ -83,49 +119,60 @@ macro_rules! add_notice {
 }
 pub(super) use add_notice;
 
-type Text = Option<String>;
-type Row = (String, String, String, i64, String, String, String, i64, Option<i64>, Option<i64>, Text, i64, Text);
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: String,
+    tenant: String,
+    task_id: String,
+    seq: i64,
+    r#type: String,
+    webhook: String,
+    status: String,
+    attempts: i64,
+    due_at: Option<i64>,
+    last_http_status: Option<i64>,
+    last_error: Option<String>,
+    created_at: i64,
+    body: Option<String>,
+    push_id: Option<String>,
+}
 
 macro_rules! delivery_columns {
     () => {
-        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_http_status, last_error, created_at, body"
+        "id, tenant, task_id, seq, type, webhook, status, attempts, due_at, last_http_status, last_error, created_at, body, push_id"
     };
 }
 
 fn delivery(row: Row) -> Result<Delivery> {
-    let (
-        id,
-        tenant,
-        task_id,
-        seq,
-        r#type,
-        webhook,
-        status,
-        attempts,
-        due_at,
-        last_http_status,
-        last_error,
-        created_at,
-        body,
-    ) = row;
     Ok(Delivery {
-        id,
-        tenant,
-        task_id,
-        body,
-        seq,
-        r#type,
-        webhook,
-        status: parse(&json::text(&status))?,
-        attempts: attempts as u32,
-        next_attempt_at: due_at.map(Time),
-        last_http_status: last_http_status.map(|status| status as u16),
-        last_error: last_error.as_deref().map(parse).transpose()?,
-        created_at: Time(created_at),
+        status: parse(&json::text(&row.status))?,
+        attempts: row.attempts as u32,
+        next_attempt_at: row.due_at.map(Time),
+        last_http_status: row.last_http_status.map(|status| status as u16),
+        last_error: row.last_error.as_deref().map(parse).transpose()?,
+        created_at: Time(row.created_at),
+        id: row.id,
+        tenant: row.tenant,
+        task_id: row.task_id,
+        body: row.body,
+        push_id: row.push_id,
+        seq: row.seq,
+        r#type: row.r#type,
+        webhook: row.webhook,
     })
 }
 
 impl TenantStore<'_> {
+    pub fn audience(self, named: Option<String>) -> Audience {
+        let webhooks = self.store.webhooks.read().unwrap_or_else(PoisonError::into_inner);
+        let own = || webhooks.iter().filter(|(_, webhook)| webhook.tenants.include(self.tenant));
+        Audience {
+            named,
+            subscribed: own().filter_map(|(name, it)| it.events.clone().map(|events| (name.clone(), events))).collect(),
+            pushers: own().filter(|(_, webhook)| webhook.a2a).map(|(name, _)| name.clone()).collect(),
+        }
+    }
+
     /// Those of the newest task first.
     pub async fn deliveries(self, filter: &DeliveryFilter<'_>, limit: usize) -> Result<Vec<Delivery>> {
         let status = filter.status.as_ref().map(json::name);
@@ -149,6 +196,10 @@ impl TenantStore<'_> {
 }
 
 impl Store {
+    pub fn set_webhooks(&self, webhooks: BTreeMap<String, WebhookConfig>) {
+        *self.webhooks.write().unwrap_or_else(PoisonError::into_inner) = webhooks;
+    }
+
     /// How long until the webhook's next delivery is due, if it has one.
     pub async fn next_delivery(&self, webhook: &str) -> Result<Option<Duration>> {
         let due_in: Option<i64> = on_db!(&self.read, |pool| {

@@ -7,10 +7,12 @@
 
 mod accounting;
 mod agents;
+mod audit;
 mod batches;
 mod connections;
 mod deliveries;
 mod engines;
+mod gauges;
 mod jobs;
 mod journal;
 mod keys;
@@ -19,6 +21,7 @@ mod maintenance;
 mod memories;
 mod nodes;
 mod pacer;
+mod pushes;
 mod releases;
 mod schedules;
 mod secrets;
@@ -26,8 +29,9 @@ mod tasks;
 mod tool_searches;
 
 use std::{
+    collections::BTreeMap,
     path::PathBuf,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{Arc, RwLock, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
@@ -44,15 +48,18 @@ use self::{
     maintenance::scrub::LogCut,
     pacer::Pacer,
 };
+use crate::config::WebhookConfig;
 
 pub use self::{
     accounting::{
         spending::{Allowance, Amount, Reservation},
         usage::{Dimension, UsageFilter, UsageLine},
     },
+    audit::{AuditAction, AuditEntry, AuditFilter},
     batches::*,
-    deliveries::{Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus},
+    deliveries::{Audience, Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus, WebhookBody},
     engines::postgres::Notifications,
+    gauges::Waits,
     jobs::{Job, JobKind, JobOutcome},
     journal::{
         Append, FORMAT, NewTask, Transition,
@@ -65,6 +72,7 @@ pub use self::{
     knowledge::*,
     maintenance::backup::{back_up, restore},
     memories::*,
+    pushes::PushConfig,
     releases::{Release, Rollout, RolloutStatus, TaskOutcome},
     schedules::{NewSchedule, Schedule},
     secrets::{Owner, StoredSecret},
@@ -168,6 +176,8 @@ pub struct Store {
     /// Notified when an erasure has queued a job.
     pub scrub_added: Notify,
     last_log_cut: Mutex<Option<LogCut>>,
+    /// Those of the config, since a delivery is queued in the transaction of its event.
+    webhooks: RwLock<BTreeMap<String, WebhookConfig>>,
 }
 
 /// One tenant's part of the store. Whatever belongs to a tenant can be reached only through this, or through a
@@ -207,6 +217,7 @@ impl Store {
             lock,
             scrub_added: Notify::new(),
             last_log_cut: Mutex::default(),
+            webhooks: RwLock::default(),
         })
     }
 

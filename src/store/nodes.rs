@@ -1,13 +1,21 @@
-//! What each node of a cluster has in its config. Only PostgreSQL has this table.
+//! What each node of a cluster has in its config, and whether it is still current. Only PostgreSQL has nodes.
 
 use std::time::Duration;
 
-use super::{Result, Store, on_db, sql};
+use super::{Result, Store, engines::sqlite::MIGRATOR, on_db, sql};
 
 /// How long a node with a newer config is waited for after it has gone, as it does for a moment in a rolling deploy.
 const RETURN_TIME: Duration = Duration::from_secs(300);
 
 impl Store {
+    /// Whether a later release has migrated the database since this node opened it.
+    pub async fn is_outdated(&self) -> Result<bool> {
+        let latest: i64 = on_db!(&self.read, |pool| {
+            sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(pool).await
+        })?;
+        Ok(!MIGRATOR.version_exists(latest))
+    }
+
     pub async fn put_node(&self, id: &str, inventory: &str) -> Result<()> {
         on_db!(&self.heartbeat, |pool| {
             let upsert = sqlx::query(sql!(

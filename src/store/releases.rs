@@ -104,12 +104,12 @@ impl TenantStore<'_> {
             for (statement, value) in statements.into_iter().filter(|(_, value)| value.is_some()) {
                 sqlx::query(statement).bind(self.tenant).bind(agent).bind(value).execute(&mut *transaction).await?;
             }
-            if let Some(rollout @ Rollout { webhook: Some(webhook), ended_at: Some(_), .. }) = &release.rollout
+            if let Some(rollout @ Rollout { ended_at: Some(_), .. }) = &release.rollout
                 && was_running
             {
                 let kind = format!("rollout.{}", json::name(&rollout.status));
-                let notice = Notice { tenant: self.tenant, subject: &rollout.id, number: 1, kind: &kind, webhook };
-                sqlx::query(add_notice!()).bind(notice.row(rollout)).execute(&mut *transaction).await?;
+                let notice = Notice { subject: &rollout.id, number: 1, kind, webhook: rollout.webhook.clone() };
+                sqlx::query(add_notice!()).bind(notice.rows(self, rollout)).execute(&mut *transaction).await?;
             }
             transaction.commit().await?;
             Ok(release)

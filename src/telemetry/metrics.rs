@@ -1,38 +1,38 @@
-//! Prometheus metrics. Labels hold only names from the config, so their number is bounded and no
-//! tenant shows in them.
+//! Prometheus metrics. Labels hold names from the config, or else only the first few hundred names, so their number is bounded.
 
-use std::time::Duration;
+use std::{sync::atomic::AtomicU64, time::Duration};
 
-use dalsegno_core::{Event, EventRecord, TaskStatus, Time, json};
+use dalsegno_core::{Event, EventRecord, Time, json};
 use dashmap::DashSet;
 use prometheus_client::{
+    encoding::text,
     metrics::{
         counter::Counter,
         family::Family,
-        gauge::Gauge,
+        gauge::{ConstGauge, Gauge},
         histogram::{Histogram, exponential_buckets},
     },
     registry::{Metric, Registry},
 };
 
-type Labels = Vec<(&'static str, String)>;
+use crate::store::QueueKey;
+
+pub type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
 type Timings = Family<Labels, Histogram, fn() -> Histogram>;
 
-/// What is measured at the moment of a scrape.
-pub struct Gauges {
-    /// Over all nodes.
-    pub unfinished_tasks: Vec<(TaskStatus, i64)>,
-    pub workers: usize,
-    pub busy_workers: usize,
-}
+/// Of tenant and agent. Later pairs share the label [`OTHER`].
+const MAX_NAMED_AGENTS: usize = 500;
+const OTHER: &str = "(other)";
 
 pub struct Metrics {
     registry: Registry,
     tools: DashSet<String>,
-    tasks: Family<Labels, Gauge>,
-    queue_depth: Gauge,
-    workers: Family<Labels, Gauge>,
+    named_agents: DashSet<QueueKey>,
+    agent_tasks: Counters,
+    agent_seconds: Family<Labels, Counter<f64, AtomicU64>>,
+    agent_tokens: Counters,
+    agent_cost: Counters,
     task_seconds: Timings,
     model_seconds: Timings,
     tool_seconds: Timings,
@@ -56,9 +56,16 @@ impl Metrics {
         let mut registry = Registry::with_prefix("dalsegno");
         let all = &mut registry;
         Self {
-            tasks: add(all, "tasks", "Unfinished tasks on all nodes, by status", Family::default()),
-            queue_depth: add(all, "queue_depth", "Tasks that wait for a worker, on all nodes", Gauge::default()),
-            workers: add(all, "workers", "This node's workers, by state", Family::default()),
+            named_agents: DashSet::new(),
+            agent_tasks: add(all, "agent_tasks", "Tasks that have ended", Family::default()),
+            agent_seconds: add(
+                all,
+                "agent_task_seconds",
+                "Their time from arrival to end, added up",
+                Family::default(),
+            ),
+            agent_tokens: add(all, "agent_tokens", "Tokens; `cached` is a part of `prompt`", Family::default()),
+            agent_cost: add(all, "agent_cost_micros", "Cost in millionths of the currency unit", Family::default()),
             task_seconds: add(all, "task_duration_seconds", "From a task's arrival to its end", timings()),
             model_seconds: add(all, "model_duration_seconds", "Model calls that succeeded", timings()),
             tool_seconds: add(all, "tool_duration_seconds", "Tool calls", timings()),
@@ -79,17 +86,27 @@ impl Metrics {
         }
     }
 
-    pub fn count_event(&self, task_created: Time, EventRecord { at, event, .. }: &EventRecord) {
+    fn agent_labels(&self, queue: &QueueKey) -> Labels {
+        let is_named = self.named_agents.contains(queue)
+            || self.named_agents.len() < MAX_NAMED_AGENTS && self.named_agents.insert(queue.clone());
+        let (tenant, agent) = if is_named { (&*queue.tenant, &*queue.agent) } else { (OTHER, OTHER) };
+        vec![("tenant", tenant.into()), ("agent", agent.into())]
+    }
+
+    pub fn count_event(&self, queue: &QueueKey, task_created: Time, EventRecord { at, event, .. }: &EventRecord) {
         let count = |counters: &Counters, labels: Labels, amount| _ = counters.get_or_create(&labels).inc_by(amount);
         let time = |timings: &Timings, labels: Labels, millis: u64| {
             timings.get_or_create(&labels).observe(millis as f64 / 1e3)
         };
         if let Some((status, ending)) = event.ending() {
             let labels = vec![("status", json::name(&status)), ("stop_reason", json::name(&ending.stop_reason))];
-            time(&self.task_seconds, labels, at.millis_since(task_created));
+            let (agent, millis) = (self.agent_labels(queue), at.millis_since(task_created));
+            time(&self.task_seconds, labels, millis);
+            self.agent_seconds.get_or_create(&agent).inc_by(millis as f64 / 1e3);
+            count(&self.agent_tasks, [agent, vec![("status", json::name(&status))]].concat(), 1);
         }
         if let Some((model, usage, duration_ms)) = event.spending() {
-            let (model, tokens) = (("model", model.to_owned()), usage.tokens);
+            let (model, agent, tokens) = (("model", model.to_owned()), self.agent_labels(queue), usage.tokens);
             let kinds = [
                 ("prompt", tokens.prompt_tokens),
                 ("completion", tokens.completion_tokens),
@@ -97,7 +114,9 @@ impl Metrics {
             ];
             for (kind, amount) in kinds {
                 count(&self.tokens, vec![model.clone(), ("kind", kind.into())], amount);
+                count(&self.agent_tokens, [&agent[..], &[("kind", kind.into())]].concat(), amount);
             }
+            count(&self.agent_cost, agent, usage.cost_micros.unwrap_or(0));
             count(&self.cost, vec![model.clone()], usage.cost_micros.unwrap_or(0));
             time(&self.model_seconds, vec![model], duration_ms);
         }
@@ -132,17 +151,36 @@ impl Metrics {
 
     /// In the OpenMetrics text format.
     pub fn encode(&self, now: &Gauges) -> Result<String, std::fmt::Error> {
-        let count =
-            |wanted| now.unfinished_tasks.iter().find(|(status, _)| *status == wanted).map_or(0, |(_, count)| *count);
-        for status in TaskStatus::UNFINISHED {
-            self.tasks.get_or_create(&vec![("status", json::name(&status))]).set(count(status));
-        }
-        self.queue_depth.set(count(TaskStatus::Queued));
-        for (state, workers) in [("busy", now.busy_workers), ("free", now.workers - now.busy_workers)] {
-            self.workers.get_or_create(&vec![("state", state.into())]).set(workers as i64);
-        }
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        text::encode_registry(&mut text, &now.0)?;
+        text::encode(&mut text, &self.registry)?;
         Ok(text)
+    }
+}
+
+/// What is measured at the moment of a scrape. It is made anew for each, so a label that no longer applies goes away.
+pub struct Gauges(Registry);
+
+impl Default for Gauges {
+    fn default() -> Self {
+        Self(Registry::with_prefix("dalsegno"))
+    }
+}
+
+impl Gauges {
+    pub fn add(&mut self, name: &str, help: &str, value: i64) {
+        self.0.register(name, help, ConstGauge::new(value));
+    }
+
+    pub fn add_counts(&mut self, name: &str, help: &str, values: impl IntoIterator<Item = (Labels, i64)>) {
+        let family = Family::<Labels, Gauge>::default();
+        values.into_iter().for_each(|(labels, value)| _ = family.get_or_create(&labels).set(value));
+        self.0.register(name, help, family);
+    }
+
+    pub fn add_shares(&mut self, name: &str, help: &str, values: impl IntoIterator<Item = (Labels, f64)>) {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        values.into_iter().for_each(|(labels, value)| _ = family.get_or_create(&labels).set(value));
+        self.0.register(name, help, family);
     }
 }

@@ -5,6 +5,6 @@ mod metrics;
 mod spans;
 
 pub use self::{
-    metrics::{Gauges, Metrics},
+    metrics::{Gauges, Labels, Metrics},
     spans::Spans,
 };

@@ -139,3 +139,24 @@ async fn a_database_that_cannot_be_reached_is_named_without_its_password() {
     refused.assert_failed("database_unavailable", &address.to_string());
     assert!(!refused.stderr.contains("hunter2"));
 }
+
+#[tokio::test]
+async fn an_error_names_the_value_the_character_or_the_token_that_is_wrong() {
+    let config = flow(&["id = 'a', agent = 'test', input = 'Order {{ input.order.id }} for {{ input.name }}'"]);
+    let (_mock, server) = start(&config, |_| answer("done")).await;
+    let (id, task) = server.run_flow(json!({ "name": "Ann", "order": {} })).await;
+    assert!(task["error"]["message"].as_str().unwrap().contains("undefined value `input.order.id`,"), "{task}");
+
+    let token = server.post(&format!("/v1/tasks/{id}/tokens"), json!({})).await.expect(201);
+    let (token, keyed) = (token["token"].as_str().unwrap(), server.keyed("default", &[]).await);
+    server.with_key(token).get(&format!("/v1/tasks/{id}")).await.assert_error(401, "unauthorized", "/events?token=");
+    server.get(&format!("/v1/tasks/{id}?token={token}")).await.assert_error(401, "unauthorized", "/events?token=");
+    assert_eq!(keyed.listed("metadata[shop]=1").await.len(), 0);
+
+    let site = Site::empty().await.on_sqlite();
+    let second = site.run(&["serve", "--json", "--listen", server.url.trim_start_matches("http://")]).await;
+    assert!(second.stderr.contains("address_in_use"), "{second:?}");
+    assert!(!site.path("dalsegno.db").exists());
+    site.write("pasted.toml", "[server]\nworkers\u{a0}= 4\n");
+    assert!(site.run(&["check", "--config", "pasted.toml"]).await.stderr.contains("a no-break space (U+00A0)"));
+}

@@ -45,7 +45,8 @@ async fn the_log_has_request_and_task_ids_and_no_content() {
 
 #[tokio::test]
 async fn metrics_count_what_happened() {
-    let (_mock, server) = start("server.workers = 1", busy).await;
+    let limits = "spend_limits = [{ period = 'day', tokens = 1_000_000, cost = 0.78 }]";
+    let (_mock, server) = start(&format!("server.workers = 1\n{limits}"), busy).await;
     server.run("go").await;
     for _ in 0..3 {
         server.submit("hold").await;
@@ -54,6 +55,11 @@ async fn metrics_count_what_happened() {
     let metrics = metrics.as_str().unwrap();
     for expected in [
         "dalsegno_queue_depth 2",
+        "dalsegno_oldest_action_seconds 0",
+        r#"dalsegno_agent_tasks_total{tenant="default",agent="test",status="completed"} 1"#,
+        r#"dalsegno_agent_cost_micros_total{tenant="default",agent="test"} 780"#,
+        r#"dalsegno_model_breaker{model="main",state="closed"} 1"#,
+        r#"dalsegno_spend_limit_used_ratio{tenant="default",limit="1",period="day",agent="",per_user="false"} 0.001"#,
         r#"dalsegno_tasks{status="running"} 1"#,
         r#"dalsegno_workers{state="busy"} 1"#,
         r#"dalsegno_task_duration_seconds_count{status="completed",stop_reason="answered"} 1"#,
@@ -67,6 +73,49 @@ async fn metrics_count_what_happened() {
         r#"dalsegno_http_request_duration_seconds_count{method="POST",route="/v1/tasks",status="202"} 3"#,
     ] {
         assert!(metrics.lines().any(|line| line == expected), "no `{expected}` in\n{metrics}");
+    }
+}
+
+#[tokio::test]
+async fn metrics_show_how_long_work_has_waited_an_open_breaker_and_the_user_nearest_a_limit() {
+    let model = |ask: &Ask| match &*ask.input {
+        "hold" => answer("never").held("never"),
+        "down" => Reply::error(503, "down"),
+        _ => calls([("refund", json!({ "amount": 1 }))]),
+    };
+    let config = "server.workers = 1\nspend_limits = [{ period = 'month', per_user = true, cost = 0.026 }]";
+    let (_mock, server) = start(config, model).await;
+    for user in ["ann", "ann", "bob"] {
+        server.run_with(json!({ "user": user })).await;
+    }
+    let value = async |name: &str| {
+        let metrics = server.get("/metrics").await.expect(200);
+        let line = metrics.as_str().unwrap().lines().find(|line| line.starts_with(&format!("dalsegno_{name}")));
+        line.unwrap().rsplit(' ').next().unwrap().parse::<f64>().unwrap()
+    };
+    assert_eq!((value("spend_limit_used_ratio").await, value("oldest_queued_task_seconds").await), (0.02, 0.0));
+    let held = server.submit("hold").await;
+    server.submit("down").await;
+    eventually("the ages", async || {
+        value("oldest_action_seconds").await >= 1.0 && value("oldest_queued_task_seconds").await >= 1.0
+    })
+    .await;
+    server.cancel(&held).await;
+    eventually("the breaker", async || value(r#"model_breaker{model="main",state="open"}"#).await == 1.0).await;
+}
+
+#[tokio::test]
+async fn the_alert_rules_and_the_dashboard_name_only_metrics_that_exist() {
+    let (_mock, server) = start(&Recorder::start().await.as_webhook("ops"), busy).await;
+    server.run("go").await;
+    server.site.configure("spend_limits = [{ period = 'day', tokens = 1000 }]");
+    let before = server.get("/metrics").await.expect(200);
+    server.post("/v1/reload", json!({})).await.expect(200);
+    let metrics = format!("{before} {}", server.get("/metrics").await.expect(200));
+    let used = [include_str!("../../deploy/alerts.yaml"), include_str!("../../deploy/grafana.json")].concat();
+    let names = regex::Regex::new(r"dalsegno_\w+").unwrap();
+    for name in names.find_iter(&used).map(|name| name.as_str()) {
+        assert!(["{", " "].iter().any(|end| metrics.contains(&format!("\\n{name}{end}"))), "there is no {name}");
     }
 }
 

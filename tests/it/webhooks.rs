@@ -39,7 +39,10 @@ impl Receiver {
                 headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().into())).collect();
             let status = *receiver.statuses.get(receiver.received.borrow().len()).unwrap_or(&204);
             receiver.received.send_modify(|all| all.push(Received { headers, body }));
-            (StatusCode::from_u16(status).unwrap(), [("location", "/")])
+            (
+                StatusCode::from_u16(status).unwrap(),
+                [("location", "/"), ("retry-after", if status == 429 { "300" } else { "0" })],
+            )
         };
         let receiver = Arc::new(Self { statuses: statuses.into(), received: watch::Sender::default() });
         let url = listen(Router::new().route("/", post(receive)).with_state(receiver.clone())).await;
@@ -115,4 +118,48 @@ async fn only_a_task_that_names_a_webhook_tells_it_of_actions_and_of_its_end() {
     }
     server.site.configure(&config.replace(SECRET, "hunter2"));
     server.site.run(&["check"]).await.assert_failed("invalid_config", "whsec_");
+}
+
+#[tokio::test]
+async fn a_receiver_that_asks_for_a_pause_gets_it_and_one_that_is_gone_gets_nothing_until_a_reload() {
+    let (receiver, config) = Receiver::start(&[429, 410]).await;
+    let (_mock, server) = start(&config, |_| answer("done")).await;
+    server.run_with(json!({ "webhook": "ops" })).await;
+    let busy = latest(&server, "last_http_status", json!(429)).await;
+    let [queued, next] =
+        ["created_at", "next_attempt_at"].map(|it| busy[it].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
+    assert!((300..400).contains(&next.duration_since(queued).as_secs()), "{busy}");
+
+    server.run_with(json!({ "webhook": "ops" })).await;
+    assert_eq!(latest(&server, "last_http_status", json!(410)).await["status"], "failed");
+    server.run_with(json!({ "webhook": "ops" })).await;
+    let metrics = server.get("/metrics").await.expect(200);
+    assert!(metrics.as_str().unwrap().contains(r#"dalsegno_webhook_disabled{webhook="ops"} 1"#));
+    assert_eq!(latest(&server, "status", json!("pending")).await["attempts"], 0);
+    server.post("/v1/reload", json!({})).await.expect(200);
+    receiver.has(3).await;
+}
+
+#[tokio::test]
+async fn a_subscriber_hears_once_of_its_own_tenants_tasks_and_batches_and_not_of_children() {
+    let (receiver, config) = Receiver::start(&[]).await;
+    let config = config.replace(" }", ", events = ['task.completed', 'batch.*'] }")
+        + "\n"
+        + &flow(&["id = 'a', agent = 'test', input = 'go'"]);
+    let (_mock, server) =
+        start(&config, |ask| if ask.input == "fail" { Reply::error(400, "no") } else { answer("done") }).await;
+    let (parent, _) = server.run_flow(json!({})).await;
+    let (named, _) = server.run_with(json!({ "webhook": "ops" })).await;
+    server.run("fail").await;
+    let acme = server.with("dalsegno-tenant", "acme");
+    acme.run_with(json!({ "agent": "demo", "input": "1 + 1" })).await;
+    let batch =
+        server.post("/v1/batches", json!({ "agent": "test", "items": [{ "input": "fail" }] })).await.expect(202);
+
+    let subject =
+        |it: &Received| it.json()["data"].get("task_id").cloned().unwrap_or_else(|| it.json()["data"]["id"].clone());
+    let heard = Vec::from_iter(receiver.has(3).await.iter().map(subject));
+    assert!([json!(parent), json!(named), batch["id"].clone()].iter().all(|id| heard.contains(id)), "{heard:?}");
+    let count = async |api: &Api| api.get("/v1/deliveries").await.expect(200)["data"].as_array().unwrap().len();
+    assert_eq!((count(&server).await, count(&acme).await), (3, 0));
 }

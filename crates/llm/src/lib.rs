@@ -17,6 +17,7 @@ use dalsegno_core::{Api, ModelError, ModelSpec, Prompt, Reply};
 pub use self::{
     preparation::{Preparation, PreparationStage},
     remote::{RemoteModel, read_as_each_api},
+    reply::delay::in_headers as retry_after,
     transport::EndpointSettings,
 };
 

@@ -5,6 +5,7 @@ use dalsegno_core::{ErrorCode, json::Object};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
@@ -132,14 +133,23 @@ pub async fn create_agent(
     let name = name.ok_or_else(|| ApiError::invalid("name", "is missing"))?;
     dalsegno_core::check_name(&name).map_err(|rule| ApiError::invalid("name", rule))?;
     let agent = check(&app, tenant, &name, &definition)?;
-    if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
-        super::versions::keep(&app, tenant, &agent).await?;
-        Ok((StatusCode::CREATED, Json(view(&app, tenant, name, definition))))
-    } else if store.of(tenant).agent(&name).await?.is_some() {
-        Err(ApiError::conflict(ErrorCode::AgentExists, format!("there is an agent `{name}` already; PUT replaces it")))
-    } else {
-        Err(ApiError::conflict(ErrorCode::TooManyAgents, format!("a tenant may make {MAX_AGENTS} agents")))
-    }
+    let add = async {
+        if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
+            super::versions::keep(&app, tenant, &agent).await
+        } else if store.of(tenant).agent(&name).await?.is_some() {
+            Err(ApiError::conflict(
+                ErrorCode::AgentExists,
+                format!("there is an agent `{name}` already; PUT replaces it"),
+            ))
+        } else {
+            Err(ApiError::conflict(ErrorCode::TooManyAgents, format!("a tenant may make {MAX_AGENTS} agents")))
+        }
+    };
+    Change::new(&app, &principal, AuditAction::AgentCreated, &name)
+        .with(serde_json::json!({ "version": agent.version }))
+        .make(add)
+        .await?;
+    Ok((StatusCode::CREATED, Json(view(&app, tenant, name, definition))))
 }
 
 /// Replace an agent
@@ -159,10 +169,16 @@ pub async fn replace_agent(
         return Err(ApiError::invalid("name", "an agent cannot be renamed"));
     }
     let agent = check(&app, &principal.tenant, &name, &request.definition)?;
-    if !app.runtime.store.of(&principal.tenant).replace_agent(&name, &request.definition).await? {
-        return Err(ApiError::not_found("agent", &name));
-    }
-    super::versions::keep(&app, &principal.tenant, &agent).await?;
+    let replace = async {
+        if !app.runtime.store.of(&principal.tenant).replace_agent(&name, &request.definition).await? {
+            return Err(ApiError::not_found("agent", &name));
+        }
+        super::versions::keep(&app, &principal.tenant, &agent).await
+    };
+    Change::new(&app, &principal, AuditAction::AgentReplaced, &name)
+        .with(serde_json::json!({ "version": agent.version }))
+        .make(replace)
+        .await?;
     Ok(Json(view(&app, &principal.tenant, name, request.definition)))
 }
 
@@ -177,8 +193,11 @@ pub async fn delete_agent(
     Path(name): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     check_not_configured(&app, &principal.tenant, &name)?;
-    let was_there = app.runtime.store.of(&principal.tenant).delete_agent(&name).await?;
-    if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("agent", &name)) }
+    let delete = async {
+        let was_there = app.runtime.store.of(&principal.tenant).delete_agent(&name).await?;
+        if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("agent", &name)) }
+    };
+    Change::new(&app, &principal, AuditAction::AgentDeleted, &name).make(delete).await
 }
 
 pub(super) fn check(app: &App, tenant: &str, name: &str, definition: &AgentConfig) -> Result<Agent, ApiError> {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, Shared,
@@ -65,7 +66,10 @@ pub async fn create_key(
         revoked_at: None,
     };
     let key = auth::new_secret("dsk")?;
-    app.runtime.store.add_key(&details, &auth::hash(&key)).await?;
+    let mut change = Change::new(&app, &principal, AuditAction::KeyCreated, &details.id);
+    change.tenant.clone_from(&details.tenant);
+    let change = change.with(serde_json::json!({ "name": details.name, "scopes": details.scopes }));
+    change.make(app.runtime.store.add_key(&details, &auth::hash(&key))).await?;
     Ok((StatusCode::CREATED, Json(NewKey { key, details })))
 }
 
@@ -91,11 +95,17 @@ pub async fn revoke_key(
     principal: Auth<Admin>,
     Path(id): Path<String>,
 ) -> Result<Json<Key>, ApiError> {
-    let key = app.runtime.store.revoke_key(managed(&principal), &id, clock::now()).await?;
-    key.iter().for_each(|key| app.revocations.announce(&key.id));
-    // Someone may have passed the secret in place of the id, so it is not repeated.
-    key.map(Json)
-        .ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, "there is no key with that id"))
+    // Someone may have passed the secret in place of the id, so it is neither repeated nor recorded.
+    let unknown = || ApiError::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, "there is no key with that id");
+    if !id.starts_with("key_") {
+        return Err(unknown());
+    }
+    let revoke =
+        async { app.runtime.store.revoke_key(managed(&principal), &id, clock::now()).await?.ok_or_else(unknown) };
+    let change = Change::new(&app, &principal, AuditAction::KeyRevoked, &id);
+    let key = change.make_and_amend(revoke, |change, key| change.tenant.clone_from(&key.tenant)).await?;
+    app.revocations.announce(&key.id);
+    Ok(Json(key))
 }
 
 /// Say whose key this is, and what it may do

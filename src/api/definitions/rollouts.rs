@@ -9,6 +9,7 @@ use super::{
     agents::{resolved_view, written_view},
     versions::{keep_written, make_current, stored},
 };
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
@@ -134,6 +135,8 @@ pub async fn put_rollout(
     let baseline_version =
         if current == version { previous(&app, tenant, &name, &version).await? } else { current.clone() };
 
+    let details = serde_json::json!({ "version": version, "baseline_version": baseline_version, "share": share });
+    let change = Change::new(&app, &principal, AuditAction::RolloutSet, &name).with(details);
     let (id, status) = (new_id().0.to_string(), RolloutStatus::Running);
     let (agent, started_at) = (name.clone(), clock::now());
     let new = Rollout {
@@ -156,8 +159,8 @@ pub async fn put_rollout(
         release.rollout = Some(kept.unwrap_or(new));
     };
     let release = match baseline_version == current {
-        true => app.runtime.change_release(tenant, &name, None, start).await?,
-        false => make_current(&app, tenant, &name, &baseline_version, start).await?,
+        true => change.make(app.runtime.change_release(tenant, &name, None, start)).await?,
+        false => change.make(make_current(&app, tenant, &name, &baseline_version, start)).await?,
     };
     view(&app, tenant, &name, release).await
 }
@@ -182,7 +185,9 @@ pub async fn promote_rollout(
     let (tenant, promote) =
         (&principal.tenant, |release: &mut Release| release.end_rollout(RolloutStatus::Promoted, None));
     let version = running(&app, tenant, &name).await?.version;
-    view(&app, tenant, &name, make_current(&app, tenant, &name, &version, promote).await?).await
+    let change = Change::new(&app, &principal, AuditAction::RolloutPromoted, &name)
+        .with(serde_json::json!({ "version": version }));
+    view(&app, tenant, &name, change.make(make_current(&app, tenant, &name, &version, promote)).await?).await
 }
 
 /// Stop a rollout
@@ -193,7 +198,15 @@ pub async fn stop_rollout(
     principal: Auth<Admin>,
     Path(name): Path<String>,
 ) -> Result<Json<RolloutView>, ApiError> {
-    running(&app, &principal.tenant, &name).await?;
+    let version = running(&app, &principal.tenant, &name).await?.version;
+    let change = Change::new(&app, &principal, AuditAction::RolloutRolledBack, &name)
+        .with(serde_json::json!({ "version": version }));
     let stop = |release: &mut Release| release.end_rollout(RolloutStatus::RolledBack, Some("an admin rolled it back"));
-    view(&app, &principal.tenant, &name, app.runtime.change_release(&principal.tenant, &name, None, stop).await?).await
+    view(
+        &app,
+        &principal.tenant,
+        &name,
+        change.make(app.runtime.change_release(&principal.tenant, &name, None, stop)).await?,
+    )
+    .await
 }

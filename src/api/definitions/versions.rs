@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::agents::{AgentView, DefineAgent, READ_ONLY, check, resolved_view, written_view};
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
@@ -100,7 +101,8 @@ pub async fn draft_agent_version(
     let (request, tenant): (DefineAgent, _) = (without_read_only(fields, &READ_ONLY)?, &principal.tenant);
     let written = keep_written(&app, tenant, &name).await?;
     let agent = check(&app, tenant, &name, &request.definition)?;
-    keep(&app, tenant, &agent).await?;
+    let change = Change::new(&app, &principal, AuditAction::AgentDrafted, &name);
+    change.with(json!({ "version": agent.version })).make(keep(&app, tenant, &agent)).await?;
     Ok((StatusCode::CREATED, Json(resolved_view(&app, tenant, written, Some(&agent.version)).await?)))
 }
 
@@ -114,8 +116,7 @@ pub struct DiffQuery {
 }
 
 #[derive(Serialize, ToSchema)]
-#[schema(as = VersionChange)]
-pub struct Change {
+pub struct VersionChange {
     /// A key of the definition, `tools.NAME` for a tool's own settings, or `model_settings`.
     field: String,
     from: Value,
@@ -124,13 +125,13 @@ pub struct Change {
 
 /// Compare two versions
 #[utoipa::path(get, path = "/v1/agents/{name}/diff", tag = "agents", security(("key" = ["read"])),
-    params(("name" = String, Path), DiffQuery), responses((status = 200, description = "What differs, in one page", body = Page<Change>)))]
+    params(("name" = String, Path), DiffQuery), responses((status = 200, description = "What differs, in one page", body = Page<VersionChange>)))]
 pub async fn compare_agent_versions(
     State(app): Shared,
     principal: Auth<Read>,
     Path(name): Path<String>,
     Query(DiffQuery { from, to }): Query<DiffQuery>,
-) -> Result<Json<Page<Change>>, ApiError> {
+) -> Result<Json<Page<VersionChange>>, ApiError> {
     let tenant = &principal.tenant;
     let current = resolved_view(&app, tenant, keep_written(&app, tenant, &name).await?, None).await?;
     let fields = async |version: &str| {
@@ -148,7 +149,7 @@ pub async fn compare_agent_versions(
     let names = from.keys().chain(to.keys().filter(|name| !from.contains_key(*name)));
     let change = |field: &String| {
         let [from, to] = [&from, &to].map(|fields| fields.get(field).cloned().unwrap_or_default());
-        (from != to).then(|| Change { field: field.clone(), from, to })
+        (from != to).then(|| VersionChange { field: field.clone(), from, to })
     };
     Ok(Json(Page { data: names.filter_map(change).collect(), has_more: false }))
 }
@@ -176,7 +177,8 @@ pub async fn roll_agent_back(
         true => release.end_rollout(RolloutStatus::Promoted, None),
         false => release.end_rollout(RolloutStatus::RolledBack, Some("an admin rolled it back")),
     };
-    make_current(&app, &principal.tenant, &name, &version, end_rollout).await?;
+    let change = Change::new(&app, &principal, AuditAction::AgentRolledBack, &name).with(json!({ "version": version }));
+    change.make(make_current(&app, &principal.tenant, &name, &version, end_rollout)).await?;
     Ok(Json(resolved_view(&app, &principal.tenant, written_view(&app, &principal.tenant, &name).await?, None).await?))
 }
 

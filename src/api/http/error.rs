@@ -149,7 +149,7 @@ impl From<SubmitError> for ApiError {
             SubmitError::ThreadBusy(_) => Self::conflict(ErrorCode::ThreadBusy, message),
             SubmitError::ThreadFull(_) => Self::too_many(ErrorCode::ThreadFull, &message, 5),
             SubmitError::TooManyMessages => Self::conflict(ErrorCode::TooManyMessages, message),
-            SubmitError::ShuttingDown => Self::unavailable(ErrorCode::ShuttingDown, &message),
+            SubmitError::ShuttingDown | SubmitError::Outdated => Self::unavailable(ErrorCode::ShuttingDown, &message),
             SubmitError::Vault(VaultError::NoKey) => Self::conflict(ErrorCode::SecretKeyNeeded, message),
             SubmitError::Vault(VaultError::Full) => Self::conflict(ErrorCode::TooManySecrets, message),
             SubmitError::Store(error) | SubmitError::Vault(VaultError::Store(error)) => error.into(),

@@ -154,6 +154,11 @@ pub fn without_read_only<T: DeserializeOwned>(mut fields: json::Object, read_onl
     serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
 }
 
+/// The name of the label that a parameter filters by. Generated clients write it in brackets.
+pub fn label_in(parameter: &str) -> Option<&str> {
+    parameter.strip_prefix("metadata.").or_else(|| parameter.strip_prefix("metadata[")?.strip_suffix(']'))
+}
+
 /// For a query that takes `metadata.NAME` beside the parameters `P`, and so cannot leave the refusal to serde.
 pub fn unknown_filter<P: utoipa::IntoParams>(name: &str) -> ApiError {
     let known: Vec<_> = P::into_params(|| None).into_iter().map(|parameter| parameter.name).collect();

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{find, find_to_change};
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Page, Shared,
@@ -132,17 +133,18 @@ pub async fn add_document(
     };
     let sha256 = cost::process(content.len(), || hex::encode(Sha256::digest(&content)));
     let new = NewDocument { name, content, sha256, upload: file, access };
-    let id = match store.add_document(&base, &new, MAX_QUEUED).await? {
-        Added::Document(id) => id,
-        Added::NoBase => return Err(ApiError::not_found("knowledge base", &base_name)),
-        Added::QueueFull => {
-            return Err(ApiError::too_many(
-                ErrorCode::QueueFull,
-                &format!("{MAX_QUEUED} documents wait to be read"),
-                30,
-            ));
+    let add = async {
+        match store.add_document(&base, &new, MAX_QUEUED).await? {
+            Added::Document(id) => Ok(id),
+            Added::NoBase => Err(ApiError::not_found("knowledge base", &base_name)),
+            Added::QueueFull => {
+                Err(ApiError::too_many(ErrorCode::QueueFull, &format!("{MAX_QUEUED} documents wait to be read"), 30))
+            }
         }
     };
+    let change = Change::new(&app, &principal, AuditAction::DocumentAdded, "")
+        .with(serde_json::json!({ "base": base.name, "sha256": new.sha256 }));
+    let id = change.make_and_amend(add, |change, id| change.entry.subject.clone_from(id)).await?;
     app.runtime.settings.knowledge.wake.notify_one();
     if let Some(upload) = new.upload.filter(|_| delete_file) {
         store.delete_upload(&upload).await?;
@@ -205,8 +207,12 @@ pub async fn update_document(
 ) -> Result<Json<Document>, ApiError> {
     check_id(&id)?;
     let base = find_to_change(&app, &principal, &base).await?;
-    app.runtime.store.of(&principal.tenant).set_access(&base, &id, &update.checked()?).await?;
-    written(&app, &principal, &base, &id).await
+    let details = serde_json::json!({ "base": base.name, "readers": update.readers.is_some(), "metadata": update.metadata.is_some() });
+    let set = async {
+        app.runtime.store.of(&principal.tenant).set_access(&base, &id, &update.checked()?).await?;
+        written(&app, &principal, &base, &id).await
+    };
+    Change::new(&app, &principal, AuditAction::DocumentChanged, &id).with(details).make(set).await
 }
 
 /// Erase a document
@@ -221,6 +227,12 @@ pub async fn delete_document(
 ) -> Result<StatusCode, ApiError> {
     check_id(&id)?;
     let base = find_to_change(&app, &principal, &base).await?;
-    let was_there = app.runtime.store.of(&principal.tenant).delete_document(&base, &id).await?;
-    if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("document", &id)) }
+    let delete = async {
+        let was_there = app.runtime.store.of(&principal.tenant).delete_document(&base, &id).await?;
+        if was_there { Ok(StatusCode::NO_CONTENT) } else { Err(ApiError::not_found("document", &id)) }
+    };
+    Change::new(&app, &principal, AuditAction::DocumentDeleted, &id)
+        .with(serde_json::json!({ "base": base.name }))
+        .make(delete)
+        .await
 }

@@ -18,10 +18,11 @@ use super::{
     ApiError, App, Page, Shared,
     http::{
         auth::{Admin, Auth, Principal, Read, Run},
-        extract::{Body, Path, Query, unknown_filter},
+        extract::{Body, Path, Query, label_in, unknown_filter},
         page::PageQuery,
     },
 };
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     knowledge::{Filter, Found, Hit},
     store::{Base, DocumentCounts, Scope},
@@ -127,7 +128,11 @@ async fn put_base(
         principal.require(&[Scope::Admin])?;
     }
     let full = || ApiError::conflict(ErrorCode::TooManyBases, format!("a tenant may have {MAX_BASES} knowledge bases"));
-    let base = store.put_base(&name, &description, trusted, MAX_BASES).await?.ok_or_else(full)?;
+    let put = async { store.put_base(&name, &description, trusted, MAX_BASES).await?.ok_or_else(full) };
+    let base = Change::new(&app, &principal, AuditAction::BaseSet, &name)
+        .with(serde_json::json!({ "trusted": trusted }))
+        .make(put)
+        .await?;
     Ok(Json(view(&app, &principal, base).await?))
 }
 
@@ -150,7 +155,9 @@ async fn delete_base(
     principal: Auth<Admin>,
     Path(name): Path<String>,
 ) -> Result<StatusCode, ApiError> {
-    app.runtime.store.of(&principal.tenant).delete_base(&find(&app, &principal, &name).await?).await?;
+    let (base, change) =
+        (find(&app, &principal, &name).await?, Change::new(&app, &principal, AuditAction::BaseDeleted, &name));
+    change.make(app.runtime.store.of(&principal.tenant).delete_base(&base)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -216,7 +223,7 @@ async fn search_base(
     let groups: Vec<_> =
         groups.iter().flat_map(|groups| groups.split_terminator(',')).map(|it| it.trim().to_owned()).collect();
     user.iter().try_for_each(|user| check_label("user", user, MAX_LABEL_CHARS)).and(check_groups(&groups))?;
-    let label = |(name, value): (String, String)| match name.strip_prefix("metadata.") {
+    let label = |(name, value): (String, String)| match label_in(&name) {
         Some(name) => Ok((name.to_owned(), value)),
         None => Err(unknown_filter::<SearchQuery>(&name)),
     };

@@ -30,7 +30,7 @@ pub struct PassageQuery {
     after: Option<u32>,
     /// Text to find word for word. Without `after`, the page then begins one passage before it.
     #[param(max_length = 2000)]
-    quote: Option<String>,
+    containing: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,7 +40,7 @@ pub struct DocumentPassages {
     base: String,
     /// The document's.
     name: String,
-    /// The number of the first passage that has `quote`. `null` if none has, as when the document has been replaced.
+    /// The number of the first passage that has the text of `containing`. `null` if none has, as when the document has been replaced.
     quoted: Option<i64>,
 }
 
@@ -53,14 +53,14 @@ pub async fn list_passages(
     State(app): Shared,
     principal: Auth<Read>,
     Path(id): Path<String>,
-    Query(PassageQuery { limit, after, quote }): Query<PassageQuery>,
+    Query(PassageQuery { limit, after, containing }): Query<PassageQuery>,
 ) -> Result<Json<DocumentPassages>, ApiError> {
     check_id(&id)?;
     let (store, limit) = (app.runtime.store.of(&principal.tenant), page::limit(limit)?);
     let document = store.live_document(&id).await?.ok_or_else(|| ApiError::not_found("document", &id))?;
-    let quoted = match quote {
+    let quoted = match containing {
         Some(quote) if quote.chars().count() > MAX_QUOTE_CHARS => {
-            return Err(ApiError::invalid("quote", format!("may have {MAX_QUOTE_CHARS} characters")));
+            return Err(ApiError::invalid("containing", format!("may have {MAX_QUOTE_CHARS} characters")));
         }
         Some(quote) => store.passage_with(&document, &quote).await?,
         None => None,

@@ -12,7 +12,6 @@ use crate::{
         http::auth::{Auth, Read},
     },
     config::DEFAULT_TENANT,
-    runtime::SubmitError,
     store::StoreError,
 };
 
@@ -34,12 +33,11 @@ pub async fn healthz() -> Json<Health> {
 
 /// Can it take tasks?
 ///
-/// 503 while the database does not answer or cannot be written, and once shutdown has begun.
+/// 503 while the database does not answer or cannot be written, once shutdown has begun, and once a later
+/// release has migrated the database.
 #[utoipa::path(get, path = "/readyz", tag = "operations", responses((status = 200, description = "It can", body = Health)))]
 pub async fn readyz(State(app): Shared) -> Result<Json<Health>, ApiError> {
-    if app.runtime.is_draining() {
-        return Err(SubmitError::ShuttingDown.into());
-    }
+    app.runtime.check_takes_tasks()?;
     let ping = tokio::time::timeout(PING_TIMEOUT, app.runtime.store.check_ready()).await;
     ping.map_err(|_| StoreError::from(sqlx::Error::PoolTimedOut))??;
     Ok(Json(HEALTHY))

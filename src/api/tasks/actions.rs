@@ -17,6 +17,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
@@ -185,8 +186,12 @@ pub(in crate::api) async fn decide(
         tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, tenant, spec)).await.map_err(busy)??;
     }
 
-    let mut decisions = Vec::new();
+    let (mut decisions, mut by_staff) = (Vec::new(), Vec::new());
     for (queue, asker_id, action, request) in checked {
+        if matches!(action.r#type, ActionType::Approval | ActionType::InDoubt) {
+            let (decision, edited) = (request.decision, request.arguments.is_some());
+            by_staff.push(serde_json::json!({ "action_id": action.id, "tool": action.tool, "decision": decision, "edited": edited, "by": request.by }));
+        }
         if let Some((name, SecretText(value))) = action.details.secret.as_ref().zip(request.value.as_ref()) {
             let (value, registry) = (checked_secret("value", name, value)?, app.runtime.registry());
             let (vault, owner) = (app.runtime.vault(&registry), Owner::Task(task_id.into()));
@@ -195,7 +200,14 @@ pub(in crate::api) async fn decide(
         decisions.push(TaskDecision { queue, task_id: asker_id, resolution: request.resolve(action.id, principal) });
     }
     let closed = || ApiError::conflict(ErrorCode::ActionClosed, "the action was decided, expired or cancelled already");
-    app.runtime.decide(decisions).await?.then_some(()).ok_or_else(closed)
+    let decide = async { app.runtime.decide(decisions).await?.then_some(()).ok_or_else(closed) };
+    if by_staff.is_empty() {
+        return decide.await;
+    }
+    Change::new(app, principal, AuditAction::ActionsDecided, task_id)
+        .with(serde_json::json!({ "decisions": by_staff }))
+        .make(decide)
+        .await
 }
 
 /// By id. The journal is read only for one that is closed, since a script's may be long and is asked about often.

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::registry::Agent;
 
-#[derive(PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = ClientFunction)]
 pub struct Function {
     pub name: String,

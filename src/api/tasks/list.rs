@@ -13,7 +13,7 @@ use crate::{
         ApiError, App, Shared,
         http::{
             auth::{Auth, OrUser, Principal, Read},
-            extract::{Query, parse_list, unknown_filter},
+            extract::{Query, label_in, parse_list, unknown_filter},
             page::{self, Page},
         },
     },
@@ -93,7 +93,7 @@ pub async fn list_tasks(
 
 impl ListQuery {
     fn into_filter(self) -> Result<TaskFilter, ApiError> {
-        let label = |(name, value): (String, String)| match name.strip_prefix("metadata.") {
+        let label = |(name, value): (String, String)| match label_in(&name) {
             Some(name) => Ok((name.to_owned(), value.into())),
             None => Err(unknown_filter::<Self>(&name)),
         };

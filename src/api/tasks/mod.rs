@@ -36,6 +36,7 @@ use super::{
         extract::{Body, Path},
     },
 };
+use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     cost::memory,
     store::{Task, TaskFilter},
@@ -205,11 +206,14 @@ pub async fn erase_task(
         let message = format!("later tasks build on it; erase its thread, `{thread_id}`");
         return Err(ApiError::conflict(ErrorCode::TaskInThread, message));
     }
-    if !app.runtime.store.of(&principal.tenant).erase(&id).await? {
-        return Err(ApiError::conflict(
-            ErrorCode::TaskUnfinished,
-            "the task, or one that it started, has not ended; cancel it first",
-        ));
-    }
-    Ok(StatusCode::NO_CONTENT)
+    let erase = async {
+        if !app.runtime.store.of(&principal.tenant).erase(&id).await? {
+            return Err(ApiError::conflict(
+                ErrorCode::TaskUnfinished,
+                "the task, or one that it started, has not ended; cancel it first",
+            ));
+        }
+        Ok(StatusCode::NO_CONTENT)
+    };
+    Change::new(&app, &principal, AuditAction::TaskErased, &id).make(erase).await
 }

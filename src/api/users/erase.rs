@@ -18,6 +18,10 @@ use crate::api::{
     },
     tasks,
 };
+use crate::{
+    api::audit::Change,
+    store::{AuditAction, AuditEntry},
+};
 use crate::{config::Source, store::TaskFilter};
 
 /// A cancelled task ends once the write that it is making has.
@@ -46,11 +50,17 @@ pub async fn erase_user(
     Query(query): Query<EraseUserQuery>,
 ) -> Result<StatusCode, ApiError> {
     check_label("user", &user, MAX_LABEL_CHARS)?;
-    let (runtime, tenant) = (&app.runtime, &principal.tenant);
-    let (user_only, statuses) = (Some(user.clone()), TaskStatus::UNFINISHED.into());
+    let change = Change::new(&app, &principal, AuditAction::UserErased, &AuditEntry::hashed(&principal.tenant, &user));
+    change.make(erase(&app, &principal.tenant, &user, query.cancel == Some(true))).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn erase(app: &App, tenant: &Arc<str>, user: &str, cancels: bool) -> Result<(), ApiError> {
+    let runtime = &app.runtime;
+    let (user_only, statuses) = (Some(user.to_owned()), TaskStatus::UNFINISHED.into());
     let unfinished = TaskFilter { user: user_only, statuses, with_children: true, ..TaskFilter::default() };
     let is_busy = async || {
-        let batches_have_ended = batches::have_ended(&app, tenant, &user, query.cancel == Some(true)).await?;
+        let batches_have_ended = batches::have_ended(app, tenant, user, cancels).await?;
         Ok::<_, ApiError>(!batches_have_ended || !runtime.store.of(tenant).task_ids(&unfinished, 1).await?.is_empty())
     };
     let busy = || {
@@ -59,30 +69,30 @@ pub async fn erase_user(
             "a task or a batch of this user has not ended; pass `cancel=true`, or wait",
         )
     };
-    if query.cancel != Some(true) && is_busy().await? {
+    if !cancels && is_busy().await? {
         return Err(busy());
     }
-    delete_schedules(&app, tenant, &user).await?;
+    delete_schedules(app, tenant, user).await?;
     let ended = async {
         while is_busy().await? {
-            tasks::cancel_all(&app, tenant, unfinished.clone()).await?;
+            tasks::cancel_all(app, tenant, unfinished.clone()).await?;
             tokio::time::sleep(POLL).await;
         }
         Ok::<_, ApiError>(())
     };
-    if query.cancel == Some(true) {
+    if cancels {
         tokio::time::timeout(MAX_WAIT, ended).await.map_err(|_| busy())??;
     }
-    for batch in runtime.store.of(tenant).batches(Some(&user), None, i32::MAX as usize).await? {
+    for batch in runtime.store.of(tenant).batches(Some(user), None, i32::MAX as usize).await? {
         runtime.store.of(tenant).delete_batch(&batch.id).await?;
     }
-    if !runtime.store.of(tenant).erase_user(&user).await? {
+    if !runtime.store.of(tenant).erase_user(user).await? {
         return Err(busy());
     }
-    runtime.store.of(tenant).remove_reader(&crate::knowledge::reader_named(&user)).await?;
+    runtime.store.of(tenant).remove_reader(&crate::knowledge::reader_named(user)).await?;
     // Last, since a task could still have stored one.
-    runtime.settings.memories.erase_all(&runtime.store, tenant, &user).await?;
-    Ok(StatusCode::NO_CONTENT)
+    runtime.settings.memories.erase_all(&runtime.store, tenant, user).await?;
+    Ok(())
 }
 
 async fn delete_schedules(app: &App, tenant: &Arc<str>, user: &str) -> Result<(), ApiError> {

@@ -62,6 +62,19 @@ pub enum Readiness {
     Many,
 }
 
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BreakerState {
+    Closed,
+    /// Only so many requests run at once, after an outage or a 429.
+    Limited,
+    Open,
+}
+
+impl BreakerState {
+    pub const ALL: [Self; 3] = [Self::Closed, Self::Limited, Self::Open];
+}
+
 impl Breaker {
     pub fn new() -> Arc<Self> {
         Arc::new(Self(watch::Sender::new(State {
@@ -131,6 +144,15 @@ impl Breaker {
 
     fn ticket(self: &Arc<Self>, tenant: &Arc<str>, turn: Option<Turn>) -> Ticket {
         Ticket { breaker: self.clone(), tenant: tenant.clone(), began: Instant::now(), _turn: turn }
+    }
+
+    pub fn state(&self) -> BreakerState {
+        let state = self.0.borrow();
+        match state.outage {
+            Some(_) => BreakerState::Open,
+            None if state.limit.is_finite() && state.needed_at.elapsed() <= LIMIT_LASTS => BreakerState::Limited,
+            None => BreakerState::Closed,
+        }
     }
 
     pub fn readiness(&self, tenant: &Arc<str>) -> Readiness {

@@ -104,7 +104,7 @@ impl Runtime {
         prompt_tokens: u64,
     ) -> store::Result<Admission> {
         let (queue, limits) = (&task.lease.queue, task.spend_limits());
-        let allowances: Vec<_> = limits.iter().map(|limit| allowance(limit, task.spec)).collect();
+        let allowances: Vec<_> = limits.iter().map(|limit| allowance(limit, task.spec.user.as_deref())).collect();
         let lock = self.admission_locks.entry((queue.clone(), model.name.clone())).or_default().clone();
         let mut turn = lock.lock().await;
         while !limits.is_empty() {
@@ -138,8 +138,8 @@ fn refusal(limit: &SpendLimit) -> String {
     format!("{whose} has reached its spend limit for this {}", json::name(&limit.period))
 }
 
-fn allowance<'a>(limit: &'a SpendLimit, spec: &'a TaskSpec) -> Allowance<'a> {
-    let user = spec.user.as_deref().filter(|_| limit.per_user);
+pub(in crate::runtime) fn allowance<'a>(limit: &'a SpendLimit, user: Option<&'a str>) -> Allowance<'a> {
+    let user = user.filter(|_| limit.per_user);
     let most = Amount { tokens: limit.tokens.unwrap_or(u64::MAX), cost_micros: limit.cost.map_or(u64::MAX, micros) };
     Allowance { agent: limit.agent.as_deref(), user, since: limit.period.first_day(clock::now().day()), most }
 }

@@ -8,6 +8,7 @@ use std::{
 use tokio::sync::Notify;
 
 use super::comparison::reason_to_roll_back;
+use crate::store::{AuditAction, AuditEntry};
 use crate::{
     cost::Meter,
     runtime::{Runtime, SubmitError, jobs::runner::JobQueue},
@@ -66,7 +67,11 @@ impl Runtime {
             tracing::warn!(tenant, agent, reason, "a rollout is rolled back");
             let end =
                 |now: &mut Release| _ = (*now == release).then(|| now.end_rollout(RolloutStatus::RolledBack, reason));
-            self.change_release(tenant, agent, None, end).await?;
+            let details = serde_json::json!({ "version": rollout.version, "reason": reason });
+            let ended = self.change_release(tenant, agent, None, end).await?.rollout;
+            if ended.is_some_and(|ended| ended.reason.as_deref() == reason) {
+                self.store.of(tenant).note(AuditEntry::new(AuditAction::RolloutRolledBack, agent, details)).await;
+            }
         }
         Ok(())
     }

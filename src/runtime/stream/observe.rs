@@ -10,7 +10,7 @@ use crate::{
     cost::Meter,
     runtime::Runtime,
     store::{self, Lease},
-    telemetry::{Gauges, logs},
+    telemetry::logs,
 };
 
 impl Runtime {
@@ -24,7 +24,7 @@ impl Runtime {
         channel.add_records(records);
         for record in records {
             logs::event(&record.event);
-            self.metrics.count_event(created, record);
+            self.metrics.count_event(&lease.queue, created, record);
         }
         if self.spans.is_some() && records.last().is_some_and(|record| record.event.ending().is_some()) {
             let (runtime, lease) = (self.clone(), lease.clone());
@@ -47,10 +47,5 @@ impl Runtime {
         journal.drain(1..retried.unwrap_or(copied).min(journal.len()));
         self.spans.iter().for_each(|spans| spans.export(&task_id, session.spec(), session.agent(), &journal));
         Ok(())
-    }
-
-    pub async fn gauges(&self) -> store::Result<Gauges> {
-        let unfinished_tasks = self.store.count_unfinished().await?;
-        Ok(Gauges { unfinished_tasks, workers: self.pool.workers(), busy_workers: self.pool.busy() })
     }
 }

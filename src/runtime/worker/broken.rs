@@ -13,7 +13,7 @@ use super::leased_task::retry_db;
 use crate::{
     clock,
     runtime::Runtime,
-    store::{self, Append, BrokenTask, Lease, StoreError, TaskFilter, Transition},
+    store::{self, Append, Audience, BrokenTask, Lease, StoreError, TaskFilter, Transition},
 };
 
 const AFTER_FAULT: Duration = Duration::from_secs(30);
@@ -23,7 +23,8 @@ impl Runtime {
     /// `cause` is `None` after a panic, and for a task that kills its workers.
     pub(in crate::runtime) async fn give_up(self: &Arc<Self>, lease: &Lease, cause: Option<StoreError>) {
         // Only a shutdown cuts the wait for the database short, and that is no fault of the task.
-        let is_ended = !cause.as_ref().is_some_and(StoreError::is_outage) && {
+        // Nor is it a fault that a later release wrote what this one cannot read.
+        let is_ended = !cause.as_ref().is_some_and(StoreError::is_outage) && !self.stop_if_outdated().await && {
             let ended = self.end_broken(lease, cause.as_ref()).await;
             ended
                 .inspect_err(|error| tracing::error!(%error, "the task cannot be ended, and will be tried again"))
@@ -50,6 +51,10 @@ impl Runtime {
         let (tenant, parent_id) = (&lease.queue.tenant, Some(lease.task_id.to_string()));
         let unfinished = TaskFilter { parent_id, statuses: TaskStatus::UNFINISHED.into(), ..TaskFilter::default() };
         let children = self.store.of(tenant).task_ids(&unfinished, MAX_CHILDREN).await?;
+        let audience = match task.parent_call {
+            Some(_) => Audience::only(task.webhook),
+            None => self.store.of(tenant).audience(task.webhook),
+        };
         let mut signals: Vec<_> = children.into_iter().map(|child_id| (child_id, Signal::Cancel)).collect();
         if let Some((parent_id, call_id)) = task.parent_call {
             let ended = ChildEnded::of_broken(call_id, lease.task_id.to_string(), status, ending, &task.totals);
@@ -73,7 +78,7 @@ impl Runtime {
             awaited: None,
             children: Vec::new(),
             signals,
-            webhook: task.webhook,
+            audience,
             exchange_key: None,
         });
         if retry_db(self, || self.store.append(append.clone())).await? {

@@ -76,7 +76,13 @@ impl Runtime {
         if append.turn.is_some() && matches!(append.transition, Transition::Finish(_)) {
             self.work_is_due();
         }
-        append.deliveries().take(1).for_each(|(webhook, _)| self.wake_webhook(webhook));
+        for record in append.news() {
+            let told = append.audience.deliveries(&append.lease.task_id, record.seq, record.event.name());
+            told.into_iter()
+                .map(|(webhook, _)| webhook)
+                .chain(append.audience.pushers.iter().map(String::as_str))
+                .for_each(|webhook| self.wake_webhook(webhook));
+        }
         for record in &append.records {
             if let Event::ToolCompleted(done) = &record.event
                 && !done.envelope.succeeded()

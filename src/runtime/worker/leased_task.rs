@@ -272,6 +272,15 @@ impl LeasedTask {
         Arc::new(EventRecord { seq: self.session.seq() + 1, at: clock::now(), event })
     }
 
+    /// A child's actions reach subscribers through its first ancestor, and a dry run is no news.
+    fn audience(&self) -> crate::store::Audience {
+        let spec = self.session.spec();
+        match spec.parent_id.is_some() || spec.recorded.is_some() {
+            true => crate::store::Audience::only(spec.webhook.clone()),
+            false => self.runtime.store.of(&self.lease.queue.tenant).audience(spec.webhook.clone()),
+        }
+    }
+
     async fn save(
         &mut self,
         last: Option<Arc<EventRecord>>,
@@ -284,7 +293,7 @@ impl LeasedTask {
         let append = Arc::new(Append {
             signals: records.iter().filter_map(|record| self.session.signal_for(&record.event)).collect(),
             exchange_key: records.last().and_then(|last| self.session.exchange_key(&last.event)),
-            webhook: self.session.spec().webhook.clone(),
+            audience: self.audience(),
             is_sampled: self.session.spec().is_sampled,
             drops_reservation: !starts_call && !self.applicant().spend_limits().is_empty(),
             lease: self.lease.clone(),

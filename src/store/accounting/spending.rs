@@ -38,6 +38,12 @@ impl Amount {
         Self { tokens: self.tokens + other.tokens, cost_micros: self.cost_micros + other.cost_micros }
     }
 
+    /// Of the tokens or of the cost, whichever is more. A limit of zero is used up.
+    pub fn share_of(self, limit: Self) -> f64 {
+        let share = |spent: u64, most: u64| if most == 0 { 1.0 } else { spent as f64 / most as f64 };
+        share(self.tokens, limit.tokens).max(share(self.cost_micros, limit.cost_micros))
+    }
+
     fn reaches(self, limit: Self) -> bool {
         self.tokens >= limit.tokens || self.cost_micros >= limit.cost_micros
     }

@@ -165,13 +165,11 @@ impl TenantStore<'_> {
                 }
             });
             job.bind(self.tenant).bind(json::name(&JobKind::Batch)).bind(id).execute(&mut *transaction).await?;
-            if let Some(webhook) = batch.definition.webhook.as_ref().filter(|_| is_news) {
-                let (kind, number) = (format!("batch.{}", json::name(&batch.state.status)), batch.state.notices);
-                let notice = Notice { tenant: self.tenant, subject: id, number, kind: &kind, webhook };
-                sqlx::query(super::deliveries::add_notice!())
-                    .bind(notice.row(&batch.view()))
-                    .execute(&mut *transaction)
-                    .await?;
+            if is_news {
+                let (kind, number) = (format!("batch.{}", json::name(&batch.state.status)), batch.state.notices as i64);
+                let notice = Notice { subject: id, number, kind, webhook: batch.definition.webhook.clone() };
+                let add = sqlx::query(super::deliveries::add_notice!());
+                add.bind(notice.rows(self, &batch.view())).execute(&mut *transaction).await?;
             }
             transaction.commit().await?;
             Ok(Some(batch))

@@ -16,3 +16,15 @@ pub(super) struct Opened {
     pub write: Connections,
     pub heartbeat: Connections,
 }
+
+/// sqlx would only say that a migration is missing.
+fn describe_migration_error(error: &sqlx::migrate::MigrateError) -> String {
+    match error {
+        sqlx::migrate::MigrateError::VersionMissing(number) => {
+            format!(
+                "a later release of dalsegno has given it migration {number}; run that release, or restore a backup"
+            )
+        }
+        other => other.to_string(),
+    }
+}

@@ -158,7 +158,7 @@ fn why_not_migrated(error: &(dyn Error + 'static)) -> String {
             format!("{}; the role must own the database", refusal.message())
         }
         Some(refusal) => refusal.message().to_owned(),
-        None => error.to_string(),
+        None => error.downcast_ref().map_or_else(|| error.to_string(), super::describe_migration_error),
     }
 }
 

@@ -140,7 +140,7 @@ pub(in crate::store) async fn open(url: &str, purpose: Purpose) -> Result<(Opene
     let write = pool(1).connect_with(options.clone()).await.map_err(|error| unopenable(error.to_string()))?;
     if !is_migrated(&write).await {
         let _held_while_migrating = lock.is_none().then(|| RunLock::take(&path)).transpose()?;
-        MIGRATOR.run(&write).await.map_err(|error| unopenable(error.to_string()))?;
+        MIGRATOR.run(&write).await.map_err(|error| unopenable(super::describe_migration_error(&error)))?;
     }
     if lock.is_some() {
         // We hold the lock, so whoever ran these is dead.

@@ -31,6 +31,8 @@ pub(in crate::store) struct Effects {
     pub reservations: Rows,
     pub compactions: Rows,
     pub deliveries: Rows,
+    /// Events that go to each push config of their task.
+    pub pushes: Rows,
     pub jobs: Rows,
     /// The signals to each task, in order.
     pub signals: BTreeMap<String, Vec<String>>,
@@ -86,9 +88,13 @@ impl Effects {
         if append.is_sampled && append.transition == Transition::Finish(TaskStatus::Completed) {
             self.jobs.push(&(&queue.tenant, JobKind::Review, task_id));
         }
-        for (webhook, record) in append.deliveries() {
-            let (id, EventRecord { seq, at, event }) = (format!("{task_id}-{}", record.seq), &**record);
-            self.deliveries.push(&(task_id, &queue.tenant, id, seq, event.name(), webhook, at.0));
+        for EventRecord { seq, at, event } in append.news() {
+            for (webhook, id) in append.audience.deliveries(task_id, *seq, event.name()) {
+                self.deliveries.push(&(task_id, &queue.tenant, id, seq, event.name(), webhook, at.0));
+            }
+            if !append.audience.pushers.is_empty() {
+                self.pushes.push(&(task_id, seq, event.name(), at.0));
+            }
         }
         for (addressee, signal) in &append.signals {
             self.signals.entry(addressee.clone()).or_default().push(json::text(signal));

@@ -62,7 +62,7 @@ pub struct Append {
     pub children: Vec<NewTask>,
     /// To its parent and children, each with the id of the task that it is for.
     pub signals: Vec<(String, Signal)>,
-    pub webhook: Option<String>,
+    pub audience: super::Audience,
     /// Whether its answer is to be reviewed.
     pub is_sampled: bool,
     /// With the event that completes it, the key by which its answer is known again.
@@ -74,11 +74,10 @@ impl Append {
         self.records.last().map_or(self.after_seq, |record| record.seq)
     }
 
-    /// The events that the task's webhook is to be told of.
-    pub fn deliveries(&self) -> impl Iterator<Item = (&String, &Arc<EventRecord>)> {
+    /// The events that webhooks can be told of.
+    pub fn news(&self) -> impl Iterator<Item = &EventRecord> {
         let is_news = |event: &Event| matches!(event, Event::ActionRequired { .. }) || event.ending().is_some();
-        let news = self.records.iter().filter(move |record| is_news(&record.event));
-        self.webhook.iter().cycle().zip(news)
+        self.records.iter().map(Arc::as_ref).filter(move |record| is_news(&record.event))
     }
 }
 

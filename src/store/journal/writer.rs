@@ -215,6 +215,12 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
              SELECT value ->> 0, value ->> 1, value ->> 2, CAST(value ->> 3 AS BIGINT), value ->> 4, value ->> 5,
                     CAST(value ->> 6 AS BIGINT), " now " FROM " rows("$1")
         );
+        const PUSHES: &str = sql!(
+            "INSERT INTO deliveries (task_id, push_id, tenant, webhook, id, seq, type, created_at, due_at)
+             SELECT task_id, id, tenant, webhook, task_id || '-' || (value ->> 1) || '-push-' || id,
+                    CAST(value ->> 1 AS BIGINT), value ->> 2, CAST(value ->> 3 AS BIGINT), " now "
+             FROM (SELECT value FROM " rows("$1") ") AS news CROSS JOIN push_configs WHERE task_id = value ->> 0"
+        );
         const JOBS: &str = sql!(
             "INSERT INTO jobs (tenant, kind, subject, argument, due_at)
              SELECT value ->> 0, value ->> 1, value ->> 2, '', " now " FROM " rows("$1") " WHERE true ON CONFLICT DO NOTHING"
@@ -308,6 +314,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
             (SEND_SIGNALS, signals),
             (CLOSE_ALL_ACTIONS, effects.cancelled),
             (DELIVERIES, effects.deliveries),
+            (PUSHES, effects.pushes),
             (JOBS, effects.jobs),
             (DROP_RESERVATIONS, effects.reservations),
             (COMPACTIONS, effects.compactions),

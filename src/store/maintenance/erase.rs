@@ -16,8 +16,9 @@ const SWEEP_BATCH: i64 = 256;
 /// SQLite overwrites what it deletes, and every other write waits meanwhile.
 const SWEEP_BYTES_PER_COMMIT: i64 = 2 << 20;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
-const TASK_TABLES: [&str; 12] = [
+const TASK_TABLES: [&str; 13] = [
     "events",
+    "push_configs",
     "deliveries",
     "results",
     "inbox",

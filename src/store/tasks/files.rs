@@ -124,6 +124,17 @@ impl TenantStore<'_> {
         Ok(files)
     }
 
+    /// Without those of its thread's earlier tasks.
+    pub async fn own_files(self, task_id: &str) -> Result<Vec<File>> {
+        Ok(files(on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_as(
+                "SELECT id, t.name, bytes FROM task_files t JOIN files ON id = file_id
+                 WHERE task_id = $1 AND t.tenant = $2 ORDER BY t.name",
+            );
+            select.bind(task_id).bind(self.tenant).fetch_all(pool).await
+        })?))
+    }
+
     pub async fn task_file(self, task_id: &str, name: &str) -> Result<Option<Vec<u8>>> {
         Ok(on_db!(&self.store.read, |pool| {
             sqlx::query_scalar(sql!(

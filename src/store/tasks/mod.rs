@@ -239,6 +239,11 @@ impl TenantStore<'_> {
         Ok(rows.into_iter().map(|(id,)| id).collect())
     }
 
+    /// When each was last updated, and its id.
+    pub async fn update_times(self, filter: &TaskFilter, limit: usize) -> Result<Vec<(i64, String)>> {
+        Ok(select_filtered!(self, "SELECT t.updated_at, t.id FROM ", "", filter, limit, TryStreamExt::try_collect)?)
+    }
+
     pub async fn head(self, id: &str) -> Result<Option<Head>> {
         let row: Option<(String, i64, i64, i64)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as("SELECT status, seq, epoch, mail FROM tasks WHERE id = $1 AND tenant = $2")

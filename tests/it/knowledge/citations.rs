@@ -138,10 +138,10 @@ async fn a_documents_passages_open_at_a_quotation() {
         (1..=9).map(|rule| format!("# Rule {rule}\n\n{}\n\n", format!("第{rule}条 100% 有效。").repeat(40))).collect();
     let path = add_text(&server, "rules.md", &text).await;
     let passages = format!("/v1/documents/{}/passages", path.rsplit('/').next().unwrap());
-    let page = server.get(&format!("{passages}?quote=第7条 100%25&limit=2")).await.expect(200);
+    let page = server.get(&format!("{passages}?containing=第7条 100%25&limit=2")).await.expect(200);
     assert_eq!((&page["data"][1]["number"], &page["data"][1]["section"]), (&page["quoted"], &json!("Rule 7")));
     assert_eq!((&page["name"], &page["base"], &page["has_more"]), (&json!("rules.md"), &json!("shop"), &json!(true)));
-    let unquoted = server.get(&format!("{passages}?quote=第_条")).await.expect(200);
+    let unquoted = server.get(&format!("{passages}?containing=第_条")).await.expect(200);
     assert_eq!((&unquoted["quoted"], &unquoted["data"][0]["number"]), (&Value::Null, &json!(1)));
     server.delete(&path).await.expect(204);
     server.get(&passages).await.assert_error(404, "not_found", "document");

@@ -16,7 +16,7 @@ function marked(text, quote) {
 /** @param {import("../lib/route.js").PageProps} props */
 export function DocumentPage({ id = "", query: { quote, after } }) {
   /** @type {import("../lib/hooks.js").Loaded<Api.Passages>} */
-  const passages = useGet(path`/v1/documents/${id}/passages`, { quote, after });
+  const passages = useGet(path`/v1/documents/${id}/passages`, { containing: quote, after });
   const { name = t("Document"), base, quoted, data = [] } = passages.value ?? {};
   useLayoutEffect(() => document.querySelector(".quoted")?.scrollIntoView({ block: "center" }), [passages.value]);
   const passage = (/** @type {Api.Passage} */ { number, page, section, text }) => html`
