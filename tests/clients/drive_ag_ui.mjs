@@ -49,8 +49,10 @@ assert.equal(locating.messages.at(-1).content, "You are in 成都");
 
 const refunding = asking("refund");
 const [interrupt] = (await run(refunding)).at(-1).outcome.interrupts;
-await run(refunding, { resume: [{ interruptId: interrupt.id, status: "resolved", payload: { approved: true } }] });
-assert.deepEqual([interrupt.reason, refunding.messages.at(-1).content], ["approval", "Refunded"]);
+await run(refunding, { resume: [{ interruptId: interrupt.id, status: "resolved", payload: { approved: true, editedArgs: { amount: 3 } } }] });
+assert.deepEqual([interrupt.reason, Object.keys(interrupt.responseSchema.properties)], ["tool_call", ["approved", "editedArgs"]]);
+assert.match(refunding.messages.at(-2).content, /"amount":3/);
+assert.equal(refunding.messages.at(-1).content, "Refunded");
 
 assert.equal((await run(asking("fail"))).at(-1).code, "model_rejected");
 await assert.rejects(run(asking("calculate", "wrong")), /401/);

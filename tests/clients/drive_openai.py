@@ -192,10 +192,13 @@ def responses_troubles():
         ("in_progress", "cancelled"),
     )
 
-    waiting = responses.create(model="test", input="refund", background=True)
+    # Its reason is not in OpenAI's list, which only the strict mode holds against it.
+    usual = openai.OpenAI(base_url=f"{URL}/v1", api_key=KEY).responses
+    waiting = usual.create(model="test", input="refund", background=True)
     waiting = eventually(
-        lambda: (now := responses.retrieve(waiting.id)).status == "incomplete" and now
+        lambda: (now := usual.retrieve(waiting.id)).status == "incomplete" and now
     )
+    equal(waiting.incomplete_details.reason, "action_required")
     native(
         f"/v1/tasks/{waiting.task_id}/actions/{waiting.required_actions[0]['id']}",
         {"decision": "approve"},

@@ -81,6 +81,17 @@ impl ProtocolClient {
         functions: Vec<Function>,
         idempotency: Idempotency,
     ) -> Result<TaskRun, ApiError> {
+        let (task, _) = self.app.runtime.submit(self.submission(spec, functions, idempotency).await?).await?;
+        TaskRun::follow(self, &task.id, 0).await
+    }
+
+    /// Checks all that `start` would, and starts nothing.
+    pub async fn submission(
+        &self,
+        spec: TaskSpec,
+        functions: Vec<Function>,
+        idempotency: Idempotency,
+    ) -> Result<Submission, ApiError> {
         self.principal.require(&[Scope::Run])?;
         let (runtime, tenant) = (&self.app.runtime, self.principal.tenant.clone());
         let trace_context = create::trace_context(&self.app, &self.headers);
@@ -91,10 +102,7 @@ impl ProtocolClient {
             cost::offload().await;
         }
         allow(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
-        let (spec, agent_spec) = (TaskSpec { agent_version: agent.version, ..spec }, agent.agent_spec);
-        let submission = Submission::new(tenant, agent_spec, spec, idempotency);
-        let (task, _) = runtime.submit(submission).await?;
-        TaskRun::follow(self, &task.id, 0).await
+        Ok(Submission::new(tenant, agent.agent_spec, TaskSpec { agent_version: agent.version, ..spec }, idempotency))
     }
 
     /// Goes on with the task whose calls the conversation has just answered. `None` if they are not a task's.
@@ -161,7 +169,10 @@ impl ProtocolClient {
     }
 
     /// The id of a call or an action begins with that of its task. A child's are answered through its first ancestor.
-    async fn asker(&self, ids: impl Iterator<Item = &String>) -> Result<Option<(Task, Vec<EventRecord>)>, ApiError> {
+    pub async fn asker(
+        &self,
+        ids: impl Iterator<Item = &String>,
+    ) -> Result<Option<(Task, Vec<EventRecord>)>, ApiError> {
         let (store, tenant) = (&self.app.runtime.store, &self.principal.tenant);
         let task_id = ids.filter_map(|id| id.get(..TASK_ID_CHARS)?.parse::<uuid::Uuid>().ok()).last();
         let mut task_id = task_id.map(|id| id.to_string());

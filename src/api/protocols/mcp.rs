@@ -118,7 +118,8 @@ impl ServerHandler for Server {
                 own_parameters(&workflow.agent_spec).unwrap_or_else(wrapped),
             )
         });
-        let tool = |(name, description, schema): (String, String, Value)| {
+        let tool = |(name, description, mut schema): (String, String, Value)| {
+            drop_header_marks(&mut schema);
             let description = if description.is_empty() { format!("Gives a task to `{name}`.") } else { description };
             Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
         };
@@ -162,6 +163,15 @@ fn own_parameters(agent_spec: &AgentSpec) -> Option<Value> {
     let parameters = agent_spec.workflow.as_ref()?.parameters.as_ref();
     Some(parameters.map_or_else(|| json!({ "type": "object" }), |it| it.json().clone()))
         .filter(|it| it["type"] == "object")
+}
+
+/// The mark promises that a header is held against the argument, and a proxy may route by it. We check no such header.
+fn drop_header_marks(schema: &mut Value) {
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(|properties| properties.values_mut()) {
+        property.as_object_mut().into_iter().for_each(|keywords| _ = keywords.shift_remove("x-mcp-header"));
+        drop_header_marks(property);
+    }
 }
 
 fn progress(run: &TaskRun, event: &Event) -> Option<String> {

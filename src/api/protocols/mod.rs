@@ -29,5 +29,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/mcp", any(mcp::serve))
         .route("/v1/agents/{name}/ag-ui", post(ag_ui::run))
         .route("/a2a/{name}", post(a2a::call))
+        // A client that is given a base URL may add the slash.
+        .route("/a2a/{name}/", post(a2a::call))
         .route("/a2a/{name}/.well-known/agent-card.json", get(a2a::card))
 }

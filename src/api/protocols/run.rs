@@ -6,7 +6,9 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response, sse},
 };
-use dalsegno_core::{Action, ActionType, Ending, ErrorCode, Event, EventRecord, TaskSpec, TaskStatus, Time, Usage};
+use dalsegno_core::{
+    Action, ActionType, Ending, ErrorCode, Event, EventRecord, FinalCall, FinalCalls, TaskSpec, TaskStatus, Time, Usage,
+};
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
@@ -48,6 +50,17 @@ impl RunEnd {
     }
 }
 
+/// Turns a run's events into a protocol's frames.
+pub trait Translate: Send + 'static {
+    fn translate(&mut self, run: &mut TaskRun, event: RunEvent) -> impl Future<Output = Vec<sse::Event>> + Send;
+}
+
+impl<F: FnMut(&TaskRun, RunEvent) -> Vec<sse::Event> + Send + 'static> Translate for F {
+    async fn translate(&mut self, run: &mut TaskRun, event: RunEvent) -> Vec<sse::Event> {
+        self(run, event)
+    }
+}
+
 pub struct TaskRun {
     client: ProtocolClient,
     pub task_id: String,
@@ -64,6 +77,8 @@ pub struct TaskRun {
     /// The latest event when it was joined.
     head: i64,
     stops_at_head: bool,
+    pub outlasts_waits: bool,
+    has_ended: bool,
     cancels_on_drop: bool,
     may_wait: bool,
     calls: Vec<Action>,
@@ -95,6 +110,8 @@ impl TaskRun {
             seq: after,
             head: head.seq,
             stops_at_head: false,
+            outlasts_waits: false,
+            has_ended: false,
             cancels_on_drop: false,
             may_wait: after > 0,
             calls: Vec::new(),
@@ -107,6 +124,12 @@ impl TaskRun {
     /// Makes it tell only of what has happened so far.
     pub fn so_far(mut self) -> Self {
         self.stops_at_head = true;
+        self
+    }
+
+    /// Makes it go on until the task ends, whatever that waits for meanwhile.
+    pub fn through_waits(mut self) -> Self {
+        (self.outlasts_waits, self.may_wait) = (true, false);
         self
     }
 
@@ -140,7 +163,8 @@ impl TaskRun {
     /// For a task that has been cancelled, and so waits for nothing any more.
     pub async fn end(&mut self) -> RunEnd {
         loop {
-            if let stop @ (RunEnd::Ended(..) | RunEnd::Unfinished) = self.stop().await {
+            let stop = self.stop().await;
+            if self.has_ended || matches!(stop, RunEnd::Unfinished) {
                 return stop;
             }
             self.calls.clear();
@@ -148,21 +172,30 @@ impl TaskRun {
         }
     }
 
-    /// Server-sent events: `opening`, and then what `translate` makes of each event.
-    pub fn stream(
+    /// Server-sent events: `opening`, and then what `translator` makes of each event.
+    pub fn stream(self, opening: Vec<sse::Event>, translator: impl Translate) -> Response {
+        let (app, task_id) = (self.client.app.clone(), self.task_id.clone());
+        let batches = stream::unfold(Some((self, translator)), async |state| {
+            let (mut run, mut translator) = state?;
+            let meter = Meter::of(run.subscription.tenant().clone());
+            let step = async {
+                let event = run.next().await;
+                (!matches!(event, RunEvent::Stop(_)), translator.translate(&mut run, event).await)
+            };
+            let (goes_on, frames) = meter.run(step).await;
+            Some((stream::iter(frames), goes_on.then_some((run, translator))))
+        });
+        let frames = stream::iter(opening).chain(batches.flatten()).map(Ok::<_, Infallible>);
+        ([(TASK_HEADER, task_id)], events::server_sent(&app, frames)).into_response()
+    }
+
+    /// The same, for a translation that has nothing to look up.
+    pub fn stream_with(
         self,
         opening: Vec<sse::Event>,
         translate: impl FnMut(&Self, RunEvent) -> Vec<sse::Event> + Send + 'static,
     ) -> Response {
-        let (app, task_id) = (self.client.app.clone(), self.task_id.clone());
-        let batches = stream::unfold(Some((self, translate)), async |state| {
-            let (mut run, mut translate) = state?;
-            let event = Meter::of(run.subscription.tenant().clone()).run(run.next()).await;
-            let goes_on = !matches!(event, RunEvent::Stop(_));
-            Some((stream::iter(translate(&run, event)), goes_on.then_some((run, translate))))
-        });
-        let frames = stream::iter(opening).chain(batches.flatten()).map(Ok::<_, Infallible>);
-        ([(TASK_HEADER, task_id)], events::server_sent(&app, frames)).into_response()
+        self.stream(opening, translate)
     }
 
     /// In words for a person, unless the task completed or only needs the caller's tools.
@@ -243,7 +276,7 @@ impl TaskRun {
             Event::ModelCompleted(reply) => self.say(reply.shown_content()),
             Event::MessageAnswered(answered) => answered.content.iter().for_each(|content| self.say(content)),
             Event::ChildEnded(ended) => self.usage.spend(&ended.usage),
-            Event::ActionRequired { action } => {
+            Event::ActionRequired { action } if !self.outlasts_waits => {
                 self.may_wait = true;
                 self.calls.extend((action.r#type == ActionType::ClientTool).then(|| action.clone()));
             }
@@ -251,14 +284,19 @@ impl TaskRun {
             Event::ActionResolved(it) if self.calls.iter().any(|call| call.id == it.action_id) => {
                 return self.events.push_back(RunEvent::Stop(RunEnd::Calls(self.calls.clone())));
             }
-            Event::TaskCompleted(ending) if self.shown.is_empty() => {
+            Event::TaskCompleted(ending) if self.shown.is_empty() && self.spec.required_calls.is_empty() => {
                 self.shown = ending.output.plain().into_owned();
                 self.events.push_back(RunEvent::Text { text: self.shown.clone(), is_first: true });
             }
             _ => {}
         }
         record.event.spending().into_iter().for_each(|(_, usage, _)| self.usage.spend(usage));
-        self.events.push_back(match record.event.ending().filter(|_| record.seq >= self.head) {
+        let ending = record.event.ending().filter(|_| record.seq >= self.head);
+        self.has_ended = ending.is_some();
+        self.events.push_back(match ending {
+            Some((TaskStatus::Completed, ending)) if !self.spec.required_calls.is_empty() => {
+                RunEvent::Stop(RunEnd::Calls(final_calls(ending, record.at)))
+            }
             Some((status, ending)) => RunEvent::Stop(RunEnd::Ended(status, ending.clone())),
             None => RunEvent::Event(record),
         });
@@ -272,14 +310,32 @@ impl TaskRun {
         self.say_more(whole[self.shown.len()..].to_owned());
     }
 
-    /// An answer that must match a schema is told only once it does.
+    /// An answer that must match a schema is told only once it does, and text that must give way to a call never is.
     fn say_more(&mut self, text: String) {
-        if !text.is_empty() && self.spec.output_schema.is_none() {
+        if !text.is_empty() && self.spec.output_schema.is_none() && self.spec.required_calls.is_empty() {
             let is_first = self.shown.is_empty();
             self.shown.push_str(&text);
             self.events.push_back(RunEvent::Text { text, is_first });
         }
     }
+}
+
+/// The calls with which a task has ended, in the form of those that one waits on.
+pub fn final_calls(ending: &Ending, at: Time) -> Vec<Action> {
+    let FinalCalls { tool_calls } = serde_json::from_value(ending.output.parse()).unwrap_or_default();
+    let action = |FinalCall { id, name, arguments }| Action {
+        call_id: id.clone(),
+        id,
+        r#type: ActionType::ClientTool,
+        tool: name,
+        arguments,
+        reason: String::new(),
+        expires_at: at,
+        child_id: None,
+        parent_call_id: None,
+        details: Box::default(),
+    };
+    tool_calls.into_iter().map(action).collect()
 }
 
 impl Drop for TaskRun {

@@ -84,6 +84,18 @@ impl Transcript {
         (results, messages)
     }
 
+    pub fn instructions(&self) -> String {
+        self.instructions.join("\n\n").trim().to_owned()
+    }
+
+    /// Its instructions and the user's new messages, for a spec that has the rest as its history.
+    pub fn sequel(&self) -> Self {
+        let messages = Some(self.news().1).filter(|messages| !messages.is_empty());
+        let entries =
+            messages.unwrap_or_else(|| vec![Input::Text(GO_ON.into())]).into_iter().map(Entry::User).collect();
+        Self { instructions: self.instructions.clone(), entries }
+    }
+
     /// Adds itself to `spec`. `field` is where the request holds it.
     pub fn into_spec(mut self, field: &str, mut spec: TaskSpec) -> Result<TaskSpec, ApiError> {
         if self.entries.is_empty() || self.entries.len() > MAX_ENTRIES {
@@ -97,7 +109,7 @@ impl Transcript {
             _ => Input::Text(GO_ON.into()),
         };
         spec.input.check().map_err(|it| ApiError::invalid(field, format!("its last message {}", it.problem)))?;
-        spec.instructions = self.instructions.join("\n\n").trim().to_owned();
+        spec.instructions = self.instructions();
         let mut entries = self.entries.into_iter().peekable();
         while let Some(entry) = entries.next() {
             let mut results = HashMap::new();
@@ -127,9 +139,9 @@ fn add_reply(spec: &mut TaskSpec, content: String, calls: Vec<WireCall>, results
         let model_call_id = format!("past_{}_{}", spec.history.len(), tool_calls.len());
         let arguments =
             serde_json::from_str(&arguments).ok().filter(|it: &Value| it.is_object() && !json::too_deep(it));
-        let content = json::text(&json!({ "status": "ok", "source": name, "result": result, "untrusted": true }));
-        told.push(Message::Tool(ToolResult { model_call_id: model_call_id.clone(), content, is_error: false }));
-        tool_calls.push(Call::new(model_call_id, name, arguments.unwrap_or_else(|| json!({}))));
+        let call = Call::new(model_call_id, name, arguments.unwrap_or_else(|| json!({})));
+        told.push(Message::Tool(ToolResult::from_caller(&call, &result)));
+        tool_calls.push(call);
         spec.untrusted = true;
     }
     if tool_calls.is_empty() && content.trim().is_empty() {

@@ -1,16 +1,21 @@
 //! A2A 1.0 over JSON-RPC, with one endpoint for each agent and workflow. Its tasks are ours, and its contexts our threads.
 
+mod artifacts;
+mod card;
+mod list;
+mod push;
 mod translate;
+mod updates;
 
 use a2a::{
-    A2AError, CancelTaskRequest, GetTaskRequest, JsonRpcId, JsonRpcRequest, JsonRpcResponse, ListTasksRequest, Message,
+    A2AError, CancelTaskRequest, GetTaskRequest, JsonRpcId, JsonRpcRequest, JsonRpcResponse, Message,
     SendMessageRequest, SubscribeToTaskRequest, error_code, methods,
 };
 use axum::{
     Json,
     extract::Request,
-    http::{StatusCode, header::HOST},
-    response::{IntoResponse, Response, sse},
+    http::StatusCode,
+    response::{IntoResponse, Response},
 };
 use dalsegno_core::{
     ErrorCode, Event, Steering, TaskSpec, TaskStatus, json,
@@ -20,20 +25,17 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use self::translate::Updates;
+pub use self::card::card;
+use self::updates::Updates;
 use super::{client::ProtocolClient, run::TaskRun};
 use crate::{
     api::{
         ApiError,
         http::extract::{self, Path},
     },
-    store::{Scope, Task, TaskFilter},
+    runtime::CONTEXT_LABEL,
+    store::{PushConfig, Scope, StoreError, Task, TaskFilter},
 };
-
-const DEFAULT_PAGE: i32 = 50;
-const MAX_PAGE: i32 = 100;
-/// `totalSize` counts no further.
-const MAX_COUNTED: usize = 10_000;
 
 /// A fault of the protocol's own, or one that HTTP reports, such as a key that may not.
 enum RpcError {
@@ -47,6 +49,12 @@ impl From<A2AError> for RpcError {
     }
 }
 
+impl From<StoreError> for RpcError {
+    fn from(error: StoreError) -> Self {
+        Self::Http(error.into())
+    }
+}
+
 impl From<ApiError> for RpcError {
     fn from(error: ApiError) -> Self {
         let code = match error.status {
@@ -57,28 +65,6 @@ impl From<ApiError> for RpcError {
         };
         Self::Rpc(A2AError::new(code, error.problem.message))
     }
-}
-
-pub async fn card(client: ProtocolClient, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
-    let agent = client.find(&name).await?;
-    let header = |name: &str| client.headers.get(name)?.to_str().ok()?.split(',').next().map(str::trim);
-    let host = header("x-forwarded-host").or(header(HOST.as_str())).unwrap_or("localhost");
-    let url = format!("{}://{host}/a2a/{name}", header("x-forwarded-proto").unwrap_or("http"));
-    let description = Some(&agent.definition.description).filter(|text| !text.is_empty()).unwrap_or(&name);
-    let inputs = if agent.agent_spec.workflow.is_some() {
-        ["application/json", "text/plain"]
-    } else {
-        ["text/plain", "image/*"]
-    };
-    Ok(Json(json!({
-        "name": name, "description": description, "version": agent.version,
-        "supportedInterfaces": [{ "url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0" }],
-        "capabilities": { "streaming": true, "pushNotifications": false },
-        "defaultInputModes": inputs, "defaultOutputModes": ["text/plain", "application/json"],
-        "skills": [{ "id": name, "name": name, "description": description, "tags": [agent.agent_spec.kind()] }],
-        "securitySchemes": { "key": { "httpAuthSecurityScheme": { "scheme": "Bearer" } } },
-        "securityRequirements": [{ "schemes": { "key": { "list": [] } } }],
-    })))
 }
 
 pub async fn call(client: ProtocolClient, Path(name): Path<String>, request: Request) -> Result<Response, ApiError> {
@@ -116,7 +102,14 @@ impl Endpoint {
         if let Some(version) = version.filter(|version| !version.starts_with("1.")) {
             return Err(A2AError::version_not_supported(version).into());
         }
-        if matches!(&*method, methods::GET_TASK | methods::LIST_TASKS | methods::SUBSCRIBE_TO_TASK) {
+        if matches!(
+            &*method,
+            methods::GET_TASK
+                | methods::LIST_TASKS
+                | methods::SUBSCRIBE_TO_TASK
+                | methods::GET_PUSH_CONFIG
+                | methods::LIST_PUSH_CONFIGS
+        ) {
             self.client.principal.require(&[Scope::Read])?;
         }
         let result = match &*method {
@@ -127,15 +120,15 @@ impl Endpoint {
                 if !is_hurried {
                     run.stop().await;
                 }
-                json!({ "task": translate::task(&self.task(&run.task_id).await?, true) })
+                json!({ "task": self.whole_task(&run.task_id).await? })
             }
-            methods::SEND_STREAMING_MESSAGE => return self.stream(self.send(parse(params)?).await?, true).await,
+            methods::SEND_STREAMING_MESSAGE => return self.send_and_stream(parse(params)?).await,
             methods::SUBSCRIBE_TO_TASK => return self.subscribe(&parse::<SubscribeToTaskRequest>(params)?.id).await,
-            methods::GET_TASK => json!(translate::task(&self.task(&parse::<GetTaskRequest>(params)?.id).await?, true)),
+            methods::GET_TASK => json!(self.whole_task(&parse::<GetTaskRequest>(params)?.id).await?),
             methods::LIST_TASKS => self.list(parse(params)?).await?,
             methods::CANCEL_TASK => self.cancel(&parse::<CancelTaskRequest>(params)?.id).await?,
             methods::GET_EXTENDED_AGENT_CARD => return Err(A2AError::unsupported_operation("there is one card").into()),
-            known if methods::is_valid(known) => return Err(A2AError::push_notification_not_supported().into()),
+            known if methods::is_valid(known) => self.manage_push_configs(known, params).await?,
             unknown => return Err(A2AError::method_not_found(unknown).into()),
         };
         Ok(Json(JsonRpcResponse::success(self.id.clone(), result)).into_response())
@@ -147,14 +140,30 @@ impl Endpoint {
         Ok(Some(task).filter(|task| task.agent == self.name).ok_or_else(unknown)?)
     }
 
+    async fn whole_task(&self, id: &str) -> Result<a2a::Task, RpcError> {
+        let task = self.task(id).await?;
+        let artifacts = artifacts::of_task(&self.client, &task, artifacts::INLINE_BYTES).await?;
+        Ok(a2a::Task { artifacts, ..translate::task(&task) })
+    }
+
     async fn send(
         &self,
         SendMessageRequest { message, configuration, .. }: SendMessageRequest,
     ) -> Result<TaskRun, RpcError> {
         let is_hurried = configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
-        if configuration.is_some_and(|it| it.task_push_notification_config.is_some()) {
-            return Err(A2AError::push_notification_not_supported().into());
+        // It is checked first, so that a refusal starts nothing.
+        let push = configuration
+            .and_then(|it| it.task_push_notification_config)
+            .map(|config| self.checked(config))
+            .transpose()?;
+        let run = self.deliver(message, is_hurried).await?;
+        if let Some(config) = push {
+            self.keep(PushConfig { task_id: run.task_id.clone(), ..config }).await?;
         }
+        Ok(run)
+    }
+
+    async fn deliver(&self, message: Message, is_hurried: bool) -> Result<TaskRun, RpcError> {
         // A message that is sent again does nothing again.
         let Message { message_id, context_id, parts, .. } = &message;
         let key = json::request_hash(&(&self.name, self.client.user(), message_id, context_id, parts));
@@ -173,16 +182,14 @@ impl Endpoint {
             ..TaskFilter::default()
         };
         check_label("contextId", &context, MAX_LABEL_CHARS).map_err(ApiError::from)?;
-        if let Some(waiting) =
-            app.runtime.store.of(&principal.tenant).task_ids(&filter, 1).await.map_err(ApiError::from)?.pop()
-        {
+        if let Some(waiting) = app.runtime.store.of(&principal.tenant).task_ids(&filter, 1).await?.pop() {
             return Err(A2AError::invalid_params(format!(
                 "the task {waiting} of this context waits; name it as `taskId`"
             ))
             .into());
         }
         match spec.workflow {
-            Some(_) => _ = spec.metadata.insert(translate::CONTEXT_LABEL.into(), context.into()),
+            Some(_) => _ = spec.metadata.insert(CONTEXT_LABEL.into(), context.into()),
             None => spec.thread_id = Some(context),
         }
         spec.outage_seconds = is_hurried.then_some(TaskSpec::OUTAGE_SECONDS);
@@ -193,7 +200,10 @@ impl Endpoint {
     async fn add_to(&self, task: Task, message: &Message, key: String) -> Result<TaskRun, RpcError> {
         let ProtocolClient { app, principal, .. } = &self.client;
         principal.require(&[Scope::Run])?;
-        let journal = app.runtime.store.of(&principal.tenant).journal(&task.id).await.map_err(ApiError::from)?;
+        if message.context_id.as_ref().is_some_and(|id| !id.is_empty() && *id != translate::context(&task)) {
+            return Err(A2AError::invalid_params("`contextId` is not that of the task").into());
+        }
+        let journal = app.runtime.store.of(&principal.tenant).journal(&task.id).await?;
         if journal
             .iter()
             .any(|record| matches!(&record.event, Event::ActionResolved(it) if it.key.as_ref() == Some(&key)))
@@ -223,46 +233,21 @@ impl Endpoint {
         TaskRun::follow(&self.client, task_id, head.map_or(0, |head| head.seq - 1)).await
     }
 
+    /// The run tells of all that has happened since the message, so the stream opens with the task as it was then.
+    async fn send_and_stream(&self, request: SendMessageRequest) -> Result<Response, RpcError> {
+        let run = self.send(request).await?;
+        let status = if run.after == 0 { TaskStatus::Queued } else { TaskStatus::Running };
+        let (task, updated_at) = (self.task(&run.task_id).await?, run.latest_at);
+        Ok(Updates::stream(self, run, &Task { status, updated_at, error: None, required_actions: Vec::new(), ..task }))
+    }
+
     async fn subscribe(&self, id: &str) -> Result<Response, RpcError> {
-        if self.task(id).await?.status.is_ended() {
-            return Err(A2AError::unsupported_operation("the task has ended").into());
+        // In this order, so that whatever the task does not show yet is in the run.
+        let run = self.rest_of(&self.task(id).await?.id).await?.through_waits();
+        match self.task(id).await? {
+            task if task.status.is_ended() => Err(A2AError::unsupported_operation("the task has ended").into()),
+            task => Ok(Updates::stream(self, run, &task)),
         }
-        self.stream(self.rest_of(id).await?, false).await
-    }
-
-    async fn stream(&self, run: TaskRun, is_new: bool) -> Result<Response, RpcError> {
-        let (id, task) = (self.id.clone(), self.task(&run.task_id).await?);
-        let frame = move |result: Value| {
-            sse::Event::default().data(json!(JsonRpcResponse::success(id.clone(), result)).to_string())
-        };
-        let (first, mut updates) = Updates::begin(task, is_new);
-        Ok(run.stream(vec![frame(first)], move |run, event| updates.of(run, event).into_iter().map(&frame).collect()))
-    }
-
-    async fn list(&self, request: ListTasksRequest) -> Result<Value, RpcError> {
-        let size = request.page_size.filter(|size| *size != 0).unwrap_or(DEFAULT_PAGE);
-        if !(1..=MAX_PAGE).contains(&size) || request.status_timestamp_after.is_some() {
-            let rule = format!("`pageSize` may be from 1 to {MAX_PAGE}, and `statusTimestampAfter` is not supported");
-            return Err(A2AError::invalid_params(rule).into());
-        }
-        let [context, after] =
-            [request.context_id, request.page_token].map(|text| text.filter(|text| !text.is_empty()));
-        for (field, text) in [("contextId", &context), ("pageToken", &after)] {
-            text.iter().try_for_each(|text| check_label(field, text, MAX_LABEL_CHARS)).map_err(ApiError::from)?;
-        }
-        let statuses = request.status.map(translate::statuses).transpose()?.unwrap_or_default();
-        let mut filter = TaskFilter { agent: Some(self.name.clone()), statuses, ..TaskFilter::default() };
-        match self.client.find(&self.name).await?.agent_spec.workflow {
-            Some(_) => filter.metadata.extend(context.map(|context| (translate::CONTEXT_LABEL.into(), context))),
-            None => filter.thread_id = context,
-        }
-        let (store, tenant) = (&self.client.app.runtime.store, &self.client.principal.tenant);
-        let total = store.of(tenant).task_ids(&filter, MAX_COUNTED).await.map_err(ApiError::from)?.len();
-        let page = store.of(tenant).tasks(&TaskFilter { after, ..filter }, size as usize).await;
-        let (tasks, has_more) = page.map_err(ApiError::from)?;
-        let next = tasks.last().filter(|_| has_more).map_or("", |task| &task.id);
-        let shown = tasks.iter().map(|task| translate::task(task, request.include_artifacts == Some(true)));
-        Ok(json!({ "tasks": Vec::from_iter(shown), "nextPageToken": next, "pageSize": size, "totalSize": total }))
     }
 
     /// It answers once the task has stopped, which a write under way can delay.
@@ -272,6 +257,6 @@ impl Endpoint {
         }
         self.client.cancel(id).await?;
         self.rest_of(id).await?.end().await;
-        Ok(json!(translate::task(&self.client.principal.view_of(self.task(id).await?), true)))
+        Ok(json!(translate::task(&self.client.principal.view_of(self.task(id).await?))))
     }
 }

@@ -1,27 +1,15 @@
-//! Between A2A's messages, tasks and updates, and ours.
+//! Between A2A's messages and tasks, and ours.
 
-use a2a::{
-    A2AError, Artifact, Message, Part, PartContent, Role, StreamResponse, TaskArtifactUpdateEvent, TaskState,
-    TaskStatusUpdateEvent,
-};
+use a2a::{A2AError, Message, Part, PartContent, Role, TaskState};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use dalsegno_core::{self, Action, ActionType, Decision, Event, Input, TaskStatus, Time};
+use dalsegno_core::{Action, ActionType, Decision, Input, TaskStatus, Time, json::request_hash};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{
-        protocols::{
-            run::{RunEnd, RunEvent, TaskRun},
-            transcript,
-        },
-        tasks::actions::Decide,
-    },
-    clock,
+    api::{protocols::transcript, tasks::actions::Decide},
+    runtime::a2a_context,
     store::Task,
 };
-
-/// A workflow has no thread, so its context is a label.
-pub const CONTEXT_LABEL: &str = "a2a_context";
 
 const STATES: [(TaskStatus, TaskState); 6] = [
     (TaskStatus::Queued, TaskState::Submitted),
@@ -98,18 +86,23 @@ pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, Deci
     })
 }
 
-fn context(task: &Task) -> String {
-    let label = task.metadata.get(CONTEXT_LABEL).and_then(Value::as_str);
-    task.thread_id.as_deref().or(label).unwrap_or(&task.id).to_owned()
+pub fn context(task: &Task) -> String {
+    a2a_context(&task.id, task.thread_id.as_deref(), &task.metadata)
 }
 
-fn status(status: TaskStatus, at: Time, parts: Vec<Part>) -> a2a::TaskStatus {
+pub fn status(task_id: &str, context_id: &str, status: TaskStatus, at: Time, parts: Vec<Part>) -> a2a::TaskStatus {
     let state = STATES.into_iter().find_map(|(ours, theirs)| (ours == status).then_some(theirs)).unwrap_or_default();
-    let message = (!parts.is_empty()).then(|| Message::new(Role::Agent, parts));
+    let message = (!parts.is_empty()).then(|| Message {
+        // The same message has the same id for every reader.
+        message_id: request_hash(&(task_id, at, &parts)),
+        task_id: Some(task_id.into()),
+        context_id: Some(context_id.into()),
+        ..Message::new(Role::Agent, parts)
+    });
     a2a::TaskStatus { state, message, timestamp: at.to_string().parse().ok() }
 }
 
-fn question(actions: &[Action]) -> Vec<Part> {
+pub fn question(actions: &[Action]) -> Vec<Part> {
     let line = |it: &Action| {
         format!("`{}` {}: {}. Decisions: {}", it.tool, it.arguments, it.reason, json!(it.r#type.decisions()))
     };
@@ -119,106 +112,18 @@ fn question(actions: &[Action]) -> Vec<Part> {
     ]
 }
 
-fn failure(error: Option<&dalsegno_core::Failure>) -> Vec<Part> {
+pub fn failure(error: Option<&dalsegno_core::Failure>) -> Vec<Part> {
     Vec::from_iter(error.map(|error| Part::text(format!("{}: {}", error.code, error.message))))
 }
 
-fn answer(output: &Value) -> Artifact {
-    let parts = vec![output.as_str().map_or_else(|| Part::data(output.clone()), Part::text)];
-    Artifact { artifact_id: "answer".into(), name: None, description: None, parts, metadata: None, extensions: None }
-}
-
-fn sources(citations: &[dalsegno_core::Citation]) -> Option<Artifact> {
-    let artifact = || Artifact { artifact_id: "citations".into(), ..answer(&json!({ "citations": citations })) };
-    (!citations.is_empty()).then(artifact)
-}
-
-pub fn task(task: &Task, with_answer: bool) -> a2a::Task {
+/// Without its artifacts.
+pub fn task(task: &Task) -> a2a::Task {
     let parts = if task.status == TaskStatus::Waiting {
         question(&task.required_actions)
     } else {
         failure(task.error.as_ref())
     };
-    a2a::Task {
-        id: task.id.clone(),
-        context_id: context(task),
-        status: status(task.status, task.updated_at, parts),
-        artifacts: (with_answer && task.status == TaskStatus::Completed)
-            .then(|| [answer(&task.output.parse())].into_iter().chain(sources(&task.citations)).collect()),
-        history: None,
-        metadata: None,
-    }
-}
-
-/// A run as a stream of updates.
-pub struct Updates {
-    task_id: String,
-    context_id: String,
-    /// What the client has of the answer.
-    shown: String,
-}
-
-impl Updates {
-    /// Also gives the stream's first item. The run tells of all that follows, so that shows the task as under way.
-    pub fn begin(task: Task, is_new: bool) -> (Value, Self) {
-        let status = if is_new { TaskStatus::Queued } else { TaskStatus::Running };
-        let first = self::task(&Task { status, error: None, ..task }, false);
-        let updates = Self { task_id: first.id.clone(), context_id: first.context_id.clone(), shown: String::new() };
-        (json!(StreamResponse::Task(first)), updates)
-    }
-
-    pub fn of(&mut self, run: &TaskRun, event: RunEvent) -> Vec<Value> {
-        match event {
-            RunEvent::Text { .. } if run.spec.workflow.is_some() => Vec::new(),
-            RunEvent::Text { text, is_first } => {
-                self.shown = if is_first { String::new() } else { std::mem::take(&mut self.shown) } + &text;
-                vec![self.artifact(&text.into(), !is_first, false)]
-            }
-            RunEvent::Event(record) => match &record.event {
-                Event::TaskStarted => vec![self.status(TaskStatus::Running, Vec::new())],
-                Event::ToolStarted { tool, .. } => {
-                    vec![self.status(TaskStatus::Running, vec![Part::text(format!("Calling {tool}"))])]
-                }
-                _ => Vec::new(),
-            },
-            RunEvent::Stop(RunEnd::Ended(TaskStatus::Completed, ending)) => {
-                let is_shown = !self.shown.is_empty() && ending.output.parse() == self.shown;
-                let last = if is_shown {
-                    self.artifact(&"".into(), true, true)
-                } else {
-                    self.artifact(&ending.output.parse(), false, true)
-                };
-                let sources = sources(&ending.citations).map(|artifact| self.update(artifact, false, true));
-                [last].into_iter().chain(sources).chain([self.status(TaskStatus::Completed, Vec::new())]).collect()
-            }
-            RunEvent::Stop(RunEnd::Ended(status, ending)) => vec![self.status(status, failure(ending.error.as_ref()))],
-            RunEvent::Stop(RunEnd::Calls(actions) | RunEnd::Waiting(actions)) => {
-                vec![self.status(TaskStatus::Waiting, question(&actions))]
-            }
-            // The client may subscribe again.
-            RunEvent::Stop(RunEnd::Unfinished) => Vec::new(),
-        }
-    }
-
-    fn status(&self, ours: TaskStatus, parts: Vec<Part>) -> Value {
-        let (task_id, context_id, status) =
-            (self.task_id.clone(), self.context_id.clone(), status(ours, clock::now(), parts));
-        json!(StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata: None }))
-    }
-
-    fn artifact(&self, content: &Value, append: bool, is_last: bool) -> Value {
-        self.update(answer(content), append, is_last)
-    }
-
-    /// Without `append` it replaces what came before.
-    fn update(&self, artifact: Artifact, append: bool, is_last: bool) -> Value {
-        json!(StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
-            task_id: self.task_id.clone(),
-            context_id: self.context_id.clone(),
-            artifact,
-            append: Some(append),
-            last_chunk: Some(is_last),
-            metadata: None,
-        }))
-    }
+    let (id, context_id) = (task.id.clone(), context(task));
+    let status = status(&id, &context_id, task.status, task.updated_at, parts);
+    a2a::Task { id, context_id, status, artifacts: None, history: None, metadata: None }
 }

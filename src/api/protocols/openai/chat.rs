@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    final_error,
+    final_error, handoff,
     params::{Content, Params},
     retries::Identity,
 };
@@ -51,7 +51,7 @@ pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Resu
     let wants_usage = params.take::<Value>("stream_options")?.is_some_and(|options| options["include_usage"] == true);
     let format = params.take("response_format")?;
     let (spec, functions) = params.finish(&client, format).await?;
-    let mut run = match client.go_on(&transcript, &spec).await? {
+    let mut run = match handoff::go_on(&client, &transcript, &spec, &functions).await? {
         Some(run) => run,
         None => identity.start(&client, transcript.into_spec("messages", spec)?, functions).await?,
     };
@@ -100,7 +100,7 @@ fn stream(run: TaskRun, wants_usage: bool) -> Response {
     };
     let opening = vec![frame(delta(&run, json!({ "role": "assistant", "content": "" })))];
     let mut has_spoken = false;
-    run.stream(opening, move |run, event| {
+    run.stream_with(opening, move |run, event| {
         // Text cannot be taken back, so each reply is a paragraph of its own.
         let mut say = |text: String, is_first: bool| {
             let gap = if std::mem::replace(&mut has_spoken, true) && is_first { "\n\n" } else { "" };

@@ -1,7 +1,9 @@
 //! OpenAI's API, with an agent's name as the `model`.
 
 mod chat;
+mod handoff;
 mod params;
+mod references;
 mod responses;
 mod responses_stream;
 mod retries;

@@ -122,14 +122,16 @@ impl Params {
         if agent_spec.models().all(|model| matches!(model.api, Api::OpenaiChat | Api::Scripted)) {
             spec.sampling.extend(CHAT_SAMPLING.into_iter().filter_map(|name| self.0.shift_remove_entry(name)));
         }
-        let functions = self.functions(agent_spec.tools.iter().any(|tool| tool.client))?;
+        let functions;
+        (functions, spec.required_calls) = self.functions(agent_spec.tools.iter().any(|tool| tool.client))?;
         match self.0.keys().find(|name| !WITHOUT_EFFECT.contains(&name.as_str())) {
             Some(name) => Err(unsupported(name)),
             None => Ok((spec, functions)),
         }
     }
 
-    fn functions(&mut self, has_client_tools: bool) -> Result<Vec<Function>, ApiError> {
+    /// With the names of those of which one must be called.
+    fn functions(&mut self, has_client_tools: bool) -> Result<(Vec<Function>, Vec<String>), ApiError> {
         let function = |mut tool: Object| match tool.get("type").and_then(Value::as_str) {
             Some("function") => parse("tools", tool.remove("function").unwrap_or(tool.into())),
             _ => {
@@ -137,14 +139,31 @@ impl Params {
             }
         };
         let tools: Vec<Object> = self.take("tools")?.unwrap_or_default();
-        match self.take::<Value>("tool_choice")? {
-            Some(choice) if choice == "none" && !has_client_tools => Ok(Vec::new()),
-            Some(_) => Err(unsupported("tool_choice")),
-            None if !tools.is_empty() && self.0.contains_key("parallel_tool_calls") => {
-                Err(unsupported("parallel_tool_calls"))
-            }
-            None => tools.into_iter().map(function).collect(),
+        let choice = self.take::<Value>("tool_choice")?;
+        if choice.as_ref().is_some_and(|choice| choice == "none") && !has_client_tools {
+            return Ok(Default::default());
         }
+        // With one function to call, the only choice left is how often.
+        if !tools.is_empty()
+            && self.0.contains_key("parallel_tool_calls")
+            && !choice.as_ref().is_some_and(Value::is_object)
+        {
+            return Err(unsupported("parallel_tool_calls"));
+        }
+        let mut functions: Vec<Function> = tools.into_iter().map(function).collect::<Result<_, _>>()?;
+        match choice {
+            None => return Ok((functions, Vec::new())),
+            Some(choice) if choice == "required" => {}
+            Some(choice) if choice["type"] == "function" => {
+                functions.retain(|it| choice.get("function").unwrap_or(&choice)["name"] == *it.name);
+            }
+            Some(_) => return Err(unsupported("tool_choice")),
+        }
+        if functions.is_empty() {
+            return Err(ApiError::invalid("tool_choice", "can force only a call to one of the request's `tools`"));
+        }
+        let names = functions.iter().map(|function| function.name.clone()).collect();
+        Ok((functions, names))
     }
 }
 

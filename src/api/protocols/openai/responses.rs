@@ -12,8 +12,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    handoff,
     params::{self, Content, Params},
-    responses_stream,
+    references, responses_stream,
     retries::Identity,
 };
 use crate::{
@@ -67,7 +68,8 @@ pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Resu
     let echo = request.iter().filter(|(name, value)| ECHOED.contains(&name.as_str()) && !value.is_null());
     let echo: Object = echo.map(|(name, value)| (name.clone(), value.clone())).collect();
     let (identity, mut params) = (Identity::of(&client, &request)?, Params::new(request));
-    let transcript = transcript(params.take("instructions")?, params.require("input")?)?;
+    let transcript =
+        transcript(params.take("instructions")?, references::resolve(&client, params.require("input")?).await?)?;
     let (is_streamed, is_background) = (params.take("stream")?, params.take("background")?);
     let previous: Option<String> = params.take("previous_response_id")?;
     let mut text = Params::new(params.take("text")?.unwrap_or_default());
@@ -75,12 +77,12 @@ pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Resu
         return Err(params::unsupported("text.verbosity"));
     }
     let (spec, functions) = params.finish(&client, text.take("format")?).await?;
-    let mut run = match client.go_on(&transcript, &spec).await? {
+    let outage_seconds = (is_background == Some(true)).then_some(TaskSpec::OUTAGE_SECONDS);
+    let spec = TaskSpec { echo: echo.clone(), outage_seconds, ..spec };
+    let mut run = match handoff::go_on(&client, &transcript, &spec, &functions).await? {
         Some(run) => run,
         None => {
-            let outage_seconds = (is_background == Some(true)).then_some(TaskSpec::OUTAGE_SECONDS);
-            let spec =
-                after(&client, previous.as_deref(), TaskSpec { echo: echo.clone(), outage_seconds, ..spec }).await?;
+            let spec = after(&client, previous.as_deref(), spec).await?;
             identity.start(&client, transcript.into_spec("input", spec)?, functions).await?
         }
     };
@@ -132,7 +134,7 @@ pub async fn cancel(client: ProtocolClient, Path(id): Path<String>) -> Result<Re
     Ok(Json(Value::from_iter(state.into_iter().chain([("output", json!([]))]))).into_response())
 }
 
-async fn find(client: &ProtocolClient, id: &str) -> Result<TaskRun, ApiError> {
+pub(super) async fn find(client: &ProtocolClient, id: &str) -> Result<TaskRun, ApiError> {
     let place = id.strip_prefix("resp_").and_then(|rest| rest.split_once('_'));
     let place =
         place.and_then(|(task_id, after)| Some((task_id.parse::<uuid::Uuid>().ok()?, after.parse::<u32>().ok()?)));
@@ -236,6 +238,12 @@ pub(super) fn object(run: &TaskRun, stop: &RunEnd) -> Value {
         "safety_identifier": null, "prompt_cache_key": null,
     });
     spec.echo.iter().for_each(|(name, value)| response[name] = value.clone());
+    // A request may leave these out, and a response may not.
+    for tool in response["tools"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        ["description", "parameters", "strict"]
+            .into_iter()
+            .for_each(|name| _ = tool.entry(name).or_insert(Value::Null));
+    }
     stop.citations().into_iter().for_each(|citations| response["citations"] = citations);
     response["status"] = match stop {
         RunEnd::Unfinished if run.has_begun => "in_progress".into(),
@@ -246,12 +254,16 @@ pub(super) fn object(run: &TaskRun, stop: &RunEnd) -> Value {
         }
         RunEnd::Waiting(actions) => {
             response["required_actions"] = json!(actions);
+            // A client that takes `incomplete` for an error shows this, and not the output.
+            response["incomplete_details"] = json!({ "reason": "action_required", "message": run.notice(actions) });
             "incomplete".into()
         }
         RunEnd::Ended(status, ending) => {
             // OpenAI's codes are a closed list, so ours goes into the message.
             let error = ending.error.as_ref().map(|error| format!("{}: {}", error.code, error.message));
-            response["error"] = error.map(|message| json!({ "code": "server_error", "message": message })).into();
+            response["error"] = error
+                .map(|message| json!({ "type": "server_error", "code": "server_error", "message": message }))
+                .into();
             json!(status)
         }
     };

@@ -32,7 +32,7 @@ pub fn stream(run: TaskRun, starting_after: Option<u64>) -> Response {
     response["status"] = "in_progress".into();
     events.emit("response.created", json!({ "response": response }));
     events.emit("response.in_progress", json!({ "response": response }));
-    run.stream(std::mem::take(&mut events.frames), move |run, event| {
+    run.stream_with(std::mem::take(&mut events.frames), move |run, event| {
         match event {
             RunEvent::Text { text, is_first } => events.say(run, &text, is_first),
             RunEvent::Event(record) => events.pass(run, &record.event),
@@ -115,6 +115,7 @@ impl Numbering {
             RunEnd::Ended(TaskStatus::Failed, _) => {
                 // Of OpenAI's codes, Vercel's SDK takes only such a one as no reason to run the task again.
                 response["error"]["code"] = "invalid_prompt".into();
+                response["error"]["type"] = "invalid_request_error".into();
                 "response.failed"
             }
             RunEnd::Ended(..) | RunEnd::Waiting(_) => "response.incomplete",

@@ -1,12 +1,15 @@
 //! AG-UI, for front ends such as CopilotKit. The front end keeps the conversation.
 
+mod interrupts;
+
 use std::collections::HashSet;
 
 use axum::response::{Response, sse};
-use dalsegno_core::{Action, Decision, Event, Input, Part, TaskSpec, TaskStatus, json};
+use dalsegno_core::{Action, Event, Input, Part, TaskSpec, TaskStatus, json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::interrupts::{Resume, interrupt};
 use super::{
     client::ProtocolClient,
     run::{RunEnd, RunEvent, TaskRun},
@@ -15,7 +18,7 @@ use super::{
 use crate::api::{
     ApiError,
     http::extract::{Body, Path},
-    tasks::{actions::Decide, functions::Function},
+    tasks::functions::Function,
 };
 
 #[derive(Deserialize)]
@@ -84,15 +87,6 @@ struct Context {
     value: Value,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Resume {
-    interrupt_id: String,
-    status: String,
-    #[serde(default)]
-    payload: Value,
-}
-
 impl Content {
     fn into_input(self) -> Input {
         let part = |part| match part {
@@ -106,22 +100,6 @@ impl Content {
             Self::Text(text) => Input::Text(text),
             Self::Parts(parts) => transcript::input(parts.into_iter().map(part).collect()),
         }
-    }
-}
-
-impl Resume {
-    fn decision(self) -> Result<(String, Decide), ApiError> {
-        let decision = match (self.status.as_str(), self.payload["approved"].as_bool()) {
-            ("cancelled", _) | ("resolved", Some(false)) => Decide::plain(Decision::Deny),
-            ("resolved", Some(true)) => {
-                let edited = ["editedArgs", "arguments"].map(|name| &self.payload[name]);
-                Decide::approval(edited.into_iter().find(|arguments| !arguments.is_null()).cloned())
-            }
-            _ => serde_json::from_value(self.payload).map_err(|error| {
-                ApiError::invalid("resume", format!("its payload needs `approved` or `decision`: {error}"))
-            })?,
-        };
-        Ok((self.interrupt_id, decision))
     }
 }
 
@@ -152,7 +130,7 @@ pub async fn run(
     let ids =
         json!({ "threadId": translator.thread_id, "runId": translator.run_id, "metadata": { "task_id": run.task_id } });
     translator.emit("RUN_STARTED", ids);
-    Ok(run.cancelled_by_hanging_up().stream(std::mem::take(&mut translator.frames), move |run, event| {
+    Ok(run.cancelled_by_hanging_up().stream_with(std::mem::take(&mut translator.frames), move |run, event| {
         match event {
             RunEvent::Text { text, is_first } => translator.say(run, &text, is_first),
             RunEvent::Event(record) => translator.pass(run, record.seq, &record.event),
@@ -294,13 +272,4 @@ impl Translator {
         };
         self.emit("RUN_FINISHED", finished);
     }
-}
-
-fn interrupt(action: &Action) -> Value {
-    let decision = json!({ "enum": action.r#type.decisions() });
-    json!({
-        "id": action.id, "reason": action.r#type, "message": format!("{}: {}", action.tool, action.reason),
-        "toolCallId": action.call_id, "expiresAt": action.expires_at,
-        "responseSchema": { "type": "object", "properties": { "decision": decision } },
-    })
 }
