@@ -73,7 +73,9 @@ paths:
       tags:
       - operations
       summary: Can it take tasks?
-      description: 503 while the database does not answer or cannot be written, and once shutdown has begun.
+      description: |-
+        503 while the database does not answer or cannot be written, once shutdown has begun, and once a later
+        release has migrated the database.
       operationId: readyz
       responses:
         '200':
@@ -640,6 +642,65 @@ paths:
       security:
       - key:
         - admin
+  /v1/audit:
+    get:
+      tags:
+      - operations
+      summary: Read the audit log
+      description: Newest first.
+      operationId: list_audit_entries
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1000. The default is 20.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: after
+        in: query
+        description: The id that the previous page ended with.
+        required: false
+        schema:
+          type: string
+      - name: action
+        in: query
+        required: false
+        schema:
+          $ref: '#/components/schemas/AuditAction'
+      - name: subject
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: erased
+        in: query
+        description: The name of a user or a thread, whose hash then takes the place of `subject`.
+        required: false
+        schema:
+          type: string
+      - name: key_id
+        in: query
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: A page of entries
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_AuditEntry'
+        default:
+          description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key:
+        - admin
   /v1/backtests:
     post:
       tags:
@@ -718,9 +779,9 @@ paths:
         description: A repeat with the same rows returns the first batch
         required: false
         schema:
-          type:
-          - string
-          - 'null'
+          type: string
+          minLength: 1
+          maxLength: 256
       requestBody:
         content:
           application/json:
@@ -908,7 +969,9 @@ paths:
           content:
             text/event-stream:
               schema:
-                $ref: '#/components/schemas/ServerSentEvent'
+                anyOf:
+                - $ref: '#/components/schemas/ServerSentEvent'
+                - type: string
         default:
           description: A coded error
           content:
@@ -977,6 +1040,7 @@ paths:
             application/octet-stream:
               schema:
                 type: string
+                format: binary
         default:
           description: A coded error
           content:
@@ -1162,7 +1226,7 @@ paths:
           type: integer
           format: int64
           minimum: 0
-      - name: quote
+      - name: containing
         in: query
         description: Text to find word for word. Without `after`, the page then begins one passage before it.
         required: false
@@ -1204,6 +1268,7 @@ paths:
           application/octet-stream:
             schema:
               type: string
+              format: binary
           multipart/form-data:
             schema:
               $ref: '#/components/schemas/UploadForm'
@@ -1666,6 +1731,15 @@ paths:
         required: false
         schema:
           type: string
+      - name: metadata
+        in: query
+        style: deepObject
+        explode: true
+        description: Keeps what has these labels. `metadata[NAME]` and `metadata.NAME` mean the same.
+        schema:
+          type: object
+          additionalProperties:
+            type: string
       responses:
         '200':
           description: Passages, best first
@@ -1717,6 +1791,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       - name: query
         in: query
         description: What to search for. Only its first 2000 characters count.
@@ -1798,6 +1874,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       responses:
         '200':
           description: How many there were
@@ -2275,6 +2353,15 @@ paths:
         required: false
         schema:
           type: string
+      - name: metadata
+        in: query
+        style: deepObject
+        explode: true
+        description: Keeps what has these labels. `metadata[NAME]` and `metadata.NAME` mean the same.
+        schema:
+          type: object
+          additionalProperties:
+            type: string
       responses:
         '200':
           description: A page of tasks
@@ -2312,9 +2399,9 @@ paths:
         description: A repeat returns the first task
         required: false
         schema:
-          type:
-          - string
-          - 'null'
+          type: string
+          minLength: 1
+          maxLength: 256
       requestBody:
         content:
           application/json:
@@ -2330,7 +2417,9 @@ paths:
                 $ref: '#/components/schemas/Task'
             text/event-stream:
               schema:
-                $ref: '#/components/schemas/ServerSentEvent'
+                anyOf:
+                - $ref: '#/components/schemas/ServerSentEvent'
+                - type: string
         '202':
           description: The task, accepted
           content:
@@ -2610,9 +2699,7 @@ paths:
         in: header
         required: false
         schema:
-          type:
-          - integer
-          - 'null'
+          type: integer
           format: int64
           minimum: 0
       responses:
@@ -2621,7 +2708,9 @@ paths:
           content:
             text/event-stream:
               schema:
-                $ref: '#/components/schemas/ServerSentEvent'
+                anyOf:
+                - $ref: '#/components/schemas/ServerSentEvent'
+                - type: string
         '204':
           description: The task has ended and there is nothing more
         default:
@@ -2663,6 +2752,7 @@ paths:
             application/json:
               schema:
                 type: object
+                additionalProperties: true
         default:
           description: A coded error
           content:
@@ -2776,6 +2866,7 @@ paths:
             application/octet-stream:
               schema:
                 type: string
+                format: binary
         default:
           description: A coded error
           content:
@@ -2803,9 +2894,9 @@ paths:
         description: A repeat returns the first fork
         required: false
         schema:
-          type:
-          - string
-          - 'null'
+          type: string
+          minLength: 1
+          maxLength: 256
       requestBody:
         content:
           application/json:
@@ -2847,9 +2938,9 @@ paths:
         description: A repeat adds nothing
         required: false
         schema:
-          type:
-          - string
-          - 'null'
+          type: string
+          minLength: 1
+          maxLength: 256
       requestBody:
         content:
           application/json:
@@ -2933,6 +3024,7 @@ paths:
             application/octet-stream:
               schema:
                 type: string
+                format: binary
         default:
           description: A coded error
           content:
@@ -3001,6 +3093,7 @@ paths:
             application/json:
               schema:
                 type: object
+                additionalProperties: true
         default:
           description: A coded error
           content:
@@ -3294,6 +3387,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       - name: cancel
         in: query
         description: Cancels the user's unfinished tasks first, and waits up to a minute for them to end.
@@ -3324,6 +3419,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       responses:
         '200':
           description: Their names
@@ -3354,6 +3451,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       - name: name
         in: path
         required: true
@@ -3389,6 +3488,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       - name: name
         in: path
         required: true
@@ -3420,6 +3521,8 @@ paths:
         required: true
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
       requestBody:
         content:
           application/json:
@@ -3505,6 +3608,7 @@ components:
             type: string
           arguments:
             type: object
+            additionalProperties: true
           reason:
             type: string
           expires_at:
@@ -3552,6 +3656,7 @@ components:
           - object
           - 'null'
           description: The JSON Schema that the answer must match. Without one, the answer is text.
+          additionalProperties: true
         secret:
           type:
           - string
@@ -3565,6 +3670,69 @@ components:
         under_way:
           type: boolean
           description: Set if the call has reached its tool and waits there, so that it may have had an effect.
+    ActionRequiredEvent:
+      type: object
+      required:
+      - action
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        action:
+          $ref: '#/components/schemas/Action'
+        type:
+          type: string
+          enum:
+          - action.required
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    ActionResolvedEvent:
+      type: object
+      required:
+      - action_id
+      - decision
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        action_id:
+          type: string
+        decision:
+          $ref: '#/components/schemas/Decision'
+        arguments: {}
+        result: {}
+        reason:
+          type:
+          - string
+          - 'null'
+        decided_by:
+          type:
+          - string
+          - 'null'
+          description: The id of the key that decided.
+        decided_by_name:
+          type:
+          - string
+          - 'null'
+          description: The person who decided, or else the name of that key.
+        type:
+          type: string
+          enum:
+          - action.resolved
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     ActionType:
       anyOf:
       - type: string
@@ -3614,6 +3782,21 @@ components:
           propertyNames:
             type: string
       additionalProperties: false
+      not:
+        not:
+          oneOf:
+          - required:
+            - text
+            properties:
+              text:
+                not:
+                  type: 'null'
+          - required:
+            - file
+            properties:
+              file:
+                not:
+                  type: 'null'
     AddMessage:
       type: object
       required:
@@ -3843,6 +4026,65 @@ components:
         - always
       - type: string
       description: When a call needs a person's consent, from lax to strict.
+    AuditAction:
+      anyOf:
+      - type: string
+        enum:
+        - key_created
+        - key_revoked
+        - agent_created
+        - agent_replaced
+        - agent_deleted
+        - agent_drafted
+        - agent_rolled_back
+        - rollout_set
+        - rollout_promoted
+        - rollout_rolled_back
+        - base_set
+        - base_deleted
+        - document_added
+        - document_changed
+        - document_deleted
+        - config_reloaded
+        - actions_decided
+        - task_erased
+        - thread_erased
+        - user_erased
+      - type: string
+    AuditEntry:
+      type: object
+      required:
+      - id
+      - at
+      - action
+      - subject
+      - details
+      - confirmed
+      properties:
+        id:
+          type: string
+        at:
+          $ref: '#/components/schemas/Time'
+        action:
+          $ref: '#/components/schemas/AuditAction'
+        subject:
+          type: string
+          description: The id or name of what was changed. For a user or a thread it is a hash, since the name has been erased.
+        key_id:
+          type:
+          - string
+          - 'null'
+          description: The key that did it, `admin` or `local` for the operator, and `null` for the server itself or a signal.
+        key_name:
+          type:
+          - string
+          - 'null'
+        details:
+          type: object
+          additionalProperties: true
+        confirmed:
+          type: boolean
+          description: '`false` while the change is under way, and for good if the server stopped before it knew the outcome.'
     Backtest:
       type: object
       required:
@@ -3905,53 +4147,45 @@ components:
           type:
           - string
           - 'null'
-          default: null
         status:
           type:
           - array
           - 'null'
           items:
             $ref: '#/components/schemas/TaskStatus'
-          default: null
         created_after:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
-          default: null
         created_before:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
-          default: null
         metadata:
           type: object
-          default: {}
           additionalProperties: {}
           propertyNames:
             type: string
+          description: The default is `{}`.
         against:
           type:
           - string
           - 'null'
           description: The agent to replay them all under. The default is each one's own agent, as it is now.
-          default: null
         as_recorded:
           type: boolean
-          description: Replay each under the version that it ran with.
-          default: false
+          description: Replay each under the version that it ran with. The default is `false`.
         limit:
           type:
           - integer
           - 'null'
           description: How many tasks to replay, from 1 to 1000. The default is 1000.
-          default: null
           maximum: 1000
           minimum: 1
         after:
           type:
           - string
           - 'null'
-          default: null
       additionalProperties: false
     Batch:
       type: object
@@ -4185,6 +4419,7 @@ components:
         arguments:
           type: object
           description: Always an object, so that the history stays well formed; empty if the text was unreadable.
+          additionalProperties: true
         raw_arguments:
           type:
           - string
@@ -4229,35 +4464,35 @@ components:
           type:
           - string
           - 'null'
-          default: null
         thread_id:
           type:
           - string
           - 'null'
-          default: null
+          minLength: 1
+          maxLength: 256
         status:
           type:
           - array
           - 'null'
           items:
             $ref: '#/components/schemas/TaskStatus'
-          default: null
         created_after:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
-          default: null
         created_before:
           oneOf:
           - $ref: '#/components/schemas/Time'
           - type: 'null'
-          default: null
         metadata:
           type: object
-          default: {}
-          additionalProperties: {}
+          additionalProperties:
+            maxLength: 512
           propertyNames:
-            type: string
+            minLength: 1
+            maxLength: 64
+          maxProperties: 32
+          description: The default is `{}`.
       additionalProperties: false
     CancelResult:
       type: object
@@ -4290,27 +4525,45 @@ components:
           type: array
           items:
             type: string
-          description: Text that the answer must hold; may be given several times
-          default: []
+          description: Text that the answer must hold; may be given several times The default is `[]`.
         calls:
           type: array
           items:
             type: string
-          description: A tool that must be called; several must be called in that order
-          default: []
+          description: A tool that must be called; several must be called in that order The default is `[]`.
         forbid:
           type: array
           items:
             type: string
-          description: A tool that must not be called; may be given several times
-          default: []
+          description: A tool that must not be called; may be given several times The default is `[]`.
         rubric:
           type:
           - string
           - 'null'
           description: What a judge should ask of the answer
-          default: null
       additionalProperties: false
+    ChildCancelRequestedEvent:
+      type: object
+      required:
+      - child_id
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        child_id:
+          type: string
+        type:
+          type: string
+          enum:
+          - child.cancel_requested
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     ChildEnded:
       allOf:
       - $ref: '#/components/schemas/TaskEnded'
@@ -4341,6 +4594,71 @@ components:
               $ref: '#/components/schemas/UnknownCall'
           untrusted:
             type: boolean
+    ChildEndedEvent:
+      type: object
+      required:
+      - stop_reason
+      - call_id
+      - child_id
+      - status
+      - usage
+      - running_ms
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stop_reason:
+          $ref: '#/components/schemas/StopReason'
+        output: {}
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        partial_results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PartialResult'
+          description: The last successful calls of a task that failed, so that its work is not lost.
+        citations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Citation'
+        dropped_citations:
+          type: array
+          items:
+            type: string
+          description: The marks that the model made up.
+        call_id:
+          type: string
+        child_id:
+          type: string
+        status:
+          $ref: '#/components/schemas/TaskStatus'
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+          description: With that of its own children.
+        running_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        unknown_calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/UnknownCall'
+        untrusted:
+          type: boolean
+        type:
+          type: string
+          enum:
+          - child.ended
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     Citation:
       type: object
       required:
@@ -4383,6 +4701,7 @@ components:
           type:
           - object
           - 'null'
+          additionalProperties: true
     CompactionTrigger:
       anyOf:
       - type: string
@@ -4431,6 +4750,68 @@ components:
             oneOf:
             - $ref: '#/components/schemas/SummaryCall'
             - type: 'null'
+    ContextCompactedEvent:
+      type: object
+      required:
+      - step
+      - trigger
+      - dropped_messages
+      - kept_messages
+      - first_turn
+      - notice
+      - tainted
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        summary:
+          type:
+          - string
+          - 'null'
+        pinned:
+          type: array
+          items:
+            type: string
+          description: Calls with their results, oldest first.
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        trigger:
+          $ref: '#/components/schemas/CompactionTrigger'
+        dropped_messages:
+          type: integer
+          minimum: 0
+        kept_messages:
+          type: integer
+          description: The latest ones, which stay as they were. So does the goal.
+          minimum: 0
+        first_turn:
+          type: integer
+          format: int64
+          description: The oldest task of the thread that any of those belongs to.
+          minimum: 0
+        notice:
+          type: string
+          description: What the model is shown in place of the dropped messages.
+        tainted:
+          type: boolean
+        summariser:
+          oneOf:
+          - $ref: '#/components/schemas/SummaryCall'
+          - type: 'null'
+        type:
+          type: string
+          enum:
+          - context.compacted
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     ContextPolicy:
       type: object
       description: When old messages give way to a summary, and how many stay.
@@ -4441,21 +4822,18 @@ components:
           - 'null'
           format: int64
           description: Of a request. The model's `context_tokens` applies as well.
-          default: null
           minimum: 0
         max_messages:
           type: integer
-          default: 200
           minimum: 0
+          description: The default is `200`.
         keep_steps:
           type: integer
-          description: The latest steps, which stay word for word as far as they fit.
-          default: 6
+          description: The latest steps, which stay word for word as far as they fit. The default is `6`.
           minimum: 0
         summarise:
           type: boolean
-          description: Whether a model summarises what is dropped.
-          default: true
+          description: Whether a model summarises what is dropped. The default is `true`.
     CreateBatch:
       type: object
       properties:
@@ -4492,6 +4870,7 @@ components:
           - object
           - 'null'
           description: Its fields become columns of the results.
+          additionalProperties: true
         budget:
           oneOf:
           - $ref: '#/components/schemas/Budget'
@@ -4521,21 +4900,59 @@ components:
           - string
           - 'null'
           description: Each task gets this and the next three.
+          minLength: 1
+          maxLength: 256
         groups:
           type: array
           items:
             type: string
+            minLength: 1
+            maxLength: 256
+          maxItems: 1000
         metadata:
           type: object
-          additionalProperties: {}
+          additionalProperties:
+            maxLength: 512
           propertyNames:
-            type: string
+            minLength: 1
+            maxLength: 64
+          maxProperties: 32
         untrusted:
           type:
           - boolean
           - 'null'
           description: The default is `true` for a file, whose text is seldom your own.
       additionalProperties: false
+      not:
+        anyOf:
+        - not:
+            oneOf:
+            - required:
+              - agent
+              properties:
+                agent:
+                  not:
+                    type: 'null'
+            - required:
+              - workflow
+              properties:
+                workflow:
+                  not:
+                    type: 'null'
+        - not:
+            oneOf:
+            - required:
+              - items
+              properties:
+                items:
+                  not:
+                    type: 'null'
+            - required:
+              - file
+              properties:
+                file:
+                  not:
+                    type: 'null'
     CreateKey:
       type: object
       properties:
@@ -4563,6 +4980,8 @@ components:
       properties:
         user:
           type: string
+          minLength: 1
+          maxLength: 256
         text:
           type: string
           description: One statement that stands alone, of up to 2000 characters.
@@ -4602,11 +5021,15 @@ components:
           - string
           - 'null'
           description: Your own end user. Tools can be told who it is; the model cannot change it.
+          minLength: 1
+          maxLength: 256
         thread_id:
           type:
           - string
           - 'null'
           description: A name of your choosing. Tasks that share one share a conversation, and run one at a time.
+          minLength: 1
+          maxLength: 256
         on_busy:
           $ref: '#/components/schemas/OnBusy'
         time_zone:
@@ -4626,9 +5049,12 @@ components:
         metadata:
           type: object
           description: Your own labels, by which tasks can be listed and cancelled.
-          additionalProperties: {}
+          additionalProperties:
+            maxLength: 512
           propertyNames:
-            type: string
+            minLength: 1
+            maxLength: 64
+          maxProperties: 32
         files:
           type: array
           items:
@@ -4653,6 +5079,7 @@ components:
           - object
           - 'null'
           description: Makes `output` JSON that matches this schema.
+          additionalProperties: true
         webhook:
           type:
           - string
@@ -4662,7 +5089,10 @@ components:
           type: array
           items:
             type: string
+            minLength: 1
+            maxLength: 256
           description: The groups of `user`, which say what documents the task may read.
+          maxItems: 1000
         secrets:
           type: object
           description: By name, for `{{ secrets.NAME }}` in a tool's request. Each has up to 16384 bytes, and no route returns it.
@@ -4679,6 +5109,21 @@ components:
           type: boolean
           description: Answer with the task's events.
       additionalProperties: false
+      not:
+        not:
+          oneOf:
+          - required:
+            - agent
+            properties:
+              agent:
+                not:
+                  type: 'null'
+          - required:
+            - workflow
+            properties:
+              workflow:
+                not:
+                  type: 'null'
     CreateToken:
       type: object
       properties:
@@ -4741,6 +5186,7 @@ components:
           - object
           - 'null'
           description: With `approve`, arguments to run with instead of the model's.
+          additionalProperties: true
         result:
           description: With `result`, the answer to the question, or what the call returned, which may be `null`.
         reason:
@@ -4804,6 +5250,21 @@ components:
             - string
             - 'null'
             description: A name of your choosing. Without it, one is made up.
+      not:
+        not:
+          oneOf:
+          - required:
+            - cron
+            properties:
+              cron:
+                not:
+                  type: 'null'
+          - required:
+            - at
+            properties:
+              at:
+                not:
+                  type: 'null'
     Delivery:
       type: object
       required:
@@ -5074,7 +5535,7 @@ components:
             - integer
             - 'null'
             format: int64
-            description: The number of the first passage that has `quote`. `null` if none has, as when the document has been replaced.
+            description: The number of the first passage that has the text of `containing`. `null` if none has, as when the document has been replaced.
     DocumentStatus:
       anyOf:
       - type: string
@@ -5195,543 +5656,84 @@ components:
       properties:
         error:
           $ref: '#/components/schemas/ApiError'
-    Event:
-      oneOf:
-      - allOf:
-        - $ref: '#/components/schemas/TaskCreated'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - task.created
-      - type: object
-        required:
-        - type
-        properties:
-          type:
-            type: string
-            enum:
-            - task.started
-      - type: object
-        description: A worker took the task up again, after a wait, a restart or the loss of a node.
-        required:
-        - type
-        properties:
-          type:
-            type: string
-            enum:
-            - task.resumed
-      - type: object
-        description: The task comes from a backup, so it may have got further than its journal says.
-        required:
-        - type
-        properties:
-          type:
-            type: string
-            enum:
-            - task.restored
-      - type: object
-        description: The task had failed, and goes on from there.
-        required:
-        - type
-        properties:
-          type:
-            type: string
-            enum:
-            - task.retried
-      - type: object
-        description: These tools are now held more strictly than the task's version of its agent says.
-        required:
-        - tools
-        - type
-        properties:
-          tools:
-            type: array
-            items:
-              $ref: '#/components/schemas/Permission'
-          type:
-            type: string
-            enum:
-            - permissions.tightened
-      - allOf:
-        - $ref: '#/components/schemas/LoadingProgress'
-        - type: object
-          required:
-          - model
-          properties:
-            model:
-              type: string
-        - type: object
-          description: The task waits while a local model is fetched for the first time.
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - model.loading
-        description: The task waits while a local model is fetched for the first time.
-      - allOf:
-        - $ref: '#/components/schemas/ModelStarted'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - model.started
-      - type: object
-        required:
-        - step
-        - attempt
-        - model
-        - error
-        - delay_ms
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          attempt:
-            type: integer
-            format: int64
-            minimum: 0
-          model:
-            type: string
-          error:
-            $ref: '#/components/schemas/Failure'
-          delay_ms:
-            type: integer
-            format: int64
-            minimum: 0
-          fallback:
-            type:
-            - string
-            - 'null'
-            description: Set if the next attempt goes to another model.
-          type:
-            type: string
-            enum:
-            - model.retrying
-      - type: object
-        description: The model is down, so the task gives up its worker until it is back. It fails if that is not so by `until`.
-        required:
-        - step
-        - model
-        - error
-        - until
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          model:
-            type: string
-          error:
-            $ref: '#/components/schemas/Failure'
-          until:
-            $ref: '#/components/schemas/Time'
-          type:
-            type: string
-            enum:
-            - model.waiting
-      - type: object
-        description: A cancel, the budget or a shutdown broke the call off. Providers still charge, so `usage` is an estimate.
-        required:
-        - step
-        - model
-        - usage
-        - duration_ms
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          model:
-            type: string
-          usage:
-            $ref: '#/components/schemas/StepUsage'
-          duration_ms:
-            type: integer
-            format: int64
-            minimum: 0
-          type:
-            type: string
-            enum:
-            - model.interrupted
-      - allOf:
-        - $ref: '#/components/schemas/ModelCompleted'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - model.completed
-      - type: object
-        required:
-        - step
-        - call_id
-        - tool
-        - arguments
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          call_id:
-            type: string
-          parent_call_id:
-            type:
-            - string
-            - 'null'
-            description: The script that made the call, if one did.
-          tool:
-            type: string
-          arguments: {}
-          child_id:
-            type:
-            - string
-            - 'null'
-            description: The task that carries the call out, if a sub-agent does.
-          budget:
-            $ref: '#/components/schemas/Budget'
-            description: That task's share of this one's budget.
-          type:
-            type: string
-            enum:
-            - tool.started
-      - type: object
-        description: No verdict came back, and the tool is safe to run again.
-        required:
-        - step
-        - call_id
-        - tool
-        - reason
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          call_id:
-            type: string
-          tool:
-            type: string
-          reason:
-            type: string
-          type:
-            type: string
-            enum:
-            - tool.retrying
-      - type: object
-        description: The call's server is down, so the task gives up its worker and tries again. It gives up at `until`.
-        required:
-        - step
-        - call_id
-        - tool
-        - reason
-        - retry_at
-        - until
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          call_id:
-            type: string
-          tool:
-            type: string
-          reason:
-            type: string
-          retry_at:
-            $ref: '#/components/schemas/Time'
-          until:
-            $ref: '#/components/schemas/Time'
-          type:
-            type: string
-            enum:
-            - tool.waiting
-      - type: object
-        description: The task asks an MCP server for its tools, by a call of its own.
-        required:
-        - call_id
-        - server
-        - type
-        properties:
-          call_id:
-            type: string
-          server:
-            type: string
-          type:
-            type: string
-            enum:
-            - tools.requested
-      - allOf:
-        - $ref: '#/components/schemas/ToolCompleted'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - tool.completed
-      - allOf:
-        - $ref: '#/components/schemas/ScriptAdvanced'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - script.advanced
-      - type: object
-        required:
-        - child_id
-        - type
-        properties:
-          child_id:
-            type: string
-          type:
-            type: string
-            enum:
-            - child.cancel_requested
-      - allOf:
-        - $ref: '#/components/schemas/ChildEnded'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - child.ended
-      - type: object
-        required:
-        - stage
-        - type
-        properties:
-          stage:
-            type: string
-          items:
-            type:
-            - array
-            - 'null'
-            items: {}
-            description: What `for_each` gave.
-          type:
-            type: string
-            enum:
-            - stage.started
-      - allOf:
-        - $ref: '#/components/schemas/StageCalled'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - stage.called
-      - type: object
-        required:
-        - stage
-        - status
-        - type
-        properties:
-          stage:
-            type: string
-          status:
-            $ref: '#/components/schemas/StageStatus'
-          error:
-            oneOf:
-            - $ref: '#/components/schemas/Failure'
-            - type: 'null'
-          type:
-            type: string
-            enum:
-            - stage.completed
-      - allOf:
-        - $ref: '#/components/schemas/ResultSummarised'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - result.summarised
-      - allOf:
-        - $ref: '#/components/schemas/ContextCompacted'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - context.compacted
-      - type: object
-        required:
-        - step
-        - plan
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          plan:
-            $ref: '#/components/schemas/Plan'
-          type:
-            type: string
-            enum:
-            - plan.updated
-      - allOf:
-        - $ref: '#/components/schemas/MemoryRecalled'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - memory.recalled
-      - allOf:
-        - $ref: '#/components/schemas/MessageAdded'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - message.added
-      - allOf:
-        - $ref: '#/components/schemas/MessageAnswered'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - message.answered
-      - type: object
-        required:
-        - action
-        - type
-        properties:
-          action:
-            $ref: '#/components/schemas/Action'
-          type:
-            type: string
-            enum:
-            - action.required
-      - allOf:
-        - $ref: '#/components/schemas/Resolution'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - action.resolved
-      - type: object
-        description: The loop stepped in. `notice` is what the model was told, or why the task must stop.
-        required:
-        - step
-        - guard
-        - notice
-        - type
-        properties:
-          step:
-            type: integer
-            format: int64
-            minimum: 0
-          guard:
-            $ref: '#/components/schemas/Guard'
-          notice:
-            type: string
-          type:
-            type: string
-            enum:
-            - guard.triggered
-      - type: object
-        required:
-        - type
-        properties:
-          type:
-            type: string
-            enum:
-            - task.cancel_requested
-      - allOf:
-        - $ref: '#/components/schemas/TaskEnded'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - task.completed
-      - allOf:
-        - $ref: '#/components/schemas/TaskEnded'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - task.failed
-      - allOf:
-        - $ref: '#/components/schemas/TaskEnded'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - task.cancelled
     EventData:
-      allOf:
-      - $ref: '#/components/schemas/EventRecord'
-      - type: object
-        required:
-        - task_id
-        properties:
-          task_id:
-            type: string
       description: The `data` of an event that has an id.
-    EventRecord:
-      allOf:
-      - $ref: '#/components/schemas/Event'
-      - type: object
-        required:
-        - seq
-        - at
-        properties:
-          seq:
-            type: integer
-            format: int64
-          at:
-            $ref: '#/components/schemas/Time'
-      description: An event in its place in the journal.
+      oneOf:
+      - $ref: '#/components/schemas/TaskCreatedEvent'
+      - $ref: '#/components/schemas/TaskStartedEvent'
+      - $ref: '#/components/schemas/TaskResumedEvent'
+      - $ref: '#/components/schemas/TaskRestoredEvent'
+      - $ref: '#/components/schemas/TaskRetriedEvent'
+      - $ref: '#/components/schemas/PermissionsTightenedEvent'
+      - $ref: '#/components/schemas/ModelLoadingEvent'
+      - $ref: '#/components/schemas/ModelStartedEvent'
+      - $ref: '#/components/schemas/ModelRetryingEvent'
+      - $ref: '#/components/schemas/ModelWaitingEvent'
+      - $ref: '#/components/schemas/ModelInterruptedEvent'
+      - $ref: '#/components/schemas/ModelCompletedEvent'
+      - $ref: '#/components/schemas/ToolStartedEvent'
+      - $ref: '#/components/schemas/ToolRetryingEvent'
+      - $ref: '#/components/schemas/ToolWaitingEvent'
+      - $ref: '#/components/schemas/ToolsRequestedEvent'
+      - $ref: '#/components/schemas/ToolCompletedEvent'
+      - $ref: '#/components/schemas/ScriptAdvancedEvent'
+      - $ref: '#/components/schemas/ChildCancelRequestedEvent'
+      - $ref: '#/components/schemas/ChildEndedEvent'
+      - $ref: '#/components/schemas/StageStartedEvent'
+      - $ref: '#/components/schemas/StageCalledEvent'
+      - $ref: '#/components/schemas/StageCompletedEvent'
+      - $ref: '#/components/schemas/ResultSummarisedEvent'
+      - $ref: '#/components/schemas/ContextCompactedEvent'
+      - $ref: '#/components/schemas/PlanUpdatedEvent'
+      - $ref: '#/components/schemas/MemoryRecalledEvent'
+      - $ref: '#/components/schemas/MessageAddedEvent'
+      - $ref: '#/components/schemas/MessageAnsweredEvent'
+      - $ref: '#/components/schemas/ActionRequiredEvent'
+      - $ref: '#/components/schemas/ActionResolvedEvent'
+      - $ref: '#/components/schemas/GuardTriggeredEvent'
+      - $ref: '#/components/schemas/TaskCancelRequestedEvent'
+      - $ref: '#/components/schemas/TaskCompletedEvent'
+      - $ref: '#/components/schemas/TaskFailedEvent'
+      - $ref: '#/components/schemas/TaskCancelledEvent'
+      discriminator:
+        propertyName: type
+        mapping:
+          task.created: '#/components/schemas/TaskCreatedEvent'
+          task.started: '#/components/schemas/TaskStartedEvent'
+          task.resumed: '#/components/schemas/TaskResumedEvent'
+          task.restored: '#/components/schemas/TaskRestoredEvent'
+          task.retried: '#/components/schemas/TaskRetriedEvent'
+          permissions.tightened: '#/components/schemas/PermissionsTightenedEvent'
+          model.loading: '#/components/schemas/ModelLoadingEvent'
+          model.started: '#/components/schemas/ModelStartedEvent'
+          model.retrying: '#/components/schemas/ModelRetryingEvent'
+          model.waiting: '#/components/schemas/ModelWaitingEvent'
+          model.interrupted: '#/components/schemas/ModelInterruptedEvent'
+          model.completed: '#/components/schemas/ModelCompletedEvent'
+          tool.started: '#/components/schemas/ToolStartedEvent'
+          tool.retrying: '#/components/schemas/ToolRetryingEvent'
+          tool.waiting: '#/components/schemas/ToolWaitingEvent'
+          tools.requested: '#/components/schemas/ToolsRequestedEvent'
+          tool.completed: '#/components/schemas/ToolCompletedEvent'
+          script.advanced: '#/components/schemas/ScriptAdvancedEvent'
+          child.cancel_requested: '#/components/schemas/ChildCancelRequestedEvent'
+          child.ended: '#/components/schemas/ChildEndedEvent'
+          stage.started: '#/components/schemas/StageStartedEvent'
+          stage.called: '#/components/schemas/StageCalledEvent'
+          stage.completed: '#/components/schemas/StageCompletedEvent'
+          result.summarised: '#/components/schemas/ResultSummarisedEvent'
+          context.compacted: '#/components/schemas/ContextCompactedEvent'
+          plan.updated: '#/components/schemas/PlanUpdatedEvent'
+          memory.recalled: '#/components/schemas/MemoryRecalledEvent'
+          message.added: '#/components/schemas/MessageAddedEvent'
+          message.answered: '#/components/schemas/MessageAnsweredEvent'
+          action.required: '#/components/schemas/ActionRequiredEvent'
+          action.resolved: '#/components/schemas/ActionResolvedEvent'
+          guard.triggered: '#/components/schemas/GuardTriggeredEvent'
+          task.cancel_requested: '#/components/schemas/TaskCancelRequestedEvent'
+          task.completed: '#/components/schemas/TaskCompletedEvent'
+          task.failed: '#/components/schemas/TaskFailedEvent'
+          task.cancelled: '#/components/schemas/TaskCancelledEvent'
     Failure:
       type: object
       required:
@@ -5791,6 +5793,7 @@ components:
         bytes:
           type: integer
           format: int64
+      title: StoredFile
     FinishReason:
       anyOf:
       - type: string
@@ -5885,6 +5888,37 @@ components:
         - budget
         - spend_limit
       - type: string
+    GuardTriggeredEvent:
+      type: object
+      required:
+      - step
+      - guard
+      - notice
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        guard:
+          $ref: '#/components/schemas/Guard'
+        notice:
+          type: string
+        type:
+          type: string
+          enum:
+          - guard.triggered
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The loop stepped in. `notice` is what the model was told, or why the task must stop.
     Health:
       type: object
       required:
@@ -5926,11 +5960,13 @@ components:
       - type: array
         items:
           $ref: '#/components/schemas/Part'
+      - type: array
+        items: {}
       - type:
         - object
-        - array
         - number
         - boolean
+        additionalProperties: true
       description: Text, a list of text and image parts or, for a workflow, other JSON.
     Key:
       type: object
@@ -6133,6 +6169,41 @@ components:
           - string
           - 'null'
           description: Why the search went by keywords alone.
+    MemoryRecalledEvent:
+      type: object
+      required:
+      - memories
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        memories:
+          type: array
+          items:
+            $ref: '#/components/schemas/RecalledMemory'
+          description: Best first, without those that the thread already has in view.
+        notice:
+          type:
+          - string
+          - 'null'
+          description: What the model is shown, if there are any.
+        warning:
+          type:
+          - string
+          - 'null'
+          description: Why the search went by keywords alone.
+        type:
+          type: string
+          enum:
+          - memory.recalled
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     MessageAdded:
       type: object
       required:
@@ -6142,6 +6213,30 @@ components:
           $ref: '#/components/schemas/Input'
         untrusted:
           type: boolean
+    MessageAddedEvent:
+      type: object
+      required:
+      - input
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        input:
+          $ref: '#/components/schemas/Input'
+        untrusted:
+          type: boolean
+        type:
+          type: string
+          enum:
+          - message.added
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     MessageAnswered:
       allOf:
       - $ref: '#/components/schemas/SummaryCall'
@@ -6158,6 +6253,50 @@ components:
             - string
             - 'null'
             description: For the user. There is none if the calls are withdrawn, since the next step answers then.
+    MessageAnsweredEvent:
+      type: object
+      required:
+      - model
+      - usage
+      - duration_ms
+      - step
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        model:
+          type: string
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        content:
+          type:
+          - string
+          - 'null'
+          description: For the user. There is none if the calls are withdrawn, since the next step answers then.
+        type:
+          type: string
+          enum:
+          - message.answered
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     MissedPolicy:
       anyOf:
       - type: string
@@ -6198,6 +6337,124 @@ components:
             $ref: '#/components/schemas/Call'
         finish:
           $ref: '#/components/schemas/FinishReason'
+    ModelCompletedEvent:
+      type: object
+      required:
+      - step
+      - model
+      - usage
+      - duration_ms
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+          description: The model's name in the config.
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        content:
+          type: string
+        thinking:
+          type: string
+        tool_calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/Call'
+        finish:
+          $ref: '#/components/schemas/FinishReason'
+        type:
+          type: string
+          enum:
+          - model.completed
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    ModelInterruptedEvent:
+      type: object
+      required:
+      - step
+      - model
+      - usage
+      - duration_ms
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        type:
+          type: string
+          enum:
+          - model.interrupted
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: A cancel, the budget or a shutdown broke the call off. Providers still charge, so `usage` is an estimate.
+    ModelLoadingEvent:
+      type: object
+      required:
+      - phase
+      - done_bytes
+      - total_bytes
+      - model
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        phase:
+          $ref: '#/components/schemas/LoadingPhase'
+        done_bytes:
+          type: integer
+          format: int64
+          minimum: 0
+        total_bytes:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+        type:
+          type: string
+          enum:
+          - model.loading
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The task waits while a local model is fetched for the first time.
     ModelResponse:
       type: object
       required:
@@ -6215,6 +6472,51 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Call'
+    ModelRetryingEvent:
+      type: object
+      required:
+      - step
+      - attempt
+      - model
+      - error
+      - delay_ms
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        attempt:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+        error:
+          $ref: '#/components/schemas/Failure'
+        delay_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        fallback:
+          type:
+          - string
+          - 'null'
+          description: Set if the next attempt goes to another model.
+        type:
+          type: string
+          enum:
+          - model.retrying
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     ModelStarted:
       type: object
       required:
@@ -6243,6 +6545,83 @@ components:
         request_hash:
           type: string
           description: The request is not stored. It is rebuilt from the journal and checked against this.
+    ModelStartedEvent:
+      type: object
+      required:
+      - step
+      - attempt
+      - model
+      - route
+      - input_messages_count
+      - request_hash
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        attempt:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+        route:
+          $ref: '#/components/schemas/Route'
+        input_messages_count:
+          type: integer
+          minimum: 0
+        request_hash:
+          type: string
+          description: The request is not stored. It is rebuilt from the journal and checked against this.
+        type:
+          type: string
+          enum:
+          - model.started
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    ModelWaitingEvent:
+      type: object
+      required:
+      - step
+      - model
+      - error
+      - until
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+        error:
+          $ref: '#/components/schemas/Failure'
+        until:
+          $ref: '#/components/schemas/Time'
+        type:
+          type: string
+          enum:
+          - model.waiting
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The model is down, so the task gives up its worker until it is back. It fails if that is not so by `until`.
     NewKey:
       allOf:
       - $ref: '#/components/schemas/Key'
@@ -6436,6 +6815,51 @@ components:
                 type: integer
                 format: int64
                 minimum: 0
+        has_more:
+          type: boolean
+          description: If so, pass the last item's id or name as `after`.
+    Page_AuditEntry:
+      type: object
+      required:
+      - data
+      - has_more
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - at
+            - action
+            - subject
+            - details
+            - confirmed
+            properties:
+              id:
+                type: string
+              at:
+                $ref: '#/components/schemas/Time'
+              action:
+                $ref: '#/components/schemas/AuditAction'
+              subject:
+                type: string
+                description: The id or name of what was changed. For a user or a thread it is a hash, since the name has been erased.
+              key_id:
+                type:
+                - string
+                - 'null'
+                description: The key that did it, `admin` or `local` for the operator, and `null` for the server itself or a signal.
+              key_name:
+                type:
+                - string
+                - 'null'
+              details:
+                type: object
+                additionalProperties: true
+              confirmed:
+                type: boolean
+                description: '`false` while the change is under way, and for good if the server stopped before it knew the outcome.'
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -7183,6 +7607,7 @@ components:
                 type: string
               parameters:
                 type: object
+                additionalProperties: true
               effect:
                 $ref: '#/components/schemas/Effect'
               approval:
@@ -7322,6 +7747,7 @@ components:
                 - object
                 - 'null'
                 description: What its input must match.
+                additionalProperties: true
               stages:
                 type: array
                 items:
@@ -7434,6 +7860,31 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Rule'
+    PermissionsTightenedEvent:
+      type: object
+      required:
+      - tools
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        tools:
+          type: array
+          items:
+            $ref: '#/components/schemas/Permission'
+        type:
+          type: string
+          enum:
+          - permissions.tightened
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: These tools are now held more strictly than the task's version of its agent says.
     Plan:
       type: object
       properties:
@@ -7441,23 +7892,49 @@ components:
           type: array
           items:
             type: string
-          default: []
+          description: The default is `[]`.
         doing:
           type: array
           items:
             type: string
-          default: []
+          description: The default is `[]`.
         todo:
           type: array
           items:
             type: string
-          default: []
+          description: The default is `[]`.
         facts:
           type: array
           items:
             type: string
-          description: Figures and names that the model wants to keep word for word.
-          default: []
+          description: Figures and names that the model wants to keep word for word. The default is `[]`.
+    PlanUpdatedEvent:
+      type: object
+      required:
+      - step
+      - plan
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        plan:
+          $ref: '#/components/schemas/Plan'
+        type:
+          type: string
+          enum:
+          - plan.updated
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     PreviewBatch:
       type: object
       required:
@@ -7518,14 +7995,12 @@ components:
       properties:
         description:
           type: string
-          description: For people. The model does not see it.
-          default: ''
+          description: For people. The model does not see it. The default is `""`.
         trusted:
           type: boolean
           description: |-
             Whether its documents are free of outside text, so that reading them does not taint a task. Only `admin` may
-            make or change such a base.
-          default: false
+            make or change such a base. The default is `false`.
       additionalProperties: false
     PutSecret:
       type: object
@@ -7575,22 +8050,22 @@ components:
       properties:
         content:
           type: string
-          default: ''
+          description: The default is `""`.
         tool_calls:
           type: array
           items:
             $ref: '#/components/schemas/RecordedCall'
-          default: []
+          description: The default is `[]`.
         prompt_tokens:
           type: integer
           format: int64
-          default: 0
           minimum: 0
+          description: The default is `0`.
         completion_tokens:
           type: integer
           format: int64
-          default: 0
           minimum: 0
+          description: The default is `0`.
       additionalProperties: false
     RecordedResult:
       type: object
@@ -7602,6 +8077,7 @@ components:
         arguments:
           type: object
           description: A call matches if it has each of these.
+          additionalProperties: true
         result: {}
         error:
           oneOf:
@@ -7621,8 +8097,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/RecordedResult'
-          description: A call takes the first of these that matches and is unused, or else the last that matches.
-          default: []
+          description: A call takes the first of these that matches and is unused, or else the last that matches. The default is `[]`.
         replies:
           type:
           - array
@@ -7630,7 +8105,6 @@ components:
           items:
             $ref: '#/components/schemas/RecordedReply'
           description: One for each step, in place of the model's.
-          default: null
         tools:
           type:
           - array
@@ -7638,14 +8112,12 @@ components:
           items:
             $ref: '#/components/schemas/ClientFunction'
           description: In place of the agent's. They have no implementation.
-          default: null
         max_steps:
           type:
           - integer
           - 'null'
           format: int64
           description: It can only lower the agent's.
-          default: null
           minimum: 0
       additionalProperties: false
     Reloaded:
@@ -7757,6 +8229,53 @@ components:
             - $ref: '#/components/schemas/Envelope'
               description: What the model is shown instead. Absent if no summary came, so that the head and tail stay.
             - type: 'null'
+    ResultSummarisedEvent:
+      type: object
+      required:
+      - model
+      - usage
+      - duration_ms
+      - step
+      - call_id
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        model:
+          type: string
+        usage:
+          $ref: '#/components/schemas/StepUsage'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+        envelope:
+          oneOf:
+          - $ref: '#/components/schemas/Envelope'
+            description: What the model is shown instead. Absent if no summary came, so that the head and tail stay.
+          - type: 'null'
+        type:
+          type: string
+          enum:
+          - result.summarised
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     ReviewConfig:
       type: object
       description: All that is given must hold of an answer.
@@ -7764,39 +8283,34 @@ components:
         share:
           type: number
           format: double
-          description: Of the tasks that complete, from 0 to 1.
-          default: 0.1
+          description: Of the tasks that complete, from 0 to 1. The default is `0.1`.
         contains:
           type: array
           items:
             type: string
-          default: []
+          description: The default is `[]`.
         excludes:
           type: array
           items:
             type: string
-          default: []
+          description: The default is `[]`.
         pattern:
           type:
           - string
           - 'null'
-          default: null
         rubric:
           type:
           - string
           - 'null'
           description: What `judge`, another agent, is to ask of the answer.
-          default: null
         judge:
           type:
           - string
           - 'null'
-          default: null
         tokens_per_day:
           type: integer
           format: int64
-          description: Once the judge has used these, it is not asked again that day.
-          default: 200000
+          description: Once the judge has used these, it is not asked again that day. The default is `200000`.
           minimum: 0
       additionalProperties: false
     RollBack:
@@ -7995,74 +8509,66 @@ components:
           - string
           - 'null'
           description: Five fields, or six with seconds first.
-          default: null
         at:
           type:
           - string
           - 'null'
           description: Once, in place of `cron`. Without an offset it is read in `time_zone`.
-          default: null
         time_zone:
           type:
           - string
           - 'null'
           description: An IANA name. The default is UTC.
-          default: null
         missed:
           $ref: '#/components/schemas/MissedPolicy'
-          default: latest
+          description: The default is `"latest"`.
         overlap:
           $ref: '#/components/schemas/OverlapPolicy'
-          default: allow
+          description: The default is `"allow"`.
         paused:
           type: boolean
-          default: false
+          description: The default is `false`.
         agent:
           type:
           - string
           - 'null'
-          default: null
         workflow:
           type:
           - string
           - 'null'
-          default: null
         input:
           oneOf:
           - $ref: '#/components/schemas/Input'
           - type: 'null'
-          default: null
         user:
           type:
           - string
           - 'null'
-          default: null
         thread_id:
           type:
           - string
           - 'null'
-          default: null
         metadata:
           type: object
-          default: {}
           additionalProperties: {}
           propertyNames:
             type: string
+          description: The default is `{}`.
         untrusted:
           type: boolean
-          default: false
+          description: The default is `false`.
         budget:
           $ref: '#/components/schemas/Budget'
-          default: {}
+          description: The default is `{}`.
         output_schema:
           type:
           - object
           - 'null'
+          additionalProperties: true
         webhook:
           type:
           - string
           - 'null'
-          default: null
     Scope:
       anyOf:
       - type: string
@@ -8091,6 +8597,40 @@ components:
           items:
             $ref: '#/components/schemas/Call'
           description: Those that it has made since it last ran. They have yet to pass the gate.
+    ScriptAdvancedEvent:
+      type: object
+      required:
+      - step
+      - call_id
+      - calls
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+          description: The script's own call.
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/Call'
+          description: Those that it has made since it last ran. They have yet to pass the gate.
+        type:
+          type: string
+          enum:
+          - script.advanced
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     ScriptCall:
       allOf:
       - $ref: '#/components/schemas/Call'
@@ -8220,6 +8760,99 @@ components:
         call:
           $ref: '#/components/schemas/Call'
           description: It has yet to pass the gate.
+    StageCalledEvent:
+      type: object
+      required:
+      - stage
+      - index
+      - attempt
+      - call
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stage:
+          type: string
+        index:
+          type: integer
+          description: The item's position, from 0.
+          minimum: 0
+        attempt:
+          type: integer
+          format: int64
+          minimum: 0
+        call:
+          $ref: '#/components/schemas/Call'
+          description: It has yet to pass the gate.
+        type:
+          type: string
+          enum:
+          - stage.called
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    StageCompletedEvent:
+      type: object
+      required:
+      - stage
+      - status
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stage:
+          type: string
+        status:
+          $ref: '#/components/schemas/StageStatus'
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        type:
+          type: string
+          enum:
+          - stage.completed
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    StageStartedEvent:
+      type: object
+      required:
+      - stage
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stage:
+          type: string
+        items:
+          type:
+          - array
+          - 'null'
+          items: {}
+          description: What `for_each` gave.
+        type:
+          type: string
+          enum:
+          - stage.started
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     StageStatus:
       anyOf:
       - type: string
@@ -8533,6 +9166,107 @@ components:
         updated_at:
           $ref: '#/components/schemas/Time'
           description: The time of the latest event.
+    TaskCancelRequestedEvent:
+      type: object
+      required:
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        type:
+          type: string
+          enum:
+          - task.cancel_requested
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    TaskCancelledEvent:
+      type: object
+      required:
+      - stop_reason
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stop_reason:
+          $ref: '#/components/schemas/StopReason'
+        output: {}
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        partial_results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PartialResult'
+          description: The last successful calls of a task that failed, so that its work is not lost.
+        citations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Citation'
+        dropped_citations:
+          type: array
+          items:
+            type: string
+          description: The marks that the model made up.
+        type:
+          type: string
+          enum:
+          - task.cancelled
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    TaskCompletedEvent:
+      type: object
+      required:
+      - stop_reason
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stop_reason:
+          $ref: '#/components/schemas/StopReason'
+        output: {}
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        partial_results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PartialResult'
+          description: The last successful calls of a task that failed, so that its work is not lost.
+        citations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Citation'
+        dropped_citations:
+          type: array
+          items:
+            type: string
+          description: The marks that the model made up.
+        type:
+          type: string
+          enum:
+          - task.completed
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     TaskCreated:
       type: object
       required:
@@ -8613,12 +9347,14 @@ components:
           type:
           - object
           - 'null'
+          additionalProperties: true
         instructions:
           type: string
           description: What the caller adds to the agent's instructions.
         sampling:
           type: object
           description: Added to each request, under the model's own `extra_body`.
+          additionalProperties: true
         max_output_tokens:
           type:
           - integer
@@ -8626,6 +9362,116 @@ components:
           format: int64
           description: It can only lower the model's.
           minimum: 0
+    TaskCreatedEvent:
+      type: object
+      required:
+      - agent
+      - agent_version
+      - input
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        agent:
+          type: string
+          description: For a workflow, its name.
+        agent_version:
+          type: string
+        input:
+          $ref: '#/components/schemas/Input'
+        workflow:
+          type:
+          - string
+          - 'null'
+        user:
+          type:
+          - string
+          - 'null'
+        thread_id:
+          type:
+          - string
+          - 'null'
+        time_zone:
+          type:
+          - string
+          - 'null'
+          description: The IANA zone in which the model is told the date.
+        turn:
+          type: integer
+          format: int64
+          description: Its place in the thread, from 1.
+          minimum: 0
+        parent_id:
+          type:
+          - string
+          - 'null'
+          description: The task that started this one.
+        parent_call:
+          oneOf:
+          - $ref: '#/components/schemas/ParentCall'
+            description: Set if that task waits for this one.
+          - type: 'null'
+        webhook:
+          type:
+          - string
+          - 'null'
+          description: Whom to tell when the task ends or needs an action.
+        forked_from:
+          oneOf:
+          - $ref: '#/components/schemas/Fork'
+          - type: 'null'
+        metadata:
+          type: object
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        files:
+          type: array
+          items:
+            $ref: '#/components/schemas/File'
+        untrusted:
+          type: boolean
+        budget:
+          $ref: '#/components/schemas/Budget'
+          description: As the request gave it. The agent's own budget applies as well.
+        outage_seconds:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: How long it waits for a model that is down. The default is an hour.
+          minimum: 0
+        output_schema:
+          type:
+          - object
+          - 'null'
+          additionalProperties: true
+        instructions:
+          type: string
+          description: What the caller adds to the agent's instructions.
+        sampling:
+          type: object
+          description: Added to each request, under the model's own `extra_body`.
+          additionalProperties: true
+        max_output_tokens:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: It can only lower the model's.
+          minimum: 0
+        type:
+          type: string
+          enum:
+          - task.created
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     TaskEnded:
       type: object
       required:
@@ -8652,6 +9498,165 @@ components:
           items:
             type: string
           description: The marks that the model made up.
+    TaskFailedEvent:
+      type: object
+      required:
+      - stop_reason
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        stop_reason:
+          $ref: '#/components/schemas/StopReason'
+        output: {}
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Failure'
+          - type: 'null'
+        partial_results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PartialResult'
+          description: The last successful calls of a task that failed, so that its work is not lost.
+        citations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Citation'
+        dropped_citations:
+          type: array
+          items:
+            type: string
+          description: The marks that the model made up.
+        type:
+          type: string
+          enum:
+          - task.failed
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    TaskNews:
+      type: object
+      required:
+      - task_id
+      - seq
+      - tenant
+      - agent
+      - metadata
+      - status
+      properties:
+        task_id:
+          type: string
+        seq:
+          type: integer
+          format: int64
+          description: The event's, by which a task's deliveries can be put in order.
+        tenant:
+          type: string
+        agent:
+          type: string
+        workflow:
+          type:
+          - string
+          - 'null'
+        user:
+          type:
+          - string
+          - 'null'
+        thread_id:
+          type:
+          - string
+          - 'null'
+        metadata:
+          type: object
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        status:
+          $ref: '#/components/schemas/TaskStatus'
+    TaskRestoredEvent:
+      type: object
+      required:
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        type:
+          type: string
+          enum:
+          - task.restored
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The task comes from a backup, so it may have got further than its journal says.
+    TaskResumedEvent:
+      type: object
+      required:
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        type:
+          type: string
+          enum:
+          - task.resumed
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: A worker took the task up again, after a wait, a restart or the loss of a node.
+    TaskRetriedEvent:
+      type: object
+      required:
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        type:
+          type: string
+          enum:
+          - task.retried
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The task had failed, and goes on from there.
+    TaskStartedEvent:
+      type: object
+      required:
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        type:
+          type: string
+          enum:
+          - task.started
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
     TaskStatus:
       anyOf:
       - type: string
@@ -8777,6 +9782,7 @@ components:
           type: string
         parameters:
           type: object
+          additionalProperties: true
         effect:
           $ref: '#/components/schemas/Effect'
         approval:
@@ -8835,6 +9841,198 @@ components:
           - string
           - 'null'
           description: The script that made the call, if one did.
+    ToolCompletedEvent:
+      type: object
+      required:
+      - step
+      - call_id
+      - tool
+      - envelope
+      - duration_ms
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+        tool:
+          type: string
+        envelope:
+          $ref: '#/components/schemas/Envelope'
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        child_id:
+          type:
+          - string
+          - 'null'
+        parent_call_id:
+          type:
+          - string
+          - 'null'
+          description: The script that made the call, if one did.
+        type:
+          type: string
+          enum:
+          - tool.completed
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    ToolRetryingEvent:
+      type: object
+      required:
+      - step
+      - call_id
+      - tool
+      - reason
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+        tool:
+          type: string
+        reason:
+          type: string
+        type:
+          type: string
+          enum:
+          - tool.retrying
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: No verdict came back, and the tool is safe to run again.
+    ToolStartedEvent:
+      type: object
+      required:
+      - step
+      - call_id
+      - tool
+      - arguments
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+        parent_call_id:
+          type:
+          - string
+          - 'null'
+          description: The script that made the call, if one did.
+        tool:
+          type: string
+        arguments: {}
+        child_id:
+          type:
+          - string
+          - 'null'
+          description: The task that carries the call out, if a sub-agent does.
+        budget:
+          $ref: '#/components/schemas/Budget'
+          description: That task's share of this one's budget.
+        type:
+          type: string
+          enum:
+          - tool.started
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+    ToolWaitingEvent:
+      type: object
+      required:
+      - step
+      - call_id
+      - tool
+      - reason
+      - retry_at
+      - until
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        call_id:
+          type: string
+        tool:
+          type: string
+        reason:
+          type: string
+        retry_at:
+          $ref: '#/components/schemas/Time'
+        until:
+          $ref: '#/components/schemas/Time'
+        type:
+          type: string
+          enum:
+          - tool.waiting
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The call's server is down, so the task gives up its worker and tries again. It gives up at `until`.
+    ToolsRequestedEvent:
+      type: object
+      required:
+      - call_id
+      - server
+      - type
+      - seq
+      - at
+      - task_id
+      properties:
+        call_id:
+          type: string
+        server:
+          type: string
+        type:
+          type: string
+          enum:
+          - tools.requested
+        seq:
+          type: integer
+          format: int64
+        at:
+          $ref: '#/components/schemas/Time'
+        task_id:
+          type: string
+      description: The task asks an MCP server for its tools, by a call of its own.
     Trace:
       type: object
       required:
@@ -8951,14 +10149,12 @@ components:
           - $ref: '#/components/schemas/Budget'
             description: '`tokens` and `cost` for all its rows together, or `{}` for none. The batch pauses when it is used.'
           - type: 'null'
-          default: null
         sample:
           type:
           - integer
           - 'null'
           format: int64
           description: It pauses after this many rows. 0 is none.
-          default: null
           minimum: 0
         concurrency:
           type:
@@ -8966,7 +10162,6 @@ components:
           - 'null'
           format: int64
           description: How many rows run at once, from 1 to 1000. The default is 32.
-          default: null
           minimum: 0
       additionalProperties: false
     UpdateDocument:
@@ -9090,6 +10285,196 @@ components:
           description: A key of the definition, `tools.NAME` for a tool's own settings, or `model_settings`.
         from: {}
         to: {}
+    WebhookBody_ActionNews:
+      type: object
+      required:
+      - type
+      - timestamp
+      - data
+      properties:
+        type:
+          type: string
+        timestamp:
+          $ref: '#/components/schemas/Time'
+        data:
+          allOf:
+          - $ref: '#/components/schemas/TaskNews'
+          - type: object
+            required:
+            - action
+            properties:
+              action:
+                $ref: '#/components/schemas/Action'
+    WebhookBody_Batch:
+      type: object
+      required:
+      - type
+      - timestamp
+      - data
+      properties:
+        type:
+          type: string
+        timestamp:
+          $ref: '#/components/schemas/Time'
+        data:
+          type: object
+          required:
+          - id
+          - agent
+          - agent_version
+          - status
+          - counts
+          - usage
+          - budget
+          - concurrency
+          - columns
+          - notes
+          - metadata
+          - created_at
+          - updated_at
+          properties:
+            id:
+              type: string
+            agent:
+              type: string
+              description: For a workflow, its name.
+            agent_version:
+              type: string
+              description: The one that was current when the batch was made. Each row runs with the one that is current when it starts.
+            status:
+              $ref: '#/components/schemas/BatchStatus'
+            pause_reason:
+              oneOf:
+              - $ref: '#/components/schemas/Failure'
+                description: Why it has paused by itself.
+              - type: 'null'
+            counts:
+              $ref: '#/components/schemas/BatchCounts'
+            usage:
+              $ref: '#/components/schemas/BatchAmounts'
+              description: Of the rows that have ended.
+            estimate:
+              oneOf:
+              - $ref: '#/components/schemas/BatchEstimate'
+                description: For the other rows, once some have ended.
+              - type: 'null'
+            budget:
+              $ref: '#/components/schemas/Budget'
+            sample:
+              type:
+              - integer
+              - 'null'
+              format: int64
+              minimum: 0
+            concurrency:
+              type: integer
+              format: int64
+              minimum: 0
+            columns:
+              type: array
+              items:
+                type: string
+              description: Those of its file.
+            notes:
+              type: array
+              items:
+                type: string
+              description: What of its file was left out, or is in doubt.
+            user:
+              type:
+              - string
+              - 'null'
+            metadata:
+              type: object
+              additionalProperties: {}
+              propertyNames:
+                type: string
+            webhook:
+              type:
+              - string
+              - 'null'
+            created_at:
+              $ref: '#/components/schemas/Time'
+            updated_at:
+              $ref: '#/components/schemas/Time'
+    WebhookBody_EndingNews:
+      type: object
+      required:
+      - type
+      - timestamp
+      - data
+      properties:
+        type:
+          type: string
+        timestamp:
+          $ref: '#/components/schemas/Time'
+        data:
+          allOf:
+          - $ref: '#/components/schemas/TaskNews'
+          - type: object
+            required:
+            - stop_reason
+            - output
+            properties:
+              stop_reason:
+                $ref: '#/components/schemas/StopReason'
+              output: {}
+              error:
+                oneOf:
+                - $ref: '#/components/schemas/Failure'
+                - type: 'null'
+    WebhookBody_RolloutState:
+      type: object
+      required:
+      - type
+      - timestamp
+      - data
+      properties:
+        type:
+          type: string
+        timestamp:
+          $ref: '#/components/schemas/Time'
+        data:
+          type: object
+          required:
+          - id
+          - agent
+          - version
+          - baseline_version
+          - share
+          - status
+          - started_at
+          properties:
+            id:
+              type: string
+              description: New whenever the share changes, since the comparison then starts again.
+            agent:
+              type: string
+            version:
+              type: string
+              description: The candidate.
+            baseline_version:
+              type: string
+            share:
+              type: number
+              format: double
+            status:
+              $ref: '#/components/schemas/RolloutStatus'
+            reason:
+              type:
+              - string
+              - 'null'
+              description: Why it was rolled back.
+            webhook:
+              type:
+              - string
+              - 'null'
+            started_at:
+              $ref: '#/components/schemas/Time'
+            ended_at:
+              oneOf:
+              - $ref: '#/components/schemas/Time'
+              - type: 'null'
     Workflow:
       type: object
       required:
@@ -9110,6 +10495,7 @@ components:
           - object
           - 'null'
           description: What its input must match.
+          additionalProperties: true
         stages:
           type: array
           items:
@@ -9158,3 +10544,130 @@ components:
       type: http
       scheme: bearer
       description: A user token, or the application's own JWT. It reaches that user's tasks and threads alone, without tool payloads.
+webhooks:
+  action.required:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_ActionNews'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  task.completed:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_EndingNews'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  task.failed:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_EndingNews'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  task.cancelled:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_EndingNews'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  batch.paused:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_Batch'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  batch.completed:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_Batch'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  batch.cancelled:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_Batch'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  rollout.promoted:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_RolloutState'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more
+  rollout.rolled_back:
+    post:
+      description: Signed as a Standard Webhook, and sent at least once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookBody_RolloutState'
+      responses:
+        2XX:
+          description: It is taken
+        '410':
+          description: The webhook is to be sent no more

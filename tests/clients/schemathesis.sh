@@ -48,8 +48,8 @@ include-method = ['POST', 'PUT']
 parameters = { 'body.model' = 'demo' }
 END
 
-# Two checks are left out. A schema cannot say all that a request must be, as that its agent exists. And the fixed ids
-# above take the place of those that a request has just made.
+# Two checks are left out. The description does not say all that a request must be, such as that a time zone exists.
+# And the fixed ids above take the place of those that a request has just made.
 run() {
   "$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" run http://127.0.0.1:8080/openapi.yaml \
     --header "Authorization: Bearer $key" --seed 1 --max-examples 30 --suppress-health-check all \

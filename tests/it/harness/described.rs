@@ -14,10 +14,10 @@ static SCHEMAS: LazyLock<Value> = LazyLock::new(|| {
 pub fn assert_event(Frame { id, kind, data }: &Frame) {
     let is_its = |event: &&Value| properties(event).iter().any(|(name, it)| *name == "type" && it["enum"][0] == *kind);
     let described = match id {
-        Some(_) => properties(SCHEMAS["Event"]["oneOf"].as_array().unwrap().iter().find(is_its).unwrap()),
+        Some(_) => properties(SCHEMAS["EventData"]["oneOf"].as_array().unwrap().iter().find(is_its).unwrap()),
         None => properties(&SCHEMAS["DeltaData"]),
     };
-    for name in data.as_object().unwrap().keys().filter(|name| !["task_id", "seq", "at"].contains(&name.as_str())) {
+    for name in data.as_object().unwrap().keys() {
         assert!(described.iter().any(|(known, _)| *known == name), "openapi.yaml has no `{name}` in {kind}");
     }
 }

@@ -1,5 +1,9 @@
 //! The OpenAPI description, beyond what each handler says of itself.
 
+mod constraints;
+mod generators;
+
+use serde_json::{Value, json};
 use utoipa::{
     OpenApi,
     openapi::{
@@ -9,9 +13,14 @@ use utoipa::{
     },
 };
 
-use crate::api::{
-    ApiError, ErrorBody,
-    tasks::{events::DeltaData, view::EventData},
+use crate::{
+    api::{
+        ApiError, ErrorBody,
+        tasks::{events::DeltaData, view::EventData},
+    },
+    config::WEBHOOK_EVENTS,
+    runtime::{ActionNews, EndingNews},
+    store::{BatchView, Rollout, WebhookBody},
 };
 
 /// Unknown fields are refused in a request, but a client must expect them where these are shown.
@@ -22,7 +31,10 @@ const BODY_IS_OPTIONAL: [&str; 5] = ["backtest_tasks", "create_key", "create_tok
 #[derive(OpenApi)]
 #[openapi(
     info(title = "dalsegno", description = "Durable tool-using agents. Enums are open: expect new values."),
-    components(schemas(ErrorBody, EventData, DeltaData))
+    components(schemas(
+        ErrorBody, EventData, DeltaData,
+        WebhookBody<ActionNews>, WebhookBody<EndingNews>, WebhookBody<BatchView>, WebhookBody<Rollout>
+    ))
 )]
 pub(in crate::api) struct Document;
 
@@ -66,18 +78,40 @@ pub(in crate::api) fn yaml() -> Result<String, ApiError> {
             }
         }
     }
+    let mut document = json!(document);
+    document["webhooks"] = WEBHOOK_EVENTS.into_iter().map(|event| (event, webhook(event))).collect();
+    constraints::state(&mut document);
+    generators::suit(&mut document);
     // Our 32-bit numbers are unsigned, and OpenAPI's are not.
-    document.to_yaml().map(|yaml| yaml.replace("format: int32", "format: int64")).map_err(ApiError::internal)
+    yaml_serde::to_string(&document)
+        .map(|yaml| yaml.replace("format: int32", "format: int64"))
+        .map_err(ApiError::internal)
+}
+
+fn webhook(event: &str) -> Value {
+    let data = match event.split('.').next() {
+        Some("action") => "ActionNews",
+        Some("batch") => "Batch",
+        Some("rollout") => "RolloutState",
+        _ => "EndingNews",
+    };
+    let schema = json!({ "$ref": format!("#/components/schemas/WebhookBody_{data}") });
+    json!({ "post": {
+        "description": "Signed as a Standard Webhook, and sent at least once.",
+        "requestBody": { "required": true, "content": { "application/json": { "schema": schema } } },
+        "responses": { "2XX": { "description": "It is taken" }, "410": { "description": "The webhook is to be sent no more" } },
+    } })
 }
 
 /// Its forms overlap, which the `oneOf` that is derived would not allow.
 fn input() -> openapi::Schema {
-    let data = SchemaType::from_iter([Type::Object, Type::Array, Type::Number, Type::Boolean]);
+    let any = || ObjectBuilder::new().schema_type(SchemaType::AnyValue);
     let forms = AnyOfBuilder::new()
         .description(Some("Text, a list of text and image parts or, for a workflow, other JSON."))
         .item(ObjectBuilder::new().schema_type(Type::String))
         .item(ArrayBuilder::new().items(openapi::Ref::from_schema_name("Part")))
-        .item(ObjectBuilder::new().schema_type(data));
+        .item(ArrayBuilder::new().items(any()))
+        .item(ObjectBuilder::new().schema_type(SchemaType::from_iter([Type::Object, Type::Number, Type::Boolean])));
     openapi::Schema::AnyOf(forms.build())
 }
 
