@@ -25,6 +25,8 @@ x-node: &node
     <<: *environment
     DALSEGNO_DATABASE: postgres://dalsegno@postgres/dalsegno
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
+  volumes:
+    - models:/models
   depends_on:
     postgres:
       condition: service_healthy
@@ -36,6 +38,7 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     volumes:
       - data:/data
+      - models:/models
       # - ./dalsegno.toml:/data/dalsegno.toml:ro
 
   node-a:
@@ -62,4 +65,5 @@ services:
 
 volumes:
   data:
+  models:
   postgres:
