@@ -10,7 +10,7 @@ use super::{Site, output::output_within};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
 /// One script makes many checks.
-const PATIENCE: Duration = Duration::from_secs(480);
+const PATIENCE: Duration = Duration::from_secs(1200);
 
 fn python() -> String {
     format!("{}/python/bin/python", std::env::var("DALSEGNO_TEST_CLIENTS").expect("run .ci/clients/setup"))

@@ -36,5 +36,13 @@ pub async fn tenants(url: &str, query: &'static str) -> Vec<String> {
 pub async fn dump(url: &str) -> String {
     let tables = "SELECT 'SELECT t::text FROM ' || schemaname || '.' || tablename || ' t'
                   FROM pg_tables WHERE schemaname IN ('public', 'pgmq')";
-    rows(url, &rows(url, tables).await.join(" UNION ALL ")).await.join("\n")
+    let mut connection = PgConnection::connect(url).await.unwrap();
+    loop {
+        let all = sqlx::query_scalar::<_, String>(AssertSqlSafe(rows(url, tables).await.join(" UNION ALL ")));
+        match all.fetch_all(&mut connection).await {
+            // The server has dropped an unused queue since the tables were listed.
+            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => {}
+            found => return found.unwrap().join("\n"),
+        }
+    }
 }

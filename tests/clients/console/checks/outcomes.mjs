@@ -73,18 +73,19 @@ export const outcomes = {
     await sees(cards(page), "Expired: nobody decided in time.");
     assert.equal(await button(page, "Approve").count(), 0);
     await press(page, "Clear closed cards");
-    await page.getByRole("heading", { name: "Nothing waits for you" }).waitFor();
+    await page.getByRole("heading", { name: "Nothing here matches" }).waitFor();
   },
 
   async "an action that is pushed off the page is not shown as closed"({ page, visit, api, mock }) {
     const release = mock.hold("/orders");
     await api("/tasks", { agent: "till", input: "Refund 4" });
-    for (let number = 0; number < 10; number++) await api("/tasks", { agent: "till", input: "Two refunds", wait: true });
+    for (let number = 0; number < 50; number++) await api("/tasks", { agent: "till", input: "Two refunds", wait: true });
     await visit("inbox?agent=till");
-    await sees(page, "20 waiting");
+    await sees(page, "100 waiting");
     release();
-    await sees(page, "21+ waiting");
+    await sees(page, "101+ waiting");
     await api("/tasks/cancel", { agent: "till" });
-    await cards(page).filter({ hasText: "Cancelled: the task stopped first." }).nth(20).waitFor();
+    await sees(cards(page), "Cancelled: the task stopped first.");
+    await sees(page, "Nothing here matches");
   },
 };

@@ -159,7 +159,7 @@ export const presses = {
 
   async "a second click does not reach the memory that takes an erased one's place"({ page, visit, api }) {
     for (const text of ["Likes tea", "Lives in Porto"]) await api("/memories", { user: "twice", text });
-    await visit("memories?user=twice");
+    await visit("users/twice/memories");
     const dialog = page.getByRole("dialog");
     await press(page.getByRole("row").nth(1), "Erase");
     const changes = await changesOf(page, async () => {

@@ -55,7 +55,7 @@ export const theme = {
     await press(page, "Theme: light");
     await visit(`tasks/${(await api("/tasks", { agent: "shop", input: "Refund 10", wait: true })).id}`);
     for (const name of ["Steer", "Cancel", "Replay", "Fork", "Export", "Keyboard shortcuts"]) await inspect(name);
-    await visit("memories");
+    await visit("users/twice/memories");
     await inspect("Add a memory");
     await press(page, "Theme: dark");
     await page.setViewportSize(viewport);
