@@ -20,7 +20,9 @@ CREATE TABLE push_configs (
     url         TEXT NOT NULL,
     scheme      TEXT,
     credentials TEXT,
+    key_id      TEXT,
     PRIMARY KEY (task_id, id)
 );
+CREATE INDEX push_configs_by_key ON push_configs (key_id) WHERE key_id IS NOT NULL;
 
 ALTER TABLE deliveries ADD COLUMN push_id TEXT;

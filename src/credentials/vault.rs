@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use dalsegno_core::{Time, check_name, json, request::ValidationError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::KeyRing;
@@ -112,24 +113,40 @@ impl Vault<'_> {
         serde_json::from_str(text.expose_secret()).ok()
     }
 
+    /// Of the key that encrypts.
+    pub fn key_id(self) -> Result<String, VaultError> {
+        Ok(self.keys.current(self.store)?.id.clone())
+    }
+
     /// Encrypts with the current key whatever another of its keys has encrypted, and returns how many that were.
     pub async fn rotate(self) -> Result<usize, VaultError> {
         let mut count = 0;
         let ids: Vec<_> = self.keys.all(self.store).map(|key| key.id.clone()).collect();
         for id in ids.iter().filter(|id| Some(*id) != ids.first()) {
-            loop {
-                let (batch, before) = (self.store.secrets_under(id, ROTATION_BATCH).await?, count);
-                for old in &batch {
-                    let Some(value) = self.open(old) else { continue };
-                    let new =
-                        StoredSecret { version: old.version.clone(), ..self.with_value(old, value.expose_secret())? };
-                    self.store.replace_secret(old, &new).await?;
-                    count += 1;
-                }
-                if count == before {
-                    break;
-                }
+            while let done @ 1.. = self.rotate_secrets(id).await? + self.rotate_push_credentials(id).await? {
+                count += done;
             }
+        }
+        Ok(count)
+    }
+
+    async fn rotate_secrets(self, key_id: &str) -> Result<usize, VaultError> {
+        let mut count = 0;
+        for old in self.store.secrets_under(key_id, ROTATION_BATCH).await? {
+            let Some(value) = self.open(&old) else { continue };
+            let new = StoredSecret { version: old.version.clone(), ..self.with_value(&old, value.expose_secret())? };
+            self.store.replace_secret(&old, &new).await?;
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    async fn rotate_push_credentials(self, key_id: &str) -> Result<usize, VaultError> {
+        let mut count = 0;
+        for old in self.store.push_credentials_under(key_id, ROTATION_BATCH).await? {
+            let Some(value) = self.open_ticket::<Value>(&old.2) else { continue };
+            self.store.replace_push_credentials(&old, &self.key_id()?, &self.seal_ticket(&value)?).await?;
+            count += 1;
         }
         Ok(count)
     }
@@ -139,7 +156,9 @@ impl Vault<'_> {
         let is_dropped = |id: &String| next.all(self.store).all(|kept| kept.id != *id);
         let dropped: Vec<_> = self.keys.all(self.store).map(|key| key.id.clone()).filter(is_dropped).collect();
         for id in dropped {
-            if !self.store.secrets_under(&id, 1).await?.is_empty() {
+            if self.store.secrets_under(&id, 1).await?.len() + self.store.push_credentials_under(&id, 1).await?.len()
+                > 0
+            {
                 return Ok(true);
             }
         }

@@ -1,6 +1,6 @@
 //! Where A2A callers want to hear of their tasks.
 
-use super::{Result, TenantStore, journal::queue::id_rows, on_db, sql};
+use super::{Result, Store, TenantStore, journal::queue::id_rows, on_db, sql};
 
 #[derive(sqlx::FromRow)]
 pub struct PushConfig {
@@ -11,12 +11,13 @@ pub struct PushConfig {
     pub scheme: Option<String>,
     /// Encrypted.
     pub credentials: Option<String>,
+    pub key_id: Option<String>,
 }
 
 impl TenantStore<'_> {
     /// If the task has ended or waits, that is sent at once. `false` if it has `most` other configs, or is gone.
     pub async fn put_push_config(self, config: &PushConfig, most: usize) -> Result<bool> {
-        let PushConfig { task_id, id, webhook, url, scheme, credentials } = config;
+        let PushConfig { task_id, id, webhook, url, scheme, credentials, key_id } = config;
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
             // Either the task's next commit sees this config, or this sees what that commit wrote.
@@ -24,13 +25,14 @@ impl TenantStore<'_> {
                 sqlx::query(lock).bind(id_rows(std::slice::from_ref(task_id))).execute(&mut *transaction).await?;
             }
             let upsert = sqlx::query(
-                "INSERT INTO push_configs (task_id, id, tenant, webhook, url, scheme, credentials)
-                 SELECT $1, $2, $3, $4, $5, $6, $7 FROM tasks WHERE id = $1 AND tenant || '' = $3
+                "INSERT INTO push_configs (task_id, id, tenant, webhook, url, scheme, credentials, key_id)
+                 SELECT $1, $2, $3, $4, $5, $6, $7, $9 FROM tasks WHERE id = $1 AND tenant || '' = $3
                  AND (SELECT count(*) FROM push_configs WHERE task_id = $1 AND id <> $2) < $8
-                 ON CONFLICT (task_id, id) DO UPDATE SET webhook = $4, url = $5, scheme = $6, credentials = $7",
+                 ON CONFLICT (task_id, id) DO UPDATE SET webhook = $4, url = $5, scheme = $6, credentials = $7, key_id = $9",
             );
             let upsert = upsert.bind(task_id).bind(id).bind(self.tenant).bind(webhook).bind(url).bind(scheme);
-            if upsert.bind(credentials).bind(most as i64).execute(&mut *transaction).await?.rows_affected() == 0 {
+            let upsert = upsert.bind(credentials).bind(most as i64).bind(key_id);
+            if upsert.execute(&mut *transaction).await?.rows_affected() == 0 {
                 return Ok(false);
             }
             let catch_up = sqlx::query(sql!(
@@ -50,7 +52,7 @@ impl TenantStore<'_> {
     pub async fn push_configs(self, task_id: &str) -> Result<Vec<PushConfig>> {
         Ok(on_db!(&self.store.read, |pool| {
             let select = sqlx::query_as(
-                "SELECT task_id, id, webhook, url, scheme, credentials FROM push_configs
+                "SELECT task_id, id, webhook, url, scheme, credentials, key_id FROM push_configs
                  WHERE task_id = $1 AND tenant = $2 ORDER BY id",
             );
             select.bind(task_id).bind(self.tenant).fetch_all(pool).await
@@ -69,5 +71,28 @@ impl TenantStore<'_> {
             }
             Ok(transaction.commit().await?)
         })
+    }
+}
+
+impl Store {
+    /// Some of the credentials that one key has encrypted, over all tenants, each after its task and its id.
+    pub async fn push_credentials_under(&self, key_id: &str, limit: usize) -> Result<Vec<(String, String, String)>> {
+        const SELECT: &str = "SELECT task_id, id, credentials FROM push_configs WHERE key_id = $1 LIMIT $2";
+        Ok(on_db!(&self.read, |pool| sqlx::query_as(SELECT).bind(key_id).bind(limit as i64).fetch_all(pool).await)?)
+    }
+
+    /// Does nothing if they have been replaced or deleted meanwhile.
+    pub async fn replace_push_credentials(
+        &self,
+        (task_id, id, old): &(String, String, String),
+        key_id: &str,
+        new: &str,
+    ) -> Result<()> {
+        Ok(on_db!(&self.write, |pool| {
+            let update = sqlx::query(
+                "UPDATE push_configs SET key_id = $4, credentials = $5 WHERE task_id = $1 AND id = $2 AND credentials = $3",
+            );
+            update.bind(task_id).bind(id).bind(old).bind(key_id).bind(new).execute(pool).await.map(drop)
+        })?)
     }
 }

@@ -14,6 +14,7 @@ async fn a_bad_entry_or_a_server_that_is_down_is_named_by_check() {
     let (closed, _socket) = refusing_address();
     let url = format!("url = 'http://{closed}/mcp?token=hush-hush-hush'");
     let dying = "command = ['sh', '-c', 'echo no account for $KEY >&2']\nenv.KEY = 'hush-hush-hush'";
+    let moved = listen(axum::Router::new().fallback(async || axum::response::Redirect::temporary("/mcp/"))).await;
     let (_mock, site) = site("").await;
     for (entry, cause) in [
         (String::new(), "exactly one of `command` and `url`"),
@@ -27,6 +28,7 @@ async fn a_bad_entry_or_a_server_that_is_down_is_named_by_check() {
         ("command = ['./absent']".into(), "cannot start `./absent`"),
         (dying.into(), "its stderr ends with: no account for [redacted]"),
         (url.clone(), "Connection refused"),
+        (format!("url = '{moved}/mcp'"), "give the final address as `url`"),
     ] {
         site.configure(&format!("[tools.shop]\ntype = 'mcp'\n{entry}"));
         let output = site.run(&["check"]).await;

@@ -4,6 +4,8 @@ use reqwest::Method;
 
 use super::*;
 
+const KEYS: &str = "DALSEGNO_SECRET_KEY";
+
 fn rpc(method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params })
 }
@@ -92,10 +94,11 @@ async fn a_file_that_a_task_writes_is_an_artifact_of_that_task_alone() {
 }
 
 #[tokio::test]
-async fn notifications_go_only_below_a_webhooks_url_outlive_a_crash_and_keep_their_secrets() {
+async fn notifications_go_only_below_a_webhooks_url_outlive_a_crash_and_a_key_and_keep_their_secrets() {
     let receiver = Recorder::start().await;
     let webhook = receiver.as_webhook("partner").replace("', secret", "/a2a', a2a = true, secret");
-    let (_mock, server) = start(&format!("{webhook}\n{CONFIG}"), model()).await;
+    let (mock, [old_key, new_key]) = (Mock::start(model()).await, ["o", "n"].map(|letter| letter.repeat(32)));
+    let server = Site::new(&mock, &format!("{webhook}\n{CONFIG}")).await.with(KEYS, &old_key).serve().await;
     let request = |text: &str, path: &str| {
         let authentication = json!({ "scheme": "Bearer", "credentials": "partners-own-secret" });
         let config = json!({ "url": format!("{}{path}", receiver.url), "id": "p", "token": "echo-this-token", "authentication": authentication });
@@ -130,7 +133,8 @@ async fn notifications_go_only_below_a_webhooks_url_outlive_a_crash_and_keep_the
 
     let task = call(&server, "SendMessage", request("refund", "/a2a/7")).await["result"]["task"].clone();
     pushed(&task, "TASK_STATE_INPUT_REQUIRED").await;
-    let server = server.kill().serve().await;
+    let rotated = server.kill().with(KEYS, &format!("{new_key},{old_key}")).serve().await;
+    let server = rotated.kill().with(KEYS, &new_key).serve().await;
     send(&server, "approve", json!({ "taskId": task["id"] })).await;
     pushed(&task, "TASK_STATE_COMPLETED").await;
     let ids = json!({ "taskId": task["id"], "id": "p" });

@@ -293,3 +293,35 @@ async fn an_interrupt_that_is_approved_with_an_edit_runs_the_edited_call() {
     }
     assert_eq!(mock.runs("refund").len(), 2);
 }
+
+#[tokio::test]
+async fn an_interrupt_takes_an_answer_or_a_secret() {
+    let api = Recorder::start().await;
+    let config = format!(
+        "agents.test.tools = ['ask_user', 'orders']
+         tools.orders = {{ type = 'http', url = '{}', headers.authorization = '{{{{ secrets.shop }}}}', description = 'Reads.', effect = 'read' }}",
+        api.url
+    );
+    let model = steps([calls([("ask_user", json!({ "question": "Which?" }))]), calls([("orders", json!({}))])]);
+    let (mock, server) = start(&config, model).await;
+    let (id, _) = server.run("go").await;
+    for payload in [json!({ "answer": "the red one" }), json!({ "secret": "hush-hush-hush" })] {
+        let action = server.task(&id).await["required_actions"][0]["id"].take();
+        let resume = json!([{ "interruptId": action, "status": "resolved", "payload": payload }]);
+        let request = json!({ "threadId": "t", "runId": "r", "messages": [], "resume": resume });
+        server.post("/v1/agents/test/ag-ui", request).await.expect(200);
+    }
+    assert_eq!(server.ended(&id).await["output"], "done");
+    assert_eq!((mock.asks()[1].last(), api.take_tokens()), (&json!("the red one"), vec!["hush-hush-hush".to_owned()]));
+    assert!(!server.site.holds("hush-hush").await);
+}
+
+#[tokio::test]
+async fn an_mcp_client_is_not_told_to_copy_arguments_into_headers() {
+    let marked =
+        CONFIG.replace("properties.n.type = 'number'", "properties.n = { type = 'integer', x-mcp-header = 'N' }");
+    let (_mock, server) = start(&marked, model()).await;
+    let client = server.with("accept", "application/json, text/event-stream");
+    let listed = client.post("/mcp", json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" })).await.expect(200);
+    assert!(dalsegno_core::json::plain(&listed).contains(r#""n":{"type":"integer"}"#), "{listed}");
+}

@@ -96,9 +96,10 @@ impl Endpoint {
             return Err(A2AError::invalid_params(rule).into());
         }
         let has_secret = credentials.token.is_some() || credentials.authorization.is_some();
-        let sealed = has_secret.then(|| runtime.vault(&registry).seal_ticket(&credentials)).transpose();
-        let credentials = sealed.map_err(|error| ApiError::from(SubmitError::from(error)))?;
-        Ok(PushConfig { task_id: String::new(), id, webhook, url: url.into(), scheme, credentials })
+        let vault = runtime.vault(&registry);
+        let sealed = has_secret.then(|| Ok((vault.seal_ticket(&credentials)?, vault.key_id()?))).transpose();
+        let (credentials, key_id) = sealed.map_err(|error| ApiError::from(SubmitError::Vault(error)))?.unzip();
+        Ok(PushConfig { task_id: String::new(), id, webhook, url: url.into(), scheme, credentials, key_id })
     }
 
     pub(super) async fn keep(&self, config: PushConfig) -> Result<TaskPushNotificationConfig, RpcError> {
