@@ -118,6 +118,21 @@ async fn an_expired_secret_is_not_sent_and_the_model_hears_of_a_refusal() {
 }
 
 #[tokio::test]
+async fn a_call_that_waits_for_a_secret_comes_under_the_rules_that_are_made_meanwhile() {
+    let (_mock, site, api) = site("").await;
+    let server = site.serve().await;
+    let (id, task) = call(&server, "orders", json!({ "user": "ann" })).await;
+    let config = std::fs::read_to_string(site.path("dalsegno.toml")).unwrap();
+    site.write("dalsegno.toml", &config.replace("[tools.orders]\n", "[tools.orders]\napproval = 'always'\n"));
+    server.post("/v1/reload", json!({})).await.expect(200);
+    give(&server, "ann", "hush-ann").await;
+    let approval = next_action(&server, &id, &task["required_actions"][0]).await;
+    assert_eq!((&approval["type"], api.take().len()), (&json!("approval"), 0));
+    server.approve(&id, &approval).await.expect(200);
+    assert_eq!((server.ended(&id).await["status"].clone(), api.take().len()), (json!("completed"), 1));
+}
+
+#[tokio::test]
 async fn secrets_outlive_the_key_that_first_encrypted_them() {
     let (_mock, site, api) = site("").await;
     let [old, new] = ["o", "n"].map(|letter| letter.repeat(32));

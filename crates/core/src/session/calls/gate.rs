@@ -60,7 +60,8 @@ impl TaskSession {
         if self.spec.recorded.is_some() {
             return self.dry_run(tool, open.arguments());
         }
-        match matches!(open.stage, CallState::New).then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
+        let is_unjudged = matches!(open.stage, CallState::New) || open.has_new_rules;
+        match is_unjudged.then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => GateVerdict::AskPerson(ActionType::Approval, reason),
             None if tool.sub_agent.is_some() => GateVerdict::SpawnChild,
             None if tool.script.is_some() => GateVerdict::StartScript,

@@ -43,6 +43,8 @@ pub(super) struct OpenCall {
     pub(super) outage: Option<(Time, u32)>,
     /// Whether it was sent with nobody asked.
     pub(super) is_unasked: bool,
+    /// Whether permissions have changed since the gate let it pass, while it waited to be sent.
+    pub(super) has_new_rules: bool,
     pub(super) retries: u32,
     /// While a child carries it out, and once that has ended.
     pub(super) child: Option<Child>,
@@ -92,6 +94,7 @@ impl OpenCall {
             times_asked: 0,
             outage: None,
             is_unasked: false,
+            has_new_rules: false,
             retries: 0,
             child: None,
             report: None,
@@ -142,6 +145,9 @@ impl Calls {
         let acts_outside = |tool: &str| agent.tool(tool).is_none_or(ToolSpec::acts_outside);
         match event {
             Event::TaskRestored => self.is_restored = true,
+            Event::PermissionsTightened { .. } => {
+                self.open.iter_mut().for_each(|open| open.has_new_rules = open.is_unasked && !open.is_sent());
+            }
             Event::ModelCompleted(reply) => self.open = reply.tool_calls.iter().cloned().map(OpenCall::new).collect(),
             Event::StageCalled(called) => self.open.push_back(OpenCall::new(called.call.clone())),
             Event::ScriptAdvanced(advanced) => self.open_for_script(advanced),
@@ -150,7 +156,7 @@ impl Calls {
             }
             Event::ToolStarted { call_id, tool, child_id, budget, .. } if let Some(open) = self.get_mut(call_id) => {
                 open.is_unasked |= matches!(open.stage, CallState::New);
-                (open.stage, open.sends) = (CallState::Running(*at), open.sends + 1);
+                (open.stage, open.sends, open.has_new_rules) = (CallState::Running(*at), open.sends + 1, false);
                 let child =
                     |id| Child { id, budget: *budget, running_time_at_start: running_time, is_told_to_stop: false };
                 open.child = child_id.clone().map(child);
@@ -193,6 +199,7 @@ impl Calls {
                     open.sends = open.sends.saturating_sub(u32::from(!action.details.under_way));
                     (open.times_asked, open.outage) = (open.times_asked + 1, None);
                 }
+                open.has_new_rules &= action.r#type != ActionType::Approval;
                 open.answer.take_if(|_| action.r#type == ActionType::InDoubt);
                 open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, CallState::New);
                 open.stage = CallState::Asking(action.clone().into());
