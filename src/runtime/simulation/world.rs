@@ -8,8 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use dalsegno_core::{
-    Advice, CallError, Effect, ErrorCode, Event, EventRecord, Message, ModelError, ModelErrorKind, RawCall, Reply,
-    Signal, ToolError,
+    ActionType, Advice, CallError, Effect, ErrorCode, Event, EventRecord, Message, ModelError, ModelErrorKind, Need,
+    RawCall, Reply, Signal, ToolError,
 };
 use dalsegno_llm::{ModelProvider, OnText, ProviderRequest};
 use serde_json::{Value, json};
@@ -126,6 +126,11 @@ impl Tool for World {
             }
         }
         self.stall().await;
+        for (what, kind) in [("credential needed", ActionType::Credential), ("question asked", ActionType::Question)] {
+            if self.happens(what, 6) {
+                return Err(Need { kind, reason: what.into(), details: Default::default() }.into());
+            }
+        }
         if self.happens("tool refused", 10) {
             return Err(ToolError::new(ErrorCode::HttpBusy, "busy", Advice::Retry).into());
         }

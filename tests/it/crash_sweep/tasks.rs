@@ -1,16 +1,13 @@
-//! A task with parallel reads, writes, an approval and a child, killed at each commit in turn.
-//!
-//! A trigger in the database is a fuse: it lets so many changes to tasks through, and refuses the next. The server has
-//! then done all that it may do before that commit, and is killed.
+//! Tasks with reads, writes, approvals, questions, credentials, scripts and children.
 
-use futures_util::future::join_all;
-
-use crate::harness::*;
+use super::*;
 
 const CONFIG: &str = "server.lease_seconds = 1
 tools.helper = { type = 'agent', agent = 'minion', description = 'Helps.' }
 agents.minion = { model = 'main', tools = ['pay'] }
 agents.test = { tools = ['look', 'pay', 'refund', 'helper'], context = { max_messages = 8, keep_steps = 1 } }
+tools.buy = { type = 'http', description = 'Buys.', url = '${MOCK}/tools/pay', approval = 'never', headers.authorization = '{{ secrets.shop }}' }
+agents.asker = { model = 'main', tools = ['ask_user', 'buy'], check_replies = false }
 agents.coder = { model = 'main', tools = ['look', 'pay', 'refund'], code_mode = true, check_replies = false }
 [workflows.flow]
 output = 'all {{ stages.help.result }}'
@@ -29,9 +26,8 @@ const SCRIPT: &str = "const ids = (await Promise.all(['a', 'b'].map(id => tools.
         for (const one of await Promise.all([tools.refund({ amount: paid, reply: 1 }), ...batch])) paid += one;
     }
     return `paid ${paid}`";
-const BLOWN: &str = "the fuse has blown";
-const CHANGES: &str = "NEW.seq <> OLD.seq OR NEW.status <> OLD.status OR NEW.mail <> OLD.mail";
-const AT_ONCE: usize = 4;
+const CHANGES: &str =
+    "UPDATE ON tasks FOR EACH ROW WHEN (NEW.seq <> OLD.seq OR NEW.status <> OLD.status OR NEW.mail <> OLD.mail)";
 
 /// It goes by the latest result, since a compaction takes the earlier steps out of view.
 fn model(ask: &Ask) -> Reply {
@@ -41,6 +37,9 @@ fn model(ask: &Ask) -> Reply {
         (_, Some("run_code")) => {
             answer(&ask.last()["value"].as_str().map_or_else(|| ask.results[0].to_string(), String::from))
         }
+        (_, None) if ask.tools() == ["ask_user", "buy"] => calls([("ask_user", json!({ "question": "Which?" }))]),
+        (_, Some("ask_user")) => calls([("buy", json!({ "item": ask.last() }))]),
+        (_, Some("buy")) => answer(&format!("bought {}", ask.results[0]["result"].as_str().unwrap())),
         ("help", None) => calls([("pay", json!({ "by": "child" }))]),
         ("help", Some(_)) => answer("helped"),
         (_, None) => calls([("look", json!({ "id": "a" })), ("look", json!({ "id": "b" }))]),
@@ -49,26 +48,6 @@ fn model(ask: &Ask) -> Reply {
         (_, Some("refund")) => calls([("helper", json!({ "input": "help" }))]),
         (_, Some(_)) => answer(&format!("all {}", ask.last().as_str().unwrap())),
     }
-}
-
-async fn fit_fuse(site: &Site, commits: usize) {
-    let trigger = match site.postgres_url() {
-        Some(_) => format!(
-            "CREATE FUNCTION burn() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-                 UPDATE fuse SET length = length - 1;
-                 IF (SELECT length FROM fuse) < 0 THEN RAISE '{BLOWN}'; END IF;
-                 RETURN NULL;
-             END $$;
-             CREATE TRIGGER burn AFTER UPDATE ON tasks FOR EACH ROW WHEN ({CHANGES}) EXECUTE FUNCTION burn()"
-        ),
-        None => format!(
-            "CREATE TRIGGER burn AFTER UPDATE ON tasks WHEN {CHANGES} BEGIN
-                 UPDATE fuse SET length = length - 1;
-                 SELECT RAISE(ABORT, '{BLOWN}') FROM fuse WHERE length < 0;
-             END"
-        ),
-    };
-    site.execute(&format!("CREATE TABLE fuse AS SELECT {commits} AS length; {trigger}")).await;
 }
 
 /// Decides each action as a person who can look at the mock would, and keeps the events that it is sent.
@@ -81,6 +60,8 @@ async fn attend(api: &Api, mock: &Mock, id: &str, seen: &mut Vec<Frame>) {
             || ["pay", "refund"].iter().flat_map(|tool| mock.runs(tool)).any(|run| run.key == action["call_id"]);
         let decision = match action["type"].as_str() {
             Some("approval") => json!({ "decision": "approve" }),
+            Some("question") => json!({ "decision": "result", "result": "tea" }),
+            Some("credential") => json!({ "decision": "retry", "value": "the-shops-token" }),
             Some(_) if has_run() => json!({ "decision": "result", "result": 1 }),
             Some(_) => json!({ "decision": "retry" }),
             None => continue,
@@ -104,17 +85,15 @@ const AGENT: Subject =
     Subject { kind: "agent", name: "test", landmark: "context.compacted", output: "all helped", writes: 3, tasks: 2 };
 
 /// `false` if the task ends within this many commits.
-async fn crash_after(commits: usize, Subject { kind, name, landmark, output, writes, tasks }: Subject) -> bool {
+async fn upset_after(commits: usize, subject: Subject, upset: impl AsyncFn(Server, &Mock) -> Server) -> bool {
+    let Subject { kind, name, landmark, output, writes, tasks } = subject;
     let (mock, server) = start(CONFIG, model).await;
-    fit_fuse(&server.site, commits).await;
+    fit_fuse(&server.site, commits, &[CHANGES]).await;
     let (id, mut acknowledged) = (server.submit_as(json!({ kind: name, "input": "go" })).await, Vec::new());
-    tokio::select! {
-        () = attend(&server, &mock, &id, &mut acknowledged) => return false,
-        () = eventually("the fuse", async || server.site.log().contains(BLOWN)) => {}
+    if !blows(&server.site, attend(&server, &mock, &id, &mut acknowledged)).await {
+        return false;
     }
-    let site = server.kill();
-    site.execute("UPDATE fuse SET length = 1000").await;
-    let (server, mut journal) = (site.serve().await, Vec::new());
+    let (server, mut journal) = (upset(server, &mock).await, Vec::new());
     attend(&server, &mock, &id, &mut journal).await;
 
     assert_eq!(
@@ -125,31 +104,56 @@ async fn crash_after(commits: usize, Subject { kind, name, landmark, output, wri
     assert!(journal.starts_with(&acknowledged), "an event was lost after {commits} commits");
     assert_eq!(journal.last().unwrap().data["output"], output, "after {commits} commits");
     assert!(kinds(&journal).contains(&landmark));
-    assert_eq!(site.sql("SELECT id FROM tasks").await.len(), tasks, "after {commits} commits");
+    assert_eq!(server.site.sql("SELECT id FROM tasks").await.len(), tasks, "after {commits} commits");
     true
 }
 
-async fn sweep(subject: Subject) {
-    let mut crashed = Vec::new();
-    while !crashed.contains(&false) {
-        let next = crashed.len()..crashed.len() + AT_ONCE;
-        crashed.extend(join_all(next.map(|commits| crash_after(commits, subject))).await);
-    }
-    assert!(crashed.iter().filter(|crashed| **crashed).count() > 12, "{crashed:?}");
+async fn sweep_with_crashes(subject: Subject) {
+    sweep(10, async |commits| upset_after(commits, subject, async |server, _| crash(server).await).await).await;
 }
 
 #[tokio::test]
 async fn an_agent_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
-    sweep(AGENT).await;
+    sweep_with_crashes(AGENT).await;
 }
 
 #[tokio::test]
 async fn a_workflow_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
-    sweep(Subject { kind: "workflow", name: "flow", landmark: "stage.completed", ..AGENT }).await;
+    sweep_with_crashes(Subject { kind: "workflow", name: "flow", landmark: "stage.completed", ..AGENT }).await;
 }
 
 #[tokio::test]
 async fn a_script_gives_the_same_answer_loses_no_event_and_repeats_no_write() {
-    sweep(Subject { name: "coder", landmark: "script.advanced", output: "paid 20", writes: 20, tasks: 1, ..AGENT })
-        .await;
+    let script =
+        Subject { name: "coder", landmark: "script.advanced", output: "paid 20", writes: 20, tasks: 1, ..AGENT };
+    sweep_with_crashes(script).await;
+}
+
+#[tokio::test]
+async fn a_question_and_a_credential_lead_to_the_same_answer_and_one_write() {
+    let asker =
+        Subject { name: "asker", landmark: "action.resolved", output: "bought tea", writes: 1, tasks: 1, ..AGENT };
+    sweep_with_crashes(asker).await;
+}
+
+#[tokio::test]
+async fn a_reload_at_any_commit_changes_nothing() {
+    let reload = async |server: Server, _: &Mock| {
+        server.post("/v1/reload", json!({})).await.expect(200);
+        mend_fuse(&server.site).await;
+        server
+    };
+    sweep(10, async |commits| upset_after(commits, AGENT, reload).await).await;
+}
+
+#[tokio::test]
+async fn a_backup_from_any_commit_is_restored_to_the_same_answer() {
+    let restore = async |server: Server, mock: &Mock| {
+        let (old, new) = (server.kill(), Site::new(mock, CONFIG).await);
+        mend_fuse(&old).await;
+        assert_eq!(old.run(&["backup", "copy.bak"]).await.code, Some(0));
+        assert_eq!(new.run(&["restore", old.path("copy.bak").to_str().unwrap()]).await.code, Some(0));
+        new.serve().await
+    };
+    sweep(10, async |commits| upset_after(commits, AGENT, restore).await).await;
 }

@@ -46,6 +46,7 @@ struct Past {
     tool: String,
     results: u32,
     is_approved: bool,
+    has_started: bool,
     /// How often a person has had it sent again.
     retries: usize,
     /// Whether it has started, and nobody has seen it end or said how it did.
@@ -80,7 +81,10 @@ pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
                 assert!(!is_cancelled && call.results == 0, "a call starts too late");
                 assert!(!has_unseen_message || !is_write(tool), "a write starts over a message that nobody has seen");
                 assert!(arguments["n"].as_u64().unwrap() <= 95, "a call that a rule denies starts");
-                let must_ask = tool == "refund" || tool == "send" && is_tainted && call.retries == 0;
+                // What a task reads after a call has started cannot have shaped its arguments.
+                let must_ask =
+                    tool == "refund" || tool == "send" && is_tainted && !call.has_started && call.retries == 0;
+                call.has_started = true;
                 assert!(call.is_approved || !must_ask, "a call starts without approval");
                 shares.insert(call_id, share.tokens.unwrap_or(0));
                 assert!(
@@ -105,11 +109,17 @@ pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
                 spent += ended.usage.tokens.total();
                 shares.remove(&ended.call_id);
             }
-            Event::ActionRequired { action } => _ = actions.insert(&action.id, &*action.call_id),
+            Event::ToolWaiting { call_id, .. } => calls.get_mut(&**call_id).unwrap().may_have_acted = false,
+            Event::ActionRequired { action } => {
+                calls.get_mut(&*action.call_id).unwrap().may_have_acted &= !action.r#type.is_for_user();
+                actions.insert(&action.id, action);
+            }
             Event::ActionResolved(resolution) => {
-                let call = calls.get_mut(actions.remove(&resolution.action_id).unwrap()).unwrap();
+                let action = actions.remove(&resolution.action_id).unwrap();
+                let call = calls.get_mut(&*action.call_id).unwrap();
                 call.is_approved |= resolution.decision == Decision::Approve;
-                call.retries += usize::from(resolution.decision == Decision::Retry);
+                call.retries +=
+                    usize::from(resolution.decision == Decision::Retry && action.r#type == ActionType::InDoubt);
             }
             Event::MessageAdded(steering) => {
                 (is_tainted, has_unseen_message) = (is_tainted || steering.untrusted, true)

@@ -189,6 +189,10 @@ impl World {
         }
         self.chance.shuffle(&mut calls);
         for call in calls {
+            if let Some(held) = self.held_back() {
+                self.record(self.session.tool_returned(&call.call_id, held, self.now).unwrap());
+                continue;
+            }
             self.sent.extend(is_write.then(|| call.call_id.clone()));
             let outcome = match self.chance.u8(..12) {
                 0 => return self.restart(),
@@ -197,6 +201,17 @@ impl World {
                 _ => Outcome::from(json!("页".repeat(self.chance.usize(..250)))),
             };
             self.record(self.session.tool_returned(&call.call_id, outcome, self.now).unwrap());
+        }
+    }
+
+    /// Now and then, a reason why a call cannot reach its tool yet.
+    fn held_back(&mut self) -> Option<Outcome> {
+        let needs = |kind| Outcome::Needs(Need { kind, reason: "?".into(), details: ActionDetails::default() }.into());
+        match self.chance.u8(..24) {
+            0 => Some(needs(ActionType::Credential)),
+            1 => Some(needs(ActionType::Question)),
+            2 => Some(Outcome::Down("down".into())),
+            _ => None,
         }
     }
 
@@ -256,12 +271,13 @@ fn every_history_ends_and_keeps_the_invariants() {
         invariants::check(&world.journal, &world.sent, &world.session);
         seen.extend(world.journal.iter().map(|record| match &record.event {
             Event::ActionResolved(resolution) => json::name(&resolution.decision),
+            Event::ActionRequired { action } => json::name(&action.r#type),
             event => event.ending().map_or(event.name().into(), |(_, ending)| json::name(&ending.stop_reason)),
         }));
     }
     // Checks prove nothing of what never happens.
     let endings = "answered budget cancelled max_steps model_error stage_failed";
     let events = "approve deny expired result retry child.cancel_requested context.compacted message.added message.answered \
-         task.restored tool.retrying";
+         task.restored tool.retrying tool.waiting credential question";
     assert_eq!(endings.split(' ').chain(events.split(' ')).find(|name| !seen.contains(*name)), None);
 }
