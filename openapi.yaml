@@ -112,21 +112,30 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: type
         in: query
         required: false
         schema:
           $ref: '#/components/schemas/ActionType'
+          enum:
+          - approval
+          - client_tool
+          - in_doubt
+          - question
+          - credential
       - name: agent
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: user
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of actions
@@ -164,6 +173,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of models, by name
@@ -201,6 +211,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of agents, by name
@@ -242,6 +253,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A model, tool, zone, pattern or limit cannot be used
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - admin
@@ -257,12 +274,14 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: version
         in: query
         description: In place of the current one. The name may also end in `@VERSION`.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The agent
@@ -291,6 +310,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -310,6 +330,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A model, tool, zone, pattern or limit cannot be used
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - admin
@@ -325,6 +351,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -349,17 +376,20 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: from
         in: query
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: to
         in: query
         description: The default is the current version.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: What differs, in one page
@@ -391,6 +421,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -425,6 +456,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The rollout, with both sides
@@ -453,6 +485,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -472,6 +505,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: There is no other version to compare this one with, or no such webhook
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - admin
@@ -486,6 +525,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The rollout
@@ -514,6 +554,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The rollout
@@ -542,6 +583,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: query
         in: query
         description: Ranks them for this text, as `find_tools` does. Without it they are in the order of their names.
@@ -549,6 +591,7 @@ paths:
         schema:
           type: string
           maxLength: 1000
+          pattern: ^[^\x00]*$
       - name: limit
         in: query
         description: From 1 to 1000. The default is 20.
@@ -563,6 +606,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of tools
@@ -592,6 +636,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The versions
@@ -620,6 +665,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -635,6 +681,12 @@ paths:
                 $ref: '#/components/schemas/Agent'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A model, tool, zone, pattern or limit cannot be used
           content:
             application/json:
               schema:
@@ -664,27 +716,52 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: action
         in: query
         required: false
         schema:
           $ref: '#/components/schemas/AuditAction'
+          enum:
+          - key_created
+          - key_revoked
+          - agent_created
+          - agent_replaced
+          - agent_deleted
+          - agent_drafted
+          - agent_rolled_back
+          - rollout_set
+          - rollout_promoted
+          - rollout_rolled_back
+          - base_set
+          - base_deleted
+          - document_added
+          - document_changed
+          - document_deleted
+          - config_reloaded
+          - actions_decided
+          - task_erased
+          - thread_erased
+          - user_erased
       - name: subject
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: erased
         in: query
         description: The name of a user or a thread, whose hash then takes the place of `subject`.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: key_id
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of entries
@@ -727,6 +804,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A label is too long as JSON, or `against` is given with `as_recorded`
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - read
@@ -751,6 +834,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of batches, newest first
@@ -782,6 +866,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       requestBody:
         content:
           application/json:
@@ -797,6 +882,12 @@ paths:
                 $ref: '#/components/schemas/Batch'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The input, schema, zone, budget or webhook does not suit the agent or the other fields
           content:
             application/json:
               schema:
@@ -845,6 +936,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The batch
@@ -873,6 +965,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -897,12 +990,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
             schema:
               $ref: '#/components/schemas/UpdateBatch'
-        required: true
+        required: false
       responses:
         '200':
           description: The batch
@@ -912,6 +1006,12 @@ paths:
                 $ref: '#/components/schemas/Batch'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The budget does not suit a batch of this agent
           content:
             application/json:
               schema:
@@ -932,6 +1032,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The batch
@@ -963,6 +1064,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The events
@@ -994,6 +1096,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The batch
@@ -1023,6 +1126,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: format
         in: query
         description: The default is `jsonl`.
@@ -1063,6 +1167,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The batch
@@ -1092,6 +1197,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The batch
@@ -1130,21 +1236,28 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: task_id
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: webhook
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: status
         in: query
         required: false
         schema:
           $ref: '#/components/schemas/DeliveryStatus'
+          enum:
+          - pending
+          - delivered
+          - failed
       responses:
         '200':
           description: A page of deliveries
@@ -1174,6 +1287,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: created_after
         in: query
         description: The default is a week ago.
@@ -1210,6 +1324,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: limit
         in: query
         description: From 1 to 1000. The default is 20.
@@ -1226,6 +1341,7 @@ paths:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
       - name: containing
         in: query
         description: Text to find word for word. Without `after`, the page then begins one passage before it.
@@ -1233,6 +1349,7 @@ paths:
         schema:
           type: string
           maxLength: 2000
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of passages, in order
@@ -1263,6 +1380,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/octet-stream:
@@ -1282,6 +1400,12 @@ paths:
                 $ref: '#/components/schemas/File'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The file has no name that can be used as a path
           content:
             application/json:
               schema:
@@ -1311,6 +1435,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of keys, without their secrets
@@ -1368,6 +1493,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The key
@@ -1405,6 +1531,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of bases, by name
@@ -1433,6 +1560,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The base
@@ -1460,12 +1588,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
       requestBody:
         content:
           application/json:
             schema:
               $ref: '#/components/schemas/PutKnowledgeBase'
-        required: true
+        required: false
       responses:
         '200':
           description: The base, with the documents that it had
@@ -1493,6 +1622,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone, with its documents
@@ -1517,6 +1647,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: limit
         in: query
         description: From 1 to 1000. The default is 20.
@@ -1531,6 +1662,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: status
         in: query
         required: false
@@ -1568,6 +1700,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -1587,6 +1720,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A label is too long as JSON, or a text has no `name`
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - run
@@ -1602,11 +1741,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: id
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The document
@@ -1635,11 +1776,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: id
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -1664,17 +1807,19 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: id
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
             schema:
               $ref: '#/components/schemas/UpdateDocument'
-        required: true
+        required: false
       responses:
         '200':
           description: The document
@@ -1684,6 +1829,12 @@ paths:
                 $ref: '#/components/schemas/Document'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A label is too long as JSON, or a text has no `name`
           content:
             application/json:
               schema:
@@ -1704,6 +1855,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: query
         in: query
         description: Only its first 2000 characters count.
@@ -1711,6 +1863,7 @@ paths:
         schema:
           type: string
           minLength: 1
+          pattern: ^[^\x00]*[^\x00\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000][^\x00]*$
       - name: limit
         in: query
         description: From 1 to 100. The default is 10.
@@ -1725,21 +1878,28 @@ paths:
         required: false
         schema:
           type: string
+          minLength: 1
+          maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       - name: groups
         in: query
         description: With commas between.
         required: false
         schema:
           type: string
+          pattern: ^( *[^,\x00-\x1f\x7f-\x9f\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]([^,\x00-\x1f\x7f-\x9f]*[^,\x00-\x1f\x7f-\x9f\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000])? *(,|$))*$
       - name: metadata
         in: query
         style: deepObject
         explode: true
-        description: Keeps what has these labels. `metadata[NAME]` and `metadata.NAME` mean the same.
         schema:
           type: object
+          propertyNames:
+            pattern: ^[^\x00]*$
           additionalProperties:
             type: string
+            pattern: ^[^\x00]*$
+        description: Keeps what has these labels. `metadata[NAME]` and `metadata.NAME` mean the same.
       responses:
         '200':
           description: Passages, best first
@@ -1793,18 +1953,21 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       - name: query
         in: query
         description: What to search for. Only its first 2000 characters count.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: tag
         in: query
         description: Only memories with this tag.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: limit
         in: query
         description: From 1 to 1000. The default is 20.
@@ -1819,6 +1982,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of memories
@@ -1828,6 +1992,12 @@ paths:
                 $ref: '#/components/schemas/MemoryPage'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: '`after` is no memory of this user, or is given with `query`'
           content:
             application/json:
               schema:
@@ -1876,6 +2046,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       responses:
         '200':
           description: How many there were
@@ -1904,6 +2075,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The memory
@@ -1931,6 +2103,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -1955,6 +2128,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -1990,21 +2164,25 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: code
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: error
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: iss
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page for the user
@@ -2014,6 +2192,12 @@ paths:
                 type: string
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The link has been used or has expired
           content:
             application/json:
               schema:
@@ -2062,6 +2246,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of schedules, by id
@@ -2103,6 +2288,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The time, the zone or the task cannot be used
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - run
@@ -2118,6 +2309,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The schedule
@@ -2146,6 +2338,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -2165,6 +2358,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The time, the zone or the task cannot be used
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - run
@@ -2180,6 +2379,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -2230,6 +2430,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The lines, in one page
@@ -2239,6 +2440,12 @@ paths:
                 $ref: '#/components/schemas/Page_StatsLine'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The period has too many buckets
           content:
             application/json:
               schema:
@@ -2268,23 +2475,27 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: agent
         in: query
         description: The name of an agent or a workflow.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: thread_id
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: parent_id
         in: query
         description: Lists the tasks that this one started, which are otherwise left out.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: children
         in: query
         description: Lists the tasks that another started too.
@@ -2297,6 +2508,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[ ,]*((queued|running|waiting|completed|failed|cancelled) *(,[ ,]*|$))*$
       - name: created_after
         in: query
         description: Inclusive.
@@ -2316,17 +2528,20 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: agent_version
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: batch
         in: query
         description: The id of a batch.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: feedback
         in: query
         required: false
@@ -2341,27 +2556,39 @@ paths:
         required: false
         schema:
           type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^[^\x00]*$
       - name: tool
         in: query
         description: A tool that it called. This and `diagnosis` find only tasks that have ended.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: diagnosis
         in: query
         description: The code of a problem in its trace's diagnosis.
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: metadata
         in: query
         style: deepObject
         explode: true
-        description: Keeps what has these labels. `metadata[NAME]` and `metadata.NAME` mean the same.
         schema:
           type: object
+          propertyNames:
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
+            minLength: 1
+            maxLength: 64
           additionalProperties:
             type: string
+            pattern: ^[^\x00]*$
+            maxLength: 512
+          maxProperties: 32
+        description: Keeps what has these labels. `metadata[NAME]` and `metadata.NAME` mean the same.
       responses:
         '200':
           description: A page of tasks
@@ -2371,6 +2598,12 @@ paths:
                 $ref: '#/components/schemas/Page_Task'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: '`q` has no word'
           content:
             application/json:
               schema:
@@ -2402,6 +2635,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       requestBody:
         content:
           application/json:
@@ -2428,6 +2662,12 @@ paths:
                 $ref: '#/components/schemas/Task'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The input, schema, zone, budget or webhook does not suit the agent or the other fields
           content:
             application/json:
               schema:
@@ -2461,6 +2701,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: No filter is named
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
       security:
       - key:
         - run
@@ -2476,6 +2722,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The task
@@ -2505,6 +2752,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -2530,6 +2778,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -2571,11 +2820,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: action_id
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -2614,6 +2865,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '202':
           description: The task, which may not have stopped yet
@@ -2644,12 +2896,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
             schema:
               $ref: '#/components/schemas/DraftCase'
-        required: true
+        required: false
       responses:
         '200':
           description: The case
@@ -2659,6 +2912,12 @@ paths:
                 $ref: '#/components/schemas/CaseDraft'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: There is no verdict, and the task has no feedback
           content:
             application/json:
               schema:
@@ -2679,6 +2938,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: after
         in: query
         description: Start after this event. `Last-Event-ID` wins over it, as it is what a reconnecting browser adds.
@@ -2687,6 +2947,7 @@ paths:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
       - name: include
         in: query
         description: '`thinking` adds the model''s reasoning to `model.completed`.'
@@ -2702,6 +2963,7 @@ paths:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
       responses:
         '200':
           description: The events
@@ -2715,6 +2977,12 @@ paths:
           description: The task has ended and there is nothing more
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The task has no such event yet
           content:
             application/json:
               schema:
@@ -2737,6 +3005,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: redact
         in: query
         description: '`email`, `number`, `user` or a regular expression to mask'
@@ -2745,6 +3014,8 @@ paths:
           type: array
           items:
             type: string
+            minLength: 1
+            pattern: ^[^\x00]*$
       responses:
         '200':
           description: The export
@@ -2755,6 +3026,12 @@ paths:
                 additionalProperties: true
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: A pattern is no regular expression
           content:
             application/json:
               schema:
@@ -2775,6 +3052,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -2811,6 +3089,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: limit
         in: query
         description: From 1 to 1000. The default is 20.
@@ -2825,6 +3104,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of files
@@ -2853,12 +3133,14 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: name
         in: path
         description: A slash in it may be left as it is
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: Its bytes
@@ -2889,6 +3171,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: Idempotency-Key
         in: header
         description: A repeat returns the first fork
@@ -2897,6 +3180,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       requestBody:
         content:
           application/json:
@@ -2912,6 +3196,12 @@ paths:
                 $ref: '#/components/schemas/Task'
         default:
           description: A coded error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '400':
+          description: The task has no such step, or cannot go on as asked
           content:
             application/json:
               schema:
@@ -2933,6 +3223,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: Idempotency-Key
         in: header
         description: A repeat adds nothing
@@ -2941,6 +3232,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       requestBody:
         content:
           application/json:
@@ -2977,6 +3269,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -3012,11 +3305,13 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: fingerprint
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: Its text, or its JSON
@@ -3049,6 +3344,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '202':
           description: The task, queued again
@@ -3078,6 +3374,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: step
         in: path
         description: From 1
@@ -3086,6 +3383,7 @@ paths:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
       responses:
         '200':
           description: The body, in the provider's format
@@ -3116,6 +3414,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       requestBody:
         content:
           application/json:
@@ -3150,6 +3449,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: Every step so far
@@ -3188,11 +3488,13 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: user
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of threads
@@ -3222,6 +3524,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: The thread
@@ -3251,6 +3554,7 @@ paths:
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -3284,6 +3588,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of tools, by name
@@ -3313,6 +3618,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[ ,]*((day|agent|model|user) *(,[ ,]*|$))*$
       - name: from
         in: query
         description: The first day, in UTC.
@@ -3332,16 +3638,19 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: model
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: user
         in: query
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       - name: limit
         in: query
         description: From 1 to 1000. The default is 20.
@@ -3356,6 +3665,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^\+?0*[0-9]{1,9}$
       responses:
         '200':
           description: A page of totals
@@ -3389,6 +3699,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       - name: cancel
         in: query
         description: Cancels the user's unfinished tasks first, and waits up to a minute for them to end.
@@ -3421,6 +3732,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       responses:
         '200':
           description: Their names
@@ -3453,11 +3765,13 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       - name: name
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
       requestBody:
         content:
           application/json:
@@ -3490,11 +3804,13 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       - name: name
         in: path
         required: true
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '204':
           description: It is gone
@@ -3523,6 +3839,7 @@ paths:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       requestBody:
         content:
           application/json:
@@ -3567,6 +3884,7 @@ paths:
         required: false
         schema:
           type: string
+          pattern: ^[^\x00]*$
       responses:
         '200':
           description: A page of workflows, by name
@@ -3751,6 +4069,9 @@ components:
           - string
           - 'null'
           description: A document of the same name is replaced. The default is the file's name.
+          minLength: 1
+          maxLength: 512
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         text:
           type:
           - string
@@ -3761,6 +4082,9 @@ components:
           - string
           - 'null'
           description: The id of an upload.
+          minLength: 1
+          maxLength: 64
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         delete_file:
           type: boolean
           description: Whether the upload is deleted now. Otherwise it goes with the document, or after a day.
@@ -3770,17 +4094,25 @@ components:
           - 'null'
           items:
             type: string
+            pattern: ^(user|group):[^\x00-\x1f\x7f-\x9f]{1,256}$
           description: |-
             `user:NAME` and `group:NAME`, or `null` for all. If it is left out, a new document is for all, and one that is
             replaced keeps its readers.
+          maxItems: 1000
         metadata:
           type:
           - object
           - 'null'
           description: Labels that a search can filter by. If it is left out, a document that is replaced keeps them.
-          additionalProperties: {}
+          additionalProperties:
+            maxLength: 512
+            pattern: ^[^\x00]*$
           propertyNames:
             type: string
+            minLength: 1
+            maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
+          maxProperties: 32
       additionalProperties: false
       not:
         not:
@@ -3804,6 +4136,22 @@ components:
       properties:
         input:
           $ref: '#/components/schemas/Input'
+          not:
+            not:
+              anyOf:
+              - type: string
+                pattern: '[^\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]'
+              - type: array
+                items:
+                  $ref: '#/components/schemas/Part'
+                  maxProperties: 2
+                  properties:
+                    url:
+                      pattern: ^(https://|data:image/[^,]*;base64,)
+                contains:
+                  properties:
+                    text:
+                      pattern: '[^\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]'
         untrusted:
           type: boolean
           description: Says that the input holds outside text.
@@ -3897,11 +4245,13 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         loop_threshold:
           type: integer
           format: int64
           description: The loop guard steps in once it has had cause to this many times.
           minimum: 0
+          maximum: 4294967295
         check_replies:
           type: boolean
           description: Whether a reply with a mistake that is cheap to see is taken back, once for each kind.
@@ -4004,6 +4354,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
     ApiError:
       type: object
       required:
@@ -4147,12 +4498,22 @@ components:
           type:
           - string
           - 'null'
+          minLength: 1
+          maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         status:
           type:
           - array
           - 'null'
           items:
             $ref: '#/components/schemas/TaskStatus'
+            enum:
+            - queued
+            - running
+            - waiting
+            - completed
+            - failed
+            - cancelled
         created_after:
           oneOf:
           - $ref: '#/components/schemas/Time'
@@ -4163,9 +4524,15 @@ components:
           - type: 'null'
         metadata:
           type: object
-          additionalProperties: {}
+          additionalProperties:
+            maxLength: 512
+            pattern: ^[^\x00]*$
           propertyNames:
             type: string
+            minLength: 1
+            maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
+          maxProperties: 32
           description: The default is `{}`.
         against:
           type:
@@ -4186,6 +4553,9 @@ components:
           type:
           - string
           - 'null'
+          minLength: 1
+          maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       additionalProperties: false
     Batch:
       type: object
@@ -4464,18 +4834,25 @@ components:
           type:
           - string
           - 'null'
+          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
         thread_id:
           type:
           - string
           - 'null'
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         status:
           type:
           - array
           - 'null'
           items:
             $ref: '#/components/schemas/TaskStatus'
+            enum:
+            - queued
+            - running
+            - waiting
+          minItems: 1
         created_after:
           oneOf:
           - $ref: '#/components/schemas/Time'
@@ -4488,9 +4865,12 @@ components:
           type: object
           additionalProperties:
             maxLength: 512
+            pattern: ^[^\x00]*$
           propertyNames:
+            type: string
             minLength: 1
             maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
           maxProperties: 32
           description: The default is `{}`.
       additionalProperties: false
@@ -4672,6 +5052,7 @@ components:
           format: int64
           description: The number by which the answer names the passage, as in `[2]`.
           minimum: 0
+          maximum: 4294967295
         document_id:
           type: string
         name:
@@ -4683,6 +5064,7 @@ components:
           format: int64
           description: For a PDF or slides.
           minimum: 0
+          maximum: 4294967295
         quote:
           type: string
           description: It stands in the passage word for word.
@@ -4727,6 +5109,7 @@ components:
             type: integer
             format: int64
             minimum: 0
+            maximum: 4294967295
           trigger:
             $ref: '#/components/schemas/CompactionTrigger'
           dropped_messages:
@@ -4741,6 +5124,7 @@ components:
             format: int64
             description: The oldest task of the thread that any of those belongs to.
             minimum: 0
+            maximum: 4294967295
           notice:
             type: string
             description: What the model is shown in place of the dropped messages.
@@ -4778,6 +5162,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         trigger:
           $ref: '#/components/schemas/CompactionTrigger'
         dropped_messages:
@@ -4792,6 +5177,7 @@ components:
           format: int64
           description: The oldest task of the thread that any of those belongs to.
           minimum: 0
+          maximum: 4294967295
         notice:
           type: string
           description: What the model is shown in place of the dropped messages.
@@ -4823,6 +5209,7 @@ components:
           format: int64
           description: Of a request. The model's `context_tokens` applies as well.
           minimum: 0
+          maximum: 4294967295
         max_messages:
           type: integer
           minimum: 0
@@ -4858,6 +5245,9 @@ components:
           - string
           - 'null'
           description: 'The id of an upload: a table, or JSON lines.'
+          minLength: 1
+          maxLength: 64
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         sheet:
           type:
           - string
@@ -4875,6 +5265,16 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Budget'
             description: '`tokens` and `cost` for all rows together. The batch pauses when it is used.'
+            properties:
+              tokens:
+                minimum: 1
+              cost:
+                exclusiveMinimum: 0
+                maximum: 1000000000.0
+              seconds:
+                exclusiveMinimum: 0
+                maximum: 1000000000.0
+            additionalProperties: false
           - type: 'null'
         sample:
           type:
@@ -4889,7 +5289,8 @@ components:
           - 'null'
           format: int64
           description: How many rows run at once, from 1 to 1000. The default is 32.
-          minimum: 0
+          minimum: 1
+          maximum: 1000
         webhook:
           type:
           - string
@@ -4902,20 +5303,25 @@ components:
           description: Each task gets this and the next three.
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         groups:
           type: array
           items:
             type: string
             minLength: 1
             maxLength: 256
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
           maxItems: 1000
         metadata:
           type: object
           additionalProperties:
             maxLength: 512
+            pattern: ^[^\x00]*$
           propertyNames:
+            type: string
             minLength: 1
             maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
           maxProperties: 32
         untrusted:
           type:
@@ -4961,15 +5367,24 @@ components:
           - string
           - 'null'
           description: The default is the caller's own.
+          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
         name:
           type:
           - string
           - 'null'
           description: A note on who holds it.
+          minLength: 1
+          maxLength: 100
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         scopes:
           type: array
           items:
             $ref: '#/components/schemas/Scope'
+            enum:
+            - read
+            - run
+            - approve
+            - admin
           description: The default is `read` and `run`.
       additionalProperties: false
     CreateMemory:
@@ -4982,14 +5397,20 @@ components:
           type: string
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         text:
           type: string
           description: One statement that stands alone, of up to 2000 characters.
+          maxLength: 2000
+          pattern: ^[^\x00]*[^\x00\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000][^\x00]*$
         tags:
           type: array
           items:
             type: string
+            maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*[^\x00-\x1f\x7f-\x9f\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000][^\x00-\x1f\x7f-\x9f]*$
           description: Up to 8, of up to 64 characters each.
+          maxItems: 8
         untrusted:
           type: boolean
           description: Set it if the text comes from outside content.
@@ -5023,6 +5444,7 @@ components:
           description: Your own end user. Tools can be told who it is; the model cannot change it.
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         thread_id:
           type:
           - string
@@ -5030,8 +5452,14 @@ components:
           description: A name of your choosing. Tasks that share one share a conversation, and run one at a time.
           minLength: 1
           maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         on_busy:
           $ref: '#/components/schemas/OnBusy'
+          enum:
+          - enqueue
+          - reject
+          - interrupt
+          - steer
         time_zone:
           type:
           - string
@@ -5051,9 +5479,12 @@ components:
           description: Your own labels, by which tasks can be listed and cancelled.
           additionalProperties:
             maxLength: 512
+            pattern: ^[^\x00]*$
           propertyNames:
+            type: string
             minLength: 1
             maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
           maxProperties: 32
         files:
           type: array
@@ -5066,6 +5497,16 @@ components:
         budget:
           $ref: '#/components/schemas/Budget'
           description: It can only lower the agent's budget.
+          properties:
+            tokens:
+              minimum: 1
+            cost:
+              exclusiveMinimum: 0
+              maximum: 1000000000.0
+            seconds:
+              exclusiveMinimum: 0
+              maximum: 1000000000.0
+          additionalProperties: false
         outage_seconds:
           type:
           - integer
@@ -5091,6 +5532,7 @@ components:
             type: string
             minLength: 1
             maxLength: 256
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
           description: The groups of `user`, which say what documents the task may read.
           maxItems: 1000
         secrets:
@@ -5102,6 +5544,7 @@ components:
           propertyNames:
             type: string
             writeOnly: true
+            pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
         wait:
           type: boolean
           description: Answer once the task ends or waits for an action.
@@ -5152,7 +5595,11 @@ components:
           type: array
           items:
             type: string
+            minLength: 1
+            maxLength: 256
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
           description: The user's groups, which say what documents their tasks may read.
+          maxItems: 1000
         expires_in:
           type:
           - integer
@@ -5181,6 +5628,13 @@ components:
           description: |-
             For an approval, `approve` or `deny`. For a client tool or a question, `result` or `deny`. For a doubtful write,
             `result`, `retry` or `deny`. For a credential, `retry` or `deny`.
+          enum:
+          - approve
+          - deny
+          - result
+          - retry
+          - expired
+          - cancelled
         arguments:
           type:
           - object
@@ -5205,6 +5659,9 @@ components:
           - string
           - 'null'
           description: The person who decided, to be recorded. The default is the key's name.
+          minLength: 1
+          maxLength: 256
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
       additionalProperties: false
     DecideActions:
       type: object
@@ -5218,6 +5675,8 @@ components:
             $ref: '#/components/schemas/DecideAction'
           propertyNames:
             type: string
+          minProperties: 1
+          maxProperties: 1000
       additionalProperties: false
     Decision:
       anyOf:
@@ -5297,6 +5756,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         next_attempt_at:
           oneOf:
           - $ref: '#/components/schemas/Time'
@@ -5308,6 +5768,7 @@ components:
           format: int64
           description: The HTTP status of the latest attempt, if it got one.
           minimum: 0
+          maximum: 4294967295
         last_error:
           oneOf:
           - $ref: '#/components/schemas/Failure'
@@ -5334,10 +5795,12 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         attempt:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         text:
           type: string
         replace:
@@ -5425,6 +5888,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         seq:
           type: integer
           format: int64
@@ -5817,6 +6281,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         copied_seq:
           type: integer
           format: int64
@@ -5834,6 +6299,7 @@ components:
           format: int64
           description: The last step to keep. With 0 it starts again from the input.
           minimum: 0
+          maximum: 4294967295
         agent:
           type:
           - string
@@ -5903,6 +6369,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         guard:
           $ref: '#/components/schemas/Guard'
         notice:
@@ -6248,6 +6715,7 @@ components:
             type: integer
             format: int64
             minimum: 0
+            maximum: 4294967295
           content:
             type:
             - string
@@ -6281,6 +6749,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         content:
           type:
           - string
@@ -6318,6 +6787,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
           description: The model's name in the config.
@@ -6353,6 +6823,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
           description: The model's name in the config.
@@ -6399,6 +6870,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
         usage:
@@ -6489,10 +6961,12 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         attempt:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
         error:
@@ -6531,10 +7005,12 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         attempt:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
         route:
@@ -6563,10 +7039,12 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         attempt:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
         route:
@@ -6604,6 +7082,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         model:
           type: string
         error:
@@ -6815,6 +7294,7 @@ components:
                 type: integer
                 format: int64
                 minimum: 0
+                maximum: 4294967295
         has_more:
           type: boolean
           description: If so, pass the last item's id or name as `after`.
@@ -6995,6 +7475,7 @@ components:
                 type: integer
                 format: int64
                 minimum: 0
+                maximum: 4294967295
               next_attempt_at:
                 oneOf:
                 - $ref: '#/components/schemas/Time'
@@ -7006,6 +7487,7 @@ components:
                 format: int64
                 description: The HTTP status of the latest attempt, if it got one.
                 minimum: 0
+                maximum: 4294967295
               last_error:
                 oneOf:
                 - $ref: '#/components/schemas/Failure'
@@ -7768,6 +8250,7 @@ components:
           format: int64
           description: 1 for a child of a task that has no parent.
           minimum: 0
+          maximum: 4294967295
         in_fork:
           type: boolean
           description: Whether it descends from a fork, and so asks before every write.
@@ -7922,6 +8405,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         plan:
           $ref: '#/components/schemas/Plan'
         type:
@@ -7943,6 +8427,9 @@ components:
         file:
           type: string
           description: The id of an upload.
+          minLength: 1
+          maxLength: 64
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         sheet:
           type:
           - string
@@ -7996,6 +8483,8 @@ components:
         description:
           type: string
           description: For people. The model does not see it. The default is `""`.
+          maxLength: 1000
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*$
         trusted:
           type: boolean
           description: |-
@@ -8011,6 +8500,8 @@ components:
           type: string
           description: Up to 16384 bytes.
           writeOnly: true
+          maxLength: 16384
+          pattern: ^[^\x00-\x1f\x7f-\x9f]*[^\x00-\x1f\x7f-\x9f\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000][^\x00-\x1f\x7f-\x9f]*$
         expires_at:
           oneOf:
           - $ref: '#/components/schemas/Time'
@@ -8087,6 +8578,10 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Advice'
             description: With `error`, what the model is advised to try. The default is `give_up`.
+            enum:
+            - retry
+            - change_arguments
+            - give_up
           - type: 'null'
       additionalProperties: false
     Rehearsal:
@@ -8119,6 +8614,7 @@ components:
           format: int64
           description: It can only lower the agent's.
           minimum: 0
+          maximum: 4294967295
       additionalProperties: false
     Reloaded:
       type: object
@@ -8222,6 +8718,7 @@ components:
             type: integer
             format: int64
             minimum: 0
+            maximum: 4294967295
           call_id:
             type: string
           envelope:
@@ -8258,6 +8755,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
         envelope:
@@ -8589,6 +9087,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
           description: The script's own call.
@@ -8612,6 +9111,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
           description: The script's own call.
@@ -8730,6 +9230,7 @@ components:
             type: integer
             format: int64
             minimum: 0
+            maximum: 4294967295
           result:
             oneOf:
             - $ref: '#/components/schemas/CallResult'
@@ -8757,6 +9258,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call:
           $ref: '#/components/schemas/Call'
           description: It has yet to pass the gate.
@@ -8782,6 +9284,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call:
           $ref: '#/components/schemas/Call'
           description: It has yet to pass the gate.
@@ -8959,6 +9462,7 @@ components:
             type: integer
             format: int64
             minimum: 0
+            maximum: 4294967295
           model:
             type: string
           route:
@@ -8969,6 +9473,7 @@ components:
             format: int64
             description: Requests made for this step, counting the one that succeeded.
             minimum: 0
+            maximum: 4294967295
           input_messages_count:
             type: integer
             minimum: 0
@@ -9303,6 +9808,7 @@ components:
           format: int64
           description: Its place in the thread, from 1.
           minimum: 0
+          maximum: 4294967295
         parent_id:
           type:
           - string
@@ -9343,6 +9849,7 @@ components:
           format: int64
           description: How long it waits for a model that is down. The default is an hour.
           minimum: 0
+          maximum: 4294967295
         output_schema:
           type:
           - object
@@ -9362,6 +9869,7 @@ components:
           format: int64
           description: It can only lower the model's.
           minimum: 0
+          maximum: 4294967295
     TaskCreatedEvent:
       type: object
       required:
@@ -9402,6 +9910,7 @@ components:
           format: int64
           description: Its place in the thread, from 1.
           minimum: 0
+          maximum: 4294967295
         parent_id:
           type:
           - string
@@ -9442,6 +9951,7 @@ components:
           format: int64
           description: How long it waits for a model that is down. The default is an hour.
           minimum: 0
+          maximum: 4294967295
         output_schema:
           type:
           - object
@@ -9461,6 +9971,7 @@ components:
           format: int64
           description: It can only lower the model's.
           minimum: 0
+          maximum: 4294967295
         type:
           type: string
           enum:
@@ -9687,6 +10198,7 @@ components:
           format: int64
           description: How many tasks it has had.
           minimum: 0
+          maximum: 4294967295
         last_task_id:
           type:
           - string
@@ -9822,6 +10334,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
         tool:
@@ -9858,6 +10371,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
         tool:
@@ -9904,6 +10418,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
         tool:
@@ -9938,6 +10453,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
         parent_call_id:
@@ -9985,6 +10501,7 @@ components:
           type: integer
           format: int64
           minimum: 0
+          maximum: 4294967295
         call_id:
           type: string
         tool:
@@ -10148,6 +10665,16 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Budget'
             description: '`tokens` and `cost` for all its rows together, or `{}` for none. The batch pauses when it is used.'
+            properties:
+              tokens:
+                minimum: 1
+              cost:
+                exclusiveMinimum: 0
+                maximum: 1000000000.0
+              seconds:
+                exclusiveMinimum: 0
+                maximum: 1000000000.0
+            additionalProperties: false
           - type: 'null'
         sample:
           type:
@@ -10162,7 +10689,8 @@ components:
           - 'null'
           format: int64
           description: How many rows run at once, from 1 to 1000. The default is 32.
-          minimum: 0
+          minimum: 1
+          maximum: 1000
       additionalProperties: false
     UpdateDocument:
       type: object
@@ -10174,14 +10702,22 @@ components:
           - 'null'
           items:
             type: string
+            pattern: ^(user|group):[^\x00-\x1f\x7f-\x9f]{1,256}$
           description: '`user:NAME` and `group:NAME`, or `null` for all.'
+          maxItems: 1000
         metadata:
           type:
           - object
           - 'null'
-          additionalProperties: {}
+          additionalProperties:
+            maxLength: 512
+            pattern: ^[^\x00]*$
           propertyNames:
             type: string
+            minLength: 1
+            maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*$
+          maxProperties: 32
       additionalProperties: false
     UpdateMemory:
       type: object
@@ -10190,12 +10726,17 @@ components:
           type:
           - string
           - 'null'
+          maxLength: 2000
+          pattern: ^[^\x00]*[^\x00\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000][^\x00]*$
         tags:
           type:
           - array
           - 'null'
           items:
             type: string
+            maxLength: 64
+            pattern: ^[^\x00-\x1f\x7f-\x9f]*[^\x00-\x1f\x7f-\x9f\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000][^\x00-\x1f\x7f-\x9f]*$
+          maxItems: 8
         untrusted:
           type:
           - boolean
@@ -10225,6 +10766,7 @@ components:
             type: integer
             format: int64
             minimum: 0
+            maximum: 4294967295
     UsageLine:
       type: object
       description: One group's totals. What it is not grouped by is `null`.

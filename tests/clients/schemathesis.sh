@@ -16,7 +16,11 @@ make() {
   curl --silent --fail --retry 30 --retry-connrefused --retry-delay 1 "http://127.0.0.1:8080/v1/$1" \
     --header "Authorization: Bearer $key" --data "$2" | sed 's/^{"[a-z]*":"\([^"]*\)".*/\1/'
 }
-cat >schemathesis.toml <<END
+cat >with-ids.toml <<END
+# Values that are taken from replies would make each run another one.
+phases.coverage.extra-data-sources.responses = false
+phases.fuzzing.extra-data-sources.responses = false
+
 [[operations]]
 include-path-regex = '^/v1/tasks/.id.'
 parameters = { id = '$(make tasks '{"agent": "demo", "input": "6 * 7", "thread_id": "t", "wait": true}')', step = 1 }
@@ -48,15 +52,26 @@ include-method = ['POST', 'PUT']
 parameters = { 'body.model' = 'demo' }
 END
 
-# Two checks are left out. The description does not say all that a request must be, such as that a time zone exists.
-# And the fixed ids above take the place of those that a request has just made.
+# Where the description names a reason for 400 that no schema can state, a request that matches may get it.
+curl --silent --fail http://127.0.0.1:8080/openapi.yaml | "$DALSEGNO_TEST_CLIENTS/python/bin/python" -c '
+import sys, yaml
+for path, operations in yaml.safe_load(sys.stdin)["paths"].items():
+    for method in (method for method, operation in operations.items() if "400" in operation["responses"]):
+        print(f"[[operations]]\ninclude-name = \"{method.upper()} {path}\"")
+        print("checks.positive_data_acceptance.expected-statuses = [\"2xx\", 400, 401, 403, 404, 409, 429]")
+' | tee --append with-ids.toml >linked.toml
+
 run() {
-  "$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" run http://127.0.0.1:8080/openapi.yaml \
-    --header "Authorization: Bearer $key" --seed 1 --max-examples 30 --suppress-health-check all \
-    --checks all --exclude-checks positive_data_acceptance,ensure_resource_availability "$@"
+  config=$1
+  shift
+  PYTHONHASHSEED=0 "$DALSEGNO_TEST_CLIENTS/python/bin/schemathesis" --config-file "$config" run \
+    http://127.0.0.1:8080/openapi.yaml \
+    --header "Authorization: Bearer $key" --seed 1 --max-examples 30 --suppress-health-check all --checks all "$@"
 }
-# Last, or the other routes would find nothing.
-run --exclude-method DELETE
-run --include-method DELETE
+run with-ids.toml --phases coverage,fuzzing --exclude-method DELETE
+# After those, or they would find nothing.
+run with-ids.toml --phases coverage,fuzzing --include-method DELETE
+# Here each request takes its ids from the replies before it.
+run linked.toml --phases stateful
 # The ids must have led somewhere.
 grep --quiet '/trace","status":200' log

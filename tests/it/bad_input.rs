@@ -160,3 +160,14 @@ async fn an_error_names_the_value_the_character_or_the_token_that_is_wrong() {
     site.write("pasted.toml", "[server]\nworkers\u{a0}= 4\n");
     assert!(site.run(&["check", "--config", "pasted.toml"]).await.stderr.contains("a no-break space (U+00A0)"));
 }
+
+#[tokio::test]
+async fn a_whole_number_may_have_a_zero_fraction_and_data_keeps_its_own() {
+    let (_mock, server) = start(&flow(&["id = 'a', tool = 'current_time'"]), |_| answer("done")).await;
+    let request = |tokens: f64| json!({ "workflow": "flow", "input": { "n": 2.0 }, "budget": { "tokens": tokens, "seconds": 10.05 }, "outage_seconds": 60.0 });
+    let task = server.post("/v1/tasks", request(500.0)).await.expect(202);
+    assert_eq!(task["input"].to_string(), r#"{"n":2.0}"#);
+    let created = server.journal(task["id"].as_str().unwrap()).await.remove(0).data;
+    assert_eq!(created["budget"], json!({ "tokens": 500, "seconds": 10.05 }));
+    server.post("/v1/tasks", request(500.05)).await.assert_error(400, "invalid_request", "budget.tokens");
+}

@@ -24,7 +24,7 @@ async fn openapi_yaml_matches_the_code() {
 
 #[tokio::test]
 #[ignore = "needs the outside clients that .ci/clients/setup installs, and `unshare`"]
-async fn schemathesis_finds_no_5xx_and_no_reply_that_the_description_does_not_allow() {
+async fn schemathesis_passes_with_every_check() {
     let site = Site::empty().await;
     site.client("schemathesis.sh", &[env!("CARGO_BIN_EXE_dalsegno"), site.path("").to_str().unwrap()]).await;
 }

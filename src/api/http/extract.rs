@@ -1,6 +1,11 @@
 //! Extractors that bound what they read, and fail with a coded error that names the field.
 
-use std::{collections::BTreeSet, pin::pin, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    pin::pin,
+    sync::{Arc, LazyLock},
+};
 
 use axum::{
     body::Bytes,
@@ -10,6 +15,7 @@ use axum::{
 use dalsegno_core::{ErrorCode, json};
 use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;
+use regex::Regex;
 use secrecy::SecretString;
 use serde::{
     Deserialize,
@@ -33,15 +39,36 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         let bytes = json::with_whole_characters(&bytes);
         // Each field stays text until its own type reads it, so a large input never becomes a tree.
         let fields: IndexMap<String, &RawValue> = parse_object(&bytes)?;
-        let fields = MapDeserializer::<_, serde_json::Error>::new(fields.into_iter());
-        serde_path_to_error::deserialize(fields).map(Self).map_err(|error| {
-            let (path, problem) = (error.path().to_string(), error.inner().to_string());
-            // The position is one within the field, and would mislead.
-            let problem =
-                problem.rsplit_once(" at line ").filter(|_| error.inner().line() > 0).map_or(&*problem, |it| it.0);
-            ApiError::invalid(if path == "." { "body" } else { &path }, problem)
-        })
+        read_fields(fields.into_iter().map(|(name, field)| (name, Cow::Borrowed(field))).collect()).map(Self)
     }
+}
+
+fn read_fields<T: DeserializeOwned>(mut fields: IndexMap<String, Cow<'_, RawValue>>) -> Result<T, ApiError> {
+    let texts = MapDeserializer::<_, serde_json::Error>::new(fields.iter().map(|(name, field)| (&**name, &**field)));
+    let error = match serde_path_to_error::deserialize(texts) {
+        Ok(request) => return Ok(request),
+        Err(error) => error,
+    };
+    let (path, problem) = (error.path().to_string(), error.inner().to_string());
+    // To JSON Schema 60.0 is an integer, and Python writes one so after a division.
+    if problem.contains("floating point")
+        && let Some(field) = path.split(['.', '[']).next().and_then(|name| fields.get_mut(name))
+        && let Some(whole) = without_zero_fractions(field)
+    {
+        *field = Cow::Owned(whole);
+        return read_fields(fields);
+    }
+    // The position is one within the field, and would mislead.
+    let problem = problem.rsplit_once(" at line ").filter(|_| error.inner().line() > 0).map_or(&*problem, |it| it.0);
+    Err(ApiError::invalid(if path == "." { "body" } else { &path }, problem))
+}
+
+/// `None` if that changes nothing.
+fn without_zero_fractions(json: &RawValue) -> Option<Box<RawValue>> {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| dalsegno_core::pattern(r#"("(?:[^"\\]|\\.)*"|\.[0-9]+[eE]|\.[0-9]*[1-9])|\.0+"#));
+    let whole = TOKEN.replace_all(json.get(), "$1");
+    RawValue::from_string(whole.into_owned()).ok().filter(|whole| whole.get() != json.get())
 }
 
 pub fn object(bytes: &[u8]) -> Result<json::Object, ApiError> {

@@ -18,7 +18,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    const MAX: f64 = 1e9;
+    pub const MAX: f64 = 1e9;
 
     pub fn validate(&self) -> Result<(), String> {
         let is_in_range = |amount: Option<f64>| amount.is_none_or(|amount| amount > 0.0 && amount <= Self::MAX);

@@ -3,14 +3,13 @@
 use dalsegno_core::json::Object;
 use serde_json::{Value, json};
 
-const PREFIX: &str = "#/components/schemas/";
+use super::{PREFIX, each_schema, operations};
 
 pub fn suit(document: &mut Value) {
     name_events(&mut document["components"]["schemas"]);
     // Python's generator names a class by its title, and has a `File` of its own.
     document["components"]["schemas"]["File"]["title"] = "StoredFile".into();
-    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
-    paths.filter_map(Value::as_object_mut).flat_map(|path| path.values_mut()).for_each(suit_operation);
+    operations(document).for_each(suit_operation);
     each_schema(document, &mut |schema| {
         // Left out, it is taken for an object that can have no field.
         let is_object =
@@ -45,21 +44,6 @@ fn suit_operation(operation: &mut Value) {
                 _ => {}
             }
         }
-    }
-}
-
-/// Every object that has a `type` or a `$ref` as a keyword, and not as the name of a property.
-fn each_schema(value: &mut Value, change: &mut impl FnMut(&mut Object)) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| each_schema(item, change)),
-        Value::Object(fields) => {
-            let is_keyword = |name: &str| fields.get(name).is_some_and(|value| !value.is_object());
-            if is_keyword("type") || is_keyword("$ref") || is_keyword("oneOf") {
-                change(fields);
-            }
-            fields.values_mut().for_each(|field| each_schema(field, change));
-        }
-        _ => {}
     }
 }
 

@@ -3,6 +3,7 @@
 mod constraints;
 mod generators;
 
+use dalsegno_core::json::Object;
 use serde_json::{Value, json};
 use utoipa::{
     OpenApi,
@@ -23,10 +24,21 @@ use crate::{
     store::{BatchView, Rollout, WebhookBody},
 };
 
+const PREFIX: &str = "#/components/schemas/";
 /// Unknown fields are refused in a request, but a client must expect them where these are shown.
 const ALSO_IN_REPLIES: [&str; 5] = ["AgentConfig", "Budget", "ContextPolicy", "Rule", "ScheduleConfig"];
 /// An empty body counts as `{}`, which is enough for these.
-const BODY_IS_OPTIONAL: [&str; 5] = ["backtest_tasks", "create_key", "create_token", "replay_task", "update_memory"];
+const BODY_IS_OPTIONAL: [&str; 9] = [
+    "backtest_tasks",
+    "create_key",
+    "create_token",
+    "draft_case",
+    "put_base",
+    "replay_task",
+    "update_batch",
+    "update_document",
+    "update_memory",
+];
 
 #[derive(OpenApi)]
 #[openapi(
@@ -82,10 +94,27 @@ pub(in crate::api) fn yaml() -> Result<String, ApiError> {
     document["webhooks"] = WEBHOOK_EVENTS.into_iter().map(|event| (event, webhook(event))).collect();
     constraints::state(&mut document);
     generators::suit(&mut document);
-    // Our 32-bit numbers are unsigned, and OpenAPI's are not.
-    yaml_serde::to_string(&document)
-        .map(|yaml| yaml.replace("format: int32", "format: int64"))
-        .map_err(ApiError::internal)
+    yaml_serde::to_string(&document).map_err(ApiError::internal)
+}
+
+fn operations(document: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    paths.filter_map(Value::as_object_mut).flat_map(|path| path.values_mut())
+}
+
+/// Every object that has a `type` or a `$ref` as a keyword, and not as the name of a property.
+fn each_schema(value: &mut Value, change: &mut impl FnMut(&mut Object)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_schema(item, change)),
+        Value::Object(fields) => {
+            let is_keyword = |name: &str| fields.get(name).is_some_and(|value| !value.is_object());
+            if is_keyword("type") || is_keyword("$ref") || is_keyword("oneOf") {
+                change(fields);
+            }
+            fields.values_mut().for_each(|field| each_schema(field, change));
+        }
+        _ => {}
+    }
 }
 
 fn webhook(event: &str) -> Value {
@@ -95,7 +124,7 @@ fn webhook(event: &str) -> Value {
         Some("rollout") => "RolloutState",
         _ => "EndingNews",
     };
-    let schema = json!({ "$ref": format!("#/components/schemas/WebhookBody_{data}") });
+    let schema = json!({ "$ref": format!("{PREFIX}WebhookBody_{data}") });
     json!({ "post": {
         "description": "Signed as a Standard Webhook, and sent at least once.",
         "requestBody": { "required": true, "content": { "application/json": { "schema": schema } } },
