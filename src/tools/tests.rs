@@ -109,6 +109,7 @@ async fn a_chinese_city_is_found_under_either_spelling() {
         let expected = json!({
             "place": "北京, 中国", "temperature_c": 26.0, "conditions": "light rain",
             "precipitation_probability_percent": 80, "low_c": 21.5, "high_c": 29.0,
+            "attribution": "Open-Meteo.com, CC BY 4.0",
         });
         let outcome = tools.attempt(&call("get_weather", json!({ "city": asked })), &caller(None)).await;
         assert_eq!(outcome, Outcome::from(expected));
