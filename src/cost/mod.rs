@@ -18,3 +18,5 @@ pub use self::{
 
 /// From this size, parsing or copying a payload takes long enough for others to notice.
 pub const LARGE_BYTES: usize = 64 << 10;
+/// The same for a session. It is higher, since most turns of a long conversation pass that size and take a millisecond.
+pub const LARGE_SESSION_BYTES: usize = 8 * LARGE_BYTES;

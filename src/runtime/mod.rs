@@ -206,7 +206,10 @@ impl Runtime {
         let earlier = self.earlier(tenant, spec).await?;
         let found = found_tools(earlier.iter().flatten().chain(journal));
         let agent_spec = self.registry().agents.pinned(&self.store, tenant, spec, &found).await?;
-        cost::offload_if_large(earlier.iter().flatten().chain(journal).map(|record| record.event.size()).sum()).await;
+        let bytes: usize = earlier.iter().flatten().chain(journal).map(|record| record.event.size()).sum();
+        if bytes >= cost::LARGE_SESSION_BYTES {
+            cost::offload().await;
+        }
         TaskSession::fold(task_id, agent_spec, &earlier, journal).ok_or_else(headless)
     }
 

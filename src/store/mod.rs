@@ -35,7 +35,7 @@ use std::{
     time::Duration,
 };
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use tokio::sync::{Mutex, Notify};
 
 use self::{
@@ -267,7 +267,7 @@ fn time_until(millis: i64) -> Duration {
     Duration::from_millis(millis.try_into().unwrap_or(0))
 }
 
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     // The parser's message can quote the content, which must not reach a log.
     serde_json::from_str(json).map_err(|error| {
         StoreError::Unreadable(format!("bad {} at column {}", std::any::type_name::<T>(), error.column()))

@@ -2,15 +2,15 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
-use dalsegno_core::json;
+use dalsegno_core::{json, pattern};
 use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 /// Strings are matched too, so that digits inside them are passed over.
-#[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
-static STRING_OR_NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is valid"));
+static STRING_OR_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#));
+/// A float holds any number of 15 digits that has no exponent.
+static MAY_BE_ROUNDED: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9.]{16}|[0-9][eE][0-9+-]"));
 
 /// JSON if it parses, or else the text. A number too long for 64 bits becomes a string.
 pub fn read(text: String) -> Value {
@@ -22,6 +22,9 @@ pub fn read(text: String) -> Value {
 
 /// Puts quotes round each number that the parser would round.
 pub fn with_exact_numbers(json: &str) -> Cow<'_, str> {
+    if !MAY_BE_ROUNDED.is_match(json) {
+        return json.into();
+    }
     STRING_OR_NUMBER.replace_all(json, |found: &Captures| match &found[0] {
         token if token.starts_with('"') || survives_parsing(token) => token.to_owned(),
         number => format!("\"{number}\""),

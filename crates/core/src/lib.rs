@@ -36,6 +36,7 @@ pub use self::{
         loading::{LoadingPhase, LoadingProgress},
         message::{Call, Expected, Input, Message, ModelCompleted, Part, Prompt, ToolResult},
         reply::{FailureScope, FinishReason, ModelError, ModelErrorKind, RawCall, Refused, Reply},
+        shown_text::ShownText,
         usage::{StepUsage, Tokens, Usage},
     },
     session::calls::script,

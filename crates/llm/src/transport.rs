@@ -202,9 +202,9 @@ impl Watch {
         &mut self,
         mut work: Pin<&mut impl Future<Output = reqwest::Result<T>>>,
     ) -> Result<T, TransportError> {
-        let silent_since = Instant::now();
+        let mut now = Instant::now();
+        let (overdue_at, stalled_at) = (self.began + self.timeout, now + self.stall);
         loop {
-            let (now, overdue_at, stalled_at) = (Instant::now(), self.began + self.timeout, silent_since + self.stall);
             if now >= overdue_at {
                 return Err(TransportError::Overdue(self.timeout.as_secs()));
             } else if now >= stalled_at {
@@ -215,7 +215,7 @@ impl Watch {
             tokio::select! {
                 biased;
                 output = &mut work => return Ok(output?),
-                () = &mut self.timer => {}
+                () = &mut self.timer => now = Instant::now(),
             }
         }
     }

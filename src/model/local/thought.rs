@@ -190,7 +190,11 @@ mod tests {
         let messages = [
             Message::User(Input::Text(request.into())),
             Message::Assistant(ModelCompleted { tool_calls, ..ModelCompleted::default() }.into()),
-            Message::Tool(ToolResult { model_call_id: "1".into(), content: envelope.to_string(), is_error: false }),
+            Message::Tool(ToolResult {
+                model_call_id: "1".into(),
+                content: envelope.to_string().into(),
+                is_error: false,
+            }),
         ];
         Some(Situation::of(Prompt { messages: &messages, tools: &tools, ..Prompt::default() })?.thought(256)?.opening)
     }

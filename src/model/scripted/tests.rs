@@ -24,7 +24,7 @@ async fn play(script: &Script, input: &str, results: &[Value]) -> Result<(Value,
             let is_error = envelope.get("error").is_some();
             messages.push(Message::Tool(ToolResult {
                 model_call_id: call.model_call_id,
-                content: envelope.to_string(),
+                content: envelope.to_string().into(),
                 is_error,
             }));
             calls.push(json!([call.name, call.arguments]));

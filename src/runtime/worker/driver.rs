@@ -86,7 +86,8 @@ impl Driver {
 
     /// Deciding, building a request and reading a reply all take time in proportion to the session.
     pub(super) async fn offload_if_costly(&self, more_bytes: usize) {
-        if self.task.session.may_decide_slowly() || self.task.session.size() + more_bytes >= cost::LARGE_BYTES {
+        let is_large = self.task.session.size() >= cost::LARGE_SESSION_BYTES || more_bytes >= cost::LARGE_BYTES;
+        if is_large || self.task.session.may_decide_slowly() {
             cost::offload().await;
         }
     }

@@ -19,7 +19,7 @@ use crate::{
     clock,
     registry::Registry,
     runtime::{Runtime, queue::admission::Applicant, stream::live::Channel},
-    store::{self, Append, Lease, ModelWait, NewTask, StoreError, ThreadTurn, Transition},
+    store::{self, Append, Audience, Lease, ModelWait, NewTask, StoreError, ThreadTurn, Transition},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -273,10 +273,10 @@ impl LeasedTask {
     }
 
     /// A child's actions reach subscribers through its first ancestor, and a dry run is no news.
-    fn audience(&self) -> crate::store::Audience {
+    fn audience(&self) -> Audience {
         let spec = self.session.spec();
         match spec.parent_id.is_some() || spec.recorded.is_some() {
-            true => crate::store::Audience::only(spec.webhook.clone()),
+            true => Audience::only(spec.webhook.clone()),
             false => self.runtime.store.of(&self.lease.queue.tenant).audience(spec.webhook.clone()),
         }
     }

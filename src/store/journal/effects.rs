@@ -6,12 +6,13 @@ use dalsegno_core::{Event, EventRecord, Signal, Steering, TaskStatus, TaskTotals
 use serde::Serialize;
 
 use super::FORMAT;
-use crate::cost::LARGE_BYTES;
 use crate::store::{
     Append, BATCH_LABEL, JobKind, Lease, NewTask, ROLLOUT_LABEL, StoredSecret, ThreadTurn, Transition,
     accounting::usage::UsageDelta,
     tasks::threads::{EXCHANGE_LABEL, steering_label},
 };
+
+const LARGE_EVENT_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub(in crate::store) struct Effects {
@@ -125,7 +126,7 @@ impl Effects {
     fn add_record(&mut self, Lease { task_id, queue, .. }: &Lease, EventRecord { seq, at, event }: &EventRecord) {
         let tenant = &queue.tenant;
         let row = (task_id.clone(), tenant.clone(), *seq, at.0, FORMAT, json::text(event));
-        if row.5.len() < LARGE_BYTES {
+        if row.5.len() < LARGE_EVENT_BYTES {
             self.events.push(&row)
         } else {
             self.large_events.push(row)

@@ -11,10 +11,14 @@ pub mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-use dalsegno_core::{AgentSpec, Event, EventRecord, Signal, TaskStatus, TaskTotals, Time};
+use dalsegno_core::{AgentSpec, Event, EventRecord, RawJson, Signal, TaskStatus, TaskTotals, Time, ToolCompleted};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use self::writer::Write;
-use super::{Lease, ModelWait, Result, Store, StoreError, StoredSecret, TenantStore, ThreadTurn, on_db, parse};
+use super::{
+    Audience, Lease, ModelWait, Result, Store, StoreError, StoredSecret, TenantStore, ThreadTurn, on_db, parse,
+};
 use crate::cost;
 
 /// The version of the event format that this release writes.
@@ -62,7 +66,7 @@ pub struct Append {
     pub children: Vec<NewTask>,
     /// To its parent and children, each with the id of the task that it is for.
     pub signals: Vec<(String, Signal)>,
-    pub audience: super::Audience,
+    pub audience: Audience,
     /// Whether its answer is to be reviewed.
     pub is_sampled: bool,
     /// With the event that completes it, the key by which its answer is known again.
@@ -148,15 +152,37 @@ pub(super) fn decode_all(rows: Vec<(i64, i64, i64, String)>) -> Result<Vec<Event
     let record = |(seq, at, format, body): (_, _, _, String)| {
         Ok(EventRecord { seq, at: Time(at), event: decode(format, &body)? })
     };
-    cost::process(rows.iter().map(|(.., body)| body.len()).sum(), || rows.into_iter().map(record).collect())
+    let bytes = rows.iter().map(|(.., body)| body.len()).sum();
+    let decode = || rows.into_iter().map(record).collect();
+    if bytes < cost::LARGE_SESSION_BYTES { decode() } else { cost::process(bytes, decode) }
 }
 
 /// The one place where stored events are read, and so where older formats are upgraded.
 pub(super) fn decode(format: i64, body: &str) -> Result<Event> {
     match format {
-        // Reading by the tag would first make a tree of the whole input.
+        // Reading by the tag would first make a tree of the whole input or result.
         FORMAT if body.starts_with(r#"{"type":"task.created","#) => parse(body).map(Event::TaskCreated),
+        FORMAT if body.starts_with(r#"{"type":"tool.completed","#) => decode_result(body).map(Event::ToolCompleted),
         FORMAT => parse(body),
         _ => Err(StoreError::Unreadable(format!("event format {format} is from a later release of dalsegno"))),
     }
+}
+
+/// A thread's every turn reads its results again. They were stored compact, so their text is taken as it stands.
+fn decode_result(body: &str) -> Result<Box<ToolCompleted>> {
+    #[derive(Deserialize)]
+    struct Stored<'a> {
+        #[serde(borrow)]
+        envelope: Envelope<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Envelope<'a> {
+        #[serde(borrow)]
+        result: &'a RawValue,
+    }
+    let result = parse::<Stored>(body)?.envelope.result;
+    let start = result.get().as_ptr().addr() - body.as_ptr().addr();
+    let mut done: Box<ToolCompleted> = parse(&[&body[..start], "null", &body[start + result.get().len()..]].concat())?;
+    done.envelope.result = RawJson::of(&result);
+    Ok(done)
 }

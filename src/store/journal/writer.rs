@@ -20,10 +20,12 @@ use super::{
     effects::{Effects, Rows},
     queue::id_rows,
 };
-use crate::cost::{FairSemaphore, LARGE_BYTES, Turn};
-use crate::store::{
-    Append, Connections, Lease, ModelWait, NewTask, Pool, Result, Store, StoreError, accounting::usage::add_usage,
-    on_db, sql,
+use crate::{
+    cost::{FairSemaphore, LARGE_BYTES, Turn},
+    store::{
+        Append, Connections, Lease, ModelWait, NewTask, Pool, Result, Store, StoreError, accounting::usage::add_usage,
+        on_db, sql,
+    },
 };
 
 const POSTGRES_QUEUES: usize = 2;

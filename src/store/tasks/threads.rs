@@ -166,6 +166,13 @@ impl TenantStore<'_> {
             let select = select.bind(self.tenant).bind(&turn.thread_id).bind(i64::from(turn.number));
             decode_all(select.fetch_all(pool).await?)
         })?;
-        Ok(records.chunk_by(|_, next| next.seq > 1).map(<[_]>::to_vec).collect())
+        let mut journals: Vec<Vec<_>> = Vec::new();
+        for record in records {
+            match journals.last_mut().filter(|_| record.seq > 1) {
+                Some(journal) => journal.push(record),
+                None => journals.push(vec![record]),
+            }
+        }
+        Ok(journals)
     }
 }

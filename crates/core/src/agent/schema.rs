@@ -7,7 +7,7 @@ use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::json;
+use crate::{RawJson, json};
 
 const MAX_PROBLEMS: usize = 5;
 /// With every `$ref` written out. A few lines of references can stand for billions of checks.
@@ -29,22 +29,38 @@ const SMALL_PATTERN_BYTES: usize = 32 << 10;
 const LARGE_PATTERNS_BYTES: usize = 32 << 20;
 const MAX_BACKTRACKS: usize = 100_000;
 
-/// Compiled on first use, and shared by its clones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Schema {
     json: Arc<Value>,
     #[serde(skip)]
-    validator: Arc<OnceLock<Result<jsonschema::Validator, String>>>,
+    derived: Arc<Derived>,
+}
+
+/// Each is made on first use, and shared by the schema's clones.
+#[derive(Debug, Default)]
+struct Derived {
+    validator: OnceLock<Result<jsonschema::Validator, String>>,
+    text: OnceLock<RawJson>,
+    portable: OnceLock<RawJson>,
 }
 
 impl Schema {
     pub fn new(json: Value) -> Self {
-        Self { json: json.into(), validator: Arc::default() }
+        Self { json: json.into(), derived: Arc::default() }
     }
 
     pub fn json(&self) -> &Value {
         &self.json
+    }
+
+    pub(crate) fn text(&self) -> &RawJson {
+        self.derived.text.get_or_init(|| RawJson::of(&self.json))
+    }
+
+    /// The form that most providers take. Only the first `rewrite` is run, so every caller must give the same.
+    pub fn portable(&self, rewrite: impl FnOnce(&Value) -> RawJson) -> RawJson {
+        self.derived.portable.get_or_init(|| rewrite(&self.json)).clone()
     }
 
     pub fn compile(&self) -> Result<&jsonschema::Validator, String> {
@@ -65,7 +81,7 @@ impl Schema {
                 }
             })
         };
-        self.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
+        self.derived.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 
     /// On failure, says what is wrong in words that a model can act on.

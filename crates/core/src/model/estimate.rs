@@ -1,7 +1,7 @@
 //! Token counts without a tokeniser: for providers that report none, and for limits that must be
 //! checked before a request is sent.
 
-use crate::{Message, ModelCompleted, Prompt, json};
+use crate::{Message, ModelCompleted, Prompt};
 
 const ASCII_PER_TOKEN: u64 = 4;
 const PER_MESSAGE: u64 = 4;
@@ -9,6 +9,9 @@ const PER_IMAGE: u64 = 1500;
 
 /// Chinese and most other scripts cost about a token a character.
 pub(crate) fn of_text(text: &str) -> u64 {
+    if text.is_ascii() {
+        return (text.len() as u64).div_ceil(ASCII_PER_TOKEN);
+    }
     let ascii = text.bytes().filter(u8::is_ascii).count() as u64;
     ascii.div_ceil(ASCII_PER_TOKEN) + (text.chars().count() as u64 - ascii)
 }
@@ -42,7 +45,7 @@ pub(crate) fn of_message(message: &Message) -> u64 {
         + match message {
             Message::User(input) => of_text(&input.text()) + PER_IMAGE * input.images().count() as u64,
             Message::Assistant(reply) => of_reply(reply),
-            Message::Tool(result) => of_text(&result.content),
+            Message::Tool(result) => result.content.tokens(),
             Message::ToolImages(urls) => PER_IMAGE * urls.len() as u64,
             Message::Notice(text) => of_text(text),
         }
@@ -50,7 +53,7 @@ pub(crate) fn of_message(message: &Message) -> u64 {
 
 impl Prompt<'_> {
     pub fn estimate(&self) -> u64 {
-        let tools = self.tools.iter().map(|tool| of_text(&tool.description) + of_text(&json::text(&tool.parameters)));
+        let tools = self.tools.iter().map(|tool| of_text(&tool.description) + of_text(tool.parameters.text().as_str()));
         of_text(self.system) + tools.sum::<u64>() + self.messages.iter().map(of_message).sum::<u64>()
     }
 }

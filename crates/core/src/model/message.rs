@@ -8,7 +8,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    FinishReason, ModelSpec, RawJson, Schema, StepUsage, ToolSpec,
+    FinishReason, ModelSpec, RawJson, Schema, ShownText, StepUsage, ToolSpec,
     arguments::Repair,
     json::{self, is_default},
 };
@@ -137,7 +137,7 @@ impl Call {
 pub struct ToolResult {
     pub model_call_id: String,
     /// The envelope, as JSON text.
-    pub content: String,
+    pub content: ShownText,
     pub is_error: bool,
 }
 
@@ -157,18 +157,27 @@ pub enum Message {
 /// An image's URL, or a call's name and arguments.
 type Attachment<'a> = (&'a str, Option<&'a Value>);
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Words<'a> {
+    Plain(Cow<'a, str>),
+    Shown(&'a ShownText),
+}
+
 impl Message {
     /// Its role, its text, and its images or calls.
-    fn neutral(&self) -> (&str, Cow<'_, str>, Vec<Attachment<'_>>) {
+    fn neutral(&self) -> (&str, Words<'_>, Vec<Attachment<'_>>) {
         match self {
-            Self::User(input) => ("user", input.text(), input.images().map(|url| (url, None)).collect()),
+            Self::User(input) => ("user", Words::Plain(input.text()), input.images().map(|url| (url, None)).collect()),
             Self::Assistant(reply) => {
                 let calls = reply.tool_calls.iter().map(|call| (&*call.name, Some(&call.arguments)));
-                ("assistant", (&reply.content).into(), calls.collect())
+                ("assistant", Words::Plain((&reply.content).into()), calls.collect())
             }
-            Self::Tool(result) => ("tool", (&result.content).into(), Vec::new()),
-            Self::ToolImages(urls) => ("user", "".into(), urls.iter().map(|url| (&**url, None)).collect()),
-            Self::Notice(notice) => ("user", notice.into(), Vec::new()),
+            Self::Tool(result) => ("tool", Words::Shown(&result.content), Vec::new()),
+            Self::ToolImages(urls) => {
+                ("user", Words::Plain("".into()), urls.iter().map(|url| (&**url, None)).collect())
+            }
+            Self::Notice(notice) => ("user", Words::Plain(notice.into()), Vec::new()),
         }
     }
 }
@@ -213,7 +222,8 @@ impl Prompt<'_> {
     /// Tells apart what two requests ask of a model, however an adapter writes them. Journals keep it, so it is made
     /// of tuples, whose JSON no new field can change.
     pub fn hash(&self, model: &ModelSpec) -> String {
-        let tools: Vec<_> = self.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.parameters)).collect();
+        let tools: Vec<_> =
+            self.tools.iter().map(|tool| (&tool.name, &tool.description, tool.parameters.text())).collect();
         let messages: Vec<_> = self.messages.iter().map(Message::neutral).collect();
         let settings = (model.api, &model.model, model.max_output_tokens, &model.extra_body);
         json::fingerprint(json::text(&(settings, self.system, tools, messages, self.output_schema)))

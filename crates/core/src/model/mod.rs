@@ -5,4 +5,5 @@ pub mod estimate;
 pub mod loading;
 pub mod message;
 pub mod reply;
+pub mod shown_text;
 pub mod usage;

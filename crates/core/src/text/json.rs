@@ -52,6 +52,10 @@ pub fn with_whole_characters(json: &[u8]) -> Cow<'_, [u8]> {
 
 /// [`with_whole_characters`] for a text.
 pub fn text_with_whole_characters(json: &str) -> Cow<'_, str> {
+    // This runs for each token of a reply, and few of them have an escape.
+    if !json.contains('\\') {
+        return json.into();
+    }
     match with_whole_characters(json.as_bytes()) {
         Cow::Borrowed(_) => json.into(),
         Cow::Owned(mended) => String::from_utf8_lossy(&mended).into_owned().into(),

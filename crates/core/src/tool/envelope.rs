@@ -231,7 +231,9 @@ impl Envelope {
 
     /// Brings the result under `limit` characters. Returns the whole, if that changed anything.
     pub(crate) fn shorten(&mut self, limit: usize, can_read_on: bool) -> Option<Whole> {
-        let truncate::Shortened { result, how, is_text } = truncate::shorten(&self.result.parse(), limit)?;
+        // No text has more characters than bytes, so most results need not be parsed.
+        let long = Some(&self.result).filter(|result| result.as_str().len() > limit)?;
+        let truncate::Shortened { result, how, is_text } = truncate::shorten(&long.parse(), limit)?;
         let text = std::mem::replace(&mut self.result, result.into()).plain().into_owned();
         self.status = ResultStatus::Partial;
         self.note = Some(note(text.chars().count(), how, can_read_on));

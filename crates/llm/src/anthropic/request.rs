@@ -2,10 +2,7 @@
 
 use std::borrow::Cow;
 
-use dalsegno_core::{
-    self, Input, ModelSpec, Part, Prompt, ToolSpec,
-    json::{Object, is_default},
-};
+use dalsegno_core::{self, Input, ModelSpec, Part, Prompt, RawJson, ShownText, ToolSpec, json::is_default};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -160,7 +157,7 @@ enum Content<'a> {
     },
     ToolResult {
         tool_use_id: Cow<'a, str>,
-        content: &'a str,
+        content: &'a ShownText,
         #[serde(skip_serializing_if = "is_default")]
         is_error: bool,
     },
@@ -191,7 +188,7 @@ impl<'a> Source<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: Cow<'a, str>,
-    input_schema: Object,
+    input_schema: RawJson,
 }
 
 impl<'a> Tool<'a> {

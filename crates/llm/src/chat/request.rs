@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use dalsegno_core::{
-    self, Input, ModelCompleted, ModelSpec, Part, Prompt, Provider,
+    self, Input, ModelCompleted, ModelSpec, Part, Prompt, Provider, ShownText,
     json::{self, Object},
 };
 use serde::Serialize;
@@ -92,7 +92,7 @@ enum Message<'a> {
     },
     Tool {
         tool_call_id: Cow<'a, str>,
-        content: &'a str,
+        content: &'a ShownText,
     },
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use dalsegno_core::{
-    Input, Message, ModelSpec, Part, Prompt,
+    Input, Message, ModelSpec, Part, Prompt, ShownText,
     json::{self, Object},
 };
 use serde::Serialize;
@@ -67,7 +67,7 @@ enum OutputItem<'a> {
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: &'a str,
+        output: &'a ShownText,
     },
     #[serde(untagged)]
     Native(Value),

@@ -19,10 +19,12 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::filter::{AddressFilter, AddressRefusedError};
-use crate::cost;
-use crate::tools::{
-    builtin::{BuiltIn, Properties, ToolCall, page},
-    exchange::{self, ReplyBody},
+use crate::{
+    cost,
+    tools::{
+        builtin::{BuiltIn, Properties, ToolCall, page},
+        exchange::{self, ReplyBody},
+    },
 };
 
 const MAX_PAGE_BYTES: usize = 2 << 20;

@@ -164,7 +164,11 @@ impl TaskSession {
                     false,
                 ),
             };
-            Message::Tool(ToolResult { model_call_id: open.call.model_call_id.clone(), content, is_error })
+            Message::Tool(ToolResult {
+                model_call_id: open.call.model_call_id.clone(),
+                content: content.into(),
+                is_error,
+            })
         });
         let notice = self.language().pick(
             "Your call has not run yet: it waits for a person's approval. Call no tool now. If my next message calls \

@@ -155,7 +155,8 @@ impl TaskSession {
         self.steps.set_went_well(done.iter().all(|(_, envelope)| envelope.succeeded()));
         for ((call, envelope), view) in done.into_iter().zip(views) {
             let (model_call_id, is_error) = (call.model_call_id.clone(), !envelope.succeeded());
-            self.context.add_work(Message::Tool(ToolResult { model_call_id, content: envelope.text(view), is_error }));
+            let content = envelope.text(view).into();
+            self.context.add_work(Message::Tool(ToolResult { model_call_id, content, is_error }));
         }
         let images =
             calls.iter().flat_map(|open| if let CallState::Done(.., urls) = &open.stage { &urls[..] } else { &[] });

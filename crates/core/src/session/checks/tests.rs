@@ -23,7 +23,7 @@ fn guard(request: &str, result: Value, check: impl Fn(&Review<'_>) -> Option<Wit
     let mut messages = vec![
         Message::User(Input::Text(request.into())),
         Message::Assistant(ModelCompleted { tool_calls, ..ModelCompleted::default() }.into()),
-        Message::Tool(ToolResult { model_call_id: "1".into(), content, is_error }),
+        Message::Tool(ToolResult { model_call_id: "1".into(), content: content.into(), is_error }),
     ];
     messages.truncate(if result.is_null() { 1 } else { 3 });
     let evidence = Evidence::new(["", ""], &messages);

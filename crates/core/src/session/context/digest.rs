@@ -103,11 +103,11 @@ fn line<'a>(message: &'a Message, calls: &mut &'a [Call]) -> String {
             format!("Agent: {}{}", reply.content, calls.collect::<String>())
         }
         Message::ToolImages(_) => "[Images]".into(),
-        Message::Tool(result) if is_blank(message) => result.content.clone(),
+        Message::Tool(result) if is_blank(message) => result.content.to_string(),
         Message::Tool(result) => {
             let source = call_of(result, calls).map_or("A tool", |call| &call.name);
             let Ok(BriefEnvelope { status, result, error, .. }) = serde_json::from_str(&result.content) else {
-                return result.content.clone();
+                return result.content.to_string();
             };
             match (status, result.unwrap_or_default(), error) {
                 (_, result, None) => format!("{source} gave: {result}"),

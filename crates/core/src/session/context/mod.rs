@@ -147,7 +147,7 @@ impl Context {
             _ => None,
         });
         if let Some(result) = result {
-            result.content = content;
+            result.content = content.into();
         }
     }
 

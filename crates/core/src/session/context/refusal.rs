@@ -94,7 +94,7 @@ fn blank(message: &mut Message) {
         Message::Tool(result) => {
             let envelope: Value = serde_json::from_str(&result.content).unwrap_or_default();
             let status = envelope["status"].as_str().unwrap_or(if result.is_error { "error" } else { "ok" });
-            result.content = json!({ "status": status, "note": TEXT_LEFT_OUT }).to_string();
+            result.content = json!({ "status": status, "note": TEXT_LEFT_OUT }).to_string().into();
         }
         Message::ToolImages(_) => *message = Message::Notice(IMAGE_LEFT_OUT.into()),
         Message::Assistant(_) | Message::Notice(_) => {}

@@ -283,7 +283,7 @@ fn history(messages: &[Message], content: fn(&ModelCompleted) -> &str) -> impl I
             tool_calls: reply.tool_calls.iter().map(call).collect(),
         },
         Message::Tool(result) => {
-            TraceMessage::Tool { tool_call_id: result.model_call_id.clone(), content: result.content.clone() }
+            TraceMessage::Tool { tool_call_id: result.model_call_id.clone(), content: result.content.to_string() }
         }
     })
 }

@@ -29,6 +29,10 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!("{start}{rest}*"))
 });
 
+/// Every link has one of these, and they are found many times sooner.
+static SIGN_OF_LINK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"(?i-u)://|mailto:|tel:|@|www\.|\.(?:{COMMON_DOMAINS})")));
+
 #[derive(Default)]
 pub(crate) struct Links {
     given: BTreeSet<String>,
@@ -72,7 +76,11 @@ impl Links {
             ResultOrigin::Task => self.has_composed,
         };
         // Most results hold no link, and need not be parsed.
-        if !is_composed && self.given.len() < MAX_LINKS && LINK.is_match(result.as_str()) {
+        if !is_composed
+            && self.given.len() < MAX_LINKS
+            && SIGN_OF_LINK.is_match(result.as_str())
+            && LINK.is_match(result.as_str())
+        {
             let is_echo = |link: &String| self.invented.iter().any(|invented| is_whole(invented, link));
             let new: Vec<_> = links_in(&result.parse(), &|text| links(text).collect())
                 .into_iter()

@@ -11,6 +11,7 @@ mod tests;
 use std::{
     collections::{BTreeSet, HashSet, VecDeque},
     hash::{DefaultHasher, Hash, Hasher},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -51,11 +52,37 @@ struct Step {
     writes: BTreeSet<u64>,
     results: BTreeSet<u64>,
     subjects: BTreeSet<u64>,
-    facts: HashSet<u64>,
+    facts: Arc<Facts>,
+    /// Those of the steps that were in view before it.
+    earlier_facts: Vec<Arc<Facts>>,
     has_acted: bool,
     has_repeatable_call: bool,
+    has_learnt: OnceLock<bool>,
+}
+
+/// Most tasks repeat nothing, so results are read only once a repeat makes that necessary.
+#[derive(Debug, Default)]
+struct Facts {
+    /// Each call, with whether it can be put in other words, and its result.
+    sources: Vec<(Call, bool, Envelope)>,
+    hashes: OnceLock<HashSet<u64>>,
+}
+
+impl Facts {
+    fn hashes(&self) -> &HashSet<u64> {
+        let facts = |(call, has_wording, envelope): &(_, _, _)| question(call, *has_wording).facts(envelope);
+        self.hashes.get_or_init(|| self.sources.iter().flat_map(facts).collect())
+    }
+}
+
+impl Step {
     /// Whether it acted or learnt something new.
-    has_progressed: bool,
+    fn has_progressed(&self) -> bool {
+        let is_new = |fact: &u64| self.earlier_facts.iter().all(|earlier| !earlier.hashes().contains(fact));
+        self.has_acted
+            || self.has_repeatable_call
+            || *self.has_learnt.get_or_init(|| self.facts.hashes().iter().any(is_new))
+    }
 }
 
 impl LoopDetector {
@@ -74,7 +101,8 @@ impl LoopDetector {
             return Some(LoopKind::Cycle);
         }
         let is_old = |subject: u64| self.steps.iter().any(|step| step.subjects.contains(&subject));
-        if self.cost_of_loop() < MAX_LOOP_CALLS || !calls().all(|call| is_old(question(call, tools).subject)) {
+        let are_old = calls().all(|call| is_old(question(call, has_wording(call, tools)).subject));
+        if !are_old || self.cost_of_loop() < MAX_LOOP_CALLS {
             return None;
         }
         let was_made = |identity: &u64| self.steps.iter().any(|step| step.calls.contains(identity));
@@ -92,18 +120,21 @@ impl LoopDetector {
         let identity = identity(call);
         let since_write = self.steps.iter().take_while(|step| !step.has_acted);
         let repeats = since_write.filter(|step| step.calls.contains(&identity)).count() as u32;
+        if repeats == 0 {
+            return Duration::ZERO;
+        }
         (FIRST_PAUSE * repeats * 3_u32.pow(self.idle_steps().count() as u32)).min(MAX_PAUSE)
     }
 
     /// Folds in a finished step: each call with its envelope.
     pub fn push(&mut self, done: &[(&Call, &Envelope)], tools: &[ToolSpec]) {
-        let mut step = Step::default();
+        let (mut step, mut facts) = (Step::default(), Facts::default());
         for &(call, envelope) in done.iter().filter(|(call, _)| is_judged(call, done.len())) {
-            let (identity, question) = (identity(call), question(call, tools));
+            let (identity, has_wording) = (identity(call), has_wording(call, tools));
             step.calls.insert(identity);
             step.results.insert(hash((identity, &envelope.fingerprint)));
-            step.subjects.insert(question.subject);
-            step.facts.extend(question.facts(envelope));
+            step.subjects.insert(question(call, has_wording).subject);
+            facts.sources.push((call.clone(), has_wording, envelope.clone()));
             step.has_repeatable_call |= is_repeatable(call, tools);
             if !is_read(call, tools) {
                 step.has_acted |= envelope.status != ResultStatus::Error;
@@ -111,15 +142,15 @@ impl LoopDetector {
                 step.writes.extend((!may_be_repeated).then_some(identity));
             }
         }
-        let is_new = |fact: &u64| self.steps.iter().all(|earlier| !earlier.facts.contains(fact));
-        step.has_progressed = step.has_acted || step.has_repeatable_call || step.facts.iter().any(is_new);
+        step.facts = Arc::new(facts);
+        step.earlier_facts = self.steps.iter().map(|earlier| earlier.facts.clone()).collect();
         self.steps.truncate(MAX_STEPS - 1);
         self.steps.push_front(step);
     }
 
     /// The latest steps, as far back as they brought nothing.
     fn idle_steps(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().take_while(|step| !step.has_progressed)
+        self.steps.iter().take_while(|step| !step.has_progressed())
     }
 
     fn cost_of_loop(&self) -> usize {
@@ -153,8 +184,12 @@ fn is_repeatable(call: &Call, tools: &[ToolSpec]) -> bool {
 }
 
 /// A write in other words does something else, and a refused call was meant to be changed.
-fn question<'a>(call: &'a Call, tools: &[ToolSpec]) -> Question<'a> {
-    if is_read(call, tools) && call.problem.is_none() { Question::of(call) } else { Question::exact(identity(call)) }
+fn has_wording(call: &Call, tools: &[ToolSpec]) -> bool {
+    is_read(call, tools) && call.problem.is_none()
+}
+
+fn question(call: &Call, has_wording: bool) -> Question<'_> {
+    if has_wording { Question::of(call) } else { Question::exact(identity(call)) }
 }
 
 /// Equal for calls that ask the same thing. An object's hash does not depend on the order of its keys.

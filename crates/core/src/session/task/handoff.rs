@@ -34,7 +34,7 @@ impl ToolResult {
     /// What a caller says that a call gave.
     pub fn from_caller(call: &Call, result: &Value) -> Self {
         let content = json::text(&json!({ "status": "ok", "source": call.name, "result": result, "untrusted": true }));
-        Self { model_call_id: call.model_call_id.clone(), content, is_error: false }
+        Self { model_call_id: call.model_call_id.clone(), content: content.into(), is_error: false }
     }
 }
 

@@ -7,7 +7,7 @@ mod rewrite;
 use std::borrow::Cow;
 
 use dalsegno_core::{
-    ModelSpec, Provider, ToolSpec,
+    ModelSpec, Provider, RawJson, ToolSpec,
     json::{self, Object},
 };
 use serde::Serialize;
@@ -25,19 +25,19 @@ const REFUSED_AT_TOP: [&str; 6] = ["allOf", "anyOf", "oneOf", "not", "enum", "co
 pub struct Definition<'a> {
     pub name: &'a str,
     pub description: Cow<'a, str>,
-    pub parameters: Object,
+    pub parameters: RawJson,
 }
 
 impl<'a> Definition<'a> {
     pub fn new(spec: &ModelSpec, tool: &'a ToolSpec) -> Self {
-        let is_ollama = spec.provider == Provider::Ollama;
-        let references = if is_ollama { References::WriteOut } else { References::KeepNamed };
-        let mut parameters = plain_at_top(rewrite(tool.parameters.json(), references).schema);
-        let mut description = Cow::from(&tool.description);
-        if is_ollama && let Some(more) = ollama::restate(&mut parameters) {
-            description = format!("{description}\n{more}").into();
+        let (name, description) = (&*tool.name, Cow::from(&tool.description));
+        if spec.provider != Provider::Ollama {
+            let portable = |schema: &Value| RawJson::of(&plain_at_top(rewrite(schema, References::KeepNamed).schema));
+            return Self { name, description, parameters: tool.parameters.portable(portable) };
         }
-        Self { name: &tool.name, description, parameters }
+        let mut parameters = plain_at_top(rewrite(tool.parameters.json(), References::WriteOut).schema);
+        let restated = ollama::restate(&mut parameters).map(|more| format!("{description}\n{more}").into());
+        Self { name, description: restated.unwrap_or(description), parameters: RawJson::of(&parameters) }
     }
 }
 
