@@ -9,10 +9,11 @@ use super::{
     ApiError, Shared,
     http::auth::{Admin, Auth},
 };
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
+    api::audit::Change,
     config::DEFAULT_TENANT,
     runtime::{ReloadError, SubmitError},
+    store::AuditAction,
 };
 
 #[derive(Serialize, ToSchema)]

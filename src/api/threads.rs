@@ -21,10 +21,9 @@ use super::{
     },
     tasks::{self, create::idempotency_key},
 };
-use crate::store::{Task, TaskFilter, Thread, ThreadSummary};
 use crate::{
     api::audit::Change,
-    store::{AuditAction, AuditEntry},
+    store::{AuditAction, AuditEntry, Task, TaskFilter, Thread, ThreadSummary},
 };
 
 const MAX_EXCHANGES: usize = 100;

@@ -15,8 +15,12 @@ use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use super::{GivenSecrets, OnBusy, Runtime, Subscription};
-use crate::store::{Lease, NewTask, Owner, QueueKey, SignalledTask, StoreError, Task, TaskFilter, Transition};
-use crate::{clock, cost::Meter, credentials::VaultError};
+use crate::{
+    clock,
+    cost::Meter,
+    credentials::VaultError,
+    store::{Lease, NewTask, Owner, QueueKey, SignalledTask, StoreError, Task, TaskFilter, Transition},
+};
 
 const MAX_SIGNALS: i64 = 10_000;
 const CLOSING_AT_ONCE: usize = 64;

@@ -5,10 +5,10 @@ use dalsegno_core::{ErrorCode, json::Object};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
+        audit::Change,
         http::{
             auth::{Admin, Auth, Read},
             extract::{Body, Path, Query, without_read_only},
@@ -17,6 +17,7 @@ use crate::{
     },
     config::{AgentConfig, Source},
     registry::Agent,
+    store::AuditAction,
 };
 
 const MAX_AGENTS: usize = 1000;

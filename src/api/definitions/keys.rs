@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, Shared,
+        audit::Change,
         http::{
             auth::{self, Admin, Any, Auth, OrUser, Principal},
             extract::{Body, Path, Query},
@@ -17,7 +17,7 @@ use crate::{
         },
     },
     clock,
-    store::{Key, Scope},
+    store::{AuditAction, Key, Scope},
 };
 
 const MAX_NAME_CHARS: usize = 100;

@@ -9,10 +9,10 @@ use super::{
     agents::{resolved_view, written_view},
     versions::{keep_written, make_current, stored},
 };
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
+        audit::Change,
         http::{
             auth::{Admin, Auth, Read},
             extract::{Body, Path},
@@ -21,7 +21,7 @@ use crate::{
     clock,
     runtime::new_id,
     statistics::{mean, normal, wilson},
-    store::{Release, Rollout, RolloutStatus, TaskOutcome, Verdict},
+    store::{AuditAction, Release, Rollout, RolloutStatus, TaskOutcome, Verdict},
 };
 
 #[derive(Deserialize, ToSchema)]

@@ -5,15 +5,18 @@ use dalsegno_core::{Approval, Effect, FIND_TOOLS, Rule, Schema, ToolSpec};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::api::{
-    ApiError, Shared,
-    http::{
-        auth::{Auth, Read},
-        extract::{Path, Query},
-        page::{self, Page, PageQuery},
+use crate::{
+    api::{
+        ApiError, Shared,
+        http::{
+            auth::{Auth, Read},
+            extract::{Path, Query},
+            page::{self, Page, PageQuery},
+        },
     },
+    runtime::SubmitError,
+    tools::Ranked,
 };
-use crate::{runtime::SubmitError, tools::Ranked};
 
 const MAX_QUERY_CHARS: usize = 1000;
 

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::agents::{AgentView, DefineAgent, READ_ONLY, check, resolved_view, written_view};
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
+        audit::Change,
         http::{
             auth::{Admin, Auth, Read},
             extract::{Body, Path, Query, without_read_only},
@@ -19,7 +19,7 @@ use crate::{
     },
     config::{AgentConfig, Source},
     registry::Agent,
-    store::{Release, RolloutStatus},
+    store::{AuditAction, Release, RolloutStatus},
 };
 
 const MAX_VERSIONS: usize = 100;

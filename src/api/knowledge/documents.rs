@@ -13,10 +13,10 @@ use sha2::{Digest, Sha256};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{find, find_to_change};
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Page, Shared,
+        audit::Change,
         http::{
             auth::{Auth, Principal, Read, Run},
             extract::{Body, Path, Query},
@@ -25,7 +25,7 @@ use crate::{
         tasks::files::find_uploads,
     },
     cost::{self, memory},
-    store::{Added, Base, Document, DocumentAccess, DocumentStatus, NewDocument},
+    store::{Added, AuditAction, Base, Document, DocumentAccess, DocumentStatus, NewDocument},
 };
 
 const MAX_NAME_CHARS: usize = 512;

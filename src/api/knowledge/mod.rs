@@ -22,10 +22,10 @@ use super::{
         page::PageQuery,
     },
 };
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
+    api::audit::Change,
     knowledge::{Filter, Found, Hit},
-    store::{Base, DocumentCounts, Scope},
+    store::{AuditAction, Base, DocumentCounts, Scope},
 };
 
 const MAX_BASES: usize = 1000;

@@ -17,10 +17,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
     api::{
         ApiError, App, Shared,
+        audit::Change,
         http::{
             auth::{self, Auth, OrUser, Principal, Read},
             extract::{Body, Path, Query, SecretText},
@@ -31,7 +31,7 @@ use crate::{
     cost,
     credentials::checked_secret,
     runtime::{SubmitError, TaskDecision},
-    store::{ActionFilter, OpenAction, Owner, QueueKey, Scope, Task},
+    store::{ActionFilter, AuditAction, OpenAction, Owner, QueueKey, Scope, Task},
 };
 
 const MAX_DECISIONS: usize = 1000;

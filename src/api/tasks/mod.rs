@@ -36,10 +36,10 @@ use super::{
         extract::{Body, Path},
     },
 };
-use crate::{api::audit::Change, store::AuditAction};
 use crate::{
+    api::audit::Change,
     cost::memory,
-    store::{Task, TaskFilter},
+    store::{AuditAction, Task, TaskFilter},
 };
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {

@@ -10,19 +10,20 @@ use dalsegno_core::{
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::api::{
-    ApiError, App, Shared, batches,
-    http::{
-        auth::{Admin, Auth},
-        extract::{Path, Query},
-    },
-    tasks,
-};
 use crate::{
-    api::audit::Change,
-    store::{AuditAction, AuditEntry},
+    api::{
+        ApiError, App, Shared,
+        audit::Change,
+        batches,
+        http::{
+            auth::{Admin, Auth},
+            extract::{Path, Query},
+        },
+        tasks,
+    },
+    config::Source,
+    store::{AuditAction, AuditEntry, TaskFilter},
 };
-use crate::{config::Source, store::TaskFilter};
 
 /// A cancelled task ends once the write that it is making has.
 const MAX_WAIT: Duration = Duration::from_secs(60);

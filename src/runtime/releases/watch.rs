@@ -8,11 +8,10 @@ use std::{
 use tokio::sync::Notify;
 
 use super::comparison::reason_to_roll_back;
-use crate::store::{AuditAction, AuditEntry};
 use crate::{
     cost::Meter,
     runtime::{Runtime, SubmitError, jobs::runner::JobQueue},
-    store::{Job, JobKind, JobOutcome, Release, Result, RolloutStatus},
+    store::{AuditAction, AuditEntry, Job, JobKind, JobOutcome, Release, Result, RolloutStatus},
 };
 
 const LEASE: Duration = Duration::from_secs(15);

@@ -1,12 +1,14 @@
 use serde_json::json;
 
-use crate::eval::suite::{
-    Mode,
-    baseline::{Baseline, Verdict},
-    report::{CaseRuns, Report},
-    score::{CaseRun, Metric},
+use crate::{
+    eval::suite::{
+        Mode,
+        baseline::{Baseline, Verdict},
+        report::{CaseRuns, Report},
+        score::{CaseRun, Metric},
+    },
+    statistics::{bootstrap, wilson},
 };
-use crate::statistics::{bootstrap, wilson};
 
 fn run(has_passed: bool, tokens: f64) -> CaseRun {
     let faults = if has_passed { json!([]) } else { json!([{ "score": "completion", "message": "wrong" }]) };
