@@ -49,9 +49,11 @@ async fn two_nodes_on_one_schedule_make_one_task_a_tick() {
 
 #[tokio::test]
 async fn of_the_ticks_that_an_outage_missed_the_latest_runs_unless_it_is_to_be_skipped() {
-    let config = "schedules.late = { cron = '0 0 1 1 *', agent = 'test', input = 'a' }
-                  schedules.gone = { cron = '0 0 1 1 *', agent = 'test', input = 'a', missed = 'skip' }";
-    let (_mock, server) = start(config, |_| answer("tock")).await;
+    // Of last month, since a tick of a moment ago would not count as missed.
+    let tick = jiff::Timestamp::now().in_tz("UTC").unwrap().date().first_of_month() - jiff::Span::new().months(1);
+    let schedule = format!("cron = '0 0 1 {} *', agent = 'test', input = 'a'", tick.month());
+    let config = format!("schedules.late = {{ {schedule} }}\nschedules.gone = {{ {schedule}, missed = 'skip' }}");
+    let (_mock, server) = start(&config, |_| answer("tock")).await;
     let next_run_at = server.get("/v1/schedules/late").await.expect(200)["next_run_at"].clone();
     let site = server.kill();
     site.sql("UPDATE schedules SET next_run_at = 0 RETURNING id").await;
@@ -63,10 +65,7 @@ async fn of_the_ticks_that_an_outage_missed_the_latest_runs_unless_it_is_to_be_s
     .await;
 
     let task = server.ended(read("late").await["last_task_id"].as_str().unwrap()).await;
-    assert_eq!(
-        task["metadata"]["scheduled_at"],
-        format!("{}-01-01T00:00:00.000Z", &task["created_at"].as_str().unwrap()[..4])
-    );
+    assert_eq!(task["metadata"]["scheduled_at"], format!("{tick}T00:00:00.000Z"));
     assert_eq!(read("gone").await["last_error"]["code"], "missed");
     assert_eq!(server.site.sql("SELECT id FROM tasks").await.len(), 1);
 }
