@@ -43,7 +43,7 @@ pub async fn run(server: &Server, clients: usize, extent: Extent, task: impl Fn(
         }
         Result::Ok(latencies)
     };
-    let latencies = try_join_all((0..clients).map(|number| client(number))).await?.concat();
+    let latencies = try_join_all((0..clients).map(client)).await?.concat();
     Ok(Measured {
         tasks: latencies.len(),
         cpu_ms_per_task: (server.cpu_ms()? - cpu_ms) / latencies.len() as f64,

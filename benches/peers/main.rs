@@ -1,5 +1,7 @@
 //! Measures dalsegno beside the floor and LangGraph. `docs/performance.md` has the method and the commands.
 
+#![expect(clippy::disallowed_methods, reason = "nothing here is shut down in order")]
+
 mod floor;
 mod load;
 mod model;
