@@ -1,9 +1,22 @@
 //! What the targets in `.ci/fuzz` hold true of any text. It exists only under `cargo fuzz`, and in tests.
 
-use std::sync::LazyLock;
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
-use dalsegno_core::{Schema, ToolSpec, arguments, json};
+use dalsegno_core::{
+    AgentSpec, Command, Event, EventRecord, Input, RawCall, Reply, Schema, TaskSession, TaskSpec, Time, ToolSpec,
+    arguments, json,
+};
+use dalsegno_sandbox::{document, html, table};
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
+
+use crate::{
+    config::{ToolConfig, ToolKind},
+    tools::{Api, calculate},
+};
 
 static TOOL: LazyLock<ToolSpec> = LazyLock::new(|| {
     let properties = json!({
@@ -38,11 +51,86 @@ pub fn arguments(raw: &str) {
     assert!(output.iter().all(|output| TOOL.parameters.validate(output).is_ok()));
 }
 
+/// A file that is taken for a table can be queried.
+pub fn tables(file: &str) {
+    if let Ok(table) = table::load(file.as_bytes(), None) {
+        assert!(table::query(&table, "SELECT 1").is_ok());
+        _ = table::query(&table, "SELECT * FROM data");
+    }
+}
+
+/// A text or a page that can be read gives no empty chunk.
+pub fn pages(file: &str) {
+    _ = (html::title(file), html::summary(file), html::charset(file));
+    // PDF and Office files are a library's to read.
+    let read = (!document::is_packed(file.as_bytes())).then(|| document::read(file.into()).ok()).flatten();
+    assert!(read.iter().flat_map(|it| document::split(&it.pages)).all(|chunk| !chunk.text.trim().is_empty()));
+}
+
+/// An OpenAPI document is imported or refused.
+pub fn apis(text: &str) {
+    let entry = toml::from_str::<ToolConfig>("type = 'openapi'\nspec = 'api.yaml'\nbase_url = 'http://127.0.0.1'");
+    let Ok(Ok(ToolKind::OpenApi(config))) = entry.as_ref().map(ToolConfig::kind) else { unreachable!() };
+    let imported = config.base_url.expose().parse().map(|url| Api::import("api", &config, url, text.as_bytes()));
+    assert!(imported.is_ok());
+}
+
+/// A task ends, and its events can be read back, whatever its input, its result and its answer say. That takes the
+/// text through the readers of dates, links, numbers and tables, and through the checks.
+pub fn words(text: &str) {
+    assert!(calculate(text, Duration::from_millis(20)).iter().all(|number| number.parse::<f64>().is_ok()));
+    let agent = json!({
+        "agent": "test", "system_prompt": "", "fallback_models": [], "check_replies": true,
+        "model": { "name": "main", "api": "scripted", "model": "mock", "max_attempts": 1, "extra_body": {} },
+        "tools": [ToolSpec { trusted: false, ..TOOL.clone() }], "max_steps": 4, "max_result_chars": 600,
+        "summarise_results": false, "action_timeout_seconds": 60, "budget": {}, "loop_threshold": 1,
+        "context": { "max_messages": 100, "keep_steps": 1 },
+    });
+    let Ok(agent) = serde_json::from_value::<Arc<AgentSpec>>(agent) else { unreachable!() };
+    let mut parts = text.split('\u{1}').cycle();
+    let [input, result, answer] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    let spec = TaskSpec { input: Input::Text(input.into()), ..TaskSpec::default() };
+    let mut session = TaskSession::new("task".into(), spec.dated(Time(0), &agent, || TimeZone::UTC), Time(0), agent);
+    loop {
+        let events = match session.next() {
+            Command::Record(event) | Command::Commit(event) => vec![event],
+            Command::CallModel(ask) => {
+                let arguments = json!({ "query": input }).to_string();
+                let call =
+                    (ask.step == 1).then(|| RawCall { name: TOOL.name.clone(), arguments, ..RawCall::default() });
+                let reply = Reply { content: answer.into(), calls: Vec::from_iter(call), ..Reply::default() };
+                session
+                    .defuser()
+                    .into_iter()
+                    .for_each(|mut it| answer.split_inclusive(' ').for_each(|word| _ = it.push(word)));
+                vec![
+                    session.model_started(&ask, ""),
+                    Event::ModelCompleted(session.model_replied(&ask, reply, Time(0))),
+                ]
+            }
+            Command::RunReads(calls) => {
+                let result = serde_json::from_str(result).unwrap_or_else(|_| Value::from(result));
+                let returned = session.tool_returned(&calls[0].call_id, result.into(), Time(0));
+                [session.tool_started(&calls[0])].into_iter().chain(returned).collect()
+            }
+            other => return assert_eq!(other, Command::Stop),
+        };
+        for event in events {
+            assert!(serde_json::from_str::<Event>(&json::text(&event)).is_ok() && session.seq() < 100);
+            session.apply(&EventRecord { seq: session.seq() + 1, at: Time(0), event });
+        }
+    }
+}
+
 #[test]
 fn the_fixtures_that_seed_the_fuzzer_pass() {
     let cases = [include_str!("../tests/fixtures/wire.jsonl"), include_str!("../tests/fixtures/arguments.jsonl")];
     for case in cases.iter().flat_map(|file| file.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         replies(case["body"].as_str().unwrap_or_default());
         arguments(case["raw"].as_str().unwrap_or_default());
+    }
+    for line in include_str!("../tests/fixtures/texts.jsonl").lines() {
+        let text = serde_json::from_str::<Value>(line).unwrap()["text"].take();
+        [tables, pages, apis, words].iter().for_each(|target| target(text.as_str().unwrap()));
     }
 }

@@ -30,6 +30,8 @@ use dalsegno_core::ToolSpec;
 
 #[cfg(test)]
 pub use self::tool::Tool;
+#[cfg(any(fuzzing, test))]
+pub use self::{builtin::calculator::calculate, openapi::Api};
 use self::{
     cache::Cache,
     mcp::Listing,

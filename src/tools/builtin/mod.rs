@@ -1,7 +1,7 @@
 //! The tools that come with dalsegno. Each implements [`BuiltIn`], and has one line in [`add_to`].
 
 mod ask_user;
-mod calculator;
+pub(super) mod calculator;
 mod current_time;
 mod files;
 mod find_tools;

@@ -56,12 +56,11 @@ impl Api {
     pub async fn load(group: &str, config: &OpenApiConfig<'_>, http: &reqwest::Client) -> Result<Arc<Self>, String> {
         let base_url = Url::parse(config.base_url.expose()).map_err(|error| format!("`base_url`: {error}"))?;
         let bytes = document::read(config, &base_url, http).await.map_err(|why| format!("`spec`: {why}"))?;
-        let import =
-            || Self::import(group, config, base_url, &Document::parse(&bytes).map_err(|why| format!("`spec`: {why}"))?);
-        tokio::task::block_in_place(import).map(Arc::new)
+        tokio::task::block_in_place(|| Self::import(group, config, base_url, &bytes)).map(Arc::new)
     }
 
-    fn import(group: &str, config: &OpenApiConfig<'_>, base_url: Url, document: &Document) -> Result<Self, String> {
+    pub fn import(group: &str, config: &OpenApiConfig<'_>, base_url: Url, bytes: &[u8]) -> Result<Self, String> {
+        let document = &Document::parse(bytes).map_err(|why| format!("`spec`: {why}"))?;
         let (sources, mut remarks) = document.operations();
         if sources.len() > MAX_OPERATIONS {
             return Err(format!("`spec` has {} operations, and the limit is {MAX_OPERATIONS}", sources.len()));

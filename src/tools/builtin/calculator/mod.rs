@@ -48,7 +48,7 @@ impl BuiltIn for Calculator {
     }
 }
 
-fn calculate(expression: &str, time_limit: Duration) -> Result<String, String> {
+pub fn calculate(expression: &str, time_limit: Duration) -> Result<String, String> {
     if expression.chars().count() > MAX_EXPRESSION_CHARS {
         return Err(format!("the expression has over {MAX_EXPRESSION_CHARS} characters"));
     }
