@@ -156,9 +156,9 @@ impl Vault<'_> {
         let is_dropped = |id: &String| next.all(self.store).all(|kept| kept.id != *id);
         let dropped: Vec<_> = self.keys.all(self.store).map(|key| key.id.clone()).filter(is_dropped).collect();
         for id in dropped {
-            if self.store.secrets_under(&id, 1).await?.len() + self.store.push_credentials_under(&id, 1).await?.len()
-                > 0
-            {
+            let (secrets, pushes) =
+                (self.store.secrets_under(&id, 1).await?, self.store.push_credentials_under(&id, 1).await?);
+            if !secrets.is_empty() || !pushes.is_empty() {
                 return Ok(true);
             }
         }

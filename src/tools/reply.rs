@@ -3,12 +3,10 @@
 use std::{borrow::Cow, sync::LazyLock};
 
 use dalsegno_core::{json, pattern};
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-/// Strings are matched too, so that digits inside them are passed over.
-static STRING_OR_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#));
 /// A float holds any number of 15 digits that has no exponent.
 static MAY_BE_ROUNDED: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9.]{16}|[0-9][eE][0-9+-]"));
 
@@ -25,10 +23,7 @@ pub fn with_exact_numbers(json: &str) -> Cow<'_, str> {
     if !MAY_BE_ROUNDED.is_match(json) {
         return json.into();
     }
-    STRING_OR_NUMBER.replace_all(json, |found: &Captures| match &found[0] {
-        token if token.starts_with('"') || survives_parsing(token) => token.to_owned(),
-        number => format!("\"{number}\""),
-    })
+    json::map_numbers(json, |number| if survives_parsing(number) { number.into() } else { format!("\"{number}\"") })
 }
 
 fn survives_parsing(number: &str) -> bool {

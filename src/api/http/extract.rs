@@ -1,11 +1,6 @@
 //! Extractors that bound what they read, and fail with a coded error that names the field.
 
-use std::{
-    borrow::Cow,
-    collections::BTreeSet,
-    pin::pin,
-    sync::{Arc, LazyLock},
-};
+use std::{borrow::Cow, collections::BTreeSet, pin::pin, sync::Arc};
 
 use axum::{
     body::Bytes,
@@ -15,7 +10,6 @@ use axum::{
 use dalsegno_core::{ErrorCode, json};
 use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;
-use regex::Regex;
 use secrecy::SecretString;
 use serde::{
     Deserialize,
@@ -65,9 +59,8 @@ fn read_fields<T: DeserializeOwned>(mut fields: IndexMap<String, Cow<'_, RawValu
 
 /// `None` if that changes nothing.
 fn without_zero_fractions(json: &RawValue) -> Option<Box<RawValue>> {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| dalsegno_core::pattern(r#"("(?:[^"\\]|\\.)*"|\.[0-9]+[eE]|\.[0-9]*[1-9])|\.0+"#));
-    let whole = TOKEN.replace_all(json.get(), "$1");
+    let whole =
+        json::map_numbers(json.get(), |number| number.trim_end_matches('0').strip_suffix('.').unwrap_or(number).into());
     RawValue::from_string(whole.into_owned()).ok().filter(|whole| whole.get() != json.get())
 }
 

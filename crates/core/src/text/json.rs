@@ -62,6 +62,16 @@ pub fn text_with_whole_characters(json: &str) -> Cow<'_, str> {
     }
 }
 
+/// Writes each number of a JSON text as `change` says. Digits inside strings stay as they are.
+pub fn map_numbers(json: &str, change: impl Fn(&str) -> String) -> Cow<'_, str> {
+    static STRING_OR_NUMBER: LazyLock<regex::Regex> =
+        LazyLock::new(|| crate::pattern(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#));
+    STRING_OR_NUMBER.replace_all(json, |found: &regex::Captures| match &found[0] {
+        string if string.starts_with('"') => string.to_owned(),
+        number => change(number),
+    })
+}
+
 /// Compact JSON for one of our own types.
 #[expect(clippy::expect_used, reason = "only a map with keys that are not strings can fail, and we have none")]
 pub fn text(value: &impl Serialize) -> String {
