@@ -171,3 +171,22 @@ async fn a_whole_number_may_have_a_zero_fraction_and_data_keeps_its_own() {
     assert_eq!(created["budget"], json!({ "tokens": 500, "seconds": 10.05 }));
     server.post("/v1/tasks", request(500.05)).await.assert_error(400, "invalid_request", "budget.tokens");
 }
+
+#[tokio::test]
+async fn a_whole_number_may_have_a_zero_fraction_in_an_agent_or_a_schedule() {
+    let (_mock, server) = start(&flow(&["id = 'a', tool = 'current_time'"]), |_| answer("done")).await;
+    let agent =
+        |steps: f64| json!({ "name": "helper", "model": "main", "max_steps": steps, "budget": { "tokens": 500.0 } });
+    let made = server.post("/v1/agents", agent(6.0)).await.expect(201);
+    assert_eq!((&made["max_steps"], &made["budget"]), (&json!(6), &json!({ "tokens": 500 })));
+    assert_eq!(server.put("/v1/agents/helper", agent(7.0)).await.expect(200)["max_steps"], 7);
+    server.put("/v1/agents/helper", agent(7.5)).await.assert_error(400, "invalid_request", "7.5");
+
+    let schedule = json!({
+        "id": "yearly", "at": "2099-01-01T00:00:00Z", "workflow": "flow", "input": { "n": 2.0 }, "budget": { "tokens": 500.0 },
+    });
+    let made = server.post("/v1/schedules", schedule.clone()).await.expect(201);
+    for shown in [made, server.put("/v1/schedules/yearly", schedule).await.expect(200)] {
+        assert_eq!((&shown["input"], &shown["budget"]), (&json!({ "n": 2.0 }), &json!({ "tokens": 500 })));
+    }
+}

@@ -1,6 +1,6 @@
 //! Extractors that bound what they read, and fail with a coded error that names the field.
 
-use std::{borrow::Cow, collections::BTreeSet, pin::pin, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, iter, pin::pin, sync::Arc};
 
 use axum::{
     body::Bytes,
@@ -15,7 +15,10 @@ use serde::{
     Deserialize,
     de::{DeserializeOwned, value::MapDeserializer},
 };
-use serde_json::{Value, value::RawValue};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 use crate::{
     api::{ApiError, App},
@@ -38,23 +41,38 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
 }
 
 fn read_fields<T: DeserializeOwned>(mut fields: IndexMap<String, Cow<'_, RawValue>>) -> Result<T, ApiError> {
-    let texts = MapDeserializer::<_, serde_json::Error>::new(fields.iter().map(|(name, field)| (&**name, &**field)));
-    let error = match serde_path_to_error::deserialize(texts) {
-        Ok(request) => return Ok(request),
-        Err(error) => error,
-    };
-    let (path, problem) = (error.path().to_string(), error.inner().to_string());
+    let mut request = deserialize(fields.iter());
     // To JSON Schema 60.0 is an integer, and Python writes one so after a division.
-    if problem.contains("floating point")
-        && let Some(field) = path.split(['.', '[']).next().and_then(|name| fields.get_mut(name))
-        && let Some(whole) = without_zero_fractions(field)
-    {
-        *field = Cow::Owned(whole);
-        return read_fields(fields);
+    if refuses_float(&request) {
+        for (name, field) in &mut fields {
+            // Each is tried alone, since an error in a flattened type names no field, and free JSON must keep its 2.0.
+            if let Some(whole) = without_zero_fractions(field)
+                && refuses_float(&deserialize::<T>(iter::once((name, &*field))))
+            {
+                *field = Cow::Owned(whole);
+            }
+        }
+        request = deserialize(fields.iter());
     }
-    // The position is one within the field, and would mislead.
-    let problem = problem.rsplit_once(" at line ").filter(|_| error.inner().line() > 0).map_or(&*problem, |it| it.0);
-    Err(ApiError::invalid(if path == "." { "body" } else { &path }, problem))
+    request.map_err(|error| {
+        let (path, problem) = (error.path().to_string(), error.inner().to_string());
+        // The position is one within the field, and would mislead.
+        let problem =
+            problem.rsplit_once(" at line ").filter(|_| error.inner().line() > 0).map_or(&*problem, |it| it.0);
+        ApiError::invalid(if path == "." { "body" } else { &path }, problem)
+    })
+}
+
+type FieldError = serde_path_to_error::Error<serde_json::Error>;
+
+fn deserialize<'a, 'b: 'a, T: DeserializeOwned>(
+    fields: impl Iterator<Item = (&'a String, &'a Cow<'b, RawValue>)>,
+) -> Result<T, FieldError> {
+    serde_path_to_error::deserialize(MapDeserializer::new(fields.map(|(name, field)| (&**name, &**field))))
+}
+
+fn refuses_float<T>(request: &Result<T, FieldError>) -> bool {
+    request.as_ref().is_err_and(|error| error.inner().to_string().contains("floating point"))
 }
 
 /// `None` if that changes nothing.
@@ -169,9 +187,10 @@ pub fn parse_list<T: DeserializeOwned>(field: &str, list: &str) -> Result<Vec<T>
 }
 
 /// What a resource says of itself may be sent back with it.
-pub fn without_read_only<T: DeserializeOwned>(mut fields: json::Object, read_only: &[&str]) -> Result<T, ApiError> {
-    fields.retain(|name, _| !read_only.contains(&name.as_str()));
-    serde_json::from_value(fields.into()).map_err(|error| ApiError::invalid("body", error.to_string()))
+pub fn without_read_only<T: DeserializeOwned>(fields: json::Object, read_only: &[&str]) -> Result<T, ApiError> {
+    let writable = fields.into_iter().filter(|(name, _)| !read_only.contains(&name.as_str()));
+    let texts = writable.map(|(name, field)| Ok((name, Cow::Owned(to_raw_value(&field)?))));
+    read_fields(texts.collect::<serde_json::Result<_>>().map_err(ApiError::internal)?)
 }
 
 /// The name of the label that a parameter filters by. Generated clients write it in brackets.
