@@ -96,7 +96,7 @@ impl ApiError {
         )
     }
 
-    fn unavailable(code: ErrorCode, message: &str) -> Self {
+    pub fn unavailable(code: ErrorCode, message: &str) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message).retry_after(1)
     }
 }

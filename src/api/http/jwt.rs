@@ -1,11 +1,10 @@
 //! Checks the application's own JWTs against the keys that it publishes.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, PoisonError},
     time::{Duration, Instant},
 };
 
-use axum::http::StatusCode;
 use dalsegno_core::{
     ErrorCode, Time, json,
     request::{MAX_LABEL_CHARS, check_label},
@@ -78,7 +77,7 @@ impl JwtVerifier {
 
     async fn keys_for(&self, id: Option<&str>, url: &str, http: &reqwest::Client) -> Result<Arc<KeySet>, ApiError> {
         let known = |lifetime| {
-            let keys = self.keys.lock().ok()?.clone();
+            let keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner).clone();
             keys.filter(|keys| keys.url == url && keys.fetched.elapsed() < lifetime)
         };
         let has_key = |keys: &Arc<KeySet>| keys.matching(id).next().is_some();
@@ -92,19 +91,13 @@ impl JwtVerifier {
         };
         if attempted.is_none_or(|at| at.elapsed() > BETWEEN_FETCHES) {
             match fetch(url, http).await {
-                Ok(keys) => {
-                    self.keys.lock().into_iter().zip([keys]).for_each(|(mut known, keys)| *known = Some(Arc::new(keys)))
-                }
+                Ok(keys) => *self.keys.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(keys)),
                 Err(cause) => tracing::error!(cause, "cannot fetch the keys that `auth.jwt.jwks_url` names"),
             }
             *attempted = Some(Instant::now());
         }
         known(STALE_KEYS_LIFETIME).ok_or_else(|| {
-            ApiError::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                ErrorCode::SigningKeysUnavailable,
-                "the keys that sign tokens cannot be fetched",
-            )
+            ApiError::unavailable(ErrorCode::SigningKeysUnavailable, "the keys that sign tokens cannot be fetched")
         })
     }
 }

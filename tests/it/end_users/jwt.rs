@@ -82,3 +82,13 @@ async fn the_issuer_can_change_its_key() {
     eventually("the new key to be fetched", async || status(&new).await == 200).await;
     assert_eq!(status(&old).await, 401);
 }
+
+#[tokio::test]
+async fn a_caller_is_told_when_to_try_again_if_the_issuers_keys_cannot_be_read() {
+    let signer = Signer::new("one");
+    let (_mock, server, issuer) = serve(&signer).await;
+    issuer.reply("/jwks", "application/json", json!({}).to_string());
+    let refused = server.with_key(&signer.token(json!({}))).get("/v1/me").await;
+    refused.assert_error(503, "signing_keys_unavailable", "cannot be fetched");
+    assert_eq!(refused.headers["retry-after"], "1");
+}
