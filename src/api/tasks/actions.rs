@@ -160,7 +160,12 @@ pub(in crate::api) async fn decide(
     task_id: &str,
     requests: BTreeMap<String, Decide>,
 ) -> Result<(), ApiError> {
-    let mut actions = find_actions(app, &principal.tenant, task_id, &Vec::from_iter(requests.keys())).await?;
+    let ids = Vec::from_iter(requests.keys());
+    let open = app.runtime.store.of(&principal.tenant).actions_named(task_id, &ids).await?;
+    let are_all_open = open.len() == ids.len();
+    // The journal is read only for an action that is closed, since a script's may be long and is asked about often.
+    let actions = if are_all_open { open } else { ever_asked(app, &principal.tenant, task_id).await? };
+    let mut actions: HashMap<_, _> = actions.into_iter().map(|action| (action.id.clone(), action)).collect();
     let (mut askers, mut checked) = (HashMap::new(), Vec::new());
     for (id, request) in requests {
         let action = actions.remove(&id).ok_or_else(|| ApiError::not_found("action", &id))?;
@@ -186,6 +191,7 @@ pub(in crate::api) async fn decide(
         tokio::time::timeout(MAX_MESSAGE_WAIT, await_messages(app, tenant, spec)).await.map_err(busy)??;
     }
 
+    let closed = || ApiError::conflict(ErrorCode::ActionClosed, "the action was decided, expired or cancelled already");
     let (mut decisions, mut by_staff) = (Vec::new(), Vec::new());
     for (queue, asker_id, action, request) in checked {
         if matches!(action.r#type, ActionType::Approval | ActionType::InDoubt) {
@@ -193,13 +199,16 @@ pub(in crate::api) async fn decide(
             by_staff.push(serde_json::json!({ "action_id": action.id, "tool": action.tool, "decision": decision, "edited": edited, "by": request.by }));
         }
         if let Some((name, SecretText(value))) = action.details.secret.as_ref().zip(request.value.as_ref()) {
+            // It is stored before the decision is made, so one that comes too late would replace the first.
+            if !are_all_open {
+                return Err(closed());
+            }
             let (value, registry) = (checked_secret("value", name, value)?, app.runtime.registry());
             let (vault, owner) = (app.runtime.vault(&registry), Owner::Task(task_id.into()));
             vault.put(&principal.tenant, &owner, name, value.expose_secret(), None).await.map_err(SubmitError::from)?;
         }
         decisions.push(TaskDecision { queue, task_id: asker_id, resolution: request.resolve(action.id, principal) });
     }
-    let closed = || ApiError::conflict(ErrorCode::ActionClosed, "the action was decided, expired or cancelled already");
     let decide = async { app.runtime.decide(decisions).await?.then_some(()).ok_or_else(closed) };
     if by_staff.is_empty() {
         return decide.await;
@@ -210,21 +219,12 @@ pub(in crate::api) async fn decide(
         .await
 }
 
-/// By id. The journal is read only for one that is closed, since a script's may be long and is asked about often.
-async fn find_actions(
-    app: &App,
-    tenant: &Arc<str>,
-    task_id: &str,
-    ids: &[&String],
-) -> Result<HashMap<String, Action>, ApiError> {
-    let mut actions = app.runtime.store.of(tenant).actions_named(task_id, ids).await?;
-    if actions.len() < ids.len() {
-        let (journal, _) = tasks::history(app, tenant, task_id).await?;
-        let asked =
-            |record: EventRecord| if let Event::ActionRequired { action } = record.event { Some(action) } else { None };
-        actions = journal.into_iter().filter_map(asked).collect();
-    }
-    Ok(actions.into_iter().map(|action| (action.id.clone(), action)).collect())
+/// Every action in the task's journal, open or closed.
+async fn ever_asked(app: &App, tenant: &Arc<str>, task_id: &str) -> Result<Vec<Action>, ApiError> {
+    let (journal, _) = tasks::history(app, tenant, task_id).await?;
+    let asked =
+        |record: EventRecord| if let Event::ActionRequired { action } = record.event { Some(action) } else { None };
+    Ok(journal.into_iter().filter_map(asked).collect())
 }
 
 /// A task whose actions are being decided.

@@ -158,3 +158,15 @@ async fn a_cluster_without_a_key_refuses_a_secret() {
     let refusal = server.put("/v1/users/ann/secrets/shop", json!({ "value": "hush" })).await;
     refusal.assert_error(refusal.status, "secret_key_needed", KEYS);
 }
+
+#[tokio::test]
+async fn a_decision_that_comes_too_late_does_not_replace_the_secret() {
+    let (_mock, site, _api) = site("").await;
+    let server = site.serve().await;
+    let (id, task) = call(&server, "orders", json!({})).await;
+    let (action, retry) = (&task["required_actions"][0], |value: &str| json!({ "decision": "retry", "value": value }));
+    server.decide(&id, action, retry("hush-first")).await.expect(200);
+    let stored = site.sql("SELECT version FROM secrets").await;
+    server.decide(&id, action, retry("hush-late")).await.assert_error(409, "action_closed", "already");
+    assert_eq!((stored.len(), site.sql("SELECT version FROM secrets").await), (1, stored));
+}
