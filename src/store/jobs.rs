@@ -32,7 +32,7 @@ pub struct Job {
     /// What it is about. A tenant has one job of a kind for each.
     pub subject: String,
     pub argument: String,
-    /// It fences off a node whose lease has ended.
+    /// Each claim raises it, which fences off a node whose lease has ended.
     pub attempts: i64,
 }
 
@@ -50,28 +50,40 @@ impl Job {
     }
 }
 
+/// The statement that adds a job, unless its subject has one of that kind already.
+macro_rules! insert_job {
+    ($job:expr, $delay:expr) => {
+        sqlx::query($crate::store::sql!(
+            "INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ($1, $2, $3, $4, " now " + $5)
+             ON CONFLICT DO NOTHING"
+        ))
+        .bind(&$job.tenant)
+        .bind(dalsegno_core::json::name(&$job.kind))
+        .bind(&$job.subject)
+        .bind(&$job.argument)
+        .bind($delay.as_millis() as i64)
+    };
+}
+pub(super) use insert_job;
+
+/// The statement that deletes a job, even if a node has claimed it.
+macro_rules! delete_job {
+    ($job:expr) => {
+        sqlx::query("DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3")
+            .bind(&$job.tenant)
+            .bind(dalsegno_core::json::name(&$job.kind))
+            .bind(&$job.subject)
+    };
+}
+pub(super) use delete_job;
+
 impl Store {
     /// Does nothing if the subject has such a job already.
     pub async fn add_job(&self, job: &Job, delay: Duration) -> Result<()> {
-        Ok(on_db!(&self.write, |pool| {
-            let insert = sqlx::query(sql!(
-                "INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ($1, $2, $3, $4, " now " + $5)
-                 ON CONFLICT DO NOTHING"
-            ));
-            let insert = insert.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(&job.argument);
-            insert.bind(delay.as_millis() as i64).execute(pool).await.map(drop)
-        })?)
+        Ok(on_db!(&self.write, |pool| insert_job!(job, delay).execute(pool).await.map(drop))?)
     }
 
-    /// Whoever has it.
-    pub(super) async fn delete_job(&self, job: &Job) -> Result<()> {
-        Ok(on_db!(&self.write, |pool| {
-            let delete = sqlx::query("DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3");
-            delete.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).execute(pool).await.map(drop)
-        })?)
-    }
-
-    /// How long until the next is due, if there is one.
+    /// How long until the next job of this kind is due, if there is one.
     pub async fn next_job(&self, kind: JobKind) -> Result<Option<Duration>> {
         let due_in: Option<i64> = on_db!(&self.read, |pool| {
             let select = sql!("SELECT min(due_at) - " now " FROM jobs WHERE kind = $1");
@@ -95,21 +107,23 @@ impl Store {
         Ok(rows.into_iter().map(job).collect())
     }
 
+    /// Ends a claim. It does nothing if another node has claimed the job since.
     pub async fn settle_job(&self, job: &Job, outcome: JobOutcome) -> Result<()> {
-        let delay = if let JobOutcome::Later(delay) = outcome { delay } else { Duration::ZERO };
+        let delay = match outcome {
+            JobOutcome::Done => None,
+            JobOutcome::HasMore => Some(Duration::ZERO),
+            JobOutcome::Later(delay) => Some(delay),
+        };
         Ok(on_db!(&self.write, |pool| {
-            let statement = match outcome {
-                JobOutcome::Done => {
-                    sqlx::query("DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4")
-                }
-                JobOutcome::HasMore | JobOutcome::Later(_) => sqlx::query(sql!(
-                    "UPDATE jobs SET due_at = " now " + $5 WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
-                )),
-            };
-            let statement =
-                statement.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(job.attempts);
-            let statement =
-                if matches!(outcome, JobOutcome::Done) { statement } else { statement.bind(delay.as_millis() as i64) };
+            const DELETE: &str = "DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4";
+            const POSTPONE: &str = sql!(
+                "UPDATE jobs SET due_at = " now " + $5 WHERE tenant = $1 AND kind = $2 AND subject = $3 AND attempts = $4"
+            );
+            let mut statement = sqlx::query(if delay.is_some() { POSTPONE } else { DELETE });
+            statement = statement.bind(&job.tenant).bind(json::name(&job.kind)).bind(&job.subject).bind(job.attempts);
+            if let Some(delay) = delay {
+                statement = statement.bind(delay.as_millis() as i64);
+            }
             statement.execute(pool).await.map(drop)
         })?)
     }

@@ -1,12 +1,15 @@
 //! Which version of an agent new tasks get.
 
+use std::time::Duration;
+
 use dalsegno_core::{TaskStatus, TaskTotals, Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    FEEDBACK_LABEL, JobKind, ROLLOUT_LABEL, Result, TenantStore, Verdict,
+    FEEDBACK_LABEL, Job, JobKind, ROLLOUT_LABEL, Result, TenantStore, Verdict,
     deliveries::{Notice, add_notice},
+    jobs::{delete_job, insert_job},
     on_db, parse, sql,
 };
 use crate::{config::AgentConfig, cost};
@@ -73,7 +76,7 @@ impl TenantStore<'_> {
         body.as_deref().map_or_else(|| Ok(Release::default()), parse)
     }
 
-    /// With the agent's new `definition`, and the job and the webhook's notice that a rollout calls for.
+    /// Applies `change` together with the agent's new `definition`, a rollout's job and its webhook's notice.
     pub async fn change_release(
         self,
         agent: &str,
@@ -90,20 +93,16 @@ impl TenantStore<'_> {
             let mut release: Release = parse(&body)?;
             let was_running = release.running().is_some();
             change(&mut release);
-            let job = match release.running() {
-                Some(_) => {
-                    sql!("INSERT INTO jobs (tenant, subject, kind, argument, due_at) VALUES ($1, $2, $3, '', " now ") ON CONFLICT DO NOTHING")
-                }
-                None => "DELETE FROM jobs WHERE tenant = $1 AND subject = $2 AND kind = $3",
-            };
-            let statements = [
-                ("UPDATE releases SET body = $3 WHERE tenant = $1 AND agent = $2", Some(json::text(&release))),
-                ("UPDATE agents SET definition = $3 WHERE tenant = $1 AND name = $2", definition.map(json::text)),
-                (job, Some(json::name(&JobKind::Rollout))),
-            ];
-            for (statement, value) in statements.into_iter().filter(|(_, value)| value.is_some()) {
-                sqlx::query(statement).bind(self.tenant).bind(agent).bind(value).execute(&mut *transaction).await?;
+            let update = sqlx::query("UPDATE releases SET body = $3 WHERE tenant = $1 AND agent = $2");
+            update.bind(self.tenant).bind(agent).bind(json::text(&release)).execute(&mut *transaction).await?;
+            if let Some(definition) = definition {
+                let update = sqlx::query("UPDATE agents SET definition = $3 WHERE tenant = $1 AND name = $2");
+                update.bind(self.tenant).bind(agent).bind(json::text(definition)).execute(&mut *transaction).await?;
             }
+            let job = Job::new(JobKind::Rollout, self.tenant, agent);
+            let statement =
+                if release.running().is_some() { insert_job!(job, Duration::ZERO) } else { delete_job!(job) };
+            statement.execute(&mut *transaction).await?;
             if let Some(rollout @ Rollout { ended_at: Some(_), .. }) = &release.rollout
                 && was_running
             {

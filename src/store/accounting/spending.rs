@@ -27,7 +27,7 @@ macro_rules! spent_and_held {
 const OF_ALL_USERS: &str = spent_and_held!("tokens", "spending WHERE");
 const OF_USER: &str = spent_and_held!("prompt_tokens + completion_tokens", "usage WHERE end_user = $5 AND");
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Amount {
     pub tokens: u64,
     pub cost_micros: u64,

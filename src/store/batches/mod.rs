@@ -4,6 +4,8 @@ mod rows;
 mod state;
 mod view;
 
+use std::time::Duration;
+
 use dalsegno_core::{TaskSpec, Time, json};
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +14,16 @@ pub use self::{
     state::{BatchState, BatchStatus, RowEnd},
     view::BatchView,
 };
-use super::{Result, TenantStore, deliveries::Notice, jobs::JobKind, on_db, parse, sql};
+use super::{
+    Job, JobKind, Result, Store, TenantStore,
+    deliveries::{Notice, add_notice},
+    jobs::{delete_job, insert_job},
+    on_db, parse, sql,
+};
 use crate::clock;
+
+/// After this, rows that no batch has are taken for what a crash has left, and the job under their id deletes them.
+const ORPHAN_ROWS_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Batch {
@@ -24,7 +34,7 @@ pub struct Batch {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BatchDefinition {
-    /// Of each of its tasks, but for the input. Its version is the one that was current when the batch was made.
+    /// What its tasks share, which is all but the input. The version is the one that was current when it was made.
     pub task: TaskSpec,
     pub webhook: Option<String>,
     pub columns: Vec<String>,
@@ -67,7 +77,7 @@ impl TenantStore<'_> {
         rows.into_iter().map(batch).collect()
     }
 
-    /// With the hash of the request that made it.
+    /// The batch's id, and the hash of the request that made it.
     pub async fn batch_by_idempotency_key(self, key: &str) -> Result<Option<(String, String)>> {
         Ok(on_db!(&self.store.read, |pool| {
             let select = "SELECT id, request_hash FROM batches WHERE tenant = $1 AND idempotency_key = $2";
@@ -158,17 +168,13 @@ impl TenantStore<'_> {
                 .bind(now.0)
                 .execute(&mut *transaction)
                 .await?;
-            let job = sqlx::query(match state.is_at_rest() {
-                true => "DELETE FROM jobs WHERE tenant = $1 AND kind = $2 AND subject = $3",
-                false => {
-                    sql!("INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ($1, $2, $3, '', " now ") ON CONFLICT DO NOTHING")
-                }
-            });
-            job.bind(self.tenant).bind(json::name(&JobKind::Batch)).bind(id).execute(&mut *transaction).await?;
+            let job = Job::new(JobKind::Batch, self.tenant, id);
+            let statement = if state.is_at_rest() { delete_job!(job) } else { insert_job!(job, Duration::ZERO) };
+            statement.execute(&mut *transaction).await?;
             if is_news {
                 let (kind, number) = (format!("batch.{}", json::name(&batch.state.status)), batch.state.notices as i64);
                 let notice = Notice { subject: id, number, kind, webhook: batch.definition.webhook.clone() };
-                let add = sqlx::query(super::deliveries::add_notice!());
+                let add = sqlx::query(add_notice!());
                 add.bind(notice.rows(self, &batch.view())).execute(&mut *transaction).await?;
             }
             transaction.commit().await?;
@@ -176,22 +182,26 @@ impl TenantStore<'_> {
         })
     }
 
-    /// Its tasks stay. If the server stops before its rows are gone, its job deletes them.
+    /// Deletes a batch but not its tasks. If the server stops before its rows are gone, its job deletes them.
     pub async fn delete_batch(self, id: &str) -> Result<()> {
-        self.expect_rows(id).await?;
+        let job = Job::new(JobKind::Batch, self.tenant, id);
         on_db!(&self.store.write, |pool| {
+            // A batch at rest must never have a job, since nothing would end it.
+            let mut transaction = pool.begin_with(BEGIN).await?;
             for delete in [
-                "DELETE FROM deliveries WHERE tenant = $1 AND task_id = $2",
                 "DELETE FROM batches WHERE tenant = $1 AND id = $2",
+                "DELETE FROM deliveries WHERE tenant = $1 AND task_id = $2",
             ] {
-                sqlx::query(delete).bind(self.tenant).bind(id).execute(pool).await?;
+                sqlx::query(delete).bind(self.tenant).bind(id).execute(&mut *transaction).await?;
             }
+            insert_job!(job, ORPHAN_ROWS_LIFETIME).execute(&mut *transaction).await?;
+            transaction.commit().await?;
         });
         self.delete_rows(id).await
     }
 }
 
-impl super::Store {
+impl Store {
     /// Deletes those that ended before `cutoff`, after which their tasks may go.
     pub async fn delete_batches_ended_before(&self, cutoff: Time) -> Result<()> {
         let ended: Vec<(String, String)> = on_db!(&self.read, |pool| {
@@ -203,5 +213,26 @@ impl super::Store {
             self.of(&tenant).delete_batch(&id).await?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Pool, Purpose};
+
+    #[tokio::test]
+    async fn a_deletion_that_fails_leaves_no_job_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}/test.db", folder.path().display());
+        let store = Store::open(&url, Purpose::RunTasks, Duration::ZERO).await.unwrap();
+        let Pool::Sqlite(pool) = &store.write.pool else { panic!("it is not SQLite") };
+        let setup = "INSERT INTO batches (id, tenant, definition, status, state, updated_at)
+                     VALUES ('ended', 'tenant', '{}', 'completed', '{}', 0);
+                     CREATE TRIGGER refusal BEFORE DELETE ON batches BEGIN SELECT RAISE(ABORT, 'refused'); END";
+        sqlx::raw_sql(setup).execute(pool).await.unwrap();
+
+        assert!(store.of("tenant").delete_batch("ended").await.is_err());
+        assert_eq!(store.next_job(JobKind::Batch).await.unwrap(), None);
     }
 }

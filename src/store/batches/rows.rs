@@ -1,16 +1,15 @@
 //! A batch's rows. One is marked as started before its task is made, under an idempotency key that names the attempt, so
 //! neither a crash nor a second node can lose it or make it twice.
 
-use std::time::Duration;
-
 use dalsegno_core::{Ending, Failure, Input, RawJson, TaskStatus, TaskTotals, json};
 use serde_json::Value;
 
-use super::RowEnd;
+use super::{ORPHAN_ROWS_LIFETIME, RowEnd};
 use crate::{
     cost,
     store::{
-        Job, JobKind, Result, TenantStore,
+        Amount, Job, JobKind, Result, TenantStore,
+        jobs::delete_job,
         journal::{decode, effects::Rows},
         on_db, parse, sql,
         tasks::{filter::shown_status, parse_status},
@@ -21,8 +20,6 @@ use crate::{
 const ROWS_PER_COMMIT: usize = 1000;
 const BYTES_PER_COMMIT: usize = 512 << 10;
 const ROWS_PER_PAGE: i64 = 250;
-/// After this, rows that no batch has are taken for what a crash has left.
-const LOADING_TIME: Duration = Duration::from_secs(3600);
 
 /// The id of the task of the started row `r`: that of this attempt, or the earlier one if it has gone on.
 macro_rules! open_task {
@@ -32,7 +29,7 @@ macro_rules! open_task {
     };
 }
 
-/// Without the last condition, SQLite reads all the rows of the batch.
+/// Ends the started rows `$2` of the batch `$1`. Without the last condition, SQLite reads all its rows.
 macro_rules! end_rows {
     () => {
         sql!("UPDATE batch_rows SET stage = value ->> 2, task_id = value ->> 3, seen_seq = CAST(value ->> 4 AS BIGINT),
@@ -45,25 +42,18 @@ macro_rules! end_rows {
 }
 pub(super) use end_rows;
 
+/// The parameter `$2` of `end_rows`.
 pub(super) fn end_values(ends: &[RowEnd]) -> String {
-    let row = |it: &RowEnd| {
-        (
-            it.position,
-            it.attempts,
-            it.status,
-            it.task_id.clone(),
-            it.seq,
-            it.spent[0],
-            it.spent[1],
-            it.error.as_ref().map(json::text),
-        )
+    let row = |end: &RowEnd| {
+        let (task_id, error) = (end.task_id.clone(), end.error.as_ref().map(json::text));
+        (end.position, end.attempts, end.status, task_id, end.seq, end.spent.tokens, end.spent.cost_micros, error)
     };
     json::text(&Vec::from_iter(ends.iter().map(row)))
 }
 
 /// A row that has started.
 pub struct OpenRow {
-    /// As it stands, with the status of its task, or of the earlier one if it has none yet.
+    /// How it would end now. The status is that of its task, or `Failed` if this attempt has none yet.
     pub end: RowEnd,
     /// Set if this attempt has no task yet.
     pub input: Option<Input>,
@@ -115,7 +105,7 @@ impl StoredRow {
     }
 
     fn into_open(self, key_prefix: &str) -> Result<OpenRow> {
-        let counted = [self.tokens as u64, self.cost_micros as u64];
+        let counted = Amount { tokens: self.tokens as u64, cost_micros: self.cost_micros as u64 };
         let usage = self.tally.as_ref().map(|tally| parse::<TaskTotals>(tally).unwrap_or_default().usage.total);
         let is_new_task = self.task_id.is_some() && self.task_id != self.earlier_task;
         Ok(OpenRow {
@@ -128,8 +118,8 @@ impl StoredRow {
                 status: self.status.as_deref().map_or(Ok(TaskStatus::Failed), parse_status)?,
                 task_id: self.task_id.or(self.earlier_task),
                 seq: self.seq.unwrap_or(self.seen_seq),
-                spent: usage.map_or(counted, |usage| [usage.tokens.total(), usage.cost_micros.unwrap_or(0)]),
-                counted: if is_new_task { [0; 2] } else { counted },
+                spent: usage.map_or(counted, |usage| Amount { tokens: usage.tokens.total(), cost_micros: usage.cost_micros.unwrap_or(0) }),
+                counted: if is_new_task { Amount::default() } else { counted },
                 is_unpriced: usage.is_some_and(|usage| usage.cost_micros.is_none() && usage.tokens.total() > 0),
                 error: None,
             },
@@ -157,14 +147,9 @@ fn key_prefix(batch_id: &str) -> String {
 }
 
 impl TenantStore<'_> {
-    /// From now on, the rows under this id are deleted in time unless a batch has them.
-    pub(super) async fn expect_rows(self, batch_id: &str) -> Result<()> {
-        self.store.add_job(&Job::new(JobKind::Batch, self.tenant, batch_id), LOADING_TIME).await
-    }
-
-    /// Each is its input and its cells, as JSON.
+    /// Each row is its input and its cells, as JSON. They are deleted in time unless a batch is added under this id.
     pub async fn add_rows<'r>(self, batch_id: &str, rows: impl Iterator<Item = (&'r str, &'r str)>) -> Result<()> {
-        self.expect_rows(batch_id).await?;
+        self.store.add_job(&Job::new(JobKind::Batch, self.tenant, batch_id), ORPHAN_ROWS_LIFETIME).await?;
         let mut rows = rows.enumerate().peekable();
         while rows.peek().is_some() {
             cost::offload().await;
@@ -189,7 +174,7 @@ impl TenantStore<'_> {
         Ok(())
     }
 
-    /// Of a batch that is gone, with its job.
+    /// Deletes the rows of a batch that is gone, and then its job.
     pub async fn delete_rows(self, batch_id: &str) -> Result<()> {
         loop {
             let deleted = on_db!(&self.store.write, |pool| {
@@ -200,7 +185,8 @@ impl TenantStore<'_> {
                 delete.bind(batch_id).bind(ROWS_PER_COMMIT as i64).execute(pool).await?.rows_affected()
             });
             if deleted == 0 {
-                return self.store.delete_job(&Job::new(JobKind::Batch, self.tenant, batch_id)).await;
+                let job = Job::new(JobKind::Batch, self.tenant, batch_id);
+                return Ok(on_db!(&self.store.write, |pool| delete_job!(job).execute(pool).await.map(drop))?);
             }
         }
     }

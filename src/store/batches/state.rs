@@ -4,7 +4,9 @@ use dalsegno_core::{Budget, ErrorCode, Failure, TaskStatus, Time, micros};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// With those that wait for a person.
+use crate::store::Amount;
+
+/// Rows that wait for a person count too.
 const MAX_OPEN_ROWS: u64 = 1000;
 /// A longer gap between two changes is taken for a time when no server ran.
 const MAX_GAP_MS: u64 = 600_000;
@@ -55,9 +57,10 @@ pub struct RowEnd {
     pub status: TaskStatus,
     pub task_id: Option<String>,
     pub seq: i64,
-    /// Tokens and cost: of that task, and the part of it that the batch has counted already.
-    pub spent: [u64; 2],
-    pub counted: [u64; 2],
+    /// What that task has spent.
+    pub spent: Amount,
+    /// The part of that which the batch has counted already.
+    pub counted: Amount,
     pub is_unpriced: bool,
     pub error: Option<Failure>,
 }
@@ -85,8 +88,8 @@ impl BatchState {
         self.completed += u64::from(*status == TaskStatus::Completed);
         self.failed += u64::from(*status == TaskStatus::Failed);
         self.cancelled += u64::from(*status == TaskStatus::Cancelled);
-        self.tokens += spent[0].saturating_sub(counted[0]);
-        self.cost_micros += spent[1].saturating_sub(counted[1]);
+        self.tokens += spent.tokens.saturating_sub(counted.tokens);
+        self.cost_micros += spent.cost_micros.saturating_sub(counted.cost_micros);
         self.has_unpriced_tokens |= is_unpriced;
     }
 
@@ -101,7 +104,7 @@ impl BatchState {
         (self.status, self.pause) = (BatchStatus::Running, None);
     }
 
-    /// After its limits have changed. One that a person has paused stays so.
+    /// Resumes it if a limit has paused it and no longer applies. One that a person has paused stays so.
     pub fn resume_within_limits(&mut self) {
         let is_at_limit =
             self.pause.as_ref().is_some_and(|it| matches!(it.code, ErrorCode::Budget | ErrorCode::SampleDone));
@@ -156,7 +159,7 @@ impl BatchState {
         ))
     }
 
-    /// Before a change.
+    /// Counts the time since the last change, and so must come before the next.
     pub fn pass_time(&mut self, now: Time) {
         if self.open > self.waiting {
             self.running_ms += now.millis_since(self.updated_at).min(MAX_GAP_MS);

@@ -90,11 +90,8 @@ macro_rules! discard {
     ($transaction:ident, $chunks:expr) => {{
         let chunks: $crate::store::Chunks = $chunks;
         if !chunks.is_empty() {
-            let add = sqlx::query($crate::store::sql!(
-                "INSERT INTO jobs (tenant, kind, subject, argument, due_at) VALUES ('', 'sweep', $1, '', " now ")
-                 ON CONFLICT DO NOTHING"
-            ));
-            add.bind(dalsegno_core::json::text(&chunks)).execute(&mut *$transaction).await?;
+            let job = $crate::store::Job::new($crate::store::JobKind::Sweep, "", &dalsegno_core::json::text(&chunks));
+            $crate::store::jobs::insert_job!(job, std::time::Duration::ZERO).execute(&mut *$transaction).await?;
         }
     }};
 }

@@ -5,12 +5,11 @@ use dalsegno_core::{Time, json};
 use super::{Embedding, Memory, NewMemory, Row, columns, memory};
 use crate::{
     clock,
-    store::{Result, TenantStore, on_db, sql},
+    store::{Job, JobKind, Result, TenantStore, jobs::delete_job, on_db, sql},
 };
 
 const RECOUNT: &str = "UPDATE memory_heads SET memories = $3 WHERE tenant = $1 AND user_id = $2";
 const DROP_HEAD: &str = "DELETE FROM memory_heads WHERE tenant = $1 AND user_id = $2";
-const DROP_JOB: &str = "DELETE FROM jobs WHERE tenant = $1 AND kind = 'embed' AND subject = $2";
 
 /// What is `None` stays as it is.
 pub struct MemoryEdit {
@@ -159,7 +158,8 @@ impl TenantStore<'_> {
             let settle = match count - erased as i64 {
                 left @ 1.. => sqlx::query(RECOUNT).bind(self.tenant).bind(user).bind(left),
                 _ => {
-                    sqlx::query(DROP_JOB).bind(self.tenant).bind(user).execute(&mut *transaction).await?;
+                    let job = Job::new(JobKind::Embed, self.tenant, user);
+                    delete_job!(job).execute(&mut *transaction).await?;
                     sqlx::query(DROP_HEAD).bind(self.tenant).bind(user)
                 }
             };
