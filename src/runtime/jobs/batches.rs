@@ -10,7 +10,7 @@ use dalsegno_core::{AgentSpec, ErrorCode, Event, Failure, Input, TaskSpec, TaskS
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
-use super::runner::JobQueue;
+use super::runner::JobHandler;
 use crate::{
     cost::Meter,
     runtime::{Runtime, Submission, SubmitError},
@@ -31,8 +31,8 @@ pub struct BatchQueue {
     pub changed: Notify,
 }
 
-impl JobQueue for BatchQueue {
-    type Job = Job;
+impl JobHandler for BatchQueue {
+    const KIND: JobKind = JobKind::Batch;
     const NAME: &str = "batches";
     const MAX_AT_ONCE: usize = 128;
 
@@ -40,17 +40,13 @@ impl JobQueue for BatchQueue {
         &self.wake
     }
 
-    async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
-        runtime.store.next_job(JobKind::Batch).await
-    }
-
-    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Job>> {
-        runtime.store.claim_jobs(JobKind::Batch, limit, runtime.config().server.lease()).await
+    fn lease(&self, runtime: &Runtime) -> Duration {
+        runtime.config().server.lease()
     }
 
     async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {
         let mut feeder = Feeder::new(runtime, &job.tenant, &job.subject);
-        Meter::of(feeder.tenant.clone()).run(feeder.feed(runtime.config().server.lease() / 2)).await?;
+        Meter::of(feeder.tenant.clone()).run(feeder.feed(self.lease(runtime) / 2)).await?;
         // A batch that has come to rest has deleted its job.
         runtime.store.settle_job(&job, JobOutcome::HasMore).await
     }

@@ -4,14 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 
-use super::runner::JobQueue;
+use super::runner::{JobHandler, JobQueue};
 use crate::{
     cost::Meter,
     runtime::Runtime,
     store::{Claim, Job, JobKind, Result},
 };
-
-const SWEEP_LEASE: Duration = Duration::from_secs(30);
 
 pub struct IngestionQueue;
 
@@ -52,21 +50,13 @@ impl JobQueue for IngestionQueue {
 #[derive(Default)]
 pub struct SweepQueue(Notify);
 
-impl JobQueue for SweepQueue {
-    type Job = Job;
+impl JobHandler for SweepQueue {
+    const KIND: JobKind = JobKind::Sweep;
     const NAME: &str = "sweep";
     const MAX_AT_ONCE: usize = 8;
 
     fn wake<'a>(&'a self, _: &'a Runtime) -> &'a Notify {
         &self.0
-    }
-
-    async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
-        runtime.store.next_job(JobKind::Sweep).await
-    }
-
-    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Job>> {
-        runtime.store.claim_jobs(JobKind::Sweep, limit, SWEEP_LEASE).await
     }
 
     async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {

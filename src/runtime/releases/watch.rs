@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::comparison::reason_to_roll_back;
 use crate::{
     cost::Meter,
-    runtime::{Runtime, SubmitError, jobs::runner::JobQueue},
+    runtime::{Runtime, SubmitError, jobs::runner::JobHandler},
     store::{AuditAction, AuditEntry, Job, JobKind, JobOutcome, Release, Result, RolloutStatus},
 };
 
@@ -24,8 +24,8 @@ pub struct RolloutQueue {
     pub wake: Notify,
 }
 
-impl JobQueue for RolloutQueue {
-    type Job = Job;
+impl JobHandler for RolloutQueue {
+    const KIND: JobKind = JobKind::Rollout;
     const NAME: &str = "rollouts";
     const MAX_AT_ONCE: usize = 8;
 
@@ -33,12 +33,8 @@ impl JobQueue for RolloutQueue {
         &self.wake
     }
 
-    async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
-        runtime.store.next_job(JobKind::Rollout).await
-    }
-
-    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Job>> {
-        runtime.store.claim_jobs(JobKind::Rollout, limit, LEASE).await
+    fn lease(&self, _: &Runtime) -> Duration {
+        LEASE
     }
 
     async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {
@@ -64,8 +60,11 @@ impl Runtime {
         };
         if reason.is_some() {
             tracing::warn!(tenant, agent, reason, "a rollout is rolled back");
-            let end =
-                |now: &mut Release| _ = (*now == release).then(|| now.end_rollout(RolloutStatus::RolledBack, reason));
+            let end = |stored: &mut Release| {
+                if *stored == release {
+                    stored.end_rollout(RolloutStatus::RolledBack, reason);
+                }
+            };
             let details = serde_json::json!({ "version": rollout.version, "reason": reason });
             let ended = self.change_release(tenant, agent, None, end).await?.rollout;
             if ended.is_some_and(|ended| ended.reason.as_deref() == reason) {
