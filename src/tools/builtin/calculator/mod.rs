@@ -8,10 +8,11 @@ mod parser;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
-use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, pattern};
 use dalsegno_sandbox::numerals;
+use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,6 +24,9 @@ use crate::cost;
 const MAX_EXPRESSION_CHARS: usize = 1000;
 const MAX_RESULT_CHARS: usize = 1000;
 const TIME_LIMIT: Duration = Duration::from_secs(1);
+
+/// The digits of a run make one exponent, as in `10²³`.
+static SUPERSCRIPT: LazyLock<Regex> = LazyLock::new(|| pattern("[²³]+"));
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -53,10 +57,12 @@ pub fn calculate(expression: &str, time_limit: Duration) -> Result<String, Strin
         return Err(format!("the expression has over {MAX_EXPRESSION_CHARS} characters"));
     }
     let mut text: String = expression.chars().map(numerals::to_ascii).collect();
-    for (typed, meant) in [("**", "^"), ("²", "^2"), ("³", "^3"), ("π", "pi"), ("[", "("), ("]", ")")] {
+    for (typed, meant) in [("**", "^"), ("π", "pi"), ("[", "("), ("]", ")")] {
         text = text.replace(typed, meant);
     }
     text.make_ascii_lowercase();
+    let text = SUPERSCRIPT
+        .replace_all(&text, |digits: &Captures| format!("^({})", digits[0].replace('²', "2").replace('³', "3")));
 
     let mut arithmetic = Arithmetic::new(time_limit);
     let value = parser::evaluate(text.trim_end().trim_end_matches('='), &mut arithmetic)?;

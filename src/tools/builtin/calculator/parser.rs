@@ -42,8 +42,10 @@ impl<'a> Parser<'a> {
         let start = self.rest;
         let value = self.product()?;
         let written = start[..start.len() - self.rest.len()].trim_matches([' ', '(', ')']);
-        let is_digits = |text: &str| text.chars().all(|c| c.is_ascii_digit() || " .,-".contains(c));
-        Ok((value, written.strip_suffix('%').is_some_and(is_digits)))
+        // Only a leading minus is a sign. `(200 - 10%)` is a difference, and no percentage.
+        let is_number =
+            |text: &str| text.trim_start_matches('-').chars().all(|c| c.is_ascii_digit() || " .,".contains(c));
+        Ok((value, written.strip_suffix('%').is_some_and(is_number)))
     }
 
     fn product(&mut self) -> Computed {

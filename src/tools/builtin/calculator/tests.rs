@@ -41,6 +41,20 @@ fn results_are_plain_numbers() {
 }
 
 #[test]
+fn a_discounted_amount_in_brackets_is_no_percentage() {
+    for (expression, expected) in [("100 + (200 - 10%)", "280"), ("(200 - 10%) + 5%", "189"), ("100 + -10%", "90")] {
+        assert_eq!(calculate(expression, PLENTY).unwrap(), expected, "{expression}");
+    }
+}
+
+#[test]
+fn superscript_digits_make_one_exponent() {
+    assert_eq!(calculate("2²³", PLENTY).unwrap(), "8388608");
+    assert_eq!(calculate("2² + 2³", PLENTY).unwrap(), "12");
+    assert!(calculate("2²3", PLENTY).unwrap_err().contains("expected an operator"));
+}
+
+#[test]
 fn refusals_name_the_cause() {
     for (expression, cause) in [
         ("", "expected a number at the end"),
