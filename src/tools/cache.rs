@@ -1,6 +1,7 @@
 //! Reuses a read's result for `cache_seconds`. Calls that miss at the same time share one run.
 
 use std::{
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -25,6 +26,7 @@ pub struct CacheKey([u8; 32]);
 struct Entry {
     result: RawJson,
     fetched: Time,
+    /// Zero for a result that serves only the call that brought it.
     lifetime: Duration,
 }
 
@@ -63,20 +65,62 @@ impl Cache {
         self.0.run_pending_tasks().await;
     }
 
-    /// Only whole results are kept.
+    /// Only whole results are kept. One that `names_files` is not even shared, since only its own task has those files.
     pub async fn get_or(
         &self,
         key: CacheKey,
         lifetime: Duration,
         run: impl Future<Output = Result<Value, CallError>>,
+        names_files: impl FnOnce() -> bool,
     ) -> Result<Outcome, CallError> {
-        let fetch = async { run.await.map(|result| Entry { result: result.into(), fetched: clock::now(), lifetime }) };
+        let mut run = pin!(run);
+        let fetch = async {
+            let result = run.as_mut().await?;
+            let lifetime = if names_files() { Duration::ZERO } else { lifetime };
+            Ok::<_, CallError>(Entry { result: result.into(), fetched: clock::now(), lifetime })
+        };
         let found = self.0.entry(key).or_try_insert_with(fetch).await.map_err(Arc::unwrap_or_clone)?;
-        let Entry { result, fetched, .. } = found.value().clone();
-        Ok(if found.is_fresh() { Outcome::Done(result) } else { Outcome::Cached(result, fetched) })
+        let Entry { result, fetched, lifetime } = found.value().clone();
+        Ok(if found.is_fresh() {
+            Outcome::Done(result)
+        } else if lifetime.is_zero() {
+            run.await?.into()
+        } else {
+            Outcome::Cached(result, fetched)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives `name` after a moment, in which another call can begin.
+    async fn ask(cache: &Cache, name: &str, names_files: bool) -> Outcome {
+        let run = async {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            Ok(Value::from(name))
+        };
+        cache.get_or(CacheKey([0; 32]), Duration::from_secs(60), run, || names_files).await.unwrap()
     }
 
-    pub async fn forget(&self, key: CacheKey) {
-        self.0.invalidate(&key).await;
+    #[tokio::test]
+    async fn calls_at_the_same_time_share_one_result() {
+        let cache = Cache::new(1 << 20);
+        let outcomes = tokio::join!(ask(&cache, "first", false), ask(&cache, "second", false));
+        let ((Outcome::Done(own), Outcome::Cached(shared, _)) | (Outcome::Cached(shared, _), Outcome::Done(own))) =
+            &outcomes
+        else {
+            panic!("{outcomes:?}")
+        };
+        assert_eq!(own.as_str(), shared.as_str());
+    }
+
+    #[tokio::test]
+    async fn a_result_that_names_files_goes_to_no_other_call() {
+        let cache = Cache::new(1 << 20);
+        let (first, second) = tokio::join!(ask(&cache, "first", true), ask(&cache, "second", true));
+        let outcomes = [first, second, ask(&cache, "later", true).await];
+        assert_eq!(outcomes, ["first", "second", "later"].map(|name| Outcome::from(Value::from(name))));
     }
 }

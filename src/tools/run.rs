@@ -11,13 +11,8 @@ use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
 
 use super::{
-    CallIdentity, ToolCall, ToolRegistry, ToolSearch,
-    cache::CacheKey,
-    exchange::MAX_REPLY_BYTES,
-    http::template::IN_URL,
-    registered::RegisteredTool,
-    select::select,
-    tool::{Gathered, Tool},
+    CallIdentity, ToolCall, ToolRegistry, ToolSearch, cache::CacheKey, exchange::MAX_REPLY_BYTES,
+    http::template::IN_URL, registered::RegisteredTool, select::select, tool::Tool,
 };
 use crate::{
     config::Scrubber,
@@ -124,16 +119,13 @@ impl ToolRegistry {
             shorten_message(scrub(call.scrubber, result.map(|result| select(result, &tool.select))))
         };
         let is_cached = !tool.cache_for.is_zero() && invocation.answer.is_none();
-        let key = if is_cached { Some(CacheKey::new(&call, &code.addressing(&call)?)) } else { None };
-        let outcome = match key {
-            Some(key) => Box::pin(self.cache.get_or(key, tool.cache_for, attempt)).await?,
-            None => attempt.await?.into(),
+        let outcome = if is_cached {
+            let key = CacheKey::new(&call, &code.addressing(&call)?);
+            Box::pin(self.cache.get_or(key, tool.cache_for, attempt, || call.gathered().has_files)).await?
+        } else {
+            attempt.await?.into()
         };
-        let Gathered { extras, has_files } = std::mem::take(&mut *call.gathered());
-        // Its result names files that only this task has.
-        if let Some(key) = key.filter(|_| has_files) {
-            Box::pin(self.cache.forget(key)).await;
-        }
+        let extras = std::mem::take(&mut call.gathered().extras);
         Ok(match outcome {
             Outcome::Done(result) if !json::is_default(&extras) => Outcome::Extended(result, Box::new(extras)),
             outcome => outcome,
