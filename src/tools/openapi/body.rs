@@ -65,8 +65,9 @@ enum Content {
 
 pub(super) fn is_text(media_type: &str) -> bool {
     let has = |word: &str| media_type.split(['/', '+', '-', '.', ';']).any(|part| part == word);
-    media_type.is_empty()
-        || ["text", "json", "ndjson", "xml", "yaml", "javascript", "graphql", "urlencoded"].into_iter().any(has)
+    let words = ["text", "json", "ndjson", "xml", "yaml", "javascript", "graphql", "urlencoded"];
+    // `application/vnd.oasis.opendocument.text` is a ZIP archive.
+    media_type.is_empty() || words.into_iter().any(has) && !has("opendocument")
 }
 
 impl Encoding {
@@ -269,4 +270,18 @@ async fn read_file(name: &Value, call: &ToolCall<'_>) -> Result<Vec<u8>, CallErr
     let missing =
         || ToolError::new(ErrorCode::FileNotFound, format!("The task has no file `{name}`."), Advice::ChangeArguments);
     Ok(content.ok_or_else(missing)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_processors_file_is_not_text() {
+        for media_type in ["", "text/csv", "application/problem+json", "application/x-ndjson"] {
+            assert!(is_text(media_type), "{media_type}");
+        }
+        assert!(!is_text("application/vnd.oasis.opendocument.text"));
+        assert!(!is_text("application/vnd.openxmlformats-officedocument.wordprocessingml.document"));
+    }
 }
