@@ -36,3 +36,20 @@ async fn a_bad_entry_or_a_server_that_is_down_is_named_by_check() {
         assert!(output.stderr.contains("tools.shop") && !output.stderr.contains("hush"), "{output:?}");
     }
 }
+
+#[tokio::test]
+async fn a_server_with_no_usable_tool_fails_the_check_only_if_an_agent_names_it() {
+    let (_mock, site) = site("").await;
+    site.write("server.sh", include_str!("server.sh"));
+    let entry =
+        |kind| format!("tools.sh = {{ type = 'mcp', command = ['sh', 'server.sh', '{kind}'], directory = '.' }}");
+    let left_out = "`sh_echo` is left out: its schema is not that of an object";
+    for (kind, why) in [("empty", String::new()), ("unfit", format!("; {left_out}"))] {
+        site.configure(&format!("agents.test.tools = ['sh']\n{}", entry(kind)));
+        site.run(&["check"]).await.assert_failed("invalid_config", &format!("`sh` has no tool that can be used{why}"));
+    }
+
+    site.configure(&entry("unfit"));
+    let output = site.run(&["check"]).await;
+    assert!(output.code == Some(0) && output.stdout.contains(left_out), "{output:?}");
+}

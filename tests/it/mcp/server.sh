@@ -1,5 +1,6 @@
 #!/bin/sh
 # An MCP server over stdio. Its argument is `new`, `old`, or `brittle`: an old one that exits on an unknown request.
+# With `empty` or `unfit` it is an old one that lists no tool, or only one whose arguments are not an object.
 # It notes its starts and its calls in files.
 echo $$ >>starts
 
@@ -17,10 +18,12 @@ while read -r line; do
     *notifications/*) ;;
     new:*server/discover*) send '"result":{'"$fresh"',"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}' ;;
     brittle:*server/discover*) exit 1 ;;
-    old:*server/discover* | new:*\"initialize\"*) send '"error":{"code":-32601,"message":"No such method"}' ;;
+    *server/discover* | new:*\"initialize\"*) send '"error":{"code":-32601,"message":"No such method"}' ;;
     *\"initialize\"*)
         send '"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"sh","version":"1"}}'
         ;;
+    empty:*tools/list*) send '"result":{"tools":[]}' ;;
+    unfit:*tools/list*) send '"result":{"tools":[{"name":"echo","inputSchema":{"type":"string"}}]}' ;;
     *tools/list*) send '"result":{'"$fresh"',"tools":[{"name":"read","inputSchema":{}},{"name":"write","inputSchema":{}}'"$more"']}' ;;
     *'"do":"grow"'*)
         more=',{"name":"查询订单","inputSchema":{"properties":{"id":{"type":"String","minLength":"1"}},"required":7}}'
