@@ -96,7 +96,9 @@ impl<'a> Runner<'a> {
     /// The task as it ended, or as it stood when it began to wait. Nobody is there to decide, so that one is cancelled.
     async fn settle(&self, case: &Case, mut request: Value) -> Result<Task, CliError> {
         request["wait"] = true.into();
-        request["metadata"] = json!({ "eval": self.id, "case": case.name });
+        // The case's own metadata stays, since tools may read it.
+        request["metadata"]["eval"] = json!(self.id);
+        request["metadata"]["case"] = json!(case.name);
         let task: Task = self.client.post("/v1/tasks", &request).await?;
         if task.status == TaskStatus::Waiting {
             self.client.post::<Value>(&format!("/v1/tasks/{}/cancel", task.id), &json!({})).await?;

@@ -179,6 +179,8 @@ impl Case {
             return Err(format!("`name` must have 1 to {MAX_NAME_CHARS} characters, and no control character"));
         } else if self.goal.text().trim().is_empty() && self.goal.images().next().is_none() {
             return Err("`goal` is empty".into());
+        } else if self.metadata.as_ref().is_some_and(|metadata| !metadata.0.is_object()) {
+            return Err("`metadata` must be a table".into());
         } else if ![steps, tokens, cost, seconds].into_iter().flatten().all(|limit| limit > 0.0) {
             return Err("a limit must be above 0".into());
         } else if self.first_step_only && (self.path.is_none() || !self.answer.is_empty()) {

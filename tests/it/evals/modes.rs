@@ -81,3 +81,13 @@ async fn a_judge_decides_a_rubric_and_no_verdict_is_no_pass() {
     assert!(polite.is_empty() && curt.ends_with("says: Too curt.") && odd.contains("gave no verdict"), "{report}");
     assert_eq!(report["metrics"]["tokens"]["mean"], 110.0, "the judge's tokens are not the agent's");
 }
+
+#[tokio::test]
+async fn a_task_has_its_cases_metadata_beside_the_labels_of_the_run() {
+    let mock = Mock::start(|_| answer("Open")).await;
+    let site = site_with(&mock, "", "[[cases]]\nname = 'hours'\ngoal = 'Is it open?'\nmetadata.shop = 'north'").await;
+    let trace = trace(&site, &eval(&site, &[]).await["cases"][0]).await;
+    let metadata = &trace["task"]["metadata"];
+    assert_eq!([&metadata["shop"], &metadata["case"]], ["north", "hours"]);
+    assert!(metadata["eval"].is_string(), "{metadata}");
+}

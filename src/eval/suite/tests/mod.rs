@@ -40,6 +40,7 @@ fn a_mistake_in_a_suite_is_named_with_its_line_or_case() {
         ("path.calls = []", "case `one`: any run meets this `path`"),
         ("path.calls = [{ tool = 'a', checks.b.rubric = 'good' }]", "only an answer has a rubric"),
         ("path.calls = [{ tool = 'a', accepts = {} }]", "`accepts` needs `a`"),
+        ("metadata = 'north'", "case `one`: `metadata` must be a table"),
         ("limits.steps = 0", "case `one`: a limit must be above 0"),
         ("shared = ['absent']", "case `one`: `[shared]` has no `absent`"),
         ("results = [{ tool = 'a' }]", "neither `result` nor `error`"),
