@@ -14,7 +14,6 @@ use crate::{
         client::{Client, segment},
         render, say,
     },
-    config::{DEFAULT_TENANT, ServerConfig},
     eval::{
         TaskExport,
         suite::{
@@ -22,7 +21,7 @@ use crate::{
             example::{Example, MAX_EARLIER_TASKS, Stated, check_task, place_of},
         },
     },
-    store::{Purpose, Store, Task, Verdict},
+    store::{Purpose, Task, Verdict},
 };
 
 const USUAL_TASKS: &str = "100";
@@ -64,7 +63,7 @@ impl Add {
     }
 
     async fn add_one(&self, client: &Client, options: &Options, task_id: &str) -> Result<ExitCode, CliError> {
-        let (name, text) = (self.name.as_deref().unwrap_or(task_id), self.append(client, options, task_id).await?);
+        let (name, text) = (self.name.as_deref().unwrap_or(task_id), self.append(client, task_id).await?);
         if options.json {
             say!("{}", json!({ "suite": self.suite.display().to_string(), "name": name, "case": text }))?;
         } else {
@@ -89,7 +88,7 @@ impl Add {
         let known = Suite::parse(&self.suite, &self.suite_text()?)?.cases;
         let (mut added, mut refused) = (Vec::new(), BTreeMap::new());
         for Task { id, .. } in page.data.iter().rev().filter(|task| known.iter().all(|case| case.name != task.id)) {
-            match self.append(client, options, id).await {
+            match self.append(client, id).await {
                 Ok(_) => added.push(id),
                 Err(CliError(error)) => _ = refused.insert(id, error.message),
             }
@@ -114,7 +113,7 @@ impl Add {
         (self.good || self.bad).then_some(self.good).or(rated).ok_or_else(unrated)
     }
 
-    async fn append(&self, client: &Client, options: &Options, task_id: &str) -> Result<String, CliError> {
+    async fn append(&self, client: &Client, task_id: &str) -> Result<String, CliError> {
         let path = format!("/v1/tasks/{}", segment(task_id));
         let Trace { task, mut steps, .. } = client.get(&format!("{path}/trace")).await?;
         steps.retain(|step| step.withdrawn.is_none());
@@ -136,7 +135,7 @@ impl Add {
         let suite = self.suite_text()?;
         let text = example.append_to(&self.suite, &suite)?;
         for file in &goal.files {
-            let content = content(client, options, &task, file).await?;
+            let content = attachment(client, &task, file).await?;
             let place = folder_of(&self.suite).join(place_of(&self.suite, &task, file));
             std::fs::create_dir_all(folder_of(&place)).map_err(|cause| unwritable(&place, cause))?;
             write_file(&place, content)?;
@@ -152,17 +151,12 @@ async fn earlier_tasks(client: &Client, task: &Task) -> Result<Vec<Task>, CliErr
     Ok(client.get::<Page<Task>>(&format!("/v1/tasks?{query}")).await?.data)
 }
 
-/// The client reads only text, so the bytes come from the database wherever that is at hand.
-async fn content(client: &Client, options: &Options, task: &Task, file: &File) -> Result<Vec<u8>, CliError> {
-    let content = if options.url.is_some() {
-        let text = client.text(&format!("/v1/tasks/{}/files/{}", task.id, segment(&file.name))).await?;
-        (!text.contains(char::REPLACEMENT_CHARACTER)).then(|| text.into_bytes())
-    } else {
-        let store = Store::open(options.database(), Purpose::Inspect, ServerConfig::default().lease()).await?;
-        store.of(options.tenant.as_deref().unwrap_or(DEFAULT_TENANT)).task_file(&task.id, &file.name).await?
-    };
-    content.filter(|content| content.len() as i64 == file.bytes).ok_or_else(|| {
-        let cause = "the task wrote over it, or it is not plain UTF-8 and so needs --database in place of --url";
-        CliError::new(ErrorCode::FileUnavailable, format!("cannot copy `{}` as it was attached: {cause}", file.name))
-    })
+async fn attachment(client: &Client, task: &Task, file: &File) -> Result<Vec<u8>, CliError> {
+    let mut content = Vec::new();
+    client.download(&format!("/v1/tasks/{}/files/{}", task.id, segment(&file.name)), &mut content).await?;
+    if content.len() as i64 != file.bytes {
+        let message = format!("cannot copy `{}` as it was attached: the task wrote over it", file.name);
+        return Err(CliError::new(ErrorCode::FileUnavailable, message));
+    }
+    Ok(content)
 }

@@ -164,3 +164,13 @@ async fn the_api_writes_a_case_that_fails_until_the_agent_is_fixed() {
     site.configure("models.main.model = 'fixed'");
     assert_eq!(site.run(&["eval", "suite.toml"]).await.code, Some(0));
 }
+
+#[tokio::test]
+async fn a_file_of_any_kind_is_copied_from_a_remote_server() {
+    let (_mock, server) = start("", |_| answer("Seen")).await;
+    let content = [0xef, 0xbb, 0xbf, 0xff, 0, 0xfe];
+    let (id, _) = server.run_with(json!({ "files": [server.upload("scan.bin", content).await] })).await;
+    let elsewhere = Site::empty().await;
+    add(&elsewhere, &id, &["--good", "--url", &server.url]).await;
+    assert_eq!(std::fs::read(elsewhere.path(&format!("suite-files/{id}/scan.bin"))).unwrap(), content);
+}
