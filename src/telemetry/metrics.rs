@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::AtomicU64, time::Duration};
 
-use dalsegno_core::{Event, EventRecord, Time, json};
+use dalsegno_core::{ErrorCode, Event, EventRecord, Time, json};
 use dashmap::DashSet;
 use prometheus_client::{
     encoding::text,
@@ -21,7 +21,7 @@ pub type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
 type Timings = Family<Labels, Histogram, fn() -> Histogram>;
 
-/// Of tenant and agent. Later pairs share the label [`OTHER`].
+/// This many pairs of tenant and agent get labels of their own. Later pairs share the label [`OTHER`].
 const MAX_NAMED_AGENTS: usize = 500;
 const OTHER: &str = "(other)";
 
@@ -122,13 +122,13 @@ impl Metrics {
         }
         match event {
             Event::ModelRetrying { model, error, .. } => {
-                count(&self.model_retries, vec![("model", model.clone()), ("code", error.code.to_string())], 1)
+                count(&self.model_retries, vec![("model", model.clone()), code_label(&error.code)], 1)
             }
             Event::ToolCompleted(done) => {
                 // A model can invent any number of names.
                 let tool = ("tool", if self.tools.contains(&done.tool) { &done.tool } else { "(unknown)" }.to_owned());
                 if let Some(error) = &done.envelope.error {
-                    count(&self.tool_errors, vec![tool.clone(), ("code", error.code.to_string())], 1);
+                    count(&self.tool_errors, vec![tool.clone(), code_label(&error.code)], 1);
                 }
                 time(&self.tool_seconds, vec![tool, ("status", json::name(&done.envelope.status))], done.duration_ms);
             }
@@ -156,6 +156,11 @@ impl Metrics {
         text::encode(&mut text, &self.registry)?;
         Ok(text)
     }
+}
+
+/// A dry run's author can make up any number of codes.
+fn code_label(code: &ErrorCode) -> (&'static str, String) {
+    ("code", if matches!(code, ErrorCode::Other(_)) { OTHER.into() } else { code.to_string() })
 }
 
 /// What is measured at the moment of a scrape. It is made anew for each, so a label that no longer applies goes away.

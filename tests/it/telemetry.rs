@@ -44,6 +44,18 @@ async fn the_log_has_request_and_task_ids_and_no_content() {
 }
 
 #[tokio::test]
+async fn an_error_code_that_a_caller_made_up_becomes_no_label() {
+    let (_mock, server) = start("", one_step(calls([("look", json!({ "id": "1" }))]))).await;
+    for code in ["private_one", "private_two"] {
+        let result = json!({ "tool": "look", "error": { "code": code, "message": "no" } });
+        server.run_with(json!({ "recorded": { "results": [result] } })).await;
+    }
+    let metrics = server.get("/metrics").await.expect(200);
+    let errors = metrics.as_str().unwrap().lines().filter(|line| line.starts_with("dalsegno_tool_errors_total"));
+    assert_eq!(Vec::from_iter(errors), [r#"dalsegno_tool_errors_total{tool="look",code="(other)"} 2"#]);
+}
+
+#[tokio::test]
 async fn metrics_count_what_happened() {
     let limits = "spend_limits = [{ period = 'day', tokens = 1_000_000, cost = 0.78 }]";
     let (_mock, server) = start(&format!("server.workers = 1\n{limits}"), busy).await;
