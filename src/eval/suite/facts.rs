@@ -1,5 +1,7 @@
 //! What another right run would repeat of a task. Wording varies, and ids, names and numbers do not.
 
+use std::collections::HashSet;
+
 use dalsegno_core::{
     Call,
     json::{self, Object},
@@ -30,8 +32,7 @@ pub fn expect_answer(task: &Task, steps: &[Step], fields: &mut Value) {
         fields["answer.equals"] = output;
         return;
     };
-    let (asked, said) = (numbers(&task.input.text()), folded(answer));
-    let number = numbers(answer).into_iter().rfind(|number| !asked.contains(number));
+    let (number, said) = (last_new_number(answer, &[&task.input.text()]), folded(answer));
     let mut quotes = Vec::new();
     for result in steps.iter().flat_map(|step| &step.tool_results) {
         collect_quotes(&result.envelope.result.parse(), &said, &mut quotes);
@@ -40,7 +41,7 @@ pub fn expect_answer(task: &Task, steps: &[Step], fields: &mut Value) {
         quotes.push(answer.trim().chars().take(MAX_QUOTE_CHARS).collect());
     }
     fields["answer.contains"] = quotes.into();
-    fields["answer.number"] = json!(number.and_then(|it| it.to_string().parse::<Number>().ok()));
+    fields["answer.number"] = json!(number);
 }
 
 /// Makes a case's `fields` expect what a correction has and the answer lacked: its data, its few words, or its last new number.
@@ -48,19 +49,22 @@ pub fn expect_correction(task: &Task, correction: &Value, fields: &mut Value) {
     const MAX_LITERAL_BYTES: usize = 24;
     let (right, wrong) = (json::plain(correction), task.output.plain());
     fields["correction"] = right.as_ref().into();
-    let new_number = numbers(&right)
-        .into_iter()
-        .rfind(|it| !numbers(&wrong).contains(it) && !numbers(&task.input.text()).contains(it));
     let words = right.trim().trim_end_matches(['.', '。']);
     if !task.output.parse().is_string() {
         fields["answer.equals"] = serde_json::from_str(&right).unwrap_or_else(|_| correction.clone());
-    } else if let Some(number) = new_number {
-        fields["answer.number"] = json!(number.to_string().parse::<Number>().ok());
+    } else if let Some(number) = last_new_number(&right, &[&wrong, &task.input.text()]) {
+        fields["answer.number"] = number.into();
     } else if let Some(all) =
         fields["answer.contains"].as_array_mut().filter(|_| (1..=MAX_LITERAL_BYTES).contains(&words.len()))
     {
         all.push(words.into());
     }
+}
+
+/// The last number in `text` that none of the `earlier` texts has.
+fn last_new_number(text: &str, earlier: &[&str]) -> Option<Number> {
+    let known: HashSet<_> = earlier.iter().flat_map(|text| numbers(text)).collect();
+    numbers(text).into_iter().rfind(|number| !known.contains(number))?.to_string().parse().ok()
 }
 
 fn collect_quotes(result: &Value, said: &str, quotes: &mut Vec<String>) {
@@ -74,5 +78,18 @@ fn collect_quotes(result: &Value, said: &str, quotes: &mut Vec<String>) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_new_number_is_found_behind_many_known_ones() {
+        let known: String = (100..20_000).map(|number| format!("{number}; ")).collect();
+        let text = format!("It costs 18.50, and not 7.0 or {known}");
+        assert_eq!(last_new_number(&text, &[&known, "order 7"]), Number::from_f64(18.5));
+        assert_eq!(last_new_number(&known, &[&known]), None);
     }
 }
