@@ -73,12 +73,13 @@ struct Framed {
 
 fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, CliError> {
     screen.line(&render::totals(&task));
-    // At a terminal the answer has just streamed past.
-    let was_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
     if as_json {
-        say!("{}", dalsegno_core::json::text(&task))?;
-    } else if task.status == TaskStatus::Completed && !was_seen {
-        say!("{}", task.output.plain())?;
+        say!("{}", json::text(&task))?;
+    } else if task.status == TaskStatus::Completed
+        && let Some(answer) =
+            printed_answer(&task.output.plain(), std::io::stdout().is_terminal(), std::io::stderr().is_terminal())
+    {
+        say!("{answer}")?;
     }
     task.citations.iter().for_each(|citation| screen.line(&render::citation(citation)));
     task.dropped_citations.iter().for_each(|mark| screen.line(&format!("The model made up the citation {mark}.")));
@@ -90,6 +91,15 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
         (TaskStatus::Completed, _) => Ok(ExitCode::SUCCESS),
         (TaskStatus::Failed | TaskStatus::Cancelled, _) => Ok(ExitCode::FAILURE),
         (TaskStatus::Queued | TaskStatus::Running | TaskStatus::Waiting, _) => Ok(EXIT_WAITING.into()),
+    }
+}
+
+/// A pipe gets the answer exactly. A terminal gets it without control characters, unless it has just streamed past.
+fn printed_answer(answer: &str, stdout_is_terminal: bool, stderr_is_terminal: bool) -> Option<String> {
+    match (stdout_is_terminal, stderr_is_terminal) {
+        (false, _) => Some(answer.into()),
+        (true, false) => Some(render::plain(answer)),
+        (true, true) => None,
     }
 }
 
@@ -163,5 +173,18 @@ impl Screen {
             Event::CancelRequested => "Cancelling".into(),
             _ => return,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pipe_gets_an_answers_control_characters() {
+        let answer = "Done\u{1b}[2J";
+        assert_eq!(printed_answer(answer, false, true).as_deref(), Some(answer));
+        assert_eq!(printed_answer(answer, true, false).as_deref(), Some("Done[2J"));
+        assert_eq!(printed_answer(answer, true, true), None);
     }
 }
