@@ -16,6 +16,8 @@ use crate::{
 
 /// How often a text is decoded, in case it was encoded more than once.
 const MAX_DECODINGS: usize = 3;
+/// How many layers of JSON inside a string are read. Each may nest deeply, so without a limit they overflow the stack.
+const MAX_JSON_LAYERS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -107,7 +109,7 @@ impl Rule {
     /// Whether `test` holds for one of the values that the rule names.
     fn any_value(&self, arguments: &Value, mut test: impl FnMut(&str) -> bool) -> bool {
         let path: Vec<_> = self.argument.split('.').filter(|name| *name != "*").collect();
-        finds(arguments, &path, &path, &mut test)
+        finds(arguments, &path, &path, MAX_JSON_LAYERS, &mut test)
     }
 
     fn matches(&self, text: &str) -> bool {
@@ -121,10 +123,10 @@ impl Rule {
 }
 
 /// `rest` is what is left of `path` on the way to `value`. Once it is empty, all below is tested.
-fn finds(value: &Value, path: &[&str], rest: &[&str], test: &mut impl FnMut(&str) -> bool) -> bool {
+fn finds(value: &Value, path: &[&str], rest: &[&str], layers: usize, test: &mut impl FnMut(&str) -> bool) -> bool {
     match value {
         Value::Null => false,
-        Value::Array(items) => items.iter().any(|item| finds(item, path, rest, test)),
+        Value::Array(items) => items.iter().any(|item| finds(item, path, rest, layers, test)),
         Value::Object(fields) => fields.iter().any(|(key, field)| {
             let rest = match rest.split_first() {
                 Some((name, rest)) if key.trim().eq_ignore_ascii_case(name) => rest,
@@ -132,12 +134,15 @@ fn finds(value: &Value, path: &[&str], rest: &[&str], test: &mut impl FnMut(&str
                 Some(_) => path,
                 None => rest,
             };
-            finds(field, path, rest, test)
+            finds(field, path, rest, layers, test)
         }),
         Value::String(text) => {
-            let inner = serde_json::from_str(text).ok().filter(|it: &Value| it.is_object() || it.is_array());
-            inner.is_some_and(|inner| json::too_deep(&inner) || finds(&inner, path, rest, test))
-                || rest.is_empty() && test(text)
+            let is_found_inside = text.trim_start().starts_with(['{', '['])
+                && (layers == 0
+                    || json::text_too_deep(text.as_bytes())
+                    || serde_json::from_str::<Value>(&json::text_with_whole_characters(text))
+                        .is_ok_and(|inner| finds(&inner, path, rest, layers - 1, test)));
+            is_found_inside || rest.is_empty() && test(text)
         }
         Value::Bool(_) | Value::Number(_) => rest.is_empty() && test(&value.to_string()),
     }
@@ -193,6 +198,18 @@ mod tests {
                 "{arguments}"
             );
         }
+    }
+
+    #[test]
+    fn json_in_a_string_cannot_hide_a_value() {
+        let is_found =
+            |filter: String| judged(json!({ "argument": "id", "pattern": "^internal-" }), &json!({ "filter": filter }));
+        let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
+        assert!(is_found(format!(r#"{{"pad": {deep}, "id": "internal-1"}}"#)));
+        assert!(is_found(r#"{"pad": "\ud83c", "id": "internal-1"}"#.into()));
+        let wrapped = |layers| (0..layers).fold("plain".to_owned(), |inner, _| json!([inner]).to_string());
+        assert!(!is_found(wrapped(MAX_JSON_LAYERS)));
+        assert!(is_found(wrapped(MAX_JSON_LAYERS + 1)));
     }
 
     #[test]
