@@ -19,7 +19,8 @@ pub struct File {
 /// The one spelling of a path, or the rule that it breaks. It is safe to save a download under.
 pub fn clean_path(path: &str) -> Result<String, String> {
     let names: Vec<_> = path.split(['/', '\\']).filter(|name| !["", "."].contains(name)).collect();
-    let has_drive = path.get(1..2) == Some(":") && path.starts_with(|c: char| c.is_ascii_alphabetic());
+    let first = names.first().copied().unwrap_or_default();
+    let has_drive = first.get(1..2) == Some(":") && first.starts_with(|c: char| c.is_ascii_alphabetic());
     if path.starts_with(['/', '\\']) || has_drive || names.contains(&"..") {
         Err("must be relative, with no `..`".into())
     } else if names.is_empty() || path.chars().count() > MAX_PATH_CHARS || path.contains(char::is_control) {
@@ -34,4 +35,17 @@ pub fn notice(files: &[File]) -> Option<String> {
     let lines: String =
         files.iter().map(|file| format!("\n- {} ({} bytes)", json::text(&file.name), file.bytes)).collect();
     (!files.is_empty()).then(|| format!("These files are attached:{lines}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_relative_also_once_it_is_cleaned() {
+        assert_eq!(clean_path(r"./a//b\c.txt").as_deref(), Ok("a/b/c.txt"));
+        for path in ["/a", "a/../b", "C:/a", "./C:/a", "."] {
+            assert!(clean_path(path).is_err(), "{path}");
+        }
+    }
 }
