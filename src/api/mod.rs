@@ -31,7 +31,7 @@ use tower_http::{
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use self::http::{document::Document, error::ApiError, open_requests, request_log, revocations::Revocations};
+use self::http::{auth::revocations::Revocations, document::Document, error::ApiError, open_requests, request_log};
 use crate::runtime::Runtime;
 
 pub use self::{
@@ -42,7 +42,7 @@ pub use self::{
         page::Page,
     },
     knowledge::{BaseView, Hits},
-    tasks::trace::Trace,
+    tasks::debugging::trace::Trace,
 };
 
 /// What every handler can reach.
@@ -60,9 +60,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .merge(batches::routes())
         .merge(definitions::routes())
         .merge(reports::routes())
-        .routes(routes!(threads::add_message))
-        .routes(routes!(threads::list_threads))
-        .routes(routes!(threads::get_thread, threads::erase_thread))
+        .merge(threads::routes())
         .merge(knowledge::routes())
         .merge(memories::routes())
         .merge(users::routes())

@@ -24,9 +24,9 @@ use crate::{
         ApiError, App, Shared,
         http::{
             auth::{Auth, Principal, Run},
-            extract::Body,
+            extract::{Body, always},
+            headers::{Idempotency, idempotency_key},
         },
-        tasks::create::idempotency_key,
     },
     cost,
     runtime::{SubmitError, new_id},
@@ -93,10 +93,6 @@ struct Item {
     input: Input,
 }
 
-fn always<T>(_: &T) -> bool {
-    true
-}
-
 /// Start a batch
 ///
 /// Each row becomes a task of its own when its turn comes. All rows are durable before the reply.
@@ -133,11 +129,7 @@ pub async fn create_batch(
     Ok((StatusCode::ACCEPTED, Json(batch.ok_or(SubmitError::KeyReused)?.view())))
 }
 
-async fn made_earlier(
-    app: &App,
-    tenant: &str,
-    idempotency: Option<&(String, String)>,
-) -> Result<Option<Batch>, ApiError> {
+async fn made_earlier(app: &App, tenant: &str, idempotency: Option<&Idempotency>) -> Result<Option<Batch>, ApiError> {
     let Some((key, hash)) = idempotency else { return Ok(None) };
     match app.runtime.store.of(tenant).batch_by_idempotency_key(key).await? {
         Some((id, stored)) if stored == *hash => find(app, tenant, &id).await.map(Some),

@@ -23,14 +23,14 @@ use super::{
     ApiError, App, Page, Shared,
     http::{
         auth::{Admin, Auth, Principal, Read, Run},
-        extract::{Body, Path, Query},
+        extract::{Body, MAX_ID_CHARS, Path, Query},
         page::PageQuery,
     },
     tasks::events::{ServerSentEvent, server_sent},
 };
 use crate::store::{Batch, BatchState, BatchStatus, BatchView, RowChanges};
 
-const MAX_CONCURRENCY: u64 = 1000;
+pub const MAX_CONCURRENCY: u64 = 1000;
 const EVENT_POLL: Duration = Duration::from_millis(250);
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
@@ -82,7 +82,7 @@ impl Limits {
 
 async fn find(app: &App, tenant: &str, id: &str) -> Result<Batch, ApiError> {
     let missing = || ApiError::not_found("batch", id);
-    check_label("id", id, 64).map_err(|_| missing())?;
+    check_label("id", id, MAX_ID_CHARS).map_err(|_| missing())?;
     app.runtime.store.of(tenant).batch(id).await?.ok_or_else(missing)
 }
 

@@ -20,7 +20,7 @@ use crate::{
     store::{AuditAction, Key, Scope},
 };
 
-const MAX_NAME_CHARS: usize = 100;
+pub const MAX_NAME_CHARS: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{
     agents::{resolved_view, written_view},
-    versions::{keep_written, make_current, stored},
+    versions::{MAX_VERSIONS, ROLLED_BACK_BY_ADMIN, keep_written, make_current, stored},
 };
 use crate::{
     api::{
@@ -167,7 +167,8 @@ pub async fn put_rollout(
 
 /// The latest version that is older than this one.
 async fn previous(app: &App, tenant: &str, name: &str, version: &str) -> Result<String, ApiError> {
-    let versions = app.runtime.store.of(tenant).versions(name, 100).await?.into_iter().map(|(version, ..)| version);
+    let versions =
+        app.runtime.store.of(tenant).versions(name, MAX_VERSIONS).await?.into_iter().map(|(version, ..)| version);
     let previous = versions.skip_while(|other| other != version).nth(1);
     previous.ok_or_else(|| {
         ApiError::invalid("version", "is the current one, and there is none before it to compare it with")
@@ -201,7 +202,7 @@ pub async fn stop_rollout(
     let version = running(&app, &principal.tenant, &name).await?.version;
     let change = Change::new(&app, &principal, AuditAction::RolloutRolledBack, &name)
         .with(serde_json::json!({ "version": version }));
-    let stop = |release: &mut Release| release.end_rollout(RolloutStatus::RolledBack, Some("an admin rolled it back"));
+    let stop = |release: &mut Release| release.end_rollout(RolloutStatus::RolledBack, Some(ROLLED_BACK_BY_ADMIN));
     view(
         &app,
         &principal.tenant,

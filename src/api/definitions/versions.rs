@@ -22,7 +22,8 @@ use crate::{
     store::{AuditAction, Release, RolloutStatus},
 };
 
-const MAX_VERSIONS: usize = 100;
+pub(super) const MAX_VERSIONS: usize = 100;
+pub(super) const ROLLED_BACK_BY_ADMIN: &str = "an admin rolled it back";
 
 pub(super) async fn keep(app: &App, tenant: &str, agent: &Agent) -> Result<(), ApiError> {
     Ok(app.runtime.store.of(tenant).save_agent_spec(&agent.version, &agent.agent_spec, Some(&agent.definition)).await?)
@@ -175,7 +176,7 @@ pub async fn roll_agent_back(
     let end_rollout = |release: &mut Release| match release.running().is_some_and(|rollout| rollout.version == version)
     {
         true => release.end_rollout(RolloutStatus::Promoted, None),
-        false => release.end_rollout(RolloutStatus::RolledBack, Some("an admin rolled it back")),
+        false => release.end_rollout(RolloutStatus::RolledBack, Some(ROLLED_BACK_BY_ADMIN)),
     };
     let change = Change::new(&app, &principal, AuditAction::AgentRolledBack, &name).with(json!({ "version": version }));
     change.make(make_current(&app, &principal.tenant, &name, &version, end_rollout)).await?;

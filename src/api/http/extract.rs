@@ -1,6 +1,12 @@
 //! Extractors that bound what they read, and fail with a coded error that names the field.
 
-use std::{borrow::Cow, collections::BTreeSet, iter, pin::pin, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    iter,
+    pin::pin,
+    sync::Arc,
+};
 
 use axum::{
     body::Bytes,
@@ -12,18 +18,22 @@ use futures_util::{Stream, TryStreamExt};
 use indexmap::IndexMap;
 use secrecy::SecretString;
 use serde::{
-    Deserialize,
+    Deserialize, Deserializer,
     de::{DeserializeOwned, value::MapDeserializer},
 };
 use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
 };
+use utoipa::IntoParams;
 
 use crate::{
     api::{ApiError, App},
     cost::{self, memory},
 };
+
+/// No id that the server makes is longer.
+pub const MAX_ID_CHARS: usize = 64;
 
 /// A JSON object, whatever the `Content-Type` says. An empty body counts as `{}`.
 pub struct Body<T>(pub T);
@@ -193,13 +203,29 @@ pub fn without_read_only<T: DeserializeOwned>(fields: json::Object, read_only: &
     read_fields(texts.collect::<serde_json::Result<_>>().map_err(ApiError::internal)?)
 }
 
-/// The name of the label that a parameter filters by. Generated clients write it in brackets.
-pub fn label_in(parameter: &str) -> Option<&str> {
-    parameter.strip_prefix("metadata.").or_else(|| parameter.strip_prefix("metadata[")?.strip_suffix(']'))
+/// The `metadata.NAME` filters of a query. It has them beside the parameters `P`, so serde cannot refuse an unknown name.
+pub fn label_filters<P: IntoParams>(
+    others: BTreeMap<String, String>,
+) -> impl Iterator<Item = Result<(String, String), ApiError>> {
+    others.into_iter().map(|(parameter, value)| {
+        // Generated clients write the name in brackets.
+        let name =
+            parameter.strip_prefix("metadata.").or_else(|| parameter.strip_prefix("metadata[")?.strip_suffix(']'));
+        Ok((name.ok_or_else(|| unknown_filter::<P>(&parameter))?.to_owned(), value))
+    })
 }
 
-/// For a query that takes `metadata.NAME` beside the parameters `P`, and so cannot leave the refusal to serde.
-pub fn unknown_filter<P: utoipa::IntoParams>(name: &str) -> ApiError {
+fn unknown_filter<P: IntoParams>(name: &str) -> ApiError {
     let known: Vec<_> = P::into_params(|| None).into_iter().map(|parameter| parameter.name).collect();
     ApiError::invalid(name, format!("is not a filter; the parameters are: {}, metadata.NAME", known.join(", ")))
+}
+
+/// For `deserialize_with`, where a field that is `null` differs from one that is left out.
+pub fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+/// For `skip_serializing_if`, to leave a field out of a request's hash. With `skip_serializing`, utoipa would hide it.
+pub fn always<T>(_: &T) -> bool {
+    true
 }

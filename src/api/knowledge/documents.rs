@@ -7,7 +7,7 @@ use dalsegno_core::{
     ErrorCode,
     request::{MAX_LABEL_CHARS, check_label, check_metadata},
 };
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use utoipa::{IntoParams, ToSchema};
@@ -19,7 +19,7 @@ use crate::{
         audit::Change,
         http::{
             auth::{Auth, Principal, Read, Run},
-            extract::{Body, Path, Query},
+            extract::{Body, MAX_ID_CHARS, Path, Query, even_if_null},
             page,
         },
         tasks::files::find_uploads,
@@ -28,8 +28,8 @@ use crate::{
     store::{Added, AuditAction, Base, Document, DocumentAccess, DocumentStatus, NewDocument},
 };
 
-const MAX_NAME_CHARS: usize = 512;
-const MAX_READERS: usize = 1000;
+pub const MAX_NAME_CHARS: usize = 512;
+pub const MAX_READERS: usize = 1000;
 const MAX_QUEUED: i64 = 10_000;
 
 #[derive(Deserialize, ToSchema)]
@@ -60,10 +60,6 @@ pub struct UpdateDocument {
     #[serde(default, deserialize_with = "even_if_null")]
     readers: Option<Option<Vec<String>>>,
     metadata: Option<BTreeMap<String, Value>>,
-}
-
-fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Vec<String>>>, D::Error> {
-    Option::deserialize(deserializer).map(Some)
 }
 
 impl UpdateDocument {
@@ -100,7 +96,7 @@ async fn written(app: &App, principal: &Principal, base: &Base, id: &str) -> Res
 }
 
 pub(super) fn check_id(id: &str) -> Result<(), ApiError> {
-    check_label("id", id, 64).map_err(|_| ApiError::not_found("document", id))
+    check_label("id", id, MAX_ID_CHARS).map_err(|_| ApiError::not_found("document", id))
 }
 
 /// Add or replace a document

@@ -14,12 +14,14 @@ use super::{run::TaskRun, transcript::Transcript};
 use crate::{
     api::{
         ApiError, App,
-        http::auth::{Any, Auth, Principal},
+        http::{
+            auth::{Any, Auth, Principal},
+            headers::{Idempotency, idempotency_key, trace_context},
+        },
         tasks::{
             self,
             actions::{self, Decide, asked},
-            create,
-            functions::{self, Function},
+            create::functions::{self, Function},
         },
     },
     cost,
@@ -39,9 +41,6 @@ pub struct ProtocolClient {
     pub headers: HeaderMap,
 }
 
-/// A key, and a hash of what was asked under it.
-pub type Idempotency = Option<(String, String)>;
-
 impl FromRequestParts<Arc<App>> for ProtocolClient {
     type Rejection = ApiError;
 
@@ -52,8 +51,8 @@ impl FromRequestParts<Arc<App>> for ProtocolClient {
 }
 
 impl ProtocolClient {
-    pub fn idempotency(&self, asked: &impl serde::Serialize) -> Result<Idempotency, ApiError> {
-        Ok(create::idempotency_key(&self.headers)?.map(|key| (key, json::request_hash(&(asked, self.user())))))
+    pub fn idempotency(&self, asked: &impl serde::Serialize) -> Result<Option<Idempotency>, ApiError> {
+        Ok(idempotency_key(&self.headers)?.map(|key| (key, json::request_hash(&(asked, self.user())))))
     }
 
     pub fn user(&self) -> Option<String> {
@@ -79,7 +78,7 @@ impl ProtocolClient {
         &self,
         spec: TaskSpec,
         functions: Vec<Function>,
-        idempotency: Idempotency,
+        idempotency: Option<Idempotency>,
     ) -> Result<TaskRun, ApiError> {
         let (task, _) = self.app.runtime.submit(self.submission(spec, functions, idempotency).await?).await?;
         TaskRun::follow(self, &task.id, 0).await
@@ -90,11 +89,11 @@ impl ProtocolClient {
         &self,
         spec: TaskSpec,
         functions: Vec<Function>,
-        idempotency: Idempotency,
+        idempotency: Option<Idempotency>,
     ) -> Result<Submission, ApiError> {
         self.principal.require(&[Scope::Run])?;
         let (runtime, tenant) = (&self.app.runtime, self.principal.tenant.clone());
-        let trace_context = create::trace_context(&self.app, &self.headers);
+        let trace_context = trace_context(&self.app, &self.headers);
         let outage_seconds = spec.outage_seconds.or(Some(TaskSpec::OUTAGE_SECONDS_IF_AWAITED));
         let spec = TaskSpec { user: self.user().or(spec.user), trace_context, outage_seconds, ..spec };
         let (mut agent, spec) = runtime.prepare(&tenant, spec).await?;

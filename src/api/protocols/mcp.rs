@@ -26,11 +26,14 @@ use rmcp::{
 use serde_json::{Value, json};
 
 use super::{
-    client::{Idempotency, ProtocolClient},
+    client::ProtocolClient,
     run::{RunEnd, RunEvent, TaskRun},
 };
 use crate::{
-    api::{ApiError, http::extract},
+    api::{
+        ApiError,
+        http::{extract, headers::Idempotency},
+    },
     store::Scope,
 };
 
@@ -81,7 +84,12 @@ impl Server {
         }
     }
 
-    async fn start(&self, name: &str, mut arguments: Object, idempotency: Idempotency) -> Result<TaskRun, ApiError> {
+    async fn start(
+        &self,
+        name: &str,
+        mut arguments: Object,
+        idempotency: Option<Idempotency>,
+    ) -> Result<TaskRun, ApiError> {
         let agent_spec = self.0.find(name).await?.agent_spec;
         let input =
             if own_parameters(&agent_spec).is_some() { Some(arguments.into()) } else { arguments.remove("input") };

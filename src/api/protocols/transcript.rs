@@ -6,9 +6,8 @@ use dalsegno_core::{Call, Input, Message, ModelCompleted, Part, TaskSpec, ToolRe
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::ApiError;
+use crate::api::{ApiError, tasks::create::dry_run::MAX_ENTRIES};
 
-const MAX_ENTRIES: usize = 10_000;
 /// For a conversation that does not end with the user.
 const GO_ON: &str = "Go on.";
 

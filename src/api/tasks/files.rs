@@ -22,7 +22,7 @@ use crate::{
         ApiError, App, Page, Shared,
         http::{
             auth::{Auth, OrUser, Principal, Read, Run},
-            extract::{self, Path, Query},
+            extract::{self, MAX_ID_CHARS, Path, Query},
             page::PageQuery,
         },
         tasks,
@@ -119,7 +119,7 @@ pub(in crate::api) async fn find_uploads(
     if ids.len() > files::MAX_PER_TASK {
         return Err(ApiError::invalid("files", format!("may have {} entries", files::MAX_PER_TASK)));
     }
-    ids.iter().try_for_each(|id| check_label("files", id, 64))?;
+    ids.iter().try_for_each(|id| check_label("files", id, MAX_ID_CHARS))?;
     let stored = app.runtime.store.of(&principal.tenant).files(ids, principal.user_id()).await?;
     let mut found: Vec<File> = Vec::new();
     for id in ids {

@@ -13,7 +13,7 @@ use crate::{
         ApiError, App, Shared,
         http::{
             auth::{Auth, OrUser, Principal, Read},
-            extract::{Query, label_in, parse_list, unknown_filter},
+            extract::{Query, label_filters, parse_list},
             page::{self, Page},
         },
     },
@@ -23,7 +23,7 @@ use crate::{
     store::{BATCH_LABEL, DIAGNOSIS_LABEL, DiagnosisCount, FEEDBACK_LABEL, TOOL_LABEL, Task, TaskFilter, Verdict},
 };
 
-const MAX_QUERY_CHARS: usize = 200;
+pub const MAX_QUERY_CHARS: usize = 200;
 const WEEK_MS: i64 = 7 * 24 * 3600 * 1000;
 
 #[derive(Deserialize, IntoParams)]
@@ -93,11 +93,8 @@ pub async fn list_tasks(
 
 impl ListQuery {
     fn into_filter(self) -> Result<TaskFilter, ApiError> {
-        let label = |(name, value): (String, String)| match label_in(&name) {
-            Some(name) => Ok((name.to_owned(), value.into())),
-            None => Err(unknown_filter::<Self>(&name)),
-        };
-        let mut metadata = labels(self.others.into_iter().map(label).collect::<Result<_, _>>()?)?;
+        let given = label_filters::<Self>(self.others).map(|label| label.map(|(name, value)| (name, value.into())));
+        let mut metadata = labels(given.collect::<Result<_, _>>()?)?;
         metadata.extend(self.batch.map(|id| (BATCH_LABEL.into(), id)));
         metadata.extend(self.feedback.map(|verdict| (FEEDBACK_LABEL.into(), json::name(&verdict))));
         metadata.extend(self.tool.map(|name| (format!("{TOOL_LABEL}{name}"), String::new())));

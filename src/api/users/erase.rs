@@ -19,7 +19,7 @@ use crate::{
             auth::{Admin, Auth},
             extract::{Path, Query},
         },
-        tasks,
+        tasks::cancel::cancel_all,
     },
     config::Source,
     store::{AuditAction, AuditEntry, TaskFilter},
@@ -76,7 +76,7 @@ async fn erase(app: &App, tenant: &Arc<str>, user: &str, cancels: bool) -> Resul
     delete_schedules(app, tenant, user).await?;
     let ended = async {
         while is_busy().await? {
-            tasks::cancel_all(app, tenant, unfinished.clone()).await?;
+            cancel_all(app, tenant, unfinished.clone()).await?;
             tokio::time::sleep(POLL).await;
         }
         Ok::<_, ApiError>(())

@@ -17,7 +17,7 @@ use utoipa::{
 use crate::{
     api::{
         ApiError, ErrorBody,
-        tasks::{events::DeltaData, view::EventData},
+        tasks::events::{DeltaData, view::EventData},
     },
     config::WEBHOOK_EVENTS,
     runtime::{ActionNews, EndingNews},

@@ -18,7 +18,7 @@ use super::{
 use crate::api::{
     ApiError,
     http::extract::{Body, Path},
-    tasks::functions::Function,
+    tasks::create::functions::Function,
 };
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::api::{
     ApiError,
     protocols::{client::ProtocolClient, run::TaskRun, transcript::Transcript},
-    tasks::{self, functions::Function},
+    tasks::{self, create::functions::Function},
 };
 
 /// Goes on with the task whose calls the conversation has just answered, or hands off from it. `None` if they are not a task's.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::api::{
     ApiError,
     protocols::{client::ProtocolClient, transcript},
-    tasks::functions::Function,
+    tasks::create::functions::Function,
 };
 
 /// They concern OpenAI's own storage, caches and billing, or ask for extras that we never have.

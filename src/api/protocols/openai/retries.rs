@@ -9,8 +9,9 @@ use uuid::Uuid;
 use crate::{
     api::{
         ApiError,
+        http::headers::Idempotency,
         protocols::{client::ProtocolClient, run::TaskRun},
-        tasks::functions::Function,
+        tasks::create::functions::Function,
     },
     clock,
     store::{QueueKey, Scope},
@@ -24,7 +25,7 @@ const MAX_ENDED_MS: i64 = 15_000;
 
 /// What tells one request from another.
 pub struct Identity {
-    key: Option<(String, String)>,
+    key: Option<Idempotency>,
     hash: String,
 }
 

@@ -19,7 +19,7 @@ use crate::api::ApiError;
 
 const PROXY_HEADERS: [&str; 6] = ["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip"];
 
-pub(in crate::api) fn check(request: &Parts) -> Result<(), ApiError> {
+pub(super) fn check(request: &Parts) -> Result<(), ApiError> {
     let all = |name, scheme| request.headers.get_all(name).iter().all(|value| is_loopback(scheme, value));
     let is_from_proxy = |name: &str| name.starts_with("x-forwarded-") || PROXY_HEADERS.contains(&name);
     let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();

@@ -1,5 +1,8 @@
 //! A task's events as server-sent events.
 
+pub mod tokens;
+pub mod view;
+
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
@@ -15,7 +18,7 @@ use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{
+use self::{
     tokens::Watcher,
     view::{Include, View},
 };

@@ -19,6 +19,7 @@ use crate::{
             extract::{Body, Path, Query},
             open_requests,
         },
+        tasks,
     },
     clock,
     store::Token,
@@ -89,7 +90,7 @@ impl FromRequestParts<Arc<App>> for Watcher {
         let Path::<String>(task_id) = Path::from_request_parts(request, app).await?;
         let Query(Credential { token: Some(token) }) = Query::from_request_parts(request, app).await? else {
             let principal = app.authenticator.admit::<OrUser<Read>>(&app.runtime, request).await?;
-            super::check_own(app, &principal, &task_id).await?;
+            tasks::check_own(app, &principal, &task_id).await?;
             let token_expires_at = principal.user.map(|user| user.expires_at);
             return Ok(Self { tenant: principal.tenant, key_id: principal.key_id, token_expires_at });
         };

@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 use super::functions::{self, Function};
 use crate::{api::ApiError, registry::Agent};
 
-const MAX_ENTRIES: usize = 10_000;
+/// Of a conversation that the caller keeps, and of a dry run's results or replies.
+pub const MAX_ENTRIES: usize = 10_000;
 
 /// One message of an earlier turn.
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]

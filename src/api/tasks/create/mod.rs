@@ -1,9 +1,9 @@
 //! `POST /v1/tasks`.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+pub mod dry_run;
+pub mod functions;
+
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::{
     Json,
@@ -20,18 +20,18 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{
-    dry_run::{self, DryRun, Said},
-    events,
+use self::dry_run::{DryRun, Said};
+use super::events::{
+    self,
     view::{Include, View},
 };
 use crate::{
     api::{
         ApiError, App, Shared,
         http::{
-            auth::{Auth, OrUser, Principal, Run},
-            end_user::EndUser,
-            extract::{Body, Query, SecretText},
+            auth::{Auth, OrUser, Principal, Run, end_user::EndUser},
+            extract::{Body, Query, SecretText, always},
+            headers::{idempotency_key, trace_context},
         },
     },
     cost,
@@ -39,7 +39,6 @@ use crate::{
     registry::Agent,
     runtime::{GivenSecrets, OnBusy, StreamItem, Submission, SubmitError, Subscription},
     store::{Task, TaskFilter},
-    telemetry::Spans,
 };
 
 /// A task with an open action may still be finishing reads, and records nothing when it then parks.
@@ -131,10 +130,6 @@ impl Serialize for Secrets {
     }
 }
 
-fn always<T>(_: &T) -> bool {
-    true
-}
-
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -223,21 +218,6 @@ async fn settled(app: &App, tenant: &str, mut subscription: Subscription) -> Res
             may_park = !task.required_actions.is_empty();
         }
     }
-}
-
-pub(in crate::api) fn trace_context(app: &App, headers: &HeaderMap) -> HashMap<String, String> {
-    if app.runtime.spans.is_none() {
-        return HashMap::new();
-    }
-    let header = |name: &str| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned()));
-    Spans::context_of(&["traceparent", "tracestate"].into_iter().filter_map(header).collect())
-}
-
-pub(in crate::api) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, ApiError> {
-    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
-    let key = str::from_utf8(key.as_bytes()).map_err(|_| ApiError::invalid("Idempotency-Key", "must be UTF-8"))?;
-    check_label("Idempotency-Key", key, MAX_LABEL_CHARS)?;
-    Ok(Some(key.to_owned()))
 }
 
 impl CreateTask {

@@ -1,5 +1,7 @@
 //! Listing and deciding what tasks wait for.
 
+mod decision;
+
 use std::{
     collections::{BTreeMap, HashMap, hash_map::Entry},
     sync::Arc,
@@ -7,16 +9,13 @@ use std::{
 };
 
 use axum::{Json, extract::State};
-use dalsegno_core::{
-    Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, Resolution, Schema, TaskSpec, ToolSpec,
-    json,
-    request::{MAX_LABEL_CHARS, check_label},
-};
+use dalsegno_core::{Action, ActionType, AgentSpec, Decision, ErrorCode, Event, EventRecord, TaskSpec};
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
+pub use self::decision::Decide;
 use crate::{
     api::{
         ApiError, App, Shared,
@@ -34,7 +33,7 @@ use crate::{
     store::{ActionFilter, AuditAction, OpenAction, Owner, QueueKey, Scope, Task},
 };
 
-const MAX_DECISIONS: usize = 1000;
+pub const MAX_DECISIONS: usize = 1000;
 const MAX_MESSAGE_WAIT: Duration = Duration::from_secs(60);
 const MESSAGE_POLL: Duration = Duration::from_millis(100);
 
@@ -73,34 +72,6 @@ pub async fn list_actions(
     let limit = page::limit(*limit)?;
     let actions = app.runtime.store.of(&principal.tenant).open_actions(&filter, limit + 1).await?;
     Ok(Json(Page::of(actions, limit)))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = DecideAction)]
-pub struct Decide {
-    /// For an approval, `approve` or `deny`. For a client tool or a question, `result` or `deny`. For a doubtful write,
-    /// `result`, `retry` or `deny`. For a credential, `retry` or `deny`.
-    decision: Decision,
-    /// With `approve`, arguments to run with instead of the model's.
-    #[schema(value_type = Option<Object>)]
-    arguments: Option<Value>,
-    /// With `result`, the answer to the question, or what the call returned, which may be `null`.
-    #[serde(default, deserialize_with = "even_if_null")]
-    result: Option<Value>,
-    /// With `deny`, the model is told this.
-    reason: Option<String>,
-    /// With `retry` on a credential, the secret. It is kept for this task alone, and no route returns it.
-    #[schema(value_type = Option<String>, write_only)]
-    value: Option<SecretText>,
-    /// The person who decided, to be recorded. The default is the key's name.
-    by: Option<String>,
-    #[serde(skip)]
-    pub(in crate::api) key: Option<String>,
-}
-
-fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 /// Decide an action
@@ -196,7 +167,7 @@ pub(in crate::api) async fn decide(
     for (queue, asker_id, action, request) in checked {
         if matches!(action.r#type, ActionType::Approval | ActionType::InDoubt) {
             let (decision, edited) = (request.decision, request.arguments.is_some());
-            by_staff.push(serde_json::json!({ "action_id": action.id, "tool": action.tool, "decision": decision, "edited": edited, "by": request.by }));
+            by_staff.push(json!({ "action_id": action.id, "tool": action.tool, "decision": decision, "edited": edited, "by": request.by }));
         }
         if let Some((name, SecretText(value))) = action.details.secret.as_ref().zip(request.value.as_ref()) {
             // It is stored before the decision is made, so one that comes too late would replace the first.
@@ -214,7 +185,7 @@ pub(in crate::api) async fn decide(
         return decide.await;
     }
     Change::new(app, principal, AuditAction::ActionsDecided, task_id)
-        .with(serde_json::json!({ "decisions": by_staff }))
+        .with(json!({ "decisions": by_staff }))
         .make(decide)
         .await
 }
@@ -291,74 +262,4 @@ pub(in crate::api) fn asked(journal: &[EventRecord], is_wanted: impl Fn(&Action)
         Event::ActionRequired { action } if is_wanted(action) => Some(action),
         _ => None,
     })
-}
-
-impl Decide {
-    pub(in crate::api) fn plain(decision: Decision) -> Self {
-        Self { decision, arguments: None, result: None, reason: None, value: None, by: None, key: None }
-    }
-
-    pub(in crate::api) fn approval(arguments: Option<Value>) -> Self {
-        Self { arguments, ..Self::plain(Decision::Approve) }
-    }
-
-    pub(in crate::api) fn result(result: Value) -> Self {
-        Self { result: Some(result), ..Self::plain(Decision::Result) }
-    }
-
-    pub(in crate::api) fn is_as(&self, made: &Resolution) -> bool {
-        (self.decision, &self.arguments, self.content()) == (made.decision, &made.arguments, made.result.as_ref())
-    }
-
-    fn resolve(self, action_id: String, principal: &Principal) -> Resolution {
-        let result = self.content().cloned();
-        let Self { decision, arguments, reason, key, by, .. } = self;
-        let decided_by_name = principal.user_id().map(String::from).or(by).or_else(|| principal.key_name.clone());
-        let decided_by = Some(principal.key_id.clone());
-        Resolution { action_id, decision, arguments, result, reason, key, decided_by, decided_by_name }
-    }
-
-    /// The result as the journal keeps it, which is without a `null`.
-    fn content(&self) -> Option<&Value> {
-        self.result.as_ref().filter(|result| !result.is_null())
-    }
-
-    /// A decision is final, so one that cannot work is refused before it uses the action up.
-    fn check(&self, action: &Action, tool: Option<&ToolSpec>) -> Result<(), ApiError> {
-        let allowed = action.r#type.decisions();
-        if !allowed.contains(&self.decision) {
-            let message =
-                format!("an action of type {} takes one of {}", json::text(&action.r#type), json::text(&allowed));
-            return Err(ApiError::invalid("decision", message));
-        }
-        let is_fitting =
-            if self.decision == Decision::Result { self.result.is_some() } else { self.content().is_none() };
-        if !is_fitting {
-            return Err(ApiError::invalid("result", "must be given with the decision `result`, and only with it"));
-        }
-        self.by.iter().try_for_each(|name| check_label("by", name, MAX_LABEL_CHARS))?;
-        let takes_value =
-            self.decision == Decision::Retry && action.details.secret.is_some() && action.details.url.is_none();
-        if self.value.is_some() && !takes_value {
-            return Err(ApiError::invalid(
-                "value",
-                "can be given only with `retry`, for a credential that has no `url`",
-            ));
-        }
-        if let (ActionType::Question, Some(answer)) = (action.r#type, &self.result) {
-            let schema = action.details.schema.clone().unwrap_or_else(|| json!({ "type": "string", "minLength": 1 }));
-            Schema::new(schema).validate(answer).map_err(|problem| ApiError::invalid("result", problem))?;
-        }
-        match (&self.arguments, tool) {
-            (Some(_), _) if self.decision != Decision::Approve => {
-                Err(ApiError::invalid("arguments", "can be given only with the decision `approve`"))
-            }
-            (Some(arguments), Some(tool)) => {
-                tool.parameters.validate(arguments).map_err(|problem| ApiError::invalid("arguments", problem))?;
-                let denied = |why| Err(ApiError::invalid("arguments", format!("a deny rule refuses them: {why}")));
-                tool.denial(arguments).map_or(Ok(()), denied)
-            }
-            _ => Ok(()),
-        }
-    }
 }

@@ -36,7 +36,7 @@ const BACKTEST_PAGE: usize = 1000;
 /// A fork of a fork of a fork, and so on.
 const MAX_FORK_DEPTH: usize = 32;
 
-pub(in crate::api) async fn export(app: &App, tenant: &str, id: &str) -> Result<TaskExport, ApiError> {
+pub(super) async fn export(app: &App, tenant: &str, id: &str) -> Result<TaskExport, ApiError> {
     let export = TaskExport::load(&app.runtime, tenant, id).await?.ok_or_else(|| ApiError::not_found("task", id))?;
     memory::check(json::size(&export))?;
     cost::offload().await;

@@ -11,13 +11,14 @@ use dalsegno_core::{AgentSpec, Event, Input, json, prompt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{create::idempotency_key, replay};
+use super::replay;
 use crate::{
     api::{
         ApiError, Shared,
         http::{
             auth::{Auth, Run},
             extract::{Body, Path},
+            headers::idempotency_key,
         },
     },
     runtime::Submission,

@@ -5,7 +5,7 @@ use dalsegno_core::{Failure, trace};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{find, replay};
+use super::replay;
 use crate::{
     api::{
         ApiError, Shared,
@@ -13,6 +13,7 @@ use crate::{
             auth::{Auth, Read},
             extract::{Body, Path},
         },
+        tasks,
     },
     eval::suite::example::{Example, MAX_EARLIER_TASKS, Stated, check_task, place_of},
     store::{TaskFilter, Verdict},
@@ -52,7 +53,7 @@ pub async fn draft_case(
     Body(DraftCase { verdict, name, expect }): Body<DraftCase>,
 ) -> Result<Json<CaseDraft>, ApiError> {
     let refused = |Failure { code, message, .. }| ApiError::conflict(code, message);
-    let task = find(&app, &principal.tenant, &id).await?;
+    let task = tasks::find(&app, &principal.tenant, &id).await?;
     check_task(&task).map_err(refused)?;
     let verdict = verdict.or(Verdict::of(&task.feedback));
     let verdict = verdict.ok_or_else(|| ApiError::invalid("verdict", "is needed, since the task has no feedback"))?;

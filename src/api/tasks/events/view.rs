@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::served::ServedRecord;
+use crate::api::tasks::served::ServedRecord;
 
 /// What a task token may see. Naming what stays keeps a field that is added later private.
 const PUBLIC_FIELDS: [&str; 25] = [
