@@ -1,14 +1,23 @@
 //! What handlers check of a request, and a derived schema cannot say. `schemathesis` holds the two together.
 
 use dalsegno_core::{
-    Budget,
+    Budget, TaskStatus,
     json::Object,
     request::{MAX_GROUPS, MAX_LABEL_CHARS, MAX_METADATA_ENTRIES, MAX_METADATA_NAME_CHARS, MAX_METADATA_VALUE_CHARS},
 };
 use serde_json::{Value, json};
 
 use super::{PREFIX, each_schema, operations};
-use crate::memory::{MAX_TAG_CHARS, MAX_TAGS, MAX_TEXT_CHARS};
+use crate::{
+    api::{
+        batches::MAX_CONCURRENCY,
+        definitions::keys,
+        http::extract::MAX_ID_CHARS,
+        knowledge::{MAX_DESCRIPTION_CHARS, documents},
+        tasks::{actions::MAX_DECISIONS, list::MAX_QUERY_CHARS},
+    },
+    memory::{MAX_TAG_CHARS, MAX_TAGS, MAX_TEXT_CHARS},
+};
 
 const NO_NUL: &str = r"^[^\x00]*$";
 const NO_CONTROL: &str = r"^[^\x00-\x1f\x7f-\x9f]*$";
@@ -100,28 +109,28 @@ fn rules() -> Vec<(&'static str, &'static str, Value)> {
         ("CreateTask CreateBatch CreateUserToken", "groups", list(MAX_GROUPS, label(MAX_LABEL_CHARS))),
         ("CreateTask CreateBatch CancelFilter BacktestRequest AddDocument UpdateDocument", "metadata", metadata()),
         ("CreateTask", "secrets", json!({ "propertyNames": name })),
-        ("CreateBatch PreviewBatch AddDocument", "file", label(64)),
-        ("CreateBatch UpdateBatch", "concurrency", json!({ "minimum": 1, "maximum": 1000 })),
+        ("CreateBatch PreviewBatch AddDocument", "file", label(MAX_ID_CHARS)),
+        ("CreateBatch UpdateBatch", "concurrency", json!({ "minimum": 1, "maximum": MAX_CONCURRENCY })),
         ("CancelFilter", "agent", name.clone()),
-        ("CancelFilter", "status", json!({ "minItems": 1, "items": { "enum": ["queued", "running", "waiting"] } })),
+        ("CancelFilter", "status", json!({ "minItems": 1, "items": { "enum": TaskStatus::UNFINISHED } })),
         ("BacktestRequest", "agent", label(MAX_LABEL_CHARS)),
         ("BacktestRequest", "after", label(MAX_LABEL_CHARS)),
         ("AddMessage", "input", message()),
         ("DecideAction", "by", label(MAX_LABEL_CHARS)),
-        ("DecideActions", "decisions", json!({ "minProperties": 1, "maxProperties": 1000 })),
+        ("DecideActions", "decisions", json!({ "minProperties": 1, "maxProperties": MAX_DECISIONS })),
         ("CreateMemory UpdateMemory", "text", trimmed(MAX_TEXT_CHARS, "\\x00")),
         ("CreateMemory UpdateMemory", "tags", list(MAX_TAGS, trimmed(MAX_TAG_CHARS, CONTROL))),
         ("CreateKey", "tenant", name.clone()),
-        ("CreateKey", "name", label(100)),
+        ("CreateKey", "name", label(keys::MAX_NAME_CHARS)),
         ("PutSecret", "value", trimmed(16 << 10, CONTROL)),
         ("put_secret", "name", name.clone()),
         ("put_base", "base", name),
-        ("PutKnowledgeBase", "description", json!({ "maxLength": 1000, "pattern": NO_CONTROL })),
-        ("AddDocument", "name", label(512)),
-        ("AddDocument UpdateDocument", "readers", list(1000, reader)),
+        ("PutKnowledgeBase", "description", json!({ "maxLength": MAX_DESCRIPTION_CHARS, "pattern": NO_CONTROL })),
+        ("AddDocument", "name", label(documents::MAX_NAME_CHARS)),
+        ("AddDocument UpdateDocument", "readers", list(documents::MAX_READERS, reader)),
         ("search_base", "query", text),
         ("search_base", "groups", json!({ "pattern": format!("^( *{group} *(,|$))*$") })),
-        ("list_tasks", "q", json!({ "minLength": 1, "maxLength": 200 })),
+        ("list_tasks", "q", json!({ "minLength": 1, "maxLength": MAX_QUERY_CHARS })),
         ("list_tasks", "status", words("queued|running|waiting|completed|failed|cancelled")),
         ("get_usage", "group_by", words("day|agent|model|user")),
         ("get_usage", "after", json!({ "pattern": r"^\+?0*[0-9]{1,9}$" })),
