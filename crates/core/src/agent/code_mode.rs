@@ -19,7 +19,7 @@ const FOR_THE_MODEL: [&str; 5] = [FIND_TOOLS, SEARCH_KNOWLEDGE, READ_KNOWLEDGE, 
 /// Marks a tool whose every call is a script, which the session runs and which makes calls of its own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScriptSpec {
-    /// That of a workflow's stage. Otherwise it is the call's `code`.
+    /// The script of a workflow's stage. Without it, the script is the call's `code`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub text: Option<String>,
     /// All that a stage's script may call.
@@ -49,7 +49,7 @@ impl AgentSpec {
         self
     }
 
-    pub fn has_code_mode(&self) -> bool {
+    pub(crate) fn has_code_mode(&self) -> bool {
         self.tools.first().is_some_and(|tool| tool.name == RUN_CODE && tool.script.is_some())
     }
 

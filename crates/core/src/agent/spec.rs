@@ -11,7 +11,6 @@ use crate::{
     session::discovery::listing_tool,
 };
 
-/// The name of the built-in tool.
 pub const CALCULATOR: &str = "calculator";
 
 /// All that a task pins of its agent. It is stored, and read back through `upgrade.rs`.
@@ -227,6 +226,11 @@ impl ToolSpec {
 
     pub fn acts_outside(&self) -> bool {
         self.effect != Effect::Read && !self.local
+    }
+
+    /// Whether a second call with the same arguments is refused.
+    pub(crate) fn runs_only_once(&self) -> bool {
+        self.effect == Effect::Write && !self.repeatable && !self.client
     }
 
     /// Whether a child or a script carries its calls out, and may make any calls of its own.

@@ -123,11 +123,11 @@ impl TaskSession {
     pub(super) fn child_request(&self, open: &OpenCall) -> Option<Command> {
         let SubAgent { agent, output_schema, .. } = self.sub_agent(open)?.clone();
         let is_due =
-            |it: &&OpenCall| matches!(it.stage, CallState::New | CallState::Cleared) && self.sub_agent(it).is_some();
+            |it: &&OpenCall| matches!(it.state, CallState::New | CallState::Cleared) && self.sub_agent(it).is_some();
         let sharers = self.calls.iter().filter(is_due).count() as u64;
         let budget = self.share_of_budget(self.children().map(|child| child.budget), sharers)?;
         let TaskSpec { user, metadata, files, files_notice, trace_context, .. } = &self.spec;
-        let (input, (unasked, sharers)) = (brief(open.arguments()), self.share_of_sums());
+        let (input, (unasked, sharers)) = (child_input(open.arguments()), self.share_of_sums());
         let links = self.trust.links().given_in(&input);
         let spec = TaskSpec {
             agent,
@@ -159,10 +159,7 @@ impl TaskSession {
     }
 
     pub fn child_started(&self, ChildRequest { call, spec }: &ChildRequest, child_id: &str) -> Event {
-        let Invocation { call_id, tool, arguments, .. } = call.clone();
-        let (step, child_id) = (self.totals.usage.steps, Some(child_id.to_owned()));
-        let parent_call_id = self.calls.get(&call_id).and_then(OpenCall::parent_id);
-        Event::ToolStarted { step, call_id, parent_call_id, tool, arguments, child_id, budget: spec.budget }
+        self.started(call, Some(child_id.to_owned()), spec.budget)
     }
 
     /// The signal that must be sent with this event, and the task that it is for.
@@ -211,7 +208,7 @@ pub(super) fn stop<'a>(children: impl Iterator<Item = &'a Child>) -> Option<Comm
 }
 
 /// A lone `input` is passed as it is, and anything else as JSON.
-fn brief(arguments: &Value) -> String {
+fn child_input(arguments: &Value) -> String {
     let lone = arguments.as_object().filter(|all| all.len() == 1).and_then(|all| all.get("input"));
     json::plain(lone.unwrap_or(arguments)).into_owned()
 }

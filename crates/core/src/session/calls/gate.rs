@@ -31,7 +31,7 @@ pub(super) enum GateVerdict {
 
 impl TaskSession {
     pub(super) fn gate(&self, position: usize, open: &OpenCall) -> GateVerdict {
-        match &open.stage {
+        match &open.state {
             _ if open.child.is_some() => return GateVerdict::WithChild,
             CallState::Running(_) if self.scripts.get(&open.call.id).is_some() => return GateVerdict::InScript,
             _ if let Some(report) = &open.report => return GateVerdict::Close(report.outcome()),
@@ -60,7 +60,7 @@ impl TaskSession {
         if self.spec.recorded.is_some() {
             return self.dry_run(tool, open.arguments());
         }
-        let is_unjudged = matches!(open.stage, CallState::New) || open.has_new_rules;
+        let is_unjudged = matches!(open.state, CallState::New) || open.has_new_rules;
         match is_unjudged.then(|| self.reason_to_ask(tool, open.arguments())).flatten() {
             Some(reason) => GateVerdict::AskPerson(ActionType::Approval, reason),
             None if tool.sub_agent.is_some() => GateVerdict::SpawnChild,
@@ -133,13 +133,13 @@ impl TaskSession {
         })
     }
 
-    fn admit(&self, position: usize, open: &OpenCall) -> Result<&ToolSpec, ToolError> {
+    fn allowed_tool(&self, open: &OpenCall) -> Result<&ToolSpec, ToolError> {
         let name = &open.call.name;
         let script = open.parent.as_ref().and_then(|parent| self.script_spec(&parent.call_id));
         let allowed =
             || self.agent.tools.iter().filter(|tool| !tool.withdrawn && script.is_none_or(|it| it.may_call(tool)));
         let listing = self.agent.tool(name).filter(|_| open.is_listing);
-        let tool = allowed().find(|tool| tool.name == *name).or(listing).ok_or_else(|| {
+        allowed().find(|tool| tool.name == *name).or(listing).ok_or_else(|| {
             let names: Vec<_> = allowed().map(|tool| tool.name.as_str()).collect();
             if allowed().any(|tool| tool.name == FIND_TOOLS && tool.local) {
                 let message =
@@ -148,7 +148,12 @@ impl TaskSession {
             }
             let message = format!("There is no tool `{name}`. Your tools are: [{}].", names.join(", "));
             ToolError::new(ErrorCode::UnknownTool, message, Advice::GiveUp)
-        })?;
+        })
+    }
+
+    /// The call's tool, unless the call is refused whatever a person might say.
+    fn admit(&self, position: usize, open: &OpenCall) -> Result<&ToolSpec, ToolError> {
+        let tool = self.allowed_tool(open)?;
         if position >= MAX_CALLS_PER_STEP {
             let message = format!("A step may make {MAX_CALLS_PER_STEP} calls. Make this one in the next step.");
             return Err(ToolError::new(ErrorCode::TooManyCalls, message, Advice::Retry));
@@ -157,19 +162,7 @@ impl TaskSession {
             let message = format!("Agents may call agents {} levels deep. Do this yourself.", sub_agent.max_depth);
             return Err(ToolError::new(ErrorCode::TooDeep, message, Advice::GiveUp));
         }
-        let is_twin = |earlier: &OpenCall| {
-            earlier.call.name == *name && json::same(&earlier.call.arguments, &open.call.arguments)
-        };
-        let may_repeat = tool.effect != Effect::Write || tool.repeatable || tool.client || open.call.problem.is_some();
-        if !may_repeat && self.calls.iter().take(position).any(is_twin) {
-            let message = "This step has made the very same call already, and a write is not made twice.";
-            return Err(ToolError::new(ErrorCode::Loop, message, Advice::GiveUp));
-        }
-        if !may_repeat && self.scripts.is_repeat(&open.call.id) {
-            let message =
-                "This task has asked for the very same write already, and it is not made twice. Leave it out.";
-            return Err(ToolError::new(ErrorCode::Loop, message, Advice::GiveUp));
-        }
+        self.check_repeat(position, open, tool)?;
         tool.script.iter().try_for_each(|_| script::check_length(open.arguments()))?;
         let problem = match &open.edited {
             Some(edited) => tool.parameters.validate(edited).err(),
@@ -185,6 +178,22 @@ impl TaskSession {
             }
             None => Ok(tool),
         }
+    }
+
+    fn check_repeat(&self, position: usize, open: &OpenCall, tool: &ToolSpec) -> Result<(), ToolError> {
+        let is_twin = |earlier: &OpenCall| {
+            earlier.call.name == open.call.name && json::same(&earlier.call.arguments, &open.call.arguments)
+        };
+        let message = if !tool.runs_only_once() || open.call.problem.is_some() {
+            return Ok(());
+        } else if self.calls.iter().take(position).any(is_twin) {
+            "This step has made the very same call already, and a write is not made twice."
+        } else if self.scripts.is_repeat(&open.call.id) {
+            "This task has asked for the very same write already, and it is not made twice. Leave it out."
+        } else {
+            return Ok(());
+        };
+        Err(ToolError::new(ErrorCode::Loop, message, Advice::GiveUp))
     }
 
     /// A call that will not run now is an error only if it cannot have had an effect earlier.

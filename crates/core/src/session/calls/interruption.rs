@@ -110,7 +110,7 @@ pub(super) fn superseded() -> ToolError {
 impl OpenCall {
     /// Whether a person has been asked about it, and it has not started since.
     fn is_with_person(&self) -> bool {
-        match &self.stage {
+        match &self.state {
             CallState::Asking(action) => action.r#type != ActionType::ClientTool && !self.is_listing,
             CallState::Cleared => self.retries == 0 && !self.is_listing,
             CallState::New | CallState::Running(_) | CallState::Paused(_) => false,
@@ -123,7 +123,7 @@ impl TaskSession {
     /// Whether it has yet to start, and could change something outside.
     pub(super) fn is_held_back(&self, open: &OpenCall) -> bool {
         let may_act = |tool: &ToolSpec| tool.acts_outside() || tool.delegates();
-        matches!(open.stage, CallState::New | CallState::Paused(_))
+        matches!(open.state, CallState::New | CallState::Paused(_))
             && self.agent.tool(&open.call.name).is_some_and(may_act)
     }
 
@@ -131,7 +131,7 @@ impl TaskSession {
     pub(crate) fn has_calls_to_hold(&self) -> bool {
         // A write that is under way after a crash is about to ask whether it took effect.
         let is_sent =
-            |open: &OpenCall| matches!(open.stage, CallState::Running(_)) && self.effect(open) == Effect::Write;
+            |open: &OpenCall| matches!(open.state, CallState::Running(_)) && self.effect(open) == Effect::Write;
         let may_act = |open: &OpenCall| open.is_with_person() || open.child.is_some() || self.is_held_back(open);
         self.has_scripts() || self.calls.iter().any(|open| may_act(open) || is_sent(open))
     }
@@ -157,7 +157,7 @@ impl TaskSession {
     /// The conversation so far, with each open call shown as waiting.
     pub fn messages_request(&self) -> AuxRequest {
         let results = self.calls.outermost().map(|open| {
-            let (content, is_error) = match &open.stage {
+            let (content, is_error) = match &open.state {
                 CallState::Done(envelope, view, _) => (envelope.text(*view), !envelope.succeeded()),
                 _ => (
                     json!({ "status": "waiting", "result": "Not done yet. It waits for approval." }).to_string(),
@@ -201,7 +201,7 @@ impl TaskSession {
         Event::MessageAnswered(Box::new(MessageAnswered { step: self.totals.usage.steps, content, aux }))
     }
 
-    /// Never between a call and its result.
+    /// Must not be called between a call and its result.
     pub(crate) fn show_messages(&mut self) {
         self.messages.interruption = None;
         for message in std::mem::take(&mut self.messages.unshown) {

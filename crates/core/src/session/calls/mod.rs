@@ -50,7 +50,7 @@ pub struct Invocation {
     pub answer: Option<Box<Answer>>,
     /// The search of this task that found the tool.
     pub found_by: Option<String>,
-    /// That of the passage which a call of `read_knowledge` names.
+    /// The chunk of the passage that a call of `read_knowledge` names.
     pub chunk: Option<i64>,
 }
 
@@ -80,16 +80,13 @@ impl TaskSession {
     }
 
     pub fn tool_started(&self, invocation: &Invocation) -> Event {
+        self.started(invocation, None, Budget::default())
+    }
+
+    fn started(&self, invocation: &Invocation, child_id: Option<String>, budget: Budget) -> Event {
         let Invocation { call_id, tool, arguments, .. } = invocation.clone();
-        Event::ToolStarted {
-            step: self.totals.usage.steps,
-            parent_call_id: self.calls.get(&call_id).and_then(OpenCall::parent_id),
-            call_id,
-            tool,
-            arguments,
-            child_id: None,
-            budget: Budget::default(),
-        }
+        let (step, parent_call_id) = (self.totals.usage.steps, self.calls.get(&call_id).and_then(OpenCall::parent_id));
+        Event::ToolStarted { step, call_id, parent_call_id, tool, arguments, child_id, budget }
     }
 
     /// The event for what came of a call. `None` if the call is not open.
@@ -135,7 +132,7 @@ impl TaskSession {
         let Some(open) = calls().find(|open| open.child.is_none() && !has_calls(open)) else {
             return children::stop(calls().filter_map(|open| open.child.as_ref()));
         };
-        let outcome = match (&open.stage, &open.report) {
+        let outcome = match (&open.state, &open.report) {
             (_, Some(report)) => report.outcome(),
             (CallState::Settled(resolution), _) => self.settle(open, resolution),
             _ => self.not_run(open, ToolError::new(code, format!("It was stopped: {reason}."), Advice::GiveUp)),

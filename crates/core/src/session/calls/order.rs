@@ -6,7 +6,7 @@ use crate::{ActionType, Command, Decision, Effect, TaskSession, Time};
 pub(super) const WITH_CALLER: &str = "the caller runs this tool";
 
 impl TaskSession {
-    /// Of a step. Reads and children run side by side, and other calls alone and in order. A call that waits for a
+    /// In a step, reads and children run side by side, and other calls alone and in order. A call that waits for a
     /// person holds back later writes and children, but not reads.
     pub(crate) fn next_call(&self) -> Command {
         if let Some(expiry) = self.next_expiry() {
@@ -57,7 +57,7 @@ impl TaskSession {
         question.map_or_else(|| self.wait(None), Command::Record)
     }
 
-    /// Of a workflow, whose open calls do not depend on each other. What needs no worker is set going first.
+    /// A workflow's open calls do not depend on each other. What needs no worker is set going first.
     pub(crate) fn next_independent_call(&self, retry_at: Option<Time>) -> Command {
         if let Some(expiry) = self.next_expiry() {
             return expiry;

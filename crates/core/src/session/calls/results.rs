@@ -23,7 +23,7 @@ const MAX_PARTIAL_RESULTS: usize = 16;
 /// What is kept of a task's results, beside the messages that show them.
 #[derive(Default)]
 pub struct Results {
-    /// By tool and fingerprint.
+    /// The tool and the fingerprint of each.
     seen: HashSet<String>,
     /// The latest that succeeded, for a task that fails to hand in.
     partial: VecDeque<PartialResult>,
@@ -120,7 +120,7 @@ impl TaskSession {
             view: envelope.view(),
             envelope,
             extras: extras.filter(|extras| !is_default(&**extras)),
-            duration_ms: if let CallState::Running(since) = open.stage { at.millis_since(since) } else { 0 },
+            duration_ms: if let CallState::Running(since) = open.state { at.millis_since(since) } else { 0 },
             child_id: open.report.as_ref().map(|report| report.child_id.clone()),
             is_cut_text: whole.as_ref().is_some_and(|whole| whole.is_text),
             whole: whole.map(|whole| whole.text),
@@ -146,7 +146,7 @@ impl TaskSession {
     }
 
     fn show_results(&mut self, calls: &[OpenCall]) {
-        let done = calls.iter().filter_map(|open| match &open.stage {
+        let done = calls.iter().filter_map(|open| match &open.state {
             CallState::Done(envelope, view, _) => Some(((&open.call, &**envelope), *view)),
             _ => None,
         });
@@ -159,7 +159,7 @@ impl TaskSession {
             self.context.add_work(Message::Tool(ToolResult { model_call_id, content, is_error }));
         }
         let images =
-            calls.iter().flat_map(|open| if let CallState::Done(.., urls) = &open.stage { &urls[..] } else { &[] });
+            calls.iter().flat_map(|open| if let CallState::Done(.., urls) = &open.state { &urls[..] } else { &[] });
         let images: Vec<_> = images.cloned().collect();
         if !images.is_empty() {
             self.context.add_work(Message::ToolImages(images));

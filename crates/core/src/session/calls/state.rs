@@ -25,7 +25,7 @@ pub struct Calls {
 
 pub(super) struct OpenCall {
     pub(super) call: Call,
-    pub(super) stage: CallState,
+    pub(super) state: CallState,
     /// The script that made it, if one did.
     pub(super) parent: Option<Parent>,
     /// If it is a script that has started, how many calls it has made.
@@ -36,7 +36,7 @@ pub(super) struct OpenCall {
     sends: u32,
     /// Whether the loop made it, to learn a server's tools.
     pub(super) is_listing: bool,
-    /// To the latest question of its tool.
+    /// The answer to the latest question of its tool.
     pub(super) answer: Option<Answer>,
     pub(super) times_asked: u32,
     /// When it gives up on a server that is down, and how often it has tried it.
@@ -67,7 +67,7 @@ pub(super) enum CallState {
     Paused(Time),
     /// Its action ended without clearing it.
     Settled(Box<Resolution>),
-    /// With its images.
+    /// It has its result, with the URLs of any images.
     Done(Box<Envelope>, ResultView, Vec<String>),
 }
 
@@ -84,7 +84,7 @@ impl OpenCall {
     fn new(call: Call) -> Self {
         Self {
             call,
-            stage: CallState::New,
+            state: CallState::New,
             parent: None,
             script_calls: None,
             edited: None,
@@ -119,11 +119,11 @@ impl OpenCall {
     }
 
     pub(super) fn action(&self) -> Option<&Action> {
-        if let CallState::Asking(action) = &self.stage { Some(action) } else { None }
+        if let CallState::Asking(action) = &self.state { Some(action) } else { None }
     }
 
     pub(super) fn is_done(&self) -> bool {
-        matches!(self.stage, CallState::Done(..))
+        matches!(self.state, CallState::Done(..))
     }
 }
 
@@ -155,19 +155,19 @@ impl Calls {
                 self.open.push_back(OpenCall { is_listing: true, ..OpenCall::new(Call::clone(call)) })
             }
             Event::ToolStarted { call_id, tool, child_id, budget, .. } if let Some(open) = self.get_mut(call_id) => {
-                open.is_unasked |= matches!(open.stage, CallState::New);
-                (open.stage, open.sends, open.has_new_rules) = (CallState::Running(*at), open.sends + 1, false);
+                open.is_unasked |= matches!(open.state, CallState::New);
+                (open.state, open.sends, open.has_new_rules) = (CallState::Running(*at), open.sends + 1, false);
                 let child =
                     |id| Child { id, budget: *budget, running_time_at_start: running_time, is_told_to_stop: false };
                 open.child = child_id.clone().map(child);
                 self.has_written |= acts_outside(tool);
             }
             Event::ToolRetrying { call_id, .. } if let Some(open) = self.get_mut(call_id) => {
-                open.stage = CallState::Cleared;
+                open.state = CallState::Cleared;
                 open.retries += 1;
             }
             Event::ToolWaiting { call_id, retry_at, until, .. } if let Some(open) = self.get_mut(call_id) => {
-                (open.stage, open.sends) = (CallState::Paused(*retry_at), open.sends.saturating_sub(1));
+                (open.state, open.sends) = (CallState::Paused(*retry_at), open.sends.saturating_sub(1));
                 open.outage = Some((*until, open.outage.map_or(1, |(_, tries)| tries + 1)));
             }
             // No model is shown these.
@@ -180,7 +180,7 @@ impl Calls {
             }
             Event::ToolCompleted(done) if let Some(open) = self.get_mut(&done.call_id) => {
                 let images = done.extras.as_ref().map(|extras| extras.images.clone()).unwrap_or_default();
-                open.stage = CallState::Done(Box::new(done.envelope.clone()), done.view, images);
+                open.state = CallState::Done(Box::new(done.envelope.clone()), done.view, images);
             }
             Event::ChildCancelRequested { child_id } => {
                 let children = self.open.iter_mut().filter_map(|open| open.child.as_mut());
@@ -201,8 +201,8 @@ impl Calls {
                 }
                 open.has_new_rules &= action.r#type != ActionType::Approval;
                 open.answer.take_if(|_| action.r#type == ActionType::InDoubt);
-                open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.stage, CallState::New);
-                open.stage = CallState::Asking(action.clone().into());
+                open.is_unasked |= action.r#type == ActionType::ClientTool && matches!(open.state, CallState::New);
+                open.state = CallState::Asking(action.clone().into());
                 open.sends = open.sends.max(was_sent.into());
                 self.has_written |= was_sent && acts_outside(&action.tool);
             }
@@ -223,7 +223,7 @@ impl Calls {
     fn resolve(&mut self, resolution: &Resolution) {
         self.childrens_actions.remove(&resolution.action_id);
         let asked =
-            |open: &&mut OpenCall| matches!(&open.stage, CallState::Asking(it) if it.id == resolution.action_id);
+            |open: &&mut OpenCall| matches!(&open.state, CallState::Asking(it) if it.id == resolution.action_id);
         let Some(open) = self.open.iter_mut().find(asked) else { return };
         let Some(Action { r#type: kind, details, .. }) = open.action() else { return };
         // If this write never went out, then neither did any that would have followed it.
@@ -231,11 +231,11 @@ impl Calls {
         if (*kind, resolution.decision) == (ActionType::Question, Decision::Result) {
             open.answer =
                 Some(Answer { asked: *details.clone(), value: resolution.result.clone().unwrap_or_default() });
-            open.stage = CallState::Cleared;
+            open.state = CallState::Cleared;
             return;
         }
         open.edited = resolution.arguments.clone().or(open.edited.take());
-        open.stage = match resolution.decision {
+        open.state = match resolution.decision {
             Decision::Approve | Decision::Retry => CallState::Cleared,
             Decision::Deny | Decision::Result | Decision::Expired | Decision::Cancelled => {
                 CallState::Settled(Box::new(resolution.clone()))
@@ -252,7 +252,7 @@ impl Calls {
         self.open.iter()
     }
 
-    /// Without the calls of scripts.
+    /// The calls that no script made.
     pub(super) fn outermost(&self) -> impl Iterator<Item = &OpenCall> {
         self.iter().filter(|open| open.parent.is_none())
     }
@@ -294,24 +294,24 @@ impl Calls {
     /// The step's calls, if nothing has been done about any of them yet.
     pub fn fresh<'a>(&self, context: &'a Context) -> Option<&'a [Call]> {
         let Some(Message::Assistant(reply)) = context.messages().last() else { return None };
-        self.iter().all(|open| matches!(open.stage, CallState::New)).then_some(&reply.tool_calls)
+        self.iter().all(|open| matches!(open.state, CallState::New)).then_some(&reply.tool_calls)
     }
 
     /// Whether some wait for a decision, a child or a server, and none is under way.
     pub fn wait_for_others(&self) -> bool {
         let waits =
-            |open: &OpenCall| open.child.is_some() || matches!(open.stage, CallState::Asking(_) | CallState::Paused(_));
+            |open: &OpenCall| open.child.is_some() || matches!(open.state, CallState::Asking(_) | CallState::Paused(_));
         let is_under_way = |open: &OpenCall| {
             !waits(open)
                 && open.script_calls.is_none()
-                && matches!(open.stage, CallState::Running(_) | CallState::Cleared)
+                && matches!(open.state, CallState::Running(_) | CallState::Cleared)
         };
         self.iter().any(waits) && !self.iter().any(is_under_way)
     }
 
     /// When each call whose server is down is next tried.
     pub(super) fn retry_times(&self) -> impl Iterator<Item = Time> {
-        self.iter().filter_map(|open| if let CallState::Paused(at) = open.stage { Some(at) } else { None })
+        self.iter().filter_map(|open| if let CallState::Paused(at) = open.state { Some(at) } else { None })
     }
 
     pub fn open_actions(&self) -> impl Iterator<Item = &Action> {

@@ -115,7 +115,7 @@ impl TaskSession {
 
     fn total_with_open_calls(&self) -> Sums {
         let mut total = self.unasked.total.clone();
-        for open in self.calls.iter().filter(|open| !matches!(open.stage, CallState::Done(..))) {
+        for open in self.calls.iter().filter(|open| !matches!(open.state, CallState::Done(..))) {
             total.add(&unasked_amounts(open, &self.agent), self.unasked.sharers);
         }
         total

@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub const MAX_CALLS: usize = 5000;
-/// Of the arguments and results of all the scripts of a task.
+/// The most that the arguments and results of all a task's scripts may take.
 const MAX_MIB: usize = 64;
 const MAX_PARALLEL_CHILDREN: usize = 32;
 const MAX_NAME_CHARS: usize = 128;
@@ -41,9 +41,9 @@ pub struct ScriptRun<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct Program {
     pub code: String,
-    /// That of a workflow's stage.
+    /// What a workflow's stage passes to it.
     pub input: Option<Value>,
-    /// For its random numbers.
+    /// The seed of its random numbers.
     pub seed: String,
     pub started_at: Time,
 }
@@ -61,9 +61,9 @@ pub struct ScriptResult {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// How many it has been given.
+    /// How many results it has been given.
     pub results: usize,
-    /// Of all the calls that it has made.
+    /// A hash of all the calls that it has made.
     pub fingerprint: String,
 }
 
@@ -127,7 +127,7 @@ impl TaskSession {
         }
     }
 
-    /// An exception is none: the calls that were made before it go on, so one denial does not undo other approvals.
+    /// An exception does not stop the calls that were made before it, so one denial does not undo other approvals.
     fn reason_to_stop(&self, script: &Script) -> Option<ToolError> {
         match &script.end {
             Some(ScriptEnd { error: Some(error), .. }) if error.code != ErrorCode::CodeFailed => Some(error.clone()),
@@ -165,7 +165,7 @@ impl TaskSession {
         (!reads.is_empty()).then_some(Command::RunReads(reads))
     }
 
-    /// That of the script which this call is.
+    /// `None` unless this call is a script.
     pub(super) fn script_spec(&self, call_id: &str) -> Option<&ScriptSpec> {
         self.agent.tool(&self.calls.get(call_id)?.call.name)?.script.as_ref()
     }

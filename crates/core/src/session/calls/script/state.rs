@@ -21,7 +21,7 @@ const MAX_FREE_FETCHES: usize = 128;
 pub(crate) struct Scripts {
     /// By call id.
     running: HashMap<String, Script>,
-    /// Of the events that the task's scripts have caused.
+    /// The size of the events that the task's scripts have caused.
     pub(super) bytes: usize,
     fetches: usize,
     /// In code mode, the writes since the user last spoke. A model that mends a script runs all of it again, and the loop
@@ -41,7 +41,7 @@ pub(in crate::session::calls) struct Script {
     /// Whether it has run since the task was last taken up.
     pub(super) is_confirmed: bool,
     pub(super) end: Option<ScriptEnd>,
-    /// Those that took effect, or may have.
+    /// Its calls that took effect, or may have.
     writes: Vec<RawJson>,
     pub has_read_outside: bool,
 }
@@ -71,10 +71,8 @@ impl Scripts {
     }
 
     fn note_writes(&mut self, calls: &[Call], agent: &AgentSpec) {
-        let is_once_only = |tool: &ToolSpec| tool.effect == Effect::Write && !tool.repeatable && !tool.client;
-        for call in
-            calls.iter().filter(|call| agent.has_code_mode() && agent.tool(&call.name).is_some_and(is_once_only))
-        {
+        let runs_only_once = |call: &&Call| agent.tool(&call.name).is_some_and(ToolSpec::runs_only_once);
+        for call in calls.iter().filter(|_| agent.has_code_mode()).filter(runs_only_once) {
             if !self.writes.insert(identity(call)) {
                 self.repeats.insert(call.id.clone());
             }
