@@ -15,11 +15,11 @@ mod time;
 mod tool;
 
 pub use self::{
-    agent::prompt,
     agent::{
         code_mode::{MAX_CODE_BYTES, RUN_CODE, ScriptSpec},
         limits::{Budget, ContextPolicy, MemoryPolicy, micros},
         permission::Permission,
+        prompt,
         provider::Provider,
         rules::Rule,
         schema::Schema,
@@ -39,13 +39,8 @@ pub use self::{
         shown_text::ShownText,
         usage::{StepUsage, Tokens, Usage},
     },
-    session::calls::script,
-    session::journal::trace,
-    session::task::files,
-    session::task::request,
-    session::workflow,
     session::{
-        calls::{Answer, ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall},
+        calls::{Answer, ChildEnded, ChildRequest, Invocation, MessageAnswered, ParentCall, script},
         checks::{names_replacement, sets_condition},
         citations::{Citation, Passage, PassageSource, Passages, READ_KNOWLEDGE, SEARCH_KNOWLEDGE},
         context::{Compaction, ContextCompacted, Digest, Trigger},
@@ -55,6 +50,7 @@ pub use self::{
             action::{Action, ActionDetails, ActionType, Decision, Need, Resolution, Signal},
             event::{Ending, Event, EventRecord, ModelStarted, PartialResult, StopReason, ToolCompleted},
             totals::{TaskTotals, UnknownCall},
+            trace,
         },
         memory::{MemoryRecalled, REMEMBER, RecallRequest, RecalledMemory},
         origins::{ASK_USER, Origin},
@@ -63,21 +59,23 @@ pub use self::{
         steps::{ModelRequest, Route},
         summary::ResultSummarised,
         task::{
+            files,
             fork::Fork,
             handoff::{FinalCall, FinalCalls},
             recorded::{Recorded, RecordedReply, RecordedResult},
+            request,
             spec::TaskSpec,
             thread::Steering,
             today::time_zone_named,
         },
+        workflow,
     },
-    text::json,
-    text::language::Language,
-    text::raw_json::RawJson,
-    text::template,
+    text::{json, language::Language, raw_json::RawJson, template},
     time::Time,
-    tool::arguments,
-    tool::envelope::{Advice, CallError, Envelope, Extras, Outcome, ResultStatus, ResultView, ToolError},
+    tool::{
+        arguments,
+        envelope::{Advice, CallError, Envelope, Extras, Outcome, ResultStatus, ResultView, ToolError},
+    },
 };
 
 /// For a pattern that is written in the source.

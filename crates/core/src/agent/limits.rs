@@ -40,7 +40,7 @@ impl Budget {
     }
 }
 
-/// From an amount as people write it.
+/// An amount in millionths.
 pub fn micros(amount: f64) -> u64 {
     (amount * 1e6).round() as u64
 }

@@ -7,9 +7,9 @@ use crate::{Budget, ErrorCode, Event, EventRecord, Failure, Guard, TaskSession, 
 
 #[derive(Default)]
 pub struct BudgetState {
-    /// Without the time spent waiting.
+    /// It leaves out the time spent waiting.
     running_time: Duration,
-    /// That wait counts, as the pauses between attempts do.
+    /// A wait for a model that is down counts, as the pauses between attempts do.
     waits_for_model: bool,
     overspent: Option<Failure>,
 }

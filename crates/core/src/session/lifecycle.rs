@@ -10,7 +10,7 @@ pub const MAX_FRUITLESS_RESUMES: u32 = 20;
 pub struct Lifecycle {
     created_at: Time,
     seq: i64,
-    /// Of its events.
+    /// Roughly, the bytes of its events.
     size: usize,
     now: Time,
     has_started: bool,
@@ -20,7 +20,7 @@ pub struct Lifecycle {
     fruitless_resumes: u32,
     /// It stays set while the task winds down, although that counts as getting further.
     is_stalled: bool,
-    /// As the journal last told of them.
+    /// The permissions that the journal last told of.
     tightened: Vec<Permission>,
 }
 

@@ -9,11 +9,10 @@ const MAX_OPERANDS: usize = 48;
 /// The most numbers whose every subset is added up.
 const MAX_TERMS: usize = 14;
 
-#[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     // Dates, times and codes are matched whole, so that their parts are not taken for amounts.
     let others = r"[0-9]+(?:[-/:][0-9]+){2,}|[0-9]+:[0-9]{2}|[0-9]+ ?[年月日号]|[A-Za-z][A-Za-z_-]*[0-9][0-9A-Za-z_-]*";
-    Regex::new(&format!(r"{others}|([0-9]{{1,3}}(?:,[0-9]{{3}})+|[0-9]+)(\.[0-9]+)?")).expect("the pattern is valid")
+    crate::pattern(&format!(r"{others}|([0-9]{{1,3}}(?:,[0-9]{{3}})+|[0-9]+)(\.[0-9]+)?"))
 });
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -10,9 +10,8 @@ use crate::{ToolSpec, text::language::is_han};
 /// A pattern for lower-case text. `\b` is made ASCII, which keeps it on the regex engine's fast path beside Chinese.
 macro_rules! pattern {
     ($name:ident, $($piece:literal),+) => {
-        static $name: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(&concat!($($piece),+).replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
-        });
+        static $name: LazyLock<Regex> =
+            LazyLock::new(|| crate::pattern(&concat!($($piece),+).replace(r"\b", r"(?-u:\b)")));
     };
 }
 

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Message;
-use crate::{Call, Effect, Input, ModelCompleted, Schema, ToolResult};
+use crate::{Call, Effect, Input, Message, ModelCompleted, Schema, ToolResult};
 
 fn tools() -> Vec<ToolSpec> {
     let schema = json!({ "properties": { "to_account": { "enum": ["a1"] }, "fee": { "default": 300 } } });

@@ -17,9 +17,9 @@ use crate::{
 };
 
 pub const ASK_USER: &str = "ask_user";
-/// Of the latest results.
+/// How much of the latest results is kept.
 const MAX_BYTES: usize = 64 << 20;
-/// Each is looked for in all that the task has read.
+/// Each value is looked for in all that the task has read.
 const MAX_VALUES: usize = 256;
 
 /// From the surest to the one that most needs a look.
@@ -157,7 +157,8 @@ impl Sources {
         details
     }
 
-    /// With the call that brought it. A result vouches for nothing that its own call, or an earlier write, was given.
+    /// The value's origin, and the call that brought it. A result vouches for nothing that its own call, or an earlier
+    /// write, was given.
     fn find(&self, value: &Value) -> (Origin, Option<&str>) {
         let Some(needle) = Needle::of(value) else { return (Origin::Model, None) };
         let said = self.words.iter().filter(|(_, text)| text.has(&needle)).map(|(origin, _)| *origin).min();

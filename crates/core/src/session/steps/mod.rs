@@ -111,9 +111,9 @@ impl TaskSession {
         while is_taken(&model_call_id) {
             model_call_id.push('x');
         }
-        let reading = arguments::read(&raw.arguments, self.agent.tool(&raw.name));
-        let was_clean = reading.problem.is_none() && reading.repairs.is_empty();
         let tool = self.agent.tool(&raw.name);
+        let reading = arguments::read(&raw.arguments, tool);
+        let was_clean = reading.problem.is_none() && reading.repairs.is_empty();
         let may_act = tool.is_some_and(|tool| tool.effect != Effect::Read || tool.delegates());
         let id = match &self.spec.parent_call {
             // The protocols find the task of a client's call by its id.

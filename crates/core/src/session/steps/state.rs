@@ -7,7 +7,7 @@ use crate::{ErrorCode, Event, EventRecord, FailureScope, FinishReason, Time};
 #[derive(Default)]
 pub struct Steps {
     pub(super) current: CurrentStep,
-    /// Those that the loop or the user asked for, which are not among the agent's `max_steps`.
+    /// The steps that the loop or the user asked for, which are not among the agent's `max_steps`.
     pub(super) extra: u32,
     /// Whether every call of the latest step succeeded.
     pub(super) went_well: bool,
@@ -18,9 +18,9 @@ pub struct Steps {
 #[derive(Default)]
 pub(super) struct CurrentStep {
     pub attempts: u32,
-    /// Of the model that is being tried now.
+    /// The failures of the model that is being tried now.
     pub failures: u32,
-    /// Those of them that were laid on the request.
+    /// Those of them that were put down to the request, and not to an outage.
     pub own_failures: u32,
     /// Each model that was left for another, with the reason.
     pub given_up: Vec<(String, ErrorCode)>,

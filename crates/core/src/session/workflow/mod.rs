@@ -6,14 +6,13 @@ mod progress;
 
 use std::time::Duration;
 
+pub(crate) use self::progress::WorkflowProgress;
+pub use self::progress::{StageCalled, StageStatus};
+use self::progress::{StageItem, StageRun};
 use crate::{
     Call, Command, Ending, ErrorCode, Event, Failure, RawJson, StageSpec, StopReason, TaskSession, Time, Workflow,
     arguments, json, template,
-    workflow::progress::{StageItem, StageRun},
 };
-
-pub(crate) use crate::workflow::progress::WorkflowProgress;
-pub use crate::workflow::progress::{StageCalled, StageStatus};
 
 pub const MAX_ITEMS: usize = 1000;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -123,10 +122,7 @@ impl TaskSession {
             }
         };
         match output {
-            Ok(output) => {
-                let stop_reason = StopReason::Answered;
-                Event::TaskCompleted(Ending { output, ..Ending::new(stop_reason) })
-            }
+            Ok(output) => Event::TaskCompleted(Ending { output, ..Ending::new(StopReason::Answered) }),
             Err(why) => self
                 .failure(StopReason::InvalidOutput, Failure::new(ErrorCode::TemplateError, format!("`output`: {why}"))),
         }

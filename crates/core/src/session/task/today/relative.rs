@@ -38,18 +38,16 @@ const DAYS: [(&str, i64); 15] = [
     ("明晚", 1),
 ];
 
-#[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
 static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
     let (days, weekdays) = (DAYS.map(|(phrase, _)| phrase).join("|"), WEEKDAYS.map(|(name, _)| name).join("|"));
     let weekdays = weekdays.to_lowercase();
-    let pattern = format!(
+    crate::pattern(&format!(
         "(?<day>{days})\
          |(?:in )?(?<count>[0-9]{{1,3}}) ?(?<unit>days?|weeks?|天|周)(?<way> ago| from (?:now|today)|[之以]?[前后])?\
          |(?<month>(?:last|next|this) month|[上下本这]个?月)\
          |(?<week>(?:last|next|this) |[上下本这]+个?)?(?:(?<name>{weekdays})(?:,? (?:of )?(?<after>last|next|this) week)?\
          |(?:week|周|星期|礼拜)(?:end|末|(?<numeral>[一二三四五六日天])|(?:,? (?:on )?(?<later>{weekdays})))?)"
-    );
-    Regex::new(&pattern).expect("the pattern is valid")
+    ))
 });
 
 pub fn notice(input: &str, today: Date) -> Option<String> {
