@@ -1,30 +1,22 @@
 //! `dalsegno batch`. It keeps no state: the same file, agent and template name the same batch, so running it again goes on.
 
-use std::{
-    io::IsTerminal,
-    path::{Path, PathBuf},
-    pin::pin,
-    process::ExitCode,
-    time::Duration,
-};
+use std::{path::PathBuf, pin::pin, process::ExitCode, time::Duration};
 
 use clap::{ArgGroup, Args};
 use dalsegno_core::{ErrorCode, json};
-use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::{
-    CliError, Options,
+    CliError, EXIT_UNFINISHED, Options,
     client::{Client, segment},
-    listen, read_file, render, say,
+    files::{folder_of, read_file, unwritable},
+    listen, render, say,
 };
 use crate::store::{BatchStatus, BatchView, Purpose};
 
 const POLL: Duration = Duration::from_millis(200);
-/// As for a task that waits.
-const UNFINISHED: u8 = 3;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("runner").required(true))]
@@ -74,9 +66,7 @@ impl RunBatch {
         // Found out now, and not after the rows have been paid for.
         let (format, draft) = (self.format()?, self.draft()?);
         let client = Client::connect(options, Purpose::RunTasks).await?;
-        let outcome = self.run(&client, options, format, draft).await;
-        client.close().await;
-        outcome
+        client.run(async |client| self.run(client, options, format, draft).await).await
     }
 
     fn format(&self) -> Result<String, CliError> {
@@ -92,12 +82,7 @@ impl RunBatch {
 
     /// It takes the place of the output only once it is whole.
     fn draft(&self) -> Result<NamedTempFile, CliError> {
-        let folder = self.out.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-        NamedTempFile::new_in(folder).map_err(|cause| self.unwritable(cause))
-    }
-
-    fn unwritable(&self, cause: std::io::Error) -> CliError {
-        CliError::new(ErrorCode::Io, format!("cannot write {}: {}", self.out.display(), cause.kind()))
+        NamedTempFile::new_in(folder_of(&self.out)).map_err(|cause| unwritable(&self.out, cause.kind()))
     }
 
     async fn run(
@@ -116,11 +101,11 @@ impl RunBatch {
             () = &mut interrupted => client.post(&format!("{path}/pause"), &json!({})).await?,
         };
         client.download(&format!("{path}/results?format={format}"), &mut draft).await?;
-        draft.persist(&self.out).map_err(|failure| self.unwritable(failure.error))?;
+        draft.persist(&self.out).map_err(|failure| unwritable(&self.out, failure.error.kind()))?;
         say!("{}", if options.json { json::text(&batch) } else { render::plain(&self.report(&batch)) })?;
         let is_done = batch.status == BatchStatus::Completed
             || batch.pause_reason.is_some_and(|it| it.code == ErrorCode::SampleDone);
-        Ok(if is_done { ExitCode::from(u8::from(batch.counts.failed > 0)) } else { UNFINISHED.into() })
+        Ok(if is_done { ExitCode::from(u8::from(batch.counts.failed > 0)) } else { EXIT_UNFINISHED.into() })
     }
 
     async fn start(&self, client: &Client) -> Result<BatchView, CliError> {
@@ -135,8 +120,8 @@ impl RunBatch {
             .and_then(|it| serde_json::from_str::<Value>(it).ok())
             .filter(|_| self.workflow.is_some());
         let mut request = json!({
-            "agent": self.agent, "workflow": self.workflow, "input": as_json.unwrap_or_else(|| json!(self.input)), "sheet": self.sheet,
-            "output_schema": self.output_schema.as_ref().map(parse).transpose()?,
+            "agent": self.agent, "workflow": self.workflow, "input": as_json.unwrap_or_else(|| json!(self.input)),
+            "sheet": self.sheet, "output_schema": self.output_schema.as_ref().map(parse).transpose()?,
         });
         let key = json::request_hash(&(&request, json::fingerprint(read_file(&self.file)?)));
         let budget = json!({ "tokens": self.max_tokens, "cost": self.max_cost });
@@ -214,12 +199,9 @@ impl RunBatch {
     }
 }
 
-/// Until nothing more can happen without a person.
+/// Shows its progress until nothing more can happen without a person.
 async fn watch(client: &Client, path: &str, options: &Options) -> Result<BatchView, CliError> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}");
-    let bar =
-        if options.json || !std::io::stderr().is_terminal() { ProgressBar::hidden() } else { ProgressBar::new(0) };
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar = render::progress_bar("{bar:30} {pos}/{len} {msg}", options.json);
     let mut last = None;
     loop {
         let batch: BatchView = client.get(path).await?;

@@ -11,6 +11,7 @@ use sse_stream::{Sse, SseByteStream};
 
 use super::{
     CliError, Options,
+    files::read_file,
     listen::{self, Server},
     variable,
 };
@@ -83,10 +84,13 @@ impl Client {
         Ok(Self { key: Some(key), own_server: Some(server), ..client })
     }
 
-    pub async fn close(self) {
+    /// Does a command's work, and then stops a server of our own, whether or not the work has failed.
+    pub async fn run<T>(self, work: impl AsyncFnOnce(&Self) -> T) -> T {
+        let outcome = work(&self).await;
         if let Some(server) = self.own_server {
             server.stop().await;
         }
+        outcome
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, CliError> {
@@ -145,7 +149,7 @@ impl Client {
 
     pub async fn upload(&self, path: &Path) -> Result<File, CliError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let request = self.request(Method::POST, "/v1/files").query(&[("name", name)]).body(super::read_file(path)?);
+        let request = self.request(Method::POST, "/v1/files").query(&[("name", name)]).body(read_file(path)?);
         self.read(request).await
     }
 

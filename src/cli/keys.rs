@@ -37,9 +37,8 @@ pub enum Keys {
 impl Keys {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::Inspect).await?;
-        let outcome = self.perform(&client, options).await;
-        client.close().await;
-        outcome.map(|()| ExitCode::SUCCESS)
+        client.run(async |client| self.perform(client, options).await).await?;
+        Ok(ExitCode::SUCCESS)
     }
 
     async fn perform(self, client: &Client, options: &Options) -> Result<(), CliError> {

@@ -24,7 +24,7 @@ use crate::{
     telemetry::Spans,
 };
 
-pub const USUAL_ADDRESS: &str = "127.0.0.1:8080";
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 const BACKLOG: u32 = 4096;
 /// How long open replies may take to go out once every task has stopped.
 const LAST_REPLY_GRACE: Duration = Duration::from_secs(2);

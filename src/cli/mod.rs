@@ -1,26 +1,21 @@
 //! The command line.
 
 mod batch;
-mod check;
 mod client;
 mod error;
 mod eval;
-mod init;
+mod files;
 mod keys;
 mod knowledge;
 mod listen;
 mod maintenance;
-#[cfg(feature = "local-models")]
-mod models;
 mod ready;
 mod render;
 mod serve;
+mod setup;
 mod tasks;
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use dalsegno_core::ErrorCode;
@@ -28,6 +23,9 @@ use dalsegno_sandbox::process;
 
 use self::error::CliError;
 use crate::{config::Config, registry::Registry, runtime::Settings};
+
+/// The exit code for work that is not done, and has not failed either.
+const EXIT_UNFINISHED: u8 = 3;
 
 /// Runs tool-using LLM agents durably behind an HTTP API.
 #[derive(Parser)]
@@ -103,11 +101,11 @@ enum Command {
     /// Write a commented config file
     Init,
     /// Validate the config
-    Check(check::Check),
+    Check(setup::check::Check),
     /// Fetch the models that run in this process
     #[cfg(feature = "local-models")]
     #[command(subcommand)]
-    Models(models::Models),
+    Models(setup::models::Models),
     /// Make, list and revoke API keys
     #[command(subcommand)]
     Keys(keys::Keys),
@@ -156,7 +154,7 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
         Command::Backup(backup) => backup.execute(options).await,
         Command::Restore(restore) => restore.execute(options).await,
         Command::Copy(copy) => copy.execute(options).await,
-        Command::Init => init::execute(options),
+        Command::Init => setup::init::execute(options),
         Command::Check(check) => check.execute(options).await,
         Command::Ready(ready) => ready.execute(options).await,
         Command::Completions { shell } => {
@@ -167,11 +165,6 @@ async fn execute(command: Command, options: &Options) -> Result<ExitCode, CliErr
             Ok(ExitCode::SUCCESS)
         }
     }
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>, CliError> {
-    std::fs::read(path)
-        .map_err(|cause| CliError::new(ErrorCode::Io, format!("cannot read {}: {cause}", path.display())))
 }
 
 /// An empty variable counts as unset, since that is what compose files and CI systems pass.

@@ -8,12 +8,12 @@ use dalsegno_core::ErrorCode;
 use super::{CliError, Options, listen, say};
 use crate::{api::ErrorBody, cause::root_cause};
 
-const PATIENCE: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Args)]
 pub struct Ready {
     /// The address that the server listens on
-    #[arg(long, env = "DALSEGNO_LISTEN", default_value = listen::USUAL_ADDRESS, value_name = "ADDR")]
+    #[arg(long, env = "DALSEGNO_LISTEN", default_value = listen::DEFAULT_ADDRESS, value_name = "ADDR")]
     listen: String,
 }
 
@@ -24,7 +24,7 @@ impl Ready {
             None => listen::local_url(listen::resolve(&self.listen).await?),
         };
         let unreachable = |error| CliError::new(ErrorCode::ServerUnreachable, format!("{base}: {}", root_cause(error)));
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().map_err(unreachable)?;
+        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).build().map_err(unreachable)?;
         let response = http.get(format!("{base}/readyz")).send().await.map_err(unreachable)?;
         if !response.status().is_success() {
             let ErrorBody { error } = response.json().await.map_err(unreachable)?;

@@ -1,6 +1,7 @@
-//! Tasks, steps and calls as lines for a terminal.
+//! Tasks, steps, calls and progress, as a terminal shows them.
 
 use dalsegno_core::{Citation, Envelope, Plan, StepUsage, json, trace};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
 use crate::store::Task;
@@ -10,6 +11,12 @@ const MAX_ARGUMENT_CHARS: usize = 300;
 /// Text from a model or a tool must not be able to steer the terminal.
 pub fn plain(text: &str) -> String {
     text.chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
+
+/// It is drawn on standard error, and only if that is a terminal.
+pub fn progress_bar(template: &str, is_quiet: bool) -> ProgressBar {
+    let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::new(0) };
+    bar.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
 pub fn call(tool: &str, arguments: &Value) -> String {

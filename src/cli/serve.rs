@@ -29,7 +29,7 @@ const MIN_ADMIN_KEY_CHARS: usize = 16;
 #[derive(Args)]
 pub struct Serve {
     /// The address to listen on
-    #[arg(long, env = "DALSEGNO_LISTEN", default_value = listen::USUAL_ADDRESS, value_name = "ADDR")]
+    #[arg(long, env = "DALSEGNO_LISTEN", default_value = listen::DEFAULT_ADDRESS, value_name = "ADDR")]
     listen: String,
     /// The log goes to standard error [default: text at a terminal, else json]
     #[arg(long, env = "DALSEGNO_LOG_FORMAT", value_name = "FORMAT")]

@@ -3,62 +3,44 @@
 //! Tables are flat structs with `deny_unknown_fields`, because only then can the parser name the
 //! line of a mistake.
 
-mod agent;
+mod agents;
 mod auth;
-mod defaults;
-mod embeddings;
-mod files;
-mod model;
-mod oauth;
-mod reranker;
-mod review;
+mod expanded;
+mod loading;
+mod models;
 mod schedule;
 mod secrets;
 mod server;
-mod source;
 mod spend;
-mod syntax;
 mod tenants;
-mod tool;
+mod tools;
 mod webhook;
-mod workflow;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
+use dalsegno_core::check_name;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[cfg(feature = "local-models")]
-pub use self::source::HubModel;
+pub use self::models::HubModel;
 pub use self::{
-    agent::AgentConfig,
+    agents::{AgentConfig, ReviewConfig, StageConfig, WorkflowConfig},
     auth::{AuthConfig, JwtConfig, SECRET_KEY_VARIABLE},
-    defaults::{ASSISTANT, DEMO},
-    embeddings::EmbeddingsConfig,
-    model::{ModelConfig, ModelLimits},
-    oauth::OAuthConfig,
-    reranker::RerankerConfig,
-    review::ReviewConfig,
+    expanded::Expanded,
+    loading::{ASSISTANT, DEFAULT_FILE, DEMO, parse_toml, why_unset},
+    models::{BUILT_IN_MODEL, EmbeddingsConfig, ModelConfig, ModelLimits, ModelSource, RerankerConfig},
     schedule::{Overlap, ScheduleConfig},
-    secrets::{Expanded, Scrubber},
+    secrets::Scrubber,
     server::ServerConfig,
-    source::{BUILT_IN_MODEL, ModelSource},
     spend::SpendLimit,
-    syntax::parse_toml,
     tenants::{DEFAULT_TENANT, Tenants},
-    tool::{AgentToolConfig, HttpToolConfig, McpConfig, Method, OpenApiConfig, ToolConfig, ToolKind},
+    tools::{AgentToolConfig, HttpToolConfig, McpConfig, Method, OAuthConfig, OpenApiConfig, ToolConfig, ToolKind},
     webhook::{Subscription, WEBHOOK_EVENTS, WebhookConfig},
-    workflow::{StageConfig, WorkflowConfig},
 };
-
-use dalsegno_core::check_name;
-
-use self::files::ConfigFile;
-
-pub const DEFAULT_FILE: &str = "dalsegno.toml";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -106,33 +88,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads `path`, or else `dalsegno.toml` if there is one, and adds the agents that need no config.
-    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
-        let (config, files) = Self::read(path)?;
-        match config.unset_variables.first() {
-            Some(name) => Err(unset_variable(name, &files)),
-            None => config.validate().map(|()| config),
-        }
-    }
-
-    /// The same with stand-ins for variables that are not set, so that it can be checked where its secrets are not.
-    pub fn load_without_secrets(path: Option<&Path>) -> Result<Self, ConfigError> {
-        let (config, _) = Self::read(path)?;
-        config.validate().map(|()| config)
-    }
-
-    fn read(path: Option<&Path>) -> Result<(Self, Vec<ConfigFile>), ConfigError> {
-        let main = match path.or_else(|| Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists())) {
-            Some(path) => ConfigFile::read(path)?,
-            None => ConfigFile { path: DEFAULT_FILE.into(), text: String::new() },
-        };
-        let (mut config, mut files) = main.parse_with_includes()?;
-        defaults::add(&mut config)?;
-        files.insert(0, main);
-        Ok((config, files))
-    }
-
-    /// Notes those that have no value in `unset_variables`.
+    /// Gives each `${NAME}` its value, and notes the variables that have none in `unset_variables`.
     pub fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) {
         let models = self.models.values_mut().flat_map(ModelConfig::connection_fields);
         let tools = self.tools.values_mut().flat_map(ToolConfig::connection_fields);
@@ -155,15 +111,7 @@ impl Config {
         self.reranker.validate().map_err(|message| ConfigError::invalid("reranker", message))?;
         self.tools.iter().try_for_each(|(name, tool)| within("tools", name, tool.validate()))?;
         self.agents.iter().try_for_each(|(name, agent)| within("agents", name, agent.validate()))?;
-        for (name, agent) in &self.agents {
-            let mut judges = agent.review.iter().flat_map(|review| &review.judge);
-            let stray = judges.find(|judge| *judge == name || !self.agents.contains_key(*judge));
-            within(
-                "agents",
-                name,
-                stray.map_or(Ok(()), |judge| Err(format!("`review`: the judge `{judge}` must be another agent"))),
-            )?;
-        }
+        self.agents.iter().try_for_each(|(name, agent)| within("agents", name, self.validate_judge(name, agent)))?;
         self.webhooks.iter().try_for_each(|(name, webhook)| within("webhooks", name, webhook.validate()))?;
         for (name, schedule) in &self.schedules {
             within("schedules", name, schedule.tenant.as_deref().map_or(Ok(()), check_name))?;
@@ -173,6 +121,15 @@ impl Config {
             within("workflows", name, if self.agents.contains_key(name) { taken() } else { Ok(()) })?;
         }
         self.validate_spend_limits().map_err(|message| ConfigError::invalid("spend_limits", message))
+    }
+
+    fn validate_judge(&self, name: &str, agent: &AgentConfig) -> Result<(), String> {
+        match agent.review.as_ref().and_then(|review| review.judge.as_deref()) {
+            Some(judge) if judge == name || !self.agents.contains_key(judge) => {
+                Err(format!("`review`: the judge `{judge}` must be another agent"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn validate_spend_limits(&self) -> Result<(), String> {
@@ -185,6 +142,13 @@ impl Config {
         }
     }
 
+    /// The default reranker comes with the default embedder. Whoever has chosen another embedder expects no download.
+    #[cfg(feature = "local-embeddings")]
+    pub fn uses_default_reranker(&self) -> bool {
+        let RerankerConfig { folder, base_url, candidates, .. } = &self.reranker;
+        folder.is_none() && base_url.is_none() && *candidates > 0 && self.embeddings.uses_default_model()
+    }
+
     /// Removes every credential of this config from text that came from outside.
     pub fn scrubber(&self) -> Scrubber {
         let models = self.models.values().flat_map(ModelConfig::secrets).chain(self.embeddings.secrets());
@@ -192,30 +156,6 @@ impl Config {
         let tools = self.tools.values().flat_map(ToolConfig::secrets);
         let webhooks = self.webhooks.values().flat_map(WebhookConfig::secrets);
         Scrubber::new(models.chain(tools).chain(webhooks).chain(self.auth.secret_keys().map(String::from)))
-    }
-}
-
-/// What `${name}` stands for in a file of this folder.
-fn variable(name: &str, folder: &Path) -> Option<String> {
-    match name.strip_prefix(secrets::FILE_PREFIX) {
-        Some(path) => ConfigFile::read(&folder.join(path)).ok().map(|file| file.text.trim().to_owned()),
-        None => std::env::var(name).ok(),
-    }
-}
-
-/// Why a variable has no value.
-pub fn lack_of(name: &str) -> String {
-    match name.strip_prefix(secrets::FILE_PREFIX) {
-        Some(path) => format!("the file `{path}` cannot be read"),
-        None => format!("the environment variable `{name}` is not set"),
-    }
-}
-
-fn unset_variable(name: &str, files: &[ConfigFile]) -> ConfigError {
-    let uses_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(&format!("${{{name}}}"));
-    match files.iter().find_map(|file| Some((file.path.clone(), file.text.lines().position(uses_it)? + 1))) {
-        Some((path, line)) => ConfigError::Syntax { path, line, message: lack_of(name) },
-        None => ConfigError::invalid("the config", lack_of(name)),
     }
 }
 

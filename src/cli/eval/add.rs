@@ -6,12 +6,12 @@ use clap::{ArgGroup, Args};
 use dalsegno_core::{ErrorCode, files::File};
 use serde_json::json;
 
-use super::files::{folder_of, read_text, unwritable, write_file, write_suite};
 use crate::{
     api::{Page, Trace},
     cli::{
         CliError, Options,
         client::{Client, segment},
+        files::{folder_of, read_text, unwritable, write_file, write_suite},
         render, say,
     },
     eval::{
@@ -24,7 +24,7 @@ use crate::{
     store::{Purpose, Task, Verdict},
 };
 
-const USUAL_TASKS: &str = "100";
+const DEFAULT_LIMIT: &str = "100";
 const MAX_SHOWN_LINE_CHARS: usize = 200;
 
 #[derive(Args)]
@@ -54,12 +54,11 @@ pub struct Add {
 impl Add {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::Inspect).await?;
-        let outcome = match (&self.task_id, &self.filter) {
-            (Some(task_id), _) => self.add_one(&client, options, task_id).await,
-            (None, filter) => self.add_all(&client, options, filter.as_deref().unwrap_or_default()).await,
+        let add = async |client: &Client| match (&self.task_id, &self.filter) {
+            (Some(task_id), _) => self.add_one(client, options, task_id).await,
+            (None, filter) => self.add_all(client, options, filter.as_deref().unwrap_or_default()).await,
         };
-        client.close().await;
-        outcome
+        client.run(add).await
     }
 
     async fn add_one(&self, client: &Client, options: &Options, task_id: &str) -> Result<ExitCode, CliError> {
@@ -83,7 +82,7 @@ impl Add {
     async fn add_all(&self, client: &Client, options: &Options, filter: &str) -> Result<ExitCode, CliError> {
         let mut query = url::form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(url::form_urlencoded::parse(filter.as_bytes()));
-        query.extend_pairs((!filter.contains("limit=")).then_some(("limit", USUAL_TASKS)));
+        query.extend_pairs((!filter.contains("limit=")).then_some(("limit", DEFAULT_LIMIT)));
         let page: Page<Task> = client.get(&format!("/v1/tasks?{}", query.finish())).await?;
         let known = Suite::parse(&self.suite, &self.suite_text()?)?.cases;
         let (mut added, mut refused) = (Vec::new(), BTreeMap::new());

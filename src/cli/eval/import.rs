@@ -9,9 +9,12 @@ use clap::{Args, ValueEnum};
 use dalsegno_core::ErrorCode;
 use serde_json::json;
 
-use super::files::{folder_of, read_text, unwritable, write_suite};
 use crate::{
-    cli::{CliError, Options, say},
+    cli::{
+        CliError, Options,
+        files::{folder_of, read_text, unwritable, write_suite},
+        say,
+    },
     eval::suite::{
         Suite,
         import::{Dataset, bfcl, gsm8k},

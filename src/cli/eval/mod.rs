@@ -1,7 +1,6 @@
 //! `dalsegno eval`. The report goes to standard output and the progress to standard error.
 
 mod add;
-mod files;
 mod import;
 mod junit;
 mod runner;
@@ -15,17 +14,19 @@ use std::{
 use clap::{Args, Subcommand, value_parser};
 use dalsegno_core::{ErrorCode, json};
 
-use self::{
+use self::runner::Runner;
+use super::{
+    CliError, Options,
+    client::Client,
     files::{check_folder, read_text, write_file},
-    runner::Runner,
+    render, say,
 };
-use super::{CliError, Options, client::Client, render, say};
 use crate::{
     eval::suite::{Case, Mode, Suite, baseline::Baseline, report::Report},
     store::Purpose,
 };
 
-/// Apart from the usual one, so that the config on disk applies and not that of a running server.
+/// It is not the usual database, so that the config on disk applies and not that of a running server.
 const DATABASE: &str = "sqlite://dalsegno-eval.db";
 
 #[derive(Args)]
@@ -99,10 +100,11 @@ impl Eval {
 
         let own = Options { database: options.database.clone().or(Some(DATABASE.into())), ..options.clone() };
         let client = Client::connect(&own, Purpose::RunTasks).await?;
-        let runner = Runner::new(&client, &self, judge, options.json);
-        let runs = runner.run(&cases, baseline.as_ref()).await;
-        client.close().await;
-        let report = Report { skipped, ..Report::new(path.display().to_string(), self.mode, runs?, baseline.as_ref()) };
+        let run_cases = async |client: &Client| {
+            Runner::new(client, &self, judge, options.json).run(&cases, baseline.as_ref()).await
+        };
+        let runs = client.run(run_cases).await?;
+        let report = Report { skipped, ..Report::new(path.display().to_string(), self.mode, runs, baseline.as_ref()) };
 
         let is_own_database = options.database.is_none() && options.url.is_none();
         let lines = table::lines(&report, is_own_database.then_some(DATABASE));

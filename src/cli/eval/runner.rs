@@ -4,16 +4,18 @@ use std::path::Path;
 
 use dalsegno_core::{ErrorCode, TaskStatus};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
-use super::{
-    Eval,
-    files::{folder_of, write_file},
-};
+use super::Eval;
 use crate::{
     api::Trace,
-    cli::{CliError, client::Client, listen},
+    cli::{
+        CliError,
+        client::Client,
+        files::{folder_of, write_file},
+        listen, render,
+    },
     eval::suite::{Attachment, Case, baseline::Baseline, judge, report::CaseRuns, score::CaseRun},
     store::Task,
 };
@@ -29,9 +31,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(client: &'a Client, eval: &'a Eval, judge: Option<String>, is_quiet: bool) -> Self {
-        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} runs, {eta} left");
-        let progress = if is_quiet { ProgressBar::hidden() } else { ProgressBar::new(0) };
-        let progress = progress.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let progress = render::progress_bar("{bar:40} {pos}/{len} runs, {eta} left", is_quiet);
         Self { client, eval, judge, id: uuid::Uuid::now_v7().to_string(), progress }
     }
 
@@ -57,8 +57,8 @@ impl<'a> Runner<'a> {
             all[index].runs.push(run);
         }
         loop {
-            let in_doubt = (0..all.len()).filter(|&index| baseline.is_some_and(|it| it.wants_retry(&all[index])));
-            let retries = self.run_each(cases, in_doubt.collect()).await?;
+            let to_retry = (0..all.len()).filter(|&index| baseline.is_some_and(|it| it.wants_retry(&all[index])));
+            let retries = self.run_each(cases, to_retry.collect()).await?;
             if retries.is_empty() {
                 return Ok(all);
             }

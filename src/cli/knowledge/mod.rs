@@ -39,12 +39,10 @@ pub struct Search {
 impl Knowledge {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::RunTasks).await?;
-        let outcome = match self {
-            Self::Sync(sync) => sync.execute(&client, options).await,
-            Self::Search(search) => search.execute(&client, options).await,
-        };
-        client.close().await;
-        outcome
+        match self {
+            Self::Sync(sync) => client.run(async |client| sync.execute(client, options).await).await,
+            Self::Search(search) => client.run(async |client| search.execute(client, options).await).await,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use clap::Args;
 use dalsegno_core::{ErrorCode, json};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::json;
@@ -22,7 +22,8 @@ use crate::{
     cli::{
         CliError, Options,
         client::{Client, segment},
-        read_file, render, say,
+        files::read_file,
+        render, say,
     },
     store::{Document, DocumentStatus},
 };
@@ -68,7 +69,7 @@ impl Sync {
             }
             found => found?,
         };
-        let (stored, label) = (stored(client, &base).await?, json!(folder.to_string_lossy()));
+        let (stored, label) = (stored_documents(client, &base).await?, json!(folder.to_string_lossy()));
 
         let bar = progress("sending", files.len(), options);
         for (name, path) in &files {
@@ -92,7 +93,7 @@ impl Sync {
         }
         await_reading(client, &base, report.added, options).await?;
 
-        for document in self::stored(client, &base).await?.into_values().filter(|it| files.contains_key(&it.name)) {
+        for document in stored_documents(client, &base).await?.into_values().filter(|it| files.contains_key(&it.name)) {
             if let Some(error) = document.error {
                 report.added = report.added.saturating_sub(1);
                 report.failed.insert(document.name, error);
@@ -140,7 +141,7 @@ impl Sync {
     }
 }
 
-/// By their paths within it. Hidden files, the lock files of Office and links are passed over.
+/// The folder's documents, by their paths within it. Hidden files, the lock files of Office and links are passed over.
 fn documents_in(folder: &Path, skipped: &mut Vec<String>) -> Result<BTreeMap<String, PathBuf>, CliError> {
     let is_shown = |name: &str| !name.starts_with('.') && !name.starts_with("~$") && name != "__MACOSX";
     let mut files = BTreeMap::new();
@@ -165,7 +166,7 @@ fn unreadable(folder: &Path, cause: impl std::fmt::Display) -> CliError {
     CliError::new(ErrorCode::Io, format!("cannot sync {}: {cause}", folder.display()))
 }
 
-async fn stored(client: &Client, base: &str) -> Result<BTreeMap<String, Document>, CliError> {
+async fn stored_documents(client: &Client, base: &str) -> Result<BTreeMap<String, Document>, CliError> {
     let (mut documents, mut after) = (BTreeMap::new(), String::new());
     loop {
         let page: Page<Document> = client.get(&format!("{base}/documents?limit={PAGE}{after}")).await?;
@@ -193,10 +194,9 @@ fn progress(doing: &'static str, count: usize, options: &Options) -> ProgressBar
     if !std::io::stderr().is_terminal() && !options.json && count > 0 {
         eprintln!("{doing} {count} documents");
     }
-    let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}, {eta} left");
-    ProgressBar::new(count as u64)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_message(doing)
+    let bar = render::progress_bar("{msg} {bar:30} {pos}/{len}, {eta} left", false);
+    bar.set_length(count as u64);
+    bar.with_message(doing)
 }
 
 impl Report {

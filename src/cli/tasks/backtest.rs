@@ -52,9 +52,7 @@ fn label(text: &str) -> Result<(String, String), String> {
 impl BacktestTasks {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::inspect(options, !self.as_recorded).await?;
-        let backtest = self.all_pages(&client).await;
-        client.close().await;
-        let backtest = backtest?;
+        let backtest = client.run(async |client| self.all_pages(client).await).await?;
         say!("{}", if options.json { json::text(&backtest) } else { render::plain(&lines(&backtest).join("\n")) })?;
         let is_same = backtest.data.is_empty() && backtest.changed_requests == 0;
         Ok(if is_same { ExitCode::SUCCESS } else { ExitCode::FAILURE })

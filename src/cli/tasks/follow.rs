@@ -13,16 +13,13 @@ use serde_json::{Value, json};
 use super::decide;
 use crate::{
     cli::{
-        CliError, Options,
+        CliError, EXIT_UNFINISHED, Options,
         client::{Client, Events},
         listen, render, say,
     },
     runtime::Delta,
     store::Task,
 };
-
-/// The task is not done, and has not failed either.
-const EXIT_WAITING: u8 = 3;
 
 pub async fn follow(client: &Client, mut events: Events<'_>, options: &Options) -> Result<ExitCode, CliError> {
     let mut interrupted = pin!(listen::stop_signal()?);
@@ -90,7 +87,7 @@ fn conclude(task: Task, screen: &mut Screen, as_json: bool) -> Result<ExitCode, 
         (_, Some(error)) => Err(error.into()),
         (TaskStatus::Completed, _) => Ok(ExitCode::SUCCESS),
         (TaskStatus::Failed | TaskStatus::Cancelled, _) => Ok(ExitCode::FAILURE),
-        (TaskStatus::Queued | TaskStatus::Running | TaskStatus::Waiting, _) => Ok(EXIT_WAITING.into()),
+        (TaskStatus::Queued | TaskStatus::Running | TaskStatus::Waiting, _) => Ok(EXIT_UNFINISHED.into()),
     }
 }
 

@@ -10,9 +10,11 @@ use crate::{
     cli::{
         CliError, Options,
         client::{Client, segment},
+        files::read_file,
         render, say,
     },
     eval::{Divergence, Replay, TaskExport},
+    registry::Agent,
     store::Purpose,
 };
 
@@ -33,12 +35,12 @@ impl ReplayTask {
         let text = match (&replay.divergence, &replay.later_decision) {
             _ if options.json => json::text(&replay),
             (None, _) => "identical".into(),
-            (Some(first), None) => format!("Diverges {}", tell(first)),
+            (Some(first), None) => format!("Diverges {}", describe(first)),
             (Some(first), Some(later)) => {
                 format!(
                     "Diverges {}\nIf the model replied as before, it would next differ {}",
-                    tell(first),
-                    tell(later)
+                    describe(first),
+                    describe(later)
                 )
             }
         };
@@ -48,24 +50,17 @@ impl ReplayTask {
 
     async fn of_stored(&self, options: &Options) -> Result<Replay, CliError> {
         let client = Client::inspect(options, self.agent.is_some()).await?;
-        let replay = client.post(&format!("/v1/tasks/{}/replay", self.task), &json!({ "agent": self.agent })).await;
-        client.close().await;
-        replay
+        let (path, request) = (format!("/v1/tasks/{}/replay", self.task), json!({ "agent": self.agent }));
+        client.run(async |client| client.post(&path, &request).await).await
     }
 
     async fn of_file(&self, options: &Options) -> Result<Replay, CliError> {
         let invalid = |why: String| CliError::new(ErrorCode::InvalidExport, format!("{}: {why}", self.task));
-        let export = TaskExport::parse(&crate::cli::read_file(Path::new(&self.task))?).map_err(invalid)?;
-        let mut other = None;
-        if let Some(name) = &self.agent {
-            let (_, registry) = options.load().await?;
-            let mut all = registry.agents.agents().chain(registry.agents.workflows(None));
-            let agent = all.find(|(known, _)| known == name).map(|(_, it)| it.clone());
-            other =
-                Some(agent.ok_or_else(|| {
-                    CliError::new(ErrorCode::UnknownAgent, format!("the config has no agent `{name}`"))
-                })?);
-        }
+        let export = TaskExport::parse(&read_file(Path::new(&self.task))?).map_err(invalid)?;
+        let other = match &self.agent {
+            Some(name) => Some(configured_agent(options, name).await?),
+            None => None,
+        };
         let export = other.iter().fold(export, TaskExport::with_tools_of);
         export
             .replay(other.as_ref().map(|agent| &agent.agent_spec))
@@ -73,7 +68,14 @@ impl ReplayTask {
     }
 }
 
-fn tell(Divergence { step, seq, recorded, replayed, diff, .. }: &Divergence) -> String {
+async fn configured_agent(options: &Options, name: &str) -> Result<Agent, CliError> {
+    let (_, registry) = options.load().await?;
+    let mut all = registry.agents.agents().chain(registry.agents.workflows(None));
+    let agent = all.find(|(known, _)| *known == name).map(|(_, agent)| agent.clone());
+    agent.ok_or_else(|| CliError::new(ErrorCode::UnknownAgent, format!("the config has no agent `{name}`")))
+}
+
+fn describe(Divergence { step, seq, recorded, replayed, diff, .. }: &Divergence) -> String {
     format!("in step {step} (event {seq}).\n  recorded: {recorded}\n  replayed: {replayed}\n\n{diff}")
 }
 
@@ -90,9 +92,9 @@ impl Export {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let query: Vec<_> = self.redact.iter().map(|what| format!("redact={}", segment(what))).collect();
         let client = Client::connect(options, Purpose::Inspect).await?;
-        let export = client.get::<Value>(&format!("/v1/tasks/{}/export?{}", segment(&self.id), query.join("&"))).await;
-        client.close().await;
-        say!("{:#}", export?)?;
+        let path = format!("/v1/tasks/{}/export?{}", segment(&self.id), query.join("&"));
+        let export = client.run(async |client| client.get::<Value>(&path).await).await?;
+        say!("{export:#}")?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -45,9 +45,7 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::RunTasks).await?;
-        let outcome = self.start(&client, options).await;
-        client.close().await;
-        outcome
+        client.run(async |client| self.start(client, options).await).await
     }
 
     async fn start(self, client: &Client, options: &Options) -> Result<ExitCode, CliError> {
@@ -106,9 +104,7 @@ pub struct ForkTask {
 impl ForkTask {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::RunTasks).await?;
-        let outcome = self.start(&client, options).await;
-        client.close().await;
-        outcome
+        client.run(async |client| self.start(client, options).await).await
     }
 
     async fn start(self, client: &Client, options: &Options) -> Result<ExitCode, CliError> {

@@ -31,9 +31,8 @@ pub struct ShowTrace {
 impl ShowTrace {
     pub async fn execute(self, options: &Options) -> Result<ExitCode, CliError> {
         let client = Client::connect(options, Purpose::Inspect).await?;
-        let text = self.read(&client, options.json).await;
-        client.close().await;
-        say!("{}", text?)?;
+        let text = client.run(async |client| self.read(client, options.json).await).await?;
+        say!("{text}")?;
         Ok(ExitCode::SUCCESS)
     }
 

@@ -7,7 +7,9 @@ use dalsegno_core::Provider;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Config, ConfigError, Expanded, ModelConfig, ModelSource, SECRET_KEY_VARIABLE, model::provider_at};
+use crate::config::{
+    Config, ConfigError, Expanded, ModelConfig, ModelSource, SECRET_KEY_VARIABLE, models::provider_at,
+};
 
 pub const DEMO: &str = "demo";
 pub const ASSISTANT: &str = "assistant";

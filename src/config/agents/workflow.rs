@@ -10,7 +10,8 @@ use dalsegno_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{AgentConfig, Tenants, check_range};
+use super::AgentConfig;
+use crate::config::{Tenants, check_range};
 
 const MAX_STAGES: usize = 128;
 const DEFAULT_CONCURRENCY: usize = 8;
@@ -62,18 +63,18 @@ impl WorkflowConfig {
     pub fn as_agent(&self) -> AgentConfig {
         let tools: BTreeSet<_> =
             self.stages.iter().flat_map(|stage| stage.tool.iter().chain(&stage.tools)).cloned().collect();
-        let usual = AgentConfig::on(String::new());
+        let defaults = AgentConfig::with_model(String::new());
         AgentConfig {
             description: self.description.clone(),
             tools: tools.into_iter().collect(),
             budget: self.budget,
-            action_timeout_seconds: self.action_timeout_seconds.unwrap_or(usual.action_timeout_seconds),
+            action_timeout_seconds: self.action_timeout_seconds.unwrap_or(defaults.action_timeout_seconds),
             // Tools that page their results give a workflow as much as they can.
             max_result_chars: AgentConfig::MAX_RESULT_CHARS,
             tenants: self.tenants.clone(),
             max_running: self.max_running,
             workspace: self.workspace.clone(),
-            ..usual
+            ..defaults
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Expanded, check_url};
+use crate::config::{Expanded, check_url};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -8,7 +8,7 @@ use toml::{
     de::{DeTable, DeValue, Deserializer},
 };
 
-use super::ConfigError;
+use crate::config::ConfigError;
 
 /// Names the line of a mistake without quoting it, as the parser would: it may hold a secret.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, ConfigError> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{Expanded, check_url, secrets};
+use crate::config::{Expanded, check_url, secrets};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,7 +26,7 @@ impl EmbeddingsConfig {
         self.folder.is_none() && self.base_url.is_none() && !self.keywords_only
     }
 
-    pub(super) fn validate(&self) -> Result<(), String> {
+    pub(in crate::config) fn validate(&self) -> Result<(), String> {
         let (is_local, is_remote) = (self.mirror.is_some() || self.folder.is_some(), self.base_url.is_some());
         let sources = [self.mirror.is_some(), self.folder.is_some(), is_remote, self.keywords_only];
         if sources.into_iter().filter(|is_set| *is_set).count() > 1 {
@@ -45,11 +45,11 @@ impl EmbeddingsConfig {
         check_url("base_url", self.base_url.as_ref())
     }
 
-    pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
+    pub(in crate::config) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
         [&mut self.mirror, &mut self.base_url, &mut self.api_key].into_iter().flatten()
     }
 
-    pub(super) fn secrets(&self) -> Vec<String> {
+    pub(in crate::config) fn secrets(&self) -> Vec<String> {
         let key = self.api_key.iter().map(|key| key.expose().trim().to_owned());
         key.chain(self.base_url.iter().chain(&self.mirror).flat_map(secrets::in_url)).collect()
     }

@@ -4,13 +4,12 @@ use std::{io::IsTerminal, path::Path, process::ExitCode};
 
 use clap::Subcommand;
 use dalsegno_core::{Api, ErrorCode, LoadingProgress, json};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::{CliError, Options, say};
 #[cfg(feature = "local-embeddings")]
 use crate::retrieval::local_model::ModelKind;
 use crate::{
+    cli::{CliError, Options, render, say},
     config::{BUILT_IN_MODEL, Config, ModelSource},
     model,
 };
@@ -62,8 +61,7 @@ fn source_named(name: &str, config: &Config) -> Result<ModelSource, CliError> {
 
 /// A bar at a terminal, and else a line now and then.
 fn reporter(name: String) -> impl FnMut(LoadingProgress) + Send + 'static {
-    let style = ProgressStyle::with_template("{msg} {bar:30} {bytes}/{total_bytes}, {eta} left");
-    let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar = render::progress_bar("{msg} {bar:30} {bytes}/{total_bytes}, {eta} left", false);
     let (label, is_terminal) = (name.clone(), std::io::stderr().is_terminal());
     let mut print = LoadingProgress::thinned(move |progress| eprintln!("{label}: {progress}"));
     move |progress| {

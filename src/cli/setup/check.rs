@@ -7,9 +7,9 @@ use dalsegno_core::{Input, Message, ModelSpec, Prompt};
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::{CliError, Options, say};
 use crate::{
-    config::{Config, DEFAULT_TENANT, lack_of},
+    cli::{CliError, Options, render, say},
+    config::{Config, DEFAULT_TENANT, why_unset},
     registry::{Agent, Registry},
     runtime::Settings,
     tools::{Strictness, lint},
@@ -39,6 +39,10 @@ impl Finding {
         Self { subject, ok: outcome.is_ok(), warning: false, message: outcome.unwrap_or_else(|message| message) }
     }
 
+    fn warning(subject: String, message: String) -> Self {
+        Self { subject, ok: true, warning: true, message }
+    }
+
     fn label(&self) -> &'static str {
         match self {
             Self { ok: false, .. } => "FAIL",
@@ -55,32 +59,9 @@ impl Check {
         let config = registry.config.clone();
         registry.tools.groups.require_servers(&config).await?;
         let registry = if registry.tools.is_outdated() { registry.relisted(Strictness::Refuse)? } else { registry };
-        let describe = |(name, agent): (&str, &Agent)| {
-            let definition = &agent.definition;
-            let mut summary = format!("model {}, tools [{}]", definition.model, definition.tools.join(", "));
-            if !agent.catalog.searchable.is_empty() {
-                summary += &format!(", of which it finds {} with find_tools", agent.catalog.searchable.len());
-            }
-            Finding::new(format!("agent {name}"), Ok(summary))
-        };
-        let mut findings: Vec<_> = registry.agents.agents().map(describe).collect();
-        findings.extend(registry.agents.workflows(None).map(|(name, workflow)| {
-            let stages = workflow.agent_spec.workflow.iter().flat_map(|it| &it.stages).map(|stage| stage.id.as_str());
-            Finding::new(format!("workflow {name}"), Ok(format!("stages [{}]", stages.collect::<Vec<_>>().join(", "))))
-        }));
-        let warn = |(subject, message)| Finding { subject, ok: !self.strict, warning: true, message };
-        findings.extend(warnings(&config, &registry).map(warn));
-        let unset = config
-            .unset_variables
-            .iter()
-            .map(|name| ("config".into(), format!("{}; serving will need it", lack_of(name))));
-        let remarks = registry.tools.groups.remarks().map(|(group, remark)| (format!("tool {group}"), remark));
-        findings.extend(unset.chain(remarks).map(|(subject, message)| Finding {
-            subject,
-            ok: true,
-            warning: true,
-            message,
-        }));
+        let mut findings: Vec<_> = summaries(&registry).collect();
+        findings.extend(lints(&config, &registry).map(|lint| Finding { ok: !self.strict, ..lint }));
+        findings.extend(remarks(&config, &registry));
         if self.live {
             findings.extend(join_all(registry.agents.models(None).map(|spec| try_model(&registry, spec))).await);
             findings.extend(try_tools(&registry).await);
@@ -93,16 +74,40 @@ impl Check {
             say!("{}", serde_json::json!({ "ok": ok, "findings": findings }))?;
         } else {
             for finding in &findings {
-                say!("{:6}{}: {}", finding.label(), finding.subject, super::render::plain(&finding.message))?;
+                say!("{:6}{}: {}", finding.label(), finding.subject, render::plain(&finding.message))?;
             }
         }
         Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
-/// Each with its subject. A tool that the operator neither defined nor gave to an agent is not theirs to mend, and
-/// nor is each operation of a document.
-fn warnings(config: &Config, registry: &Registry) -> impl Iterator<Item = (String, String)> {
+/// What each agent and workflow is made of.
+fn summaries(registry: &Registry) -> impl Iterator<Item = Finding> {
+    let agents = registry.agents.agents().map(|(name, Agent { definition, catalog, .. })| {
+        let mut summary = format!("model {}, tools [{}]", definition.model, definition.tools.join(", "));
+        if !catalog.searchable.is_empty() {
+            summary += &format!(", of which it finds {} with find_tools", catalog.searchable.len());
+        }
+        Finding::new(format!("agent {name}"), Ok(summary))
+    });
+    let workflows = registry.agents.workflows(None).map(|(name, workflow)| {
+        let stages = workflow.agent_spec.workflow.iter().flat_map(|it| &it.stages).map(|stage| stage.id.as_str());
+        Finding::new(format!("workflow {name}"), Ok(format!("stages [{}]", stages.collect::<Vec<_>>().join(", "))))
+    });
+    agents.chain(workflows)
+}
+
+/// Warnings that pass even a strict check: variables that are not set, and remarks on MCP servers and documents.
+fn remarks(config: &Config, registry: &Registry) -> impl Iterator<Item = Finding> {
+    let unset = config.unset_variables.iter().map(|name| format!("{}; serving will need it", why_unset(name)));
+    let on_groups =
+        registry.tools.groups.remarks().map(|(group, remark)| Finding::warning(format!("tool {group}"), remark));
+    unset.map(|message| Finding::warning("config".into(), message)).chain(on_groups)
+}
+
+/// A tool that the operator neither defined nor gave to an agent is not theirs to mend, and nor is each operation of
+/// a document.
+fn lints(config: &Config, registry: &Registry) -> impl Iterator<Item = Finding> {
     let of_agents = registry
         .agents
         .agents()
@@ -114,7 +119,7 @@ fn warnings(config: &Config, registry: &Registry) -> impl Iterator<Item = (Strin
     });
     let of_tools =
         tools.flat_map(|(tool, ..)| lint::tool(tool).into_iter().map(|it| (format!("tool {}", tool.name), it)));
-    of_agents.chain(of_tools)
+    of_agents.chain(of_tools).map(|(subject, message)| Finding::warning(subject, message))
 }
 
 fn is_used(registry: &Registry, tool: &str) -> bool {

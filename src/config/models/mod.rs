@@ -1,4 +1,8 @@
-//! A `[models.NAME]` table.
+//! A `[models.NAME]` table. The tables of the embedder and the reranker are beside it.
+
+mod embeddings;
+mod reranker;
+mod source;
 
 use std::{
     collections::BTreeMap,
@@ -11,7 +15,14 @@ use dalsegno_core::{Api, ModelSpec, Price, Provider, json::Object, micros};
 use serde::Deserialize;
 use url::Url;
 
-use super::{BUILT_IN_MODEL, Expanded, ModelSource, Tenants, check_range, check_url, secrets};
+#[cfg(feature = "local-models")]
+pub use self::source::HubModel;
+pub use self::{
+    embeddings::EmbeddingsConfig,
+    reranker::RerankerConfig,
+    source::{BUILT_IN_MODEL, ModelSource},
+};
+use super::{Expanded, Tenants, check_range, check_url, secrets};
 
 const MAX_ATTEMPTS: u32 = 5;
 const STALL_SECONDS: u64 = 120;
@@ -61,12 +72,12 @@ pub struct ModelConfig {
     idle_seconds: Option<u64>,
     /// The longest that a local model thinks before a step that may call a tool.
     thinking_tokens: Option<u32>,
-    /// That of the config file, from which a local model's path is read.
+    /// The folder of its config file, from which a local model's path is read.
     #[serde(skip)]
     pub(super) folder: PathBuf,
 }
 
-/// For each node.
+/// Each node counts these for itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelLimits {
@@ -119,7 +130,7 @@ impl ModelConfig {
         if self.api == Api::Local { Some(one_at_a_time) } else { self.limits }
     }
 
-    /// Of a local model.
+    /// Where a local model comes from.
     pub fn source(&self) -> Result<ModelSource, String> {
         ModelSource::parse(self.model.as_deref().unwrap_or(BUILT_IN_MODEL), &self.folder)
     }

@@ -1,5 +1,8 @@
 //! An `[agents.NAME]` table, which is also how the API takes and stores an agent.
 
+mod review;
+mod workflow;
+
 use std::{
     collections::{BTreeMap, HashSet},
     path::PathBuf,
@@ -12,7 +15,11 @@ use dalsegno_core::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ReviewConfig, Tenants, check_range};
+pub use self::{
+    review::ReviewConfig,
+    workflow::{StageConfig, WorkflowConfig},
+};
+use super::{Tenants, check_range};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -108,12 +115,12 @@ pub struct AgentConfig {
 
 impl AgentConfig {
     const MAX_LISTED_TOOLS: usize = 10_000;
-    pub(super) const MAX_RESULT_CHARS: usize = 1_000_000;
+    const MAX_RESULT_CHARS: usize = 1_000_000;
     const MAX_TEXT_BYTES: usize = 256 << 10;
 
-    /// With every other key at its default.
+    /// Every other key has its default.
     #[expect(clippy::expect_used, reason = "`model` is the one key without a default")]
-    pub(super) fn on(model: String) -> Self {
+    fn with_model(model: String) -> Self {
         serde_json::from_value(serde_json::json!({ "model": model })).expect("the table is whole")
     }
 
@@ -232,18 +239,19 @@ impl AgentConfig {
             0,
             AgentSpec::MAX_TOOLS,
         )?;
-        if self.knowledge.iter().collect::<HashSet<_>>().len() < self.knowledge.len() {
+        if first_duplicate(&self.knowledge).is_some() {
             return Err("`knowledge` lists a base twice".into());
         }
-        let mut listed = HashSet::new();
-        self.tools
-            .iter()
-            .find(|tool| !listed.insert(*tool))
-            .map_or(Ok(()), |tool| Err(format!("`tools` lists `{tool}` twice")))
+        first_duplicate(&self.tools).map_or(Ok(()), |tool| Err(format!("`tools` lists `{tool}` twice")))
     }
 }
 
-/// As a parsed URL spells it.
+fn first_duplicate(names: &[String]) -> Option<&String> {
+    let mut seen = HashSet::new();
+    names.iter().find(|name| !seen.insert(*name))
+}
+
+/// The host as a parsed URL spells it, so that the two can be compared.
 fn link_host(written: &str) -> Option<String> {
     let (wildcard, host) = written.strip_prefix("*.").map_or(("", written), |host| ("*.", host));
     url::Host::parse(host).ok().filter(|_| !host.contains('*')).map(|host| format!("{wildcard}{host}"))

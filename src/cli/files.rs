@@ -1,4 +1,4 @@
-//! Reading and writing suites and reports.
+//! Reads and writes the user's files, with errors that name the file.
 
 use std::{
     fs::File,
@@ -6,24 +6,26 @@ use std::{
     path::Path,
 };
 
-use crate::cli::CliError;
 use dalsegno_core::ErrorCode;
 
-/// Of a suite, a baseline or a file to import.
+use super::CliError;
+
+/// The largest suite, baseline or file to import.
 const MAX_FILE_BYTES: u64 = 64 << 20;
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>, CliError> {
+    std::fs::read(path).map_err(|cause| unreadable(path, cause))
+}
 
 /// A byte order mark chooses the encoding, as when PowerShell has redirected a report into a file.
 pub fn read_text(path: &Path) -> Result<String, CliError> {
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        CliError::new(ErrorCode::Io, format!("cannot read {}: {cause}", path.display()))
-    };
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| unreadable(&cause))? as u64 > MAX_FILE_BYTES {
-        return Err(unreadable(&format!("it has over {MAX_FILE_BYTES} bytes")));
+    if read.map_err(|cause| unreadable(path, cause))? as u64 > MAX_FILE_BYTES {
+        return Err(unreadable(path, format!("it has over {MAX_FILE_BYTES} bytes")));
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed { Err(unreadable(&"it is not UTF-8")) } else { Ok(text.into_owned()) }
+    if is_malformed { Err(unreadable(path, "it is not UTF-8")) } else { Ok(text.into_owned()) }
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -51,6 +53,10 @@ pub fn write_suite(path: &Path, text: &str) -> Result<(), CliError> {
         draft.persist(&target).map(drop).map_err(std::io::Error::from)
     };
     replace().map_err(|cause| unwritable(path, cause))
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> CliError {
+    CliError::new(ErrorCode::Io, format!("cannot read {}: {cause}", path.display()))
 }
 
 pub fn unwritable(path: &Path, cause: impl std::fmt::Display) -> CliError {

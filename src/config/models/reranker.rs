@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{Expanded, check_range, check_url, secrets};
+use crate::config::{Expanded, check_range, check_url, secrets};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,17 +25,8 @@ impl Default for RerankerConfig {
     }
 }
 
-impl super::Config {
-    /// It comes with the default embedder. Whoever has chosen another expects no download.
-    #[cfg(feature = "local-embeddings")]
-    pub fn uses_default_reranker(&self) -> bool {
-        let RerankerConfig { folder, base_url, candidates, .. } = &self.reranker;
-        folder.is_none() && base_url.is_none() && *candidates > 0 && self.embeddings.uses_default_model()
-    }
-}
-
 impl RerankerConfig {
-    pub(super) fn validate(&self) -> Result<(), String> {
+    pub(in crate::config) fn validate(&self) -> Result<(), String> {
         match (&self.folder, &self.base_url, &self.model) {
             (Some(_), None, None) if !cfg!(feature = "local-embeddings") => {
                 Err("`folder` needs a build with the feature `local-embeddings`".into())
@@ -47,11 +38,11 @@ impl RerankerConfig {
         }
     }
 
-    pub(super) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
+    pub(in crate::config) fn connection_fields(&mut self) -> impl Iterator<Item = &mut Expanded> {
         [&mut self.base_url, &mut self.api_key].into_iter().flatten()
     }
 
-    pub(super) fn secrets(&self) -> Vec<String> {
+    pub(in crate::config) fn secrets(&self) -> Vec<String> {
         let key = self.api_key.iter().map(|key| key.expose().trim().to_owned());
         key.chain(self.base_url.iter().flat_map(secrets::in_url)).collect()
     }

@@ -1,10 +1,18 @@
 //! `dalsegno init`.
 
-use std::{fs::File, io::ErrorKind, io::Write, path::Path, process::ExitCode};
+use std::{
+    fs::File,
+    io::{ErrorKind, Write},
+    path::Path,
+    process::ExitCode,
+};
 
-use super::{CliError, Options, say};
-use crate::config::DEFAULT_FILE;
 use dalsegno_core::ErrorCode;
+
+use crate::{
+    cli::{CliError, Options, files::unwritable, say},
+    config::DEFAULT_FILE,
+};
 
 const STARTER: &str = include_str!("starter.toml");
 
@@ -15,7 +23,7 @@ pub fn execute(options: &Options) -> Result<ExitCode, CliError> {
             ErrorKind::AlreadyExists => {
                 CliError::new(ErrorCode::ConfigExists, format!("{} exists, and was left as it is", path.display()))
             }
-            _ => CliError::new(ErrorCode::Io, format!("cannot write {}: {error}", path.display())),
+            _ => unwritable(path, error),
         }
     })?;
     if options.json {

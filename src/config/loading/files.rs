@@ -7,7 +7,8 @@ use std::{
 
 use serde::de::IgnoredAny;
 
-use super::{Config, ConfigError, parse_toml};
+use super::parse_toml;
+use crate::config::{Config, ConfigError};
 
 /// What an included file may hold. The rest stands once, in the main file.
 const INCLUDABLE: [&str; 7] = ["models", "tools", "agents", "workflows", "schedules", "webhooks", "spend_limits"];

@@ -1,5 +1,7 @@
 //! A `[tools.NAME]` table: a tool of the operator's own, or changes to a built-in one.
 
+mod oauth;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -8,7 +10,8 @@ use std::{
 use dalsegno_core::{Approval, Effect, Rule, Schema};
 use serde::Deserialize;
 
-use super::{Expanded, OAuthConfig, Tenants, check_range, check_url, secrets};
+pub use self::oauth::OAuthConfig;
+use super::{Expanded, Tenants, check_range, check_url, secrets};
 
 /// The table as it is written. [`ToolConfig::kind`] sorts its keys by the kind of tool.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -42,7 +45,7 @@ pub struct ToolConfig {
     pub operations: Vec<String>,
     pub credentials: BTreeMap<String, Expanded>,
     pub oauth: Option<OAuthConfig>,
-    /// That of its config file, from which `spec` is read.
+    /// The folder of its config file, from which `spec` is read.
     #[serde(skip)]
     pub folder: PathBuf,
 
