@@ -62,7 +62,7 @@ impl Registry {
         Ok(Self { revision, config, models, tools, agents, keys })
     }
 
-    /// With those of workflows' stages.
+    /// The names of all tools, including those that workflows' stages have of their own.
     pub fn tool_names(&self) -> impl Iterator<Item = String> {
         let of_stages = self.agents.workflows(None).flat_map(|(_, workflow)| &workflow.agent_spec.tools);
         self.tools.specs().chain(of_stages).map(|tool| tool.name.clone())

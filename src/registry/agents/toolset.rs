@@ -7,7 +7,7 @@ use serde_json::json;
 use super::AgentRegistry;
 use crate::{config::AgentConfig, tools::Catalog};
 
-/// With more, a model chooses badly and every request is dear.
+/// With more, a model chooses badly and every request is costly.
 const MAX_WITHOUT_SEARCH: usize = 64;
 /// It leaves room for what is found.
 const MAX_PINNED: usize = AgentSpec::MAX_TOOLS - 16;
@@ -20,7 +20,7 @@ struct Named<'a> {
 }
 
 impl AgentRegistry {
-    /// With the names of its unlisted servers.
+    /// An agent's tools, and the names of its MCP servers that have not listed theirs.
     pub(super) fn catalog(
         &self,
         tenant: Option<&str>,
@@ -32,7 +32,7 @@ impl AgentRegistry {
         let asks_for_search = finder.is_some() && tools.shift_remove(FIND_TOOLS).is_some();
         let pinned: IndexSet<&str> = match &definition.pinned_tools {
             Some(names) => self.named(tenant, names)?.tools.into_keys().filter(|name| *name != FIND_TOOLS).collect(),
-            None if asks_for_search || tools.len() > MAX_WITHOUT_SEARCH => usually_pinned(&tools, &definition.tools),
+            None if asks_for_search || tools.len() > MAX_WITHOUT_SEARCH => pinned_by_default(&tools, &definition.tools),
             None => tools.keys().copied().collect(),
         };
         if let Some(stray) = pinned.iter().find(|name| !tools.contains_key(*name)) {
@@ -129,7 +129,7 @@ impl AgentRegistry {
 }
 
 /// Those that are named one by one. If that is too many or all of them, only the built-in ones and their like.
-fn usually_pinned<'a>(tools: &IndexMap<&'a str, &'a ToolSpec>, names: &[String]) -> IndexSet<&'a str> {
+fn pinned_by_default<'a>(tools: &IndexMap<&'a str, &'a ToolSpec>, names: &[String]) -> IndexSet<&'a str> {
     let single: Vec<_> = names.iter().filter_map(|name| tools.get(name.as_str()).copied()).collect();
     let is_few = single.len() <= MAX_WITHOUT_SEARCH && single.len() < tools.len();
     single.into_iter().filter(|tool| is_few || tool.local).map(|tool| tool.name.as_str()).collect()

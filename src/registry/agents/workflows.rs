@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Agent, AgentRegistry};
 use crate::config::{AgentConfig, StageConfig, WorkflowConfig};
 
-const USUAL_INSTRUCTIONS: &str = "Do what the message asks. A program reads your reply, so give only the result.";
+const DEFAULT_INSTRUCTIONS: &str = "Do what the message asks. A program reads your reply, so give only the result.";
 /// One reply, and two more if it is empty, cut off or does not match `output_schema`.
 const MODEL_STAGE_STEPS: u32 = 3;
 
@@ -55,7 +55,7 @@ impl AgentRegistry {
             (Some(tool), _) => return self.listed_tool(tool),
             (None, Some(model)) => {
                 let agent_spec = AgentSpec {
-                    system_prompt: stage.instructions.clone().unwrap_or_else(|| USUAL_INSTRUCTIONS.into()),
+                    system_prompt: stage.instructions.clone().unwrap_or_else(|| DEFAULT_INSTRUCTIONS.into()),
                     max_steps: MODEL_STAGE_STEPS,
                     derived: true,
                     ..definition.agent_spec(workflow, self.models.require("model", None, model)?.clone(), Vec::new())
