@@ -6,7 +6,11 @@ use dalsegno_core::AgentSpec;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Divergence, TaskExport, divergence::DivergenceKind, export::Versions};
+use super::{
+    Divergence, TaskExport,
+    export::Versions,
+    replay::{DivergenceKind, FirstDifferences},
+};
 use crate::{cost, registry::Agent, runtime::Runtime, store};
 
 /// Which version each task is replayed under.
@@ -57,7 +61,7 @@ impl Backtest {
                 continue;
             };
             let name = &export.agent.name;
-            let has_own_world = export.spec().is_some_and(|it| it.recorded.is_some())
+            let has_own_tools = export.spec().is_some_and(|it| it.recorded.is_some())
                 || export.agent.tools.iter().any(|tool| tool.from_request);
             if matches!(against, Against::Current) && !current.contains_key(name) {
                 let agent = runtime.registry().agents.current(&runtime.store, tenant, name).await?;
@@ -67,7 +71,7 @@ impl Backtest {
             match (against, current.get(name)) {
                 (Against::Recorded, _) => backtest.add(&export, None),
                 (Against::Agent(agent), _) | (_, Some(Some(agent)))
-                    if !has_own_world && agent.agent_spec.kind() == export.agent.kind() =>
+                    if !has_own_tools && agent.agent_spec.kind() == export.agent.kind() =>
                 {
                     backtest.add(&export.with_tools_of(agent), Some(&agent.agent_spec))
                 }
@@ -78,7 +82,7 @@ impl Backtest {
     }
 
     fn add(&mut self, export: &TaskExport, other: Option<&Arc<AgentSpec>>) {
-        let Some((request, decision)) = export.first_differences(other) else {
+        let Some(FirstDifferences { request, decision }) = export.first_differences(other) else {
             return;
         };
         self.replayed += 1;

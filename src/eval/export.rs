@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Serialize, Deserialize)]
 pub struct TaskExport {
-    /// That of its events.
+    /// The format version of its events.
     dalsegno_format: i64,
     pub task_id: String,
     /// If so, its hashes are no longer those of its content.
@@ -156,7 +156,7 @@ impl TaskExport {
         self.events.iter().rposition(|record| matches!(&record.event, Event::ModelStarted(it) if it.step == step))
     }
 
-    /// Of the request that began at this position, as this release would make it.
+    /// The hash of the prompt that was sent at this position, as this release would make it.
     pub(super) fn prompt_hash(&self, position: usize) -> Option<String> {
         let Event::ModelStarted(started) = &self.events.get(position)?.event else { return None };
         Some(self.session(&self.agent, position)?.prompt_hash(&started.model))

@@ -2,7 +2,6 @@
 
 mod backtest;
 mod diagnosis;
-mod divergence;
 mod export;
 pub mod live;
 mod redact;
@@ -12,8 +11,7 @@ pub mod suite;
 pub use self::{
     backtest::{Against, Backtest, BacktestOutcome},
     diagnosis::{Diagnosis, diagnose},
-    divergence::Divergence,
     export::TaskExport,
     redact::Redactor,
-    replay::Replay,
+    replay::{Divergence, Replay},
 };

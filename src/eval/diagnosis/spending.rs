@@ -81,10 +81,10 @@ pub(super) fn tokens(journal: &[EventRecord], steps: &[Step]) -> Option<Diagnosi
     let beside = total - by_children - sum(|event| matches!(event, Event::ModelCompleted(_)));
     let (output, cached): (u64, u64) =
         (spent().map(|(_, it)| it.completion_tokens).sum(), spent().map(|(_, it)| it.cached_tokens).sum());
-    let dearest = steps.iter().max_by_key(|step| step.usage.tokens.total()).filter(|_| total > 0)?;
+    let costliest = steps.iter().max_by_key(|step| step.usage.tokens.total()).filter(|_| total > 0)?;
     let evidence = [
         Some(format!("{} input, of which {cached} from the provider's cache; {output} output", total - output)),
-        Some(format!("step {} took most: {}", dearest.step, dearest.usage.tokens.total())),
+        Some(format!("step {} took most: {}", costliest.step, costliest.usage.tokens.total())),
         (by_children > 0).then(|| format!("{by_children} went on the tasks that it started")),
         (beside > 0).then(|| format!("{beside} went on summaries and broken-off calls")),
     ];

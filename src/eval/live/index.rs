@@ -21,7 +21,7 @@ const TASKS_PER_COMMIT: usize = 64;
 const MAX_TEXT_CHARS: usize = 20_000;
 const SLICE: Duration = Duration::from_secs(10);
 const LEASE: Duration = Duration::from_secs(30);
-/// A search indexes the rest itself.
+/// The pause can be long, since a search first indexes whatever has come meanwhile.
 const PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ fn entry(task_id: &str, journal: &[EventRecord], agent: Option<&AgentSpec>) -> I
     IndexEntry { task_id: task_id.into(), seq: 0, terms: terms(&text), tools: tools.into_iter().collect(), diagnoses }
 }
 
-/// Each once, with spaces between.
+/// The text's search terms, each once, with spaces between.
 pub fn terms(text: &str) -> String {
     Vec::from_iter(BTreeSet::from_iter(keywords::split_all(text))).join(" ")
 }

@@ -16,8 +16,8 @@ use crate::{
 };
 
 const LEASE: Duration = Duration::from_secs(30);
-/// For the judge, within one attempt.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// One attempt waits this long for the judge, so that it ends within its lease.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub struct ReviewQueue(Notify);
@@ -43,7 +43,7 @@ impl JobQueue for ReviewQueue {
     async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> store::Result<()> {
         let tenant: Arc<str> = job.tenant.as_str().into();
         let reviewing = Meter::of(tenant.clone()).run(review(runtime, &tenant, &job.subject));
-        let outcome = match tokio::time::timeout(PATIENCE, reviewing).await {
+        let outcome = match tokio::time::timeout(ATTEMPT_TIMEOUT, reviewing).await {
             Err(_) | Ok(Err(SubmitError::ShuttingDown)) => JobOutcome::HasMore,
             Ok(Err(SubmitError::Store(error))) if error.is_outage() => return Err(error),
             Ok(Err(error)) => {

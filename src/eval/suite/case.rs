@@ -139,7 +139,7 @@ impl Case {
         self.answer.rubric.as_deref().filter(|_| mode != Mode::Recorded)
     }
 
-    /// For when there is a judge.
+    /// Makes the case's correction its rubric, unless it has one. Only a run with a judge may do so.
     pub fn judge_by_correction(&mut self) {
         let rubric = self.correction.as_ref().map(|right| format!("The answer agrees with this right one: {right}"));
         self.answer.rubric = self.answer.rubric.take().or(rubric);
@@ -164,7 +164,7 @@ impl Case {
         request
     }
 
-    pub(super) fn take_in(&mut self, shared: &BTreeMap<String, Vec<CaseResult>>) -> Result<(), String> {
+    pub(super) fn add_shared_results(&mut self, shared: &BTreeMap<String, Vec<CaseResult>>) -> Result<(), String> {
         for name in &self.shared {
             self.results.extend_from_slice(shared.get(name).ok_or_else(|| format!("`[shared]` has no `{name}`"))?);
         }

@@ -1,16 +1,13 @@
 //! Suites of cases, and their scores. Nothing here does I/O: the command line runs the tasks and brings their traces.
 
-mod accepted;
 pub mod baseline;
 mod case;
 mod check;
 mod citations;
 pub mod example;
-mod facts;
 pub mod import;
 pub mod judge;
 mod literal;
-mod pairing;
 mod path;
 pub mod report;
 pub mod score;
@@ -58,7 +55,7 @@ pub struct Suite {
     /// For each limit that a case leaves out.
     #[serde(default)]
     limits: Limits,
-    /// Lists of results that cases take in by name.
+    /// Lists of results that cases include by name.
     #[serde(default)]
     shared: BTreeMap<String, Vec<CaseResult>>,
     #[serde(default)]
@@ -78,7 +75,7 @@ impl Suite {
             case.agent = case.agent.take().or_else(|| suite.agent.clone());
             case.limits = case.limits.or(suite.limits);
             let checked = if names.insert(case.name.clone()) {
-                case.take_in(&suite.shared).and_then(|()| case.validate())
+                case.add_shared_results(&suite.shared).and_then(|()| case.validate())
             } else {
                 Err("another case has that name".into())
             };

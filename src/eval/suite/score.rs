@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use dalsegno_core::{Call, ErrorCode, StopReason, TaskStatus, json, trace::Step};
 use serde::{Deserialize, Serialize};
 
-use super::{Case, case::Mistake, path::Made, text::folded};
+use super::{Case, case::Mistake, path::ActualCall, text::folded};
 use crate::store::Task;
 
 const MAX_FAULTS_OF_A_KIND: usize = 8;
@@ -50,11 +50,11 @@ pub struct CaseRun {
     pub(super) models: BTreeSet<String>,
     /// What a case does not ask about is left out.
     pub metrics: BTreeMap<Metric, f64>,
-    pub faults: Vec<Finding>,
+    pub faults: Vec<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct Fault {
     pub score: Metric,
     pub message: String,
 }
@@ -92,7 +92,7 @@ impl CaseRun {
     fn score(&mut self, score: Metric, share: f64, faults: Vec<String>) {
         self.metrics.insert(score, share);
         let faults = faults.iter().take(MAX_FAULTS_OF_A_KIND);
-        self.faults.extend(faults.map(|message| Finding { score, message: json::excerpt(message, MAX_FAULT_CHARS) }));
+        self.faults.extend(faults.map(|message| Fault { score, message: json::excerpt(message, MAX_FAULT_CHARS) }));
     }
 
     fn score_completion(&mut self, case: &Case, task: &Task, calls: &[&Call], objection: Option<String>) {
@@ -105,7 +105,7 @@ impl CaseRun {
         let is_repeated = |mistake: &Mistake| {
             let mut pairs = mistake.calls.iter().zip(calls);
             mistake.calls.len() == calls.len()
-                && pairs.all(|(old, new)| old.difference(&Made::repaired(new), &case.tools).is_none())
+                && pairs.all(|(old, new)| old.difference(&ActualCall::repaired(new), &case.tools).is_none())
                 && folded(&mistake.answer) == folded(&answer)
         };
         let repeated = case.bad_example.as_ref().is_some_and(is_repeated);
@@ -121,7 +121,7 @@ impl CaseRun {
             .into_iter()
             .flat_map(|code| failed_with(steps, code))
             .collect();
-        let [repaired, as_written] = [Made::repaired, Made::as_written].map(|read| {
+        let [repaired, as_written] = [ActualCall::repaired, ActualCall::as_written].map(|read| {
             calls.iter().map(|call| read(call).refused_if(refused.contains(&*call.id))).collect::<Vec<_>>()
         });
         let (share, faults) = path.score(&repaired, &case.tools);
@@ -134,12 +134,12 @@ impl CaseRun {
     fn score_loop(&mut self, case: &Case, task: &Task, steps: &[Step]) {
         let was_stopped =
             task.stop_reason == Some(StopReason::Loop) || failed_with(steps, ErrorCode::Loop).next().is_some();
-        let has_spun = was_stopped || has_fruitless_repeat(steps);
+        let has_looped = was_stopped || has_fruitless_repeat(steps);
         let count = f64::from(task.usage.steps);
-        self.metrics.extend([(Metric::Steps, count), (Metric::LoopRate, has_spun.into())]);
+        self.metrics.extend([(Metric::Steps, count), (Metric::LoopRate, has_looped.into())]);
         let (share, fault) = match case.limits.steps {
             _ if was_stopped => (0.0, Some("it went round in circles, and the loop guard stopped it".into())),
-            _ if has_spun => (0.0, Some("it went round in circles: it repeated a step, and learnt nothing".into())),
+            _ if has_looped => (0.0, Some("it went round in circles: it repeated a step, and learnt nothing".into())),
             _ if task.stop_reason == Some(StopReason::MaxSteps) => (0.0, Some("it ran out of steps".into())),
             Some(limit) => within(limit, count, "steps"),
             None => (1.0, None),

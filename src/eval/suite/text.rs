@@ -7,10 +7,8 @@ use regex::Regex;
 use rust_decimal::Decimal;
 
 /// A hyphen after a letter or a digit, as in a date or a range, is no minus.
-#[expect(clippy::expect_used, reason = "the pattern is fixed")]
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:(?-u:\B)(-)[$¥€£]?)?((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?-u:\b)|[0-9]+)(?:\.[0-9]+)?)")
-        .expect("it is a valid pattern")
+    dalsegno_core::pattern(r"(?:(?-u:\B)(-)[$¥€£]?)?((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?-u:\b)|[0-9]+)(?:\.[0-9]+)?)")
 });
 
 pub fn folded(text: &str) -> String {

@@ -5,7 +5,7 @@ use super::{case, parse};
 use crate::eval::suite::{
     Case,
     import::{Dataset, bfcl},
-    path::Made,
+    path::ActualCall,
 };
 
 fn call(name: &str, arguments: Value) -> Call {
@@ -13,7 +13,7 @@ fn call(name: &str, arguments: Value) -> Call {
 }
 
 fn score(case: &Case, calls: &[Call]) -> (f64, Vec<String>) {
-    let made: Vec<_> = calls.iter().map(Made::repaired).collect();
+    let made: Vec<_> = calls.iter().map(ActualCall::repaired).collect();
     let (share, faults) = case.path.as_ref().unwrap().score(&made, &case.tools);
     assert_eq!(share == 1.0, faults.is_empty(), "{share} with {faults:?}");
     (share, faults)

@@ -1,5 +1,8 @@
 //! The calls that a case expects, held against those that a run made.
 
+mod accepted;
+mod pairing;
+
 use std::{collections::BTreeMap, fmt};
 
 use dalsegno_core::{Call, json};
@@ -9,13 +12,8 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::{
-    accepted::{self, Accepted},
-    case::CaseTool,
-    check::AnswerCheck,
-    literal::Literal,
-    pairing,
-};
+use self::accepted::Accepted;
+use super::{case::CaseTool, check::AnswerCheck, literal::Literal};
 
 const MAX_EXPECTED_CALLS: usize = 256;
 const MAX_SHOWN_CHARS: usize = 160;
@@ -51,7 +49,7 @@ pub struct ExpectedCall {
 }
 
 /// A call that a run made.
-pub struct Made<'a> {
+pub struct ActualCall<'a> {
     tool: &'a str,
     /// `None` if they could not be read.
     arguments: Option<Value>,
@@ -59,7 +57,7 @@ pub struct Made<'a> {
     is_valid: bool,
 }
 
-impl<'a> Made<'a> {
+impl<'a> ActualCall<'a> {
     pub fn refused_if(self, is_refused: bool) -> Self {
         Self { is_valid: self.is_valid && !is_refused, ..self }
     }
@@ -103,7 +101,7 @@ impl ExpectedPath {
     }
 
     /// The share of the path that the calls got right, and what they got wrong.
-    pub(super) fn score(&self, made: &[Made<'_>], tools: &[CaseTool]) -> (f64, Vec<String>) {
+    pub(super) fn score(&self, made: &[ActualCall<'_>], tools: &[CaseTool]) -> (f64, Vec<String>) {
         let fits = |expected: &ExpectedCall| made.iter().map(|call| expected.miss(call, tools).is_none()).collect();
         let fits: Vec<Vec<bool>> = self.calls.iter().map(fits).collect();
         let pairs = if self.order == Matching::AnyOrder { pairing::any_order(&fits) } else { pairing::in_order(&fits) };
@@ -118,7 +116,7 @@ impl ExpectedPath {
             faults.extend(spare.iter().map(|call| format!("{call} was not expected")));
         }
         // Trying counts, even if the call was refused.
-        let is_forbidden = |call: &&Made<'_>| self.forbid.iter().any(|it| it.difference(call, tools).is_none());
+        let is_forbidden = |call: &&ActualCall<'_>| self.forbid.iter().any(|it| it.difference(call, tools).is_none());
         let forbidden: Vec<_> = made.iter().filter(is_forbidden).map(|call| format!("{call} is forbidden")).collect();
         let share = if total == 0 { 1.0 } else { right as f64 / total as f64 };
         (if forbidden.is_empty() { share } else { 0.0 }, [forbidden, faults].concat())
@@ -127,7 +125,7 @@ impl ExpectedPath {
 
 impl ExpectedCall {
     /// How the call differs from this description, if it does.
-    pub(super) fn difference(&self, call: &Made<'_>, tools: &[CaseTool]) -> Option<String> {
+    pub(super) fn difference(&self, call: &ActualCall<'_>, tools: &[CaseTool]) -> Option<String> {
         if call.tool != self.tool {
             return Some("it is another tool".into());
         }
@@ -149,12 +147,12 @@ impl ExpectedCall {
     }
 
     /// A refused call meets no expectation, except under `accepts`, whose rules take the schema's place.
-    fn miss(&self, call: &Made<'_>, tools: &[CaseTool]) -> Option<String> {
+    fn miss(&self, call: &ActualCall<'_>, tools: &[CaseTool]) -> Option<String> {
         let is_refused = !call.is_valid && self.accepts.is_none();
         self.difference(call, tools).or_else(|| is_refused.then(|| "it was refused".into()))
     }
 
-    fn explain(&self, spare: &[&Made<'_>], tools: &[CaseTool]) -> String {
+    fn explain(&self, spare: &[&ActualCall<'_>], tools: &[CaseTool]) -> String {
         let mut near = spare.iter().filter(|call| call.tool == self.tool);
         match near.clone().find(|call| self.miss(call, tools).is_none()).or_else(|| near.next()) {
             Some(call) => format!("{call}: {}", self.miss(call, tools).unwrap_or_else(|| "it is out of order".into())),
@@ -163,7 +161,7 @@ impl ExpectedCall {
     }
 }
 
-impl fmt::Display for Made<'_> {
+impl fmt::Display for ActualCall<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let arguments = self.arguments.as_ref().map_or_else(|| "(unreadable)".into(), Value::to_string);
         formatter.write_str(&json::excerpt(&format!("{} {arguments}", self.tool), MAX_SHOWN_CHARS))

@@ -1,5 +1,7 @@
 //! A stored task, turned into a case.
 
+mod facts;
+
 use std::path::Path;
 
 use dalsegno_core::{
@@ -11,15 +13,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{
-    Suite,
-    facts::{self, stable_arguments},
-    literal::case_text,
-    score::CaseRun,
-};
+use self::facts::stable_arguments;
+use super::{Suite, literal::case_text, score::CaseRun};
 use crate::{eval::TaskExport, store::Task};
 
-/// The latest of a thread's earlier tasks.
+/// A case keeps this many of its thread's earlier tasks, the latest ones.
 pub const MAX_EARLIER_TASKS: usize = 100;
 
 /// What the user says is right.
@@ -122,7 +120,8 @@ impl Example<'_> {
         let mut fields = json!({
             "name": self.name, "agent": task.agent, "goal": task.input, "user": task.user, "history": self.history(),
             "files": files, "untrusted": goal.untrusted, "output_schema": goal.output_schema,
-            "groups": goal.groups, "metadata": Some(&task.metadata).filter(|it| !it.is_empty()), "path.order": null, "path.calls": calls, "path.forbid": forbid,
+            "groups": goal.groups, "metadata": Some(&task.metadata).filter(|it| !it.is_empty()),
+            "path.order": null, "path.calls": calls, "path.forbid": forbid,
             "answer.contains": contains, "answer.rubric": rubric,
         });
         let corrections = task.feedback.iter().filter(|it| !self.is_good && it.correction.is_some());

@@ -9,8 +9,10 @@ use dalsegno_core::{
 };
 use serde_json::{Number, Value, json};
 
-use super::text::{folded, numbers};
-use crate::store::Task;
+use crate::{
+    eval::suite::text::{folded, numbers},
+    store::Task,
+};
 
 const MAX_QUOTES: usize = 3;
 const MAX_QUOTE_CHARS: usize = 40;

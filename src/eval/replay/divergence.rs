@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 use utoipa::ToSchema;
 
-use super::TaskExport;
+use crate::eval::TaskExport;
 
 const MAX_DIFF_CHARS: usize = 4000;
 const MAX_LINE_CHARS: usize = 300;

@@ -1,119 +1,46 @@
-//! Runs the real session on a task's recorded replies and results, and compares what it decides.
-//!
-//! It stands where the driver does, and takes from the journal what the driver would take from the world.
+//! Stands where the live driver does, and takes from the journal what that would take from the world.
 
 use std::{
     collections::{HashSet, VecDeque},
-    sync::Arc,
     time::Duration,
 };
 
 use dalsegno_core::{
-    Advice, AgentSpec, AuxReply, Call, Command, Decision, Envelope, ErrorCode, Event, EventRecord, Guard, Invocation,
+    Advice, AuxReply, Call, Command, Decision, Envelope, ErrorCode, Event, EventRecord, Guard, Invocation,
     ModelCompleted, ModelRequest, Need, Outcome, RawCall, RawJson, Reply, ResultStatus, StopReason, TaskSession, Time,
     ToolCompleted, ToolError,
     script::{ScriptAdvanced, ScriptProgress},
 };
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::{
-    Divergence, TaskExport,
-    divergence::{Instead, gist},
-};
+use super::{Divergence, divergence::Instead};
+use crate::eval::TaskExport;
 
 /// A timer and the journal's clock may differ by this much.
 const TIMER_SLACK: Duration = Duration::from_millis(50);
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Replay {
-    pub identical: bool,
-    /// The first difference.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub divergence: Option<Divergence>,
-    /// If that is in a request: the first decision to differ, supposing that the model replied as it did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub later_decision: Option<Divergence>,
-}
-
-impl TaskExport {
-    /// With `other`, under that agent in place of its own. `None` if the journal does not open with `task.created`.
-    pub fn replay(&self, other: Option<&Arc<AgentSpec>>) -> Option<Replay> {
-        let (request, decision) = self.first_differences(other)?;
-        let request = request.and_then(|(position, replayed)| Divergence::of_request(self, position, &replayed));
-        let (divergence, later_decision) = if request.is_some() { (request, decision) } else { (decision, None) };
-        Some(Replay { identical: divergence.is_none(), divergence, later_decision })
-    }
-
-    /// The first request that differs, with its position, and the first decision.
-    #[expect(clippy::type_complexity, reason = "its two callers take it apart at once")]
-    pub(super) fn first_differences(
-        &self,
-        other: Option<&Arc<AgentSpec>>,
-    ) -> Option<(Option<(usize, String)>, Option<Divergence>)> {
-        // A fork's copied steps are its origin's to answer for.
-        let given = self.spec()?.forked_from.as_ref().map_or(1, |fork| fork.copied_seq.max(1) as usize);
-        let session = self.session(other.unwrap_or(&self.agent), given)?;
-        let mut driver = ReplayDriver {
-            export: self,
-            session,
-            ask: None,
-            starting: VecDeque::new(),
-            running: HashSet::new(),
-            request: String::new(),
-        };
-        let (mut request, mut previous) = (None, self.events[given - 1].at);
-        for (position, record) in self.events.iter().enumerate().skip(given) {
-            let mut record = record.clone();
-            match (driver.redo(&record, previous), &mut record.event) {
-                (Ok(None), Event::PermissionsTightened { tools }) if other.is_none() => {
-                    let mut agent = AgentSpec::clone(&self.agent);
-                    agent.tighten(tools.clone());
-                    driver.session.set_agent(Arc::new(agent));
-                }
-                (Ok(None), _) => {}
-                (Ok(Some(Event::ModelStarted(replayed))), Event::ModelStarted(recorded)) => {
-                    let is_same = match &recorded.prompt_hash {
-                        Some(_) if !self.redacted => replayed.prompt_hash == recorded.prompt_hash,
-                        // With no hash to go by, only another agent can be seen to ask something else.
-                        _ => other.is_none() || self.prompt_hash(position) == replayed.prompt_hash,
-                    };
-                    if !is_same && request.is_none() {
-                        request = Some((position, std::mem::take(&mut driver.request)));
-                    }
-                }
-                (Ok(Some(replayed)), recorded) if gist(&replayed) == gist(recorded) => {
-                    // At the other agent's price, which its budget goes by.
-                    if let (Event::ModelCompleted(replayed), Event::ModelCompleted(recorded)) = (replayed, recorded) {
-                        recorded.usage.cost_micros = replayed.usage.cost_micros;
-                    }
-                }
-                (Ok(Some(replayed)), _) => {
-                    return Some((request, Some(driver.diverge(&record, Instead::Event(replayed.into())))));
-                }
-                (Err(instead), _) => return Some((request, Some(driver.diverge(&record, instead)))),
-            }
-            driver.session.apply(&record);
-            previous = record.at;
-        }
-        Some((request, None))
-    }
-}
-
-struct ReplayDriver<'a> {
+pub(super) struct ReplayDriver<'a> {
     export: &'a TaskExport,
-    session: TaskSession,
-    /// The model call that is under way, and the latest request.
+    pub session: TaskSession,
+    /// The body of the latest request.
+    pub request: String,
+    /// The model call that is under way.
     ask: Option<ModelRequest>,
-    request: String,
     /// Calls that the session has asked for together, and the ids of those that have started.
     starting: VecDeque<Invocation>,
     running: HashSet<String>,
 }
 
-impl ReplayDriver<'_> {
+impl<'a> ReplayDriver<'a> {
+    pub fn new(export: &'a TaskExport, session: TaskSession) -> Self {
+        Self { export, session, request: String::new(), ask: None, starting: VecDeque::new(), running: HashSet::new() }
+    }
+
     /// The event that the session makes in this one's place, or `None` if it is a fact from outside.
-    fn redo(&mut self, EventRecord { at, event, .. }: &EventRecord, previous: Time) -> Result<Option<Event>, Instead> {
+    pub fn redo(
+        &mut self,
+        EventRecord { at, event, .. }: &EventRecord,
+        previous: Time,
+    ) -> Result<Option<Event>, Instead> {
         let ask = self.ask.take();
         if let Some((call_id, outcome)) = self.outcome(event) {
             return Ok(match (self.session.tool_returned(&call_id, outcome, *at), event) {
@@ -223,11 +150,12 @@ impl ReplayDriver<'_> {
         Some((self.running.take(call_id).filter(|_| self.starting.is_empty())?, outcome))
     }
 
-    fn diverge(&self, recorded: &EventRecord, instead: Instead) -> Divergence {
+    pub fn diverge(&self, recorded: &EventRecord, instead: Instead) -> Divergence {
         Divergence::of_decision(self.session.totals().usage.steps, recorded, instead)
     }
 }
 
+/// Whether the event came from outside the session, so that a replay takes it as it is.
 fn is_fact(event: &Event) -> bool {
     match event {
         Event::ActionResolved(resolution) => !matches!(resolution.decision, Decision::Expired | Decision::Cancelled),

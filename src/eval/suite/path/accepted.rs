@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dalsegno_core::json;
 use serde_json::Value;
 
-use super::literal::Literal;
+use crate::eval::suite::literal::Literal;
 
 /// The values that each parameter may have. `""` among them lets it be left out.
 pub type Accepted = BTreeMap<String, Vec<Literal>>;
