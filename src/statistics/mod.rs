@@ -26,6 +26,14 @@ pub fn bootstrap(values: &[f64]) -> [f64; 2] {
     [means[DRAWS / 40], means[DRAWS - 1 - DRAWS / 40]]
 }
 
+/// The interval for the mean of many amounts, where resampling them would take too long.
+pub fn normal(values: &[f64]) -> [f64; 2] {
+    let (centre, count) = (mean(values), values.len() as f64);
+    let variance = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (count - 1.0).max(1.0);
+    let margin = Z * (variance / count).sqrt();
+    [(centre - margin).max(0.0), centre + margin]
+}
+
 /// One case's values in the baseline and now. Neither is empty.
 pub struct Pair {
     pub before: Vec<f64>,
@@ -52,12 +60,4 @@ fn sorted_draws(mut draw: impl FnMut(&mut fastrand::Rng) -> f64) -> Vec<f64> {
     let mut draws: Vec<_> = (0..DRAWS).map(|_| draw(&mut random)).collect();
     draws.sort_by(f64::total_cmp);
     draws
-}
-
-/// The 95% interval of the mean of many amounts, where resampling them would take too long.
-pub fn normal(values: &[f64]) -> [f64; 2] {
-    let (centre, count) = (mean(values), values.len() as f64);
-    let variance = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (count - 1.0).max(1.0);
-    let margin = 1.96 * (variance / count).sqrt();
-    [(centre - margin).max(0.0), centre + margin]
 }

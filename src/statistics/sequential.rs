@@ -11,7 +11,7 @@ pub const ENOUGH: f64 = 20.0;
 const RATES: [f64; 4] = [0.01, 0.05, 0.15, 0.4];
 const ODDS_RATIOS: [f64; 4] = [1.5, 4.0, 8.0, 20.0];
 
-/// Of one side.
+/// The outcomes of the baseline, or of the candidate.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub bad: u32,

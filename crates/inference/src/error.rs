@@ -1,3 +1,5 @@
+//! Why a model cannot be loaded, or cannot answer.
+
 pub type Result<T, E = InferenceError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]

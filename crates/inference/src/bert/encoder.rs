@@ -74,8 +74,8 @@ impl Encoder {
         add(&mut states, &self.segments.look_up(segments)?);
         states = self.norm.apply(states);
         for (number, layer) in (1..).zip(&self.layers) {
-            let is_spared = wanted == Wanted::First && number == self.layers.len();
-            states = layer.forward(if is_spared { &states[..self.width] } else { &states }, &states, self.heads);
+            let needs_only_first = wanted == Wanted::First && number == self.layers.len();
+            states = layer.forward(if needs_only_first { &states[..self.width] } else { &states }, &states, self.heads);
         }
         Ok(states)
     }

@@ -20,10 +20,10 @@ use self::{
 };
 use crate::{InferenceError, Result};
 
-/// Of a text. The rest is not read.
+/// The rest of a longer text is not read.
 const MAX_TOKENS: usize = 512;
 /// For a model that does not say how long its training texts were.
-const USUAL_WINDOW: usize = 128;
+const DEFAULT_WINDOW: usize = 128;
 
 pub struct Bert {
     /// From the content of its files, so it changes exactly when the model does.
@@ -42,7 +42,7 @@ impl Bert {
             |file: &str, key: &str| read_json::<Value>(folder, file).map(|it| it[key].clone()).unwrap_or_default();
         let takes_first = setting("1_Pooling/config.json", "pooling_mode_cls_token") == true;
         let window =
-            setting("sentence_bert_config.json", "max_seq_length").as_u64().map_or(USUAL_WINDOW, |it| it as usize);
+            setting("sentence_bert_config.json", "max_seq_length").as_u64().map_or(DEFAULT_WINDOW, |it| it as usize);
         Ok(Self {
             name: format!("bert{}@{}", if takes_first { "-cls" } else { "" }, digest(folder)?),
             tokenizer: tokenizer(folder, None)?,

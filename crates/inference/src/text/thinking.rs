@@ -45,7 +45,7 @@ impl Thinking {
         paragraph.is_some_and(|it| !it.trim_end().ends_with(':') && !DOUBTS.iter().any(|doubt| it.contains(doubt)))
     }
 
-    /// What must be written before `line` for that to start a line.
+    /// `line`, after a line break unless the thought ends in one.
     pub fn on_new_line(&self, line: &str) -> String {
         if self.0.ends_with(b"\n") { line.into() } else { format!("\n{line}") }
     }
