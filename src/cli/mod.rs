@@ -18,7 +18,6 @@ mod tasks;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use dalsegno_core::ErrorCode;
 use dalsegno_sandbox::process;
 
 use self::error::CliError;
