@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{ErrorCode, *};
+use crate::*;
 
 pub fn open_actions(journal: &[EventRecord]) -> Vec<Action> {
     journal.iter().fold(Vec::new(), |mut open, record| {
@@ -41,6 +41,15 @@ pub fn check_prompt(prompt: Prompt<'_>) {
     }
 }
 
+fn calls_made(event: &Event) -> &[Call] {
+    match event {
+        Event::ModelCompleted(reply) => &reply.tool_calls,
+        Event::StageCalled(called) => std::slice::from_ref(&called.call),
+        Event::ScriptAdvanced(advanced) => &advanced.calls,
+        _ => &[],
+    }
+}
+
 #[derive(Default)]
 struct Past {
     tool: String,
@@ -61,12 +70,7 @@ pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
     let is_write = |tool: &str| session.agent().tool(tool).is_some_and(|tool| tool.effect == Effect::Write);
     for (position, EventRecord { seq, event, .. }) in journal.iter().enumerate() {
         assert_eq!((*seq, event.ending().is_some()), (position as i64 + 1, position + 1 == journal.len()));
-        let made = match event {
-            Event::ModelCompleted(reply) => &reply.tool_calls[..],
-            Event::StageCalled(called) => std::slice::from_ref(&called.call),
-            _ => &[],
-        };
-        for call in made {
+        for call in calls_made(event) {
             assert!(calls.insert(&call.id, Past { tool: call.name.clone(), ..Past::default() }).is_none());
         }
         spent += event.spending().map_or(0, |(_, usage, _)| usage.tokens.total());
@@ -80,7 +84,7 @@ pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
                 let call = calls.get_mut(&**call_id).unwrap();
                 assert!(!is_cancelled && call.results == 0, "a call starts too late");
                 assert!(!has_unseen_message || !is_write(tool), "a write starts over a message that nobody has seen");
-                assert!(arguments["n"].as_u64().unwrap() <= 95, "a call that a rule denies starts");
+                assert!(tool == RUN_CODE || arguments["n"].as_u64().unwrap() <= 95, "a call that a rule denies starts");
                 // What a task reads after a call has started cannot have shaped its arguments.
                 let must_ask =
                     tool == "refund" || tool == "send" && is_tainted && !call.has_started && call.retries == 0;
@@ -134,5 +138,69 @@ pub fn check(journal: &[EventRecord], sent: &[String], session: &TaskSession) {
         assert_eq!(call.results, 1, "{id} does not have exactly one result");
         let times = sent.iter().filter(|sent| *sent == id).count();
         assert!(!is_write(&call.tool) || times <= 1 + call.retries, "the write {id} was repeated");
+    }
+}
+
+#[derive(Default)]
+struct ScriptPast {
+    open_calls: usize,
+    /// Whether it has run since the task was last taken up.
+    has_run: bool,
+    has_thrown: bool,
+    /// Whether it has passed a limit or diverged.
+    is_stopped: bool,
+    has_written: bool,
+    has_read_outside: bool,
+}
+
+/// What must hold in code mode as well.
+pub fn check_scripts(journal: &[EventRecord], agent: &AgentSpec) {
+    let (mut scripts, mut contents) = (HashMap::<&str, ScriptPast>::new(), HashMap::<&String, String>::new());
+    // The writes that took effect, or may have, since the model was last shown a message from the user.
+    let (mut written, mut has_message) = (HashSet::<String>::new(), false);
+    let is_write = |tool: &str| agent.tool(tool).is_some_and(|tool| tool.effect == Effect::Write);
+    for EventRecord { event, .. } in journal {
+        contents.extend(calls_made(event).iter().map(|call| (&call.id, format!("{} {}", call.name, call.arguments))));
+        match event {
+            Event::MessageAdded(_) => has_message = true,
+            Event::ModelStarted(_) if has_message => (written, has_message) = (HashSet::new(), false),
+            Event::TaskResumed => scripts.values_mut().for_each(|script| script.has_run = false),
+            Event::ToolStarted { call_id, tool, .. } if tool == RUN_CODE => {
+                assert!(scripts.insert(call_id, ScriptPast::default()).is_none(), "a script starts twice");
+            }
+            Event::ToolStarted { call_id, parent_call_id, .. } => {
+                assert!(!written.contains(&contents[call_id]), "a write is made again");
+                let Some(script) = parent_call_id.as_deref().map(|id| &scripts[id]) else { continue };
+                assert!(!script.is_stopped, "a script that was stopped starts a call");
+                assert!(script.has_run || script.has_thrown, "a call starts before its script has been run again");
+            }
+            Event::ScriptAdvanced(advanced) => {
+                let script = scripts.get_mut(&*advanced.call_id).unwrap();
+                assert!(!script.has_thrown && !script.is_stopped, "a script runs after its end");
+                let error = advanced.end.as_ref().and_then(|end| end.error.as_ref());
+                script.has_thrown = error.is_some_and(|error| error.code == ErrorCode::CodeFailed);
+                script.is_stopped = error.is_some() && !script.has_thrown;
+                script.has_run = true;
+                script.open_calls += advanced.calls.len();
+            }
+            Event::ToolCompleted(done) => {
+                let envelope = &done.envelope;
+                let has_written = is_write(&done.tool) && envelope.status != ResultStatus::Error;
+                written.extend(has_written.then(|| contents[&done.call_id].clone()));
+                if let Some(script_id) = done.parent_call_id.as_deref() {
+                    assert!(envelope.note.is_none(), "a script is given a shortened result");
+                    let script = scripts.get_mut(script_id).unwrap();
+                    script.open_calls -= 1;
+                    script.has_written |= has_written;
+                    script.has_read_outside |= envelope.untrusted;
+                } else if let Some(script) = scripts.remove(&*done.call_id) {
+                    assert_eq!(script.open_calls, 0, "a script is closed before its calls");
+                    let is_honest = !script.has_written || envelope.status != ResultStatus::Error;
+                    assert!(is_honest, "a script that has written is told as an error");
+                    assert_eq!(envelope.untrusted, script.has_read_outside, "a script's result is marked wrongly");
+                }
+            }
+            _ => {}
+        }
     }
 }

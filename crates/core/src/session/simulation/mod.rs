@@ -3,15 +3,21 @@
 //! It stands where the driver does, and a restart loses whatever the driver would not have made durable yet.
 
 mod invariants;
+mod scripts;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{ErrorCode, *};
+use crate::*;
 
 const HISTORIES: u64 = 10_000;
+const HISTORIES_IN_CODE_MODE: u64 = 3000;
 const MAX_MOVES: usize = 2000;
 const TOOLS: [&str; 7] = ["look", "put", "pay", "refund", "send", "locate", "helper"];
 
@@ -55,17 +61,18 @@ struct World {
     now: Time,
     /// The id of each write that reached its tool, once for each time.
     sent: Vec<String>,
+    /// The tool and the arguments that went out under each call id, also where the journal has lost the call.
+    keys: HashMap<String, (String, Value)>,
 }
 
 impl World {
-    fn new(seed: u64, agents: &[Arc<AgentSpec>; 2]) -> Self {
-        let mut chance = Rng::with_seed(seed);
-        let agent = agents[usize::from(chance.u8(..4) == 0)].clone();
+    fn new(mut chance: Rng, agent: Arc<AgentSpec>) -> Self {
         let budget = Budget { tokens: (chance.u8(..4) == 0).then(|| chance.u64(1..600)), ..Budget::default() };
         let spec = TaskSpec { input: Input::Text("go".into()), budget, ..TaskSpec::default() };
         let journal = vec![EventRecord { seq: 1, at: Time(0), event: Event::TaskCreated(spec.clone().into()) }];
         let session = TaskSession::new("task".into(), spec, Time(0), agent);
-        let mut world = Self { chance, session, journal, durable: 1, now: Time(0), sent: Vec::new() };
+        let mut world =
+            Self { chance, session, journal, durable: 1, now: Time(0), sent: Vec::new(), keys: HashMap::new() };
         world.resume();
         world
     }
@@ -132,11 +139,10 @@ impl World {
                 Command::SpawnChild(request) => {
                     self.commit(self.session.child_started(&request, &request.call.call_id))
                 }
+                Command::RunScript(request) => self.run_script(&request),
                 Command::Wait(until) => self.wait(until),
                 Command::Stop => return,
-                other @ (Command::Summarise { .. } | Command::Recall(_) | Command::RunScript(_)) => {
-                    panic!("{other:?} is not switched on")
-                }
+                other @ (Command::Summarise { .. } | Command::Recall(_)) => panic!("{other:?} is not switched on"),
             }
         }
         panic!("the task never ends");
@@ -173,6 +179,9 @@ impl World {
     }
 
     fn raw_call(&mut self) -> RawCall {
+        if self.session.agent().has_code_mode() && !self.one_in(4) {
+            return self.write_script();
+        }
         let name = if self.one_in(20) { "invented" } else { TOOLS[self.chance.usize(..TOOLS.len())] };
         let arguments = match self.chance.u8(..12) {
             0 => r#"{"n": "#.into(),
@@ -184,6 +193,9 @@ impl World {
 
     fn call(&mut self, mut calls: Vec<Invocation>, is_write: bool) {
         for call in &calls {
+            let content = (call.tool.clone(), call.arguments.clone());
+            let earlier = self.keys.insert(call.call_id.clone(), content.clone());
+            assert!(earlier.is_none_or(|earlier| earlier == content), "an id passes to another call");
             let started = self.session.tool_started(call);
             if is_write { self.commit(started) } else { self.record(started) }
         }
@@ -262,14 +274,20 @@ impl Drop for Seed {
     }
 }
 
+fn checked_history(chance: Rng, agent: Arc<AgentSpec>) -> Vec<EventRecord> {
+    let mut world = World::new(chance, agent);
+    world.run();
+    invariants::check(&world.journal, &world.sent, &world.session);
+    world.journal
+}
+
 #[test]
 fn every_history_ends_and_keeps_the_invariants() {
-    let (agents, mut seen) = (agents(), std::collections::BTreeSet::new());
+    let (agents, mut seen) = (agents(), BTreeSet::new());
     for seed in (0..HISTORIES).map(Seed) {
-        let mut world = World::new(seed.0, &agents);
-        world.run();
-        invariants::check(&world.journal, &world.sent, &world.session);
-        seen.extend(world.journal.iter().map(|record| match &record.event {
+        let mut chance = Rng::with_seed(seed.0);
+        let agent = agents[usize::from(chance.u8(..4) == 0)].clone();
+        seen.extend(checked_history(chance, agent).iter().map(|record| match &record.event {
             Event::ActionResolved(resolution) => json::name(&resolution.decision),
             Event::ActionRequired { action } => json::name(&action.r#type),
             event => event.ending().map_or(event.name().into(), |(_, ending)| json::name(&ending.stop_reason)),
@@ -280,4 +298,27 @@ fn every_history_ends_and_keeps_the_invariants() {
     let events = "approve deny expired result retry child.cancel_requested context.compacted message.added message.answered \
          task.restored tool.retrying tool.waiting credential question";
     assert_eq!(endings.split(' ').chain(events.split(' ')).find(|name| !seen.contains(*name)), None);
+}
+
+#[test]
+fn every_history_with_scripts_ends_and_keeps_the_invariants() {
+    let ([agent, _], mut seen) = (agents(), BTreeSet::new());
+    let run_code = ToolSpec::harmless(RUN_CODE.into(), String::new(), Schema::new(json!({})));
+    let agent = Arc::new(AgentSpec::clone(&agent).in_code_mode(&run_code));
+    for seed in (0..HISTORIES_IN_CODE_MODE).map(Seed) {
+        let journal = checked_history(Rng::with_seed(seed.0), agent.clone());
+        invariants::check_scripts(&journal, &agent);
+        seen.extend(journal.iter().filter_map(|record| match &record.event {
+            Event::ActionRequired { action } if action.parent_call_id.is_some() => Some(json::name(&action.r#type)),
+            Event::ToolCompleted(done) if done.parent_call_id.is_some() || done.tool == RUN_CODE => {
+                Some(done.envelope.error.as_ref().map_or(done.tool.clone(), |error| error.code.to_string()))
+            }
+            _ => None,
+        }));
+    }
+    let (successes, actions) = ("run_code refund helper", "approval in_doubt client_tool question credential");
+    let errors =
+        "cancelled code_failed denied denied_by_rule loop outcome_unknown script_diverged superseded time_limit";
+    let mut expected = [successes, actions, errors].into_iter().flat_map(|names| names.split(' '));
+    assert_eq!(expected.find(|name| !seen.contains(*name)), None);
 }
