@@ -36,7 +36,7 @@ struct Target {
 impl Requests {
     pub(super) fn add(&self, UserIndex { tenant, user, .. }: &UserIndex, query: &Embedding) {
         let argument = json::text(&Target { embedder: query.embedder.clone(), dimensions: query.vector.len() });
-        let job = Job { kind: JobKind::Embed, tenant: tenant.clone(), subject: user.clone(), argument, attempts: 0 };
+        let job = Job { argument, ..Job::new(JobKind::Embed, tenant, user) };
         self.jobs.lock().unwrap_or_else(PoisonError::into_inner).push(job);
         self.wake.notify_one();
     }

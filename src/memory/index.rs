@@ -12,13 +12,14 @@ use std::{
 use moka::{future::Cache, policy::EvictionPolicy};
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
+use super::rank::Entry;
 use crate::{
     cost::{self, memory},
-    retrieval::{keywords::Terms, rank::Entry},
+    retrieval::keywords::Terms,
     store::{MemoryHead, Result, Searchable, Store, StoreError},
 };
 
-/// For all users together. It has room for one who is at every limit.
+/// The limit for all users together. It has room for one who is at every limit.
 const MAX_BYTES: u64 = 2 << 30;
 const IDLE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// What an entry or an index takes beside its terms, tags and vector.
@@ -27,7 +28,7 @@ const PAGE_ROWS: usize = 1000;
 
 type Key = (String, String);
 
-/// Each with its size in bytes.
+/// The indexes by tenant and user, each with its size in bytes.
 pub struct Indexes(Cache<Key, (Arc<UserIndex>, usize)>);
 
 pub struct UserIndex {

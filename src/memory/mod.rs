@@ -5,6 +5,7 @@
 
 mod fill;
 mod index;
+mod rank;
 mod search;
 
 use std::sync::Arc;

@@ -5,16 +5,14 @@ use std::time::Duration;
 use super::{
     Found, MAX_TEXT_CHARS, Memories,
     index::{Index, UserIndex, off_thread},
+    rank::{self, Cosines},
 };
 use crate::{
-    retrieval::{
-        first_chars,
-        rank::{self, Cosines},
-    },
+    retrieval::first_chars,
     store::{Embedding, Result, Store},
 };
 
-/// For the job that makes missing vectors. It reports sooner, unless another node has it.
+/// The longest wait for the job that makes missing vectors. It reports sooner, unless another node has it.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
 impl Memories {

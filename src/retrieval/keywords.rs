@@ -15,7 +15,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 /// BM25's usual constants: how soon repeats stop counting, and how much a long text is held back.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
-/// A database's index takes no term of any length.
+/// A database's index limits the length of a term.
 const MAX_WORD_CHARS: usize = 64;
 
 /// Among a few memories these are rare, so BM25 alone would take them for telling words.

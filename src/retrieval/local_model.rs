@@ -59,7 +59,7 @@ impl<T: Send + Sync + 'static> LocalModel<T> {
         let deadline = self.first_wait.get().copied().unwrap_or_else(Instant::now);
         let loaded =
             timeout_at(deadline, loading).await.map_err(|_| format!("{name} is still being downloaded or loaded"))?;
-        loaded.map_err(|_| self.kind.not_to_be_had())
+        loaded.map_err(|_| self.kind.unavailable())
     }
 
     /// The attempt that is under way or has ended, or else a new one. It goes on if this is dropped.
@@ -98,7 +98,7 @@ impl ModelKind {
         }
     }
 
-    pub fn not_to_be_had(self) -> String {
+    pub fn unavailable(self) -> String {
         format!("{} cannot be had; the server's log has the cause", self.name())
     }
 

@@ -6,14 +6,16 @@ use std::{
 };
 
 use dalsegno_core::json::fingerprint;
-use reqwest::{Response, StatusCode};
+use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::{PATIENCE, embedding, root_cause};
+use super::{TIMEOUT, embedding};
 use crate::{
+    cause::root_cause,
     config::{ConfigError, EmbeddingsConfig, Expanded},
+    download,
     retrieval::first_chars,
     store::Embedding,
 };
@@ -24,7 +26,7 @@ const SHORT_CHARS: usize = 128;
 /// After a failure it is left alone for several times as long as that took, so few callers wait on one that hangs.
 const PAUSE_FACTOR: u32 = 5;
 const MIN_PAUSE: Duration = Duration::from_secs(2);
-const BACKGROUND_PATIENCE: Duration = Duration::from_secs(120);
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(120);
 const BACKGROUND_RETRIES: u32 = 2;
 
 pub struct EmbeddingEndpoint {
@@ -32,7 +34,7 @@ pub struct EmbeddingEndpoint {
     url: Url,
     model: String,
     api_key: Option<Expanded>,
-    /// With the address in it, since some servers answer to any model's name.
+    /// It names the address too, since some servers answer to any model's name.
     name: String,
     pause: Mutex<Option<Pause>>,
 }
@@ -70,35 +72,35 @@ impl EmbeddingEndpoint {
     }
 
     pub async fn embed(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
-        self.embed_within(PATIENCE, texts).await
+        self.embed_within(TIMEOUT, texts).await
     }
 
     /// Waits out a rate limit or a short outage.
-    pub async fn embed_patiently(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
+    pub async fn embed_with_retries(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
         for attempt in 0..BACKGROUND_RETRIES {
-            if let embeddings @ Ok(_) = self.embed_within(BACKGROUND_PATIENCE, texts).await {
+            if let embeddings @ Ok(_) = self.embed_within(BACKGROUND_TIMEOUT, texts).await {
                 return embeddings;
             }
             tokio::time::sleep(MIN_PAUSE * 2_u32.pow(attempt)).await;
         }
-        self.embed_within(BACKGROUND_PATIENCE, texts).await
+        self.embed_within(BACKGROUND_TIMEOUT, texts).await
     }
 
-    async fn embed_within(&self, patience: Duration, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
+    async fn embed_within(&self, timeout: Duration, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
         let pause = || self.pause.lock().unwrap_or_else(PoisonError::into_inner);
         let started = Instant::now();
         if let Some(pause) = pause().as_ref().filter(|pause| started < pause.until) {
             return Err(pause.cause.clone());
         }
-        let (cause, detail) = match tokio::time::timeout(patience, self.embed_all(texts)).await {
+        let (cause, detail) = match tokio::time::timeout(timeout, self.embed_all(texts)).await {
             Ok(Ok(embeddings)) => return Ok(embeddings),
             Ok(Err(Failure::Status(status))) => (format!("answered {status}"), None),
             Ok(Err(Failure::Other(detail))) => ("gave no usable reply".into(), Some(detail)),
-            Err(_) => (format!("did not answer within {} s", patience.as_secs()), None),
+            Err(_) => (format!("did not answer within {} s", timeout.as_secs()), None),
         };
         let cause = format!("the embeddings endpoint {cause}");
         tracing::warn!(cause, detail, "searches go by keywords for now");
-        let until = Instant::now() + MIN_PAUSE.max(started.elapsed().min(PATIENCE) * PAUSE_FACTOR);
+        let until = Instant::now() + MIN_PAUSE.max(started.elapsed().min(TIMEOUT) * PAUSE_FACTOR);
         *pause() = Some(Pause { until, cause: cause.clone() });
         Err(cause)
     }
@@ -140,11 +142,12 @@ impl EmbeddingEndpoint {
         if let Some(key) = self.api_key.as_ref().map(|key| key.expose().trim()).filter(|key| !key.is_empty()) {
             request = request.bearer_auth(key);
         }
-        let response = request.send().await?;
+        let response = request.send().await.map_err(|error| Failure::Other(root_cause(error)))?;
         if !response.status().is_success() {
             return Err(Failure::Status(response.status()));
         }
-        let reply = serde_json::from_slice::<Reply>(&read(response).await?).ok();
+        let body = download::bytes(response, MAX_REPLY_BYTES).await.map_err(Failure::Other)?;
+        let reply = serde_json::from_slice::<Reply>(&body).ok();
         let Some(Reply { mut data }) = reply.filter(|reply| reply.data.len() == texts.len()) else {
             return Err(Failure::Other("its `data` does not hold one `embedding` for each text".into()));
         };
@@ -153,23 +156,6 @@ impl EmbeddingEndpoint {
     }
 }
 
-impl From<reqwest::Error> for Failure {
-    fn from(error: reqwest::Error) -> Self {
-        Self::Other(root_cause(error))
-    }
-}
-
 fn may_be_too_large(status: StatusCode) -> bool {
     matches!(status.as_u16(), 400 | 413 | 422 | 500)
-}
-
-async fn read(mut response: Response) -> Result<Vec<u8>, Failure> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Err(Failure::Other(format!("it is over {MAX_REPLY_BYTES} bytes")));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
 }

@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{PATIENCE, embedding};
+use super::{TIMEOUT, embedding};
 use crate::{
     config::EmbeddingsConfig,
     cost::{self, FairSemaphore},
@@ -30,7 +30,7 @@ impl Local {
     }
 
     pub async fn embed(&self, texts: &[&str]) -> Result<Vec<Option<Embedding>>, String> {
-        let (deadline, model) = (Instant::now() + PATIENCE, self.model.if_ready().await?);
+        let (deadline, model) = (Instant::now() + TIMEOUT, self.model.if_ready().await?);
         let mut embeddings = Vec::new();
         for text in texts {
             let embedding = timeout_at(deadline, self.run(model.clone(), (*text).to_owned())).await;
@@ -40,7 +40,7 @@ impl Local {
     }
 
     pub async fn embed_in_background(&self, texts: Vec<String>) -> Result<Vec<Option<Embedding>>, String> {
-        let model = self.model.load().await.map_err(|_| ModelKind::Embedder.not_to_be_had())?;
+        let model = self.model.load().await.map_err(|_| ModelKind::Embedder.unavailable())?;
         let turn = self.batches.acquire().await;
         let work = spawn_blocking(move || {
             let _held_even_if_the_caller_leaves = turn;

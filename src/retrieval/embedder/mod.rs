@@ -10,17 +10,16 @@ use std::time::Duration;
 
 use self::endpoint::EmbeddingEndpoint;
 use crate::{
-    cause::root_cause,
     config::{ConfigError, EmbeddingsConfig},
     store::Embedding,
 };
 
 /// The longest wait for one call.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_DIMENSIONS: usize = 4096;
 
 pub enum Embedder {
-    /// With the reason.
+    /// There is none, for this reason.
     Off(&'static str),
     Endpoint(Box<EmbeddingEndpoint>),
     #[cfg(feature = "local-embeddings")]
@@ -53,7 +52,7 @@ impl Embedder {
     pub async fn embed_in_background(&self, texts: Vec<String>) -> Result<Vec<Option<Embedding>>, String> {
         match self {
             Self::Endpoint(endpoint) => {
-                endpoint.embed_patiently(&Vec::from_iter(texts.iter().map(String::as_str))).await
+                endpoint.embed_with_retries(&Vec::from_iter(texts.iter().map(String::as_str))).await
             }
             #[cfg(feature = "local-embeddings")]
             Self::Local(local) => local.embed_in_background(texts).await,

@@ -11,7 +11,7 @@ use std::time::Duration;
 use self::endpoint::RerankingEndpoint;
 use crate::config::Config;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Reranker {
     /// How many of the best it is given.
@@ -76,6 +76,6 @@ impl Reranker {
 }
 
 async fn in_time(scoring: impl Future<Output = Result<Vec<f32>, String>>) -> Result<Vec<f32>, String> {
-    let late = |_| Err(format!("the reranker took over {} s", PATIENCE.as_secs()));
-    tokio::time::timeout(PATIENCE, scoring).await.unwrap_or_else(late)
+    let late = |_| Err(format!("the reranker took over {} s", TIMEOUT.as_secs()));
+    tokio::time::timeout(TIMEOUT, scoring).await.unwrap_or_else(late)
 }
