@@ -1,4 +1,4 @@
-//! From all the chunks of one base to the few hundred that are worth scoring in full.
+//! Narrows all the chunks of one base down to the few hundred that are worth scoring in full.
 //!
 //! Vectors are all compared, since that is exact under any filter and takes a few milliseconds for each 100,000.
 //! Keywords are looked up rarest first, since the common ones have the longest lists and the least weight.
@@ -22,7 +22,7 @@ const WORK_PER_ENTRY: usize = 64;
 
 pub struct Candidate {
     pub chunk: i64,
-    /// That of its document.
+    /// The first chunk of its document.
     pub first_chunk: i64,
     pub keywords: f32,
     pub cosine: Option<f32>,
@@ -31,7 +31,7 @@ pub struct Candidate {
 #[derive(Default)]
 pub struct Candidates {
     pub list: Vec<Candidate>,
-    /// Of all that the filter admits.
+    /// The lowest among all the chunks that the filter admits.
     pub lowest_cosine: Option<f32>,
     pub chunks_without_vector: i64,
 }
@@ -39,7 +39,7 @@ pub struct Candidates {
 /// A query as one base is asked it.
 pub struct Probe<'a> {
     pub terms: &'a [String],
-    /// Packed. `None` unless the index has vectors of the same embedder.
+    /// It is packed, and `None` unless the index has vectors of the same embedder.
     pub vector: Option<&'a [u8]>,
     pub filter: &'a Filter,
 }
@@ -93,7 +93,7 @@ impl Probe<'_> {
     }
 }
 
-/// Those whose shared terms weigh most.
+/// The admitted chunks whose terms in common with the query weigh most.
 async fn by_keywords(
     store: TenantStore<'_>,
     base: &Base,

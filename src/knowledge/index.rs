@@ -48,7 +48,7 @@ impl Indexes {
         self.0.run_pending_tasks().await;
     }
 
-    /// At least as new as `base`.
+    /// The base's index, at least as new as `base`.
     pub async fn of(&self, store: TenantStore<'_>, base: &Base) -> Result<OwnedRwLockReadGuard<Index>> {
         let (shared, _) = self.0.get_with(base.number, async { (Arc::default(), 1) }).await;
         if let index = shared.clone().read_owned().await

@@ -11,7 +11,7 @@ use crate::{
     cost,
     retrieval::{keywords, reranker::Reranker},
     sandbox::Sandbox,
-    store::{Base, Claim, NewChunk, Result, Source, Store},
+    store::{Base, BaseClaim, NewChunk, QueuedDocument, Result, Store},
 };
 
 /// After this, other bases get their turn.
@@ -28,21 +28,21 @@ enum Vectors {
 }
 
 impl Knowledge {
-    pub async fn ingest(&self, store: &Store, sandbox: &Sandbox, claim: &Claim) -> Result<()> {
+    pub async fn ingest(&self, store: &Store, sandbox: &Sandbox, claim: &BaseClaim) -> Result<()> {
         // The first search should not have to go without it.
         self.reranker.iter().for_each(Reranker::prepare);
         let (started, mut has_embedder) = (Instant::now(), true);
         while let Some(base) = store.claimed_base(claim).await? {
             if started.elapsed() > SLICE {
-                return store.hold_base(claim, Duration::ZERO).await;
+                return store.postpone_base(claim, Duration::ZERO).await;
             }
             let mut has_read = false;
             // Enough to fill a batch, however short the documents are.
             while !(has_read && started.elapsed() > SLICE)
                 && store.unpublished_chunks(claim).await? < TEXTS_PER_BATCH as i64
-                && let Some((source, content)) = store.next_source(claim).await?
+                && let Some((document, content)) = store.next_queued_document(claim).await?
             {
-                read(store, sandbox, claim, &base, &source, content).await?;
+                read(store, sandbox, claim, &base, &document, content).await?;
                 has_read = true;
             }
             let vectors =
@@ -56,7 +56,7 @@ impl Knowledge {
         Ok(())
     }
 
-    async fn embed_batch(&self, store: &Store, claim: &Claim, base: &Base) -> Result<Vectors> {
+    async fn embed_batch(&self, store: &Store, claim: &BaseClaim, base: &Base) -> Result<Vectors> {
         let chunks = store.unembedded_chunks(base, TEXTS_PER_BATCH).await?;
         let Some(&(last, ..)) = chunks.last() else { return Ok(Vectors::NoneLacking) };
         let texts = chunks.iter().map(|(_, section, text)| indexed_text(section, text)).collect();
@@ -80,25 +80,25 @@ impl Knowledge {
 async fn read(
     store: &Store,
     sandbox: &Sandbox,
-    claim: &Claim,
+    claim: &BaseClaim,
     base: &Base,
-    source: &Source,
+    document: &QueuedDocument,
     content: Vec<u8>,
 ) -> Result<()> {
     let (chunks, problems) = match sandbox.split_document(content, READ_TIMEOUT).await {
-        Ok((chunks, _)) if chunks.is_empty() => return store.fail_document(claim, source, "It has no text.").await,
+        Ok((chunks, _)) if chunks.is_empty() => return store.fail_document(claim, document, "It has no text.").await,
         Ok((chunks, _)) if base.chunks + chunks.len() as i64 > MAX_CHUNKS => {
-            return store.fail_document(claim, source, &format!("A base may have {MAX_CHUNKS} passages.")).await;
+            return store.fail_document(claim, document, &format!("A base may have {MAX_CHUNKS} passages.")).await;
         }
         Ok(read) => read,
-        Err(error) => return store.fail_document(claim, source, &error.message).await,
+        Err(error) => return store.fail_document(claim, document, &error.message).await,
     };
-    let Some(ids) = store.reserve_chunks(claim, source, chunks.len() as i64).await? else { return Ok(()) };
+    let Some(ids) = store.reserve_chunks(claim, document, chunks.len() as i64).await? else { return Ok(()) };
     let mut chunks = ids.zip(chunks).peekable();
     while chunks.peek().is_some() {
         cost::offload().await;
         let batch: Vec<_> = chunks.by_ref().take(CHUNKS_PER_COMMIT).map(new_chunk).collect();
-        if !store.add_chunks(claim, source, &batch, chunks.peek().is_none().then_some(&problems)).await? {
+        if !store.add_chunks(claim, document, &batch, chunks.peek().is_none().then_some(&problems)).await? {
             break;
         }
     }

@@ -42,23 +42,25 @@ impl Knowledge {
 /// Which documents a search may look at. It is applied before anything is ranked.
 #[derive(Clone, Default)]
 pub struct Filter {
-    /// As `readers` spells them.
-    reader: Vec<String>,
+    /// The user and the groups, sorted, as a document's `readers` spells them.
+    identities: Vec<String>,
     metadata: BTreeMap<String, String>,
 }
 
 impl Filter {
     pub fn new(user: Option<&str>, groups: &[String], metadata: BTreeMap<String, String>) -> Self {
         let groups = groups.iter().map(|group| format!("group:{group}"));
-        let mut reader: Vec<_> = user.map(reader_named).into_iter().chain(groups).collect();
-        reader.sort();
-        Self { reader, metadata }
+        let mut identities: Vec<_> = user.map(reader_named).into_iter().chain(groups).collect();
+        identities.sort();
+        Self { identities, metadata }
     }
 
     fn admits(&self, IndexedDocument { readers, metadata, .. }: &IndexedDocument) -> bool {
         let has =
             |(name, wanted): (&String, &String)| metadata.get(name).is_some_and(|own| json::plain(own) == **wanted);
-        readers.as_ref().is_none_or(|readers| readers.iter().any(|reader| self.reader.binary_search(reader).is_ok()))
+        readers
+            .as_ref()
+            .is_none_or(|readers| readers.iter().any(|reader| self.identities.binary_search(reader).is_ok()))
             && self.metadata.iter().all(has)
     }
 }

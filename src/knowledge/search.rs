@@ -11,9 +11,10 @@ use crate::{
 };
 
 const MAX_QUERY_CHARS: usize = 2000;
-/// As against keywords.
+/// Keywords have a weight of 1.
 const MEANING_WEIGHT: f32 = 1.5;
-/// As against the score that a hit had before. More costs accuracy on scientific English, and with 1 opposite rankings tie.
+/// A hit's first score has a weight of 1. A higher weight here costs accuracy on scientific English, and with equal
+/// weights opposite rankings tie.
 const RERANKER_WEIGHT: f32 = 1.1;
 /// A document may be replaced between the ranking and the reading of its text.
 const ATTEMPTS: usize = 3;
@@ -87,7 +88,7 @@ impl Knowledge {
                     self.wake.notify_one();
                 }
             }
-            lowest = lowest.min(lowest_cosine.unwrap_or(lowest));
+            lowest = lowest_cosine.map_or(lowest, |cosine| cosine.min(lowest));
             all.extend(list.into_iter().map(|candidate| (candidate, base.trusted)));
         }
         // The last stands for the chunks that are no candidates, so that the scale is that of the whole base.

@@ -14,7 +14,7 @@ pub fn pack(vector: &[f32]) -> Vec<u8> {
         .collect()
 }
 
-/// Of two packed vectors. `None` if one is all zeros, which stands for a chunk that has none.
+/// Compares two packed vectors. `None` if one is all zeros, which stands for a chunk that has none.
 pub fn cosine(one: &[u8], other: &[u8]) -> Option<f32> {
     let ((scale, one), (other_scale, other)) = (one.split_first_chunk::<SCALE_BYTES>()?, other.split_first_chunk()?);
     let scale = f32::from_le_bytes(*scale) * f32::from_le_bytes(*other_scale);

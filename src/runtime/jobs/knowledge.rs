@@ -8,13 +8,13 @@ use super::runner::{JobHandler, JobQueue};
 use crate::{
     cost::Meter,
     runtime::Runtime,
-    store::{Claim, Job, JobKind, Result},
+    store::{BaseClaim, Job, JobKind, Result},
 };
 
 pub struct IngestionQueue;
 
 impl JobQueue for IngestionQueue {
-    type Job = Claim;
+    type Job = BaseClaim;
     const NAME: &str = "ingestion";
     const MAX_AT_ONCE: usize = 2;
 
@@ -26,17 +26,17 @@ impl JobQueue for IngestionQueue {
         runtime.store.next_ingestion().await
     }
 
-    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Claim>> {
+    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<BaseClaim>> {
         runtime.store.claim_bases(limit, runtime.config().server.lease()).await
     }
 
     /// One document or a model's download can take minutes, so the lease is renewed meanwhile.
-    async fn run(&self, runtime: &Arc<Runtime>, claim: Claim) -> Result<()> {
+    async fn run(&self, runtime: &Arc<Runtime>, claim: BaseClaim) -> Result<()> {
         let (store, lease) = (&runtime.store, runtime.config().server.lease());
         let renewing = async {
             loop {
                 tokio::time::sleep(lease / 3).await;
-                _ = store.hold_base(&claim, lease).await;
+                _ = store.postpone_base(&claim, lease).await;
             }
         };
         let work = runtime.settings.knowledge.ingest(store, &runtime.settings.sandbox, &claim);

@@ -125,13 +125,13 @@ fn status(stage: &str) -> DocumentStatus {
 }
 
 impl DocumentAccess {
-    /// As its column holds them.
+    /// The new readers, as their column holds them.
     fn readers(&self) -> Option<String> {
         self.readers.as_ref()?.as_ref().map(json::text)
     }
 }
 
-/// Whether the document is there.
+/// Changes a document's readers and metadata, and gives whether the document is there.
 macro_rules! set_access {
     ($transaction:ident, $base:expr, $id:expr, $access:expr, $revision:expr) => {{
         let update = sqlx::query(
@@ -144,7 +144,7 @@ macro_rules! set_access {
     }};
 }
 
-/// It goes from every node's index, and then from the store.
+/// Takes a document's searched version out of every node's index, and then out of the store.
 macro_rules! withdraw {
     ($transaction:ident, $base:expr, $row:expr) => {{
         let count = sqlx::query("UPDATE knowledge_bases SET removals = removals + 1 WHERE number = $1");
@@ -209,13 +209,9 @@ impl TenantStore<'_> {
 
     /// `false` if there is no such document.
     pub async fn set_access(self, base: &Base, id: &str, access: &DocumentAccess) -> Result<bool> {
-        let found = in_base!(self.store, base.number, None, |transaction, revision| set_access!(
-            transaction,
-            base,
-            id,
-            access,
-            revision
-        ));
+        let found = in_base!(self.store, base.number, None, |transaction, revision| {
+            set_access!(transaction, base, id, access, revision)
+        });
         Ok(found == Some(true))
     }
 

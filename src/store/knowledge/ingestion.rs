@@ -1,6 +1,9 @@
 //! What the one worker of a base reads and writes. Each write is small, and does nothing once the worker's lease is lost.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use dalsegno_core::json;
 use serde::Serialize;
@@ -11,20 +14,20 @@ use crate::{
     store::{Result, Store, TenantStore, on_db, sql, time_until},
 };
 
+/// A node's right to do a base's work. It holds for as long as `claims` is the base's.
 #[derive(sqlx::FromRow)]
-pub struct Claim {
+pub struct BaseClaim {
     pub tenant: String,
     pub number: i64,
     pub claims: i64,
 }
 
 /// A document that waits to be read.
-pub struct Source {
+pub struct QueuedDocument {
     pub id: String,
     pub digest: String,
 }
 
-/// As a row of JSON.
 #[derive(Serialize)]
 pub struct NewChunk {
     pub id: i64,
@@ -38,7 +41,7 @@ pub struct NewChunk {
 pub(super) fn term_rows<'a>(chunks: impl Iterator<Item = &'a str>) -> String {
     let mut counts = BTreeMap::<_, i64>::new();
     for terms in chunks {
-        let distinct: std::collections::BTreeSet<_> = terms.split_terminator(' ').collect();
+        let distinct: BTreeSet<_> = terms.split_terminator(' ').collect();
         distinct.into_iter().for_each(|term| *counts.entry(term).or_default() += 1);
     }
     json::text(&Vec::from_iter(counts))
@@ -67,7 +70,7 @@ impl Store {
         Ok(due_in.map(time_until))
     }
 
-    pub async fn claim_bases(&self, limit: usize, lease: Duration) -> Result<Vec<Claim>> {
+    pub async fn claim_bases(&self, limit: usize, lease: Duration) -> Result<Vec<BaseClaim>> {
         Ok(on_db!(&self.write, |pool| {
             let claim = sqlx::query_as(sql!(
                 "UPDATE knowledge_bases SET claims = claims + 1, due_at = " now " + $2 WHERE due_at + 0 <= " now "
@@ -79,7 +82,7 @@ impl Store {
     }
 
     /// Renews the lease or, with no time, puts the base at the back of the queue.
-    pub async fn hold_base(&self, claim: &Claim, time: Duration) -> Result<()> {
+    pub async fn postpone_base(&self, claim: &BaseClaim, time: Duration) -> Result<()> {
         Ok(on_db!(&self.write, |pool| {
             let update = sqlx::query(sql!(
                 "UPDATE knowledge_bases SET due_at = " now " + $3 WHERE number = $1 AND claims = $2 AND due_at IS NOT NULL"
@@ -89,7 +92,7 @@ impl Store {
     }
 
     /// Ends the claim. The base stays due if a document has come meanwhile.
-    pub async fn release_base(&self, claim: &Claim) -> Result<()> {
+    pub async fn release_base(&self, claim: &BaseClaim) -> Result<()> {
         in_base!(self, claim.number, Some(claim.claims), |transaction, _| {
             let update = sqlx::query(sql!(
                 "UPDATE knowledge_bases SET claims = claims + 1, due_at = (SELECT " now " FROM knowledge_documents
@@ -101,23 +104,21 @@ impl Store {
     }
 
     /// `None` once the claim is lost.
-    pub async fn claimed_base(&self, claim: &Claim) -> Result<Option<Base>> {
+    pub async fn claimed_base(&self, claim: &BaseClaim) -> Result<Option<Base>> {
         const SELECT: &str =
             concat!("SELECT ", base_columns!(), " FROM knowledge_bases WHERE number = $1 AND claims = $2");
-        Ok(on_db!(&self.read, |pool| sqlx::query_as(SELECT)
-            .bind(claim.number)
-            .bind(claim.claims)
-            .fetch_optional(pool)
-            .await)?)
+        Ok(on_db!(&self.read, |pool| {
+            sqlx::query_as(SELECT).bind(claim.number).bind(claim.claims).fetch_optional(pool).await
+        })?)
     }
 
-    /// Of the documents that have been read, and wait for their vectors.
-    pub async fn unpublished_chunks(&self, claim: &Claim) -> Result<i64> {
+    /// Counts the chunks of the documents that have been read, and wait for their vectors.
+    pub async fn unpublished_chunks(&self, claim: &BaseClaim) -> Result<i64> {
         const SUM: &str = "SELECT CAST(coalesce(sum(next_count), 0) AS BIGINT) FROM knowledge_documents WHERE base = $1 AND stage = 'split'";
         Ok(on_db!(&self.read, |pool| sqlx::query_scalar(SUM).bind(claim.number).fetch_one(pool).await)?)
     }
 
-    pub async fn next_source(&self, claim: &Claim) -> Result<Option<(Source, Vec<u8>)>> {
+    pub async fn next_queued_document(&self, claim: &BaseClaim) -> Result<Option<(QueuedDocument, Vec<u8>)>> {
         let row: Option<(String, String, Vec<u8>)> = on_db!(&self.read, |pool| {
             let select = sqlx::query_as(
                 "SELECT id, digest, content FROM knowledge_sources JOIN (SELECT id, digest FROM knowledge_documents
@@ -125,21 +126,26 @@ impl Store {
             );
             select.bind(claim.number).fetch_optional(pool).await
         })?;
-        Ok(row.map(|(id, digest, content)| (Source { id, digest }, content)))
+        Ok(row.map(|(id, digest, content)| (QueuedDocument { id, digest }, content)))
     }
 
-    /// Ids for the chunks of a document's next version. `None` if the document has changed since it was read.
-    pub async fn reserve_chunks(&self, claim: &Claim, source: &Source, count: i64) -> Result<Option<Chunks>> {
+    /// Takes ids for the chunks of a document's next version. `None` if the document has changed since it was read.
+    pub async fn reserve_chunks(
+        &self,
+        claim: &BaseClaim,
+        document: &QueuedDocument,
+        count: i64,
+    ) -> Result<Option<Chunks>> {
         Ok(in_base!(self, claim.number, Some(claim.claims), |transaction, _| {
             let select = sqlx::query_as::<_, (i64, i64)>(
                 "SELECT next_first, next_count FROM knowledge_documents WHERE id = $1 AND digest = $2 AND stage = 'queued'",
             );
             let Some((left, length)) =
-                select.bind(&source.id).bind(&source.digest).fetch_optional(&mut *transaction).await?
+                select.bind(&document.id).bind(&document.digest).fetch_optional(&mut *transaction).await?
             else {
                 return Ok(None);
             };
-            // What an attempt before a crash had stored.
+            // An attempt before a crash may have stored some.
             discard!(transaction, left..left + length);
             let take = sqlx::query_scalar(
                 "UPDATE knowledge_bases SET last_chunk = last_chunk + $2 WHERE number = $1 RETURNING last_chunk",
@@ -148,7 +154,7 @@ impl Store {
             let note = sqlx::query(
                 "UPDATE knowledge_documents SET next_first = $2, next_count = $3, next_terms = 0 WHERE id = $1",
             );
-            note.bind(&source.id).bind(last + 1 - count).bind(count).execute(&mut *transaction).await?;
+            note.bind(&document.id).bind(last + 1 - count).bind(count).execute(&mut *transaction).await?;
             last + 1 - count..last + 1
         }))
     }
@@ -156,8 +162,8 @@ impl Store {
     /// `problems` come with the last of them. `false` if the document no longer wants them.
     pub async fn add_chunks(
         &self,
-        claim: &Claim,
-        source: &Source,
+        claim: &BaseClaim,
+        document: &QueuedDocument,
         chunks: &[NewChunk],
         problems: Option<&[String]>,
     ) -> Result<bool> {
@@ -170,7 +176,7 @@ impl Store {
                          stage = CASE WHEN $4 IS NULL THEN stage ELSE 'split' END
                      WHERE id = $1 AND $2 BETWEEN next_first AND next_first + next_count - 1",
                 );
-                let note = note.bind(&source.id).bind(chunks.first().map(|first| first.id)).bind(length as i64);
+                let note = note.bind(&document.id).bind(chunks.first().map(|first| first.id)).bind(length as i64);
                 if note.bind(problems.as_ref().map(json::text)).execute(&mut *transaction).await?.rows_affected() == 0 {
                     return Ok(false);
                 }
@@ -189,23 +195,24 @@ impl Store {
                 let total = sqlx::query("UPDATE knowledge_bases SET chunks = chunks + $2 WHERE number = $1");
                 total.bind(claim.number).bind(chunks.len() as i64).execute(&mut *transaction).await?;
                 let delete = sqlx::query("DELETE FROM knowledge_sources WHERE document = $1 AND $2");
-                delete.bind(&source.id).bind(problems.is_some()).execute(&mut *transaction).await?;
+                delete.bind(&document.id).bind(problems.is_some()).execute(&mut *transaction).await?;
             });
             Ok(added.is_some())
         };
         self.in_background(write).await
     }
 
-    pub async fn fail_document(&self, claim: &Claim, source: &Source, error: &str) -> Result<()> {
+    pub async fn fail_document(&self, claim: &BaseClaim, document: &QueuedDocument, error: &str) -> Result<()> {
         in_base!(self, claim.number, Some(claim.claims), |transaction, _| {
             let fail = sqlx::query(
                 "UPDATE knowledge_documents SET stage = 'failed', error = $3, updated_at = $4
                  WHERE id = $1 AND digest = $2 AND stage = 'queued'",
             );
-            let fail = fail.bind(&source.id).bind(&source.digest).bind(error.replace('\0', "")).bind(clock::now().0);
+            let fail =
+                fail.bind(&document.id).bind(&document.digest).bind(error.replace('\0', "")).bind(clock::now().0);
             if fail.execute(&mut *transaction).await?.rows_affected() > 0 {
                 sqlx::query("DELETE FROM knowledge_sources WHERE document = $1")
-                    .bind(&source.id)
+                    .bind(&document.id)
                     .execute(&mut *transaction)
                     .await?;
             }
@@ -224,8 +231,14 @@ impl Store {
         })?)
     }
 
-    /// For those chunks, up to `last`. It does nothing if the base has been given another embedder since they were read.
-    pub async fn add_vectors(&self, claim: &Claim, base: &Base, vectors: &[(i64, Vec<u8>)], last: i64) -> Result<()> {
+    /// Stores the vectors of the chunks up to `last`, unless the base has had a change of embedder since they were read.
+    pub async fn add_vectors(
+        &self,
+        claim: &BaseClaim,
+        base: &Base,
+        vectors: &[(i64, Vec<u8>)],
+        last: i64,
+    ) -> Result<()> {
         in_base!(self, claim.number, Some(claim.claims), |transaction, _| {
             let advance = sqlx::query(
                 "UPDATE knowledge_bases SET embedded_through = $4 WHERE number = $1 AND embedder = $2 AND embedded_through = $3",
@@ -253,7 +266,7 @@ impl Store {
     /// Puts the next version of each document in the place of the last, once it has its vectors.
     ///
     /// None waits for vectors that are not to be had, or behind those of older documents.
-    pub async fn publish_documents(&self, claim: &Claim, has_embedder: bool) -> Result<()> {
+    pub async fn publish_documents(&self, claim: &BaseClaim, has_embedder: bool) -> Result<()> {
         const WHOLE: &str = "SELECT id, live_first, live_count FROM knowledge_documents JOIN knowledge_bases ON number = base
             WHERE base = $1 AND stage = 'split' AND (NOT $2 OR next_first + next_count - 1 <= embedded_through OR EXISTS (
                 SELECT 1 FROM knowledge_documents older WHERE older.live_first > embedded_through

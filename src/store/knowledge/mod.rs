@@ -15,7 +15,7 @@ use dalsegno_core::Time;
 
 pub use self::{
     documents::{Added, Document, DocumentAccess, DocumentCounts, DocumentStatus, NewDocument},
-    ingestion::{Claim, NewChunk, Source},
+    ingestion::{BaseClaim, NewChunk, QueuedDocument},
     passages::DocumentPassage,
     search::{IndexedDocument, StoredPassage},
 };
@@ -41,7 +41,7 @@ pub struct Base {
 }
 
 impl Base {
-    /// All that its chunks can have.
+    /// The ids that its chunks can have.
     pub fn chunk_ids(&self) -> Chunks {
         chunk_ids(self.number)
     }
@@ -101,11 +101,9 @@ impl TenantStore<'_> {
     pub async fn base(self, name: &str) -> Result<Option<Base>> {
         const SELECT: &str =
             concat!("SELECT ", base_columns!(), " FROM knowledge_bases WHERE tenant = $1 AND name = $2");
-        Ok(on_db!(&self.store.read, |pool| sqlx::query_as(SELECT)
-            .bind(self.tenant)
-            .bind(name)
-            .fetch_optional(pool)
-            .await)?)
+        Ok(on_db!(&self.store.read, |pool| {
+            sqlx::query_as(SELECT).bind(self.tenant).bind(name).fetch_optional(pool).await
+        })?)
     }
 
     pub async fn bases(self, after: &str, limit: usize) -> Result<Vec<Base>> {

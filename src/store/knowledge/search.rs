@@ -11,7 +11,7 @@ use crate::store::{Result, TenantStore, on_db, parse, sql};
 /// A document as a node's index has it.
 pub struct IndexedDocument {
     pub chunks: Chunks,
-    /// In all its chunks.
+    /// How many terms its chunks have in all.
     pub terms: i64,
     pub readers: Option<Vec<String>>,
     pub metadata: BTreeMap<String, Value>,
@@ -32,7 +32,7 @@ fn numbers(list: Option<String>) -> impl Iterator<Item = i64> {
 }
 
 impl TenantStore<'_> {
-    /// Those that are searched and have changed since this revision.
+    /// The documents that are searched and have changed since this revision.
     pub async fn documents_since(self, base: &Base, revision: i64) -> Result<Vec<IndexedDocument>> {
         let rows: Vec<(i64, i64, i64, Option<String>, String)> = on_db!(&self.store.read, |pool| {
             let select = sqlx::query_as(
@@ -78,16 +78,12 @@ impl TenantStore<'_> {
         Ok(rows.into_iter().collect())
     }
 
-    /// From the database's full-text index. A term has only letters and digits.
+    /// Asks the database's full-text index. A term has only letters and digits, so it needs no escaping.
     pub async fn chunks_with(self, base: &Base, term: &str) -> Result<impl Iterator<Item = i64> + use<>> {
-        let (list, start) = (
-            on_db!(&self.store.read, |pool| sqlx::query_scalar(CHUNKS_WITH_TERM)
-                .bind(base.number)
-                .bind(term)
-                .fetch_one(pool)
-                .await)?,
-            base.chunk_ids().start,
-        );
+        let list = on_db!(&self.store.read, |pool| {
+            sqlx::query_scalar(CHUNKS_WITH_TERM).bind(base.number).bind(term).fetch_one(pool).await
+        })?;
+        let start = base.chunk_ids().start;
         Ok(numbers(list).map(move |serial| start + serial))
     }
 

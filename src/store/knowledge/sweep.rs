@@ -9,22 +9,23 @@ const CHUNKS_PER_COMMIT: i64 = 16;
 const SLICE: Duration = Duration::from_secs(5);
 
 impl Store {
-    /// For a caller who waits. What takes longer than a slice is left to the job.
+    /// Deletes chunks while the caller waits. What takes longer than a slice is left to the job.
     pub(super) async fn erase_chunks(&self, runs: &[Chunks]) -> Result<()> {
         for chunks in runs.iter().filter(|chunks| !chunks.is_empty()) {
             self.sweep_slice(chunks).await?;
         }
-        self.forget_erased().await
+        self.scrub_erased().await
     }
 
     pub async fn sweep_chunks(&self, job: &Job) -> Result<()> {
         let (outcome, has_deleted) = self.sweep_slice(&parse(&job.subject)?).await?;
         if has_deleted {
-            self.forget_erased().await?;
+            self.scrub_erased().await?;
         }
         self.settle_job(job, outcome).await
     }
 
+    /// Also says whether it has deleted any.
     async fn sweep_slice(&self, chunks: &Chunks) -> Result<(JobOutcome, bool)> {
         let (started, mut has_deleted) = (Instant::now(), false);
         while started.elapsed() < SLICE {

@@ -1,20 +1,18 @@
-//! Removing ended tasks, on request and by age.
+//! Erases ended tasks on request: one, or those of a thread, a batch or a user.
 
 use std::collections::BTreeSet;
 
-use dalsegno_core::{Event, TaskStatus, Time, json};
+use dalsegno_core::{Event, TaskStatus, json};
 
 use crate::store::{
-    BATCH_LABEL, QueueKey, Result, Store, StoreError, TaskFilter, TenantStore,
+    BATCH_LABEL, QueueKey, Result, StoreError, TaskFilter, TenantStore,
     accounting::usage::{UsageDelta, add_usage},
     journal::queue::id_rows,
     on_db, sql,
-    tasks::{files::unattached, filter::first_id_at},
+    tasks::files::unattached,
 };
 
-const SWEEP_BATCH: i64 = 256;
-/// SQLite overwrites what it deletes, and every other write waits meanwhile.
-const SWEEP_BYTES_PER_COMMIT: i64 = 2 << 20;
+const TASKS_PER_COMMIT: usize = 256;
 /// The tables whose rows belong to one task, and point to nothing that may have to go with them.
 const TASK_TABLES: [&str; 13] = [
     "events",
@@ -32,18 +30,19 @@ const TASK_TABLES: [&str; 13] = [
     "task_texts",
 ];
 
-/// Follows `FROM threads`.
+/// The condition that a row of `threads` has no task left.
 macro_rules! is_empty {
     () => {
         "NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = threads.tenant AND thread_id = threads.id)"
     };
 }
+pub(super) use is_empty;
 
 impl TenantStore<'_> {
     /// Removes a task and those that it started. `false`, with nothing removed, if one of them has not ended.
     pub async fn erase(self, task_id: &str) -> Result<bool> {
         let is_erased = self.erase_families(&[task_id.to_owned()]).await?;
-        self.store.forget_erased().await?;
+        self.store.scrub_erased().await?;
         Ok(is_erased)
     }
 
@@ -52,7 +51,7 @@ impl TenantStore<'_> {
         let filter = TaskFilter { thread_id: Some(thread_id.to_owned()), ..TaskFilter::default() };
         let mut is_erased = self.unfinished_in_thread(thread_id).await?.is_empty();
         while is_erased
-            && let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
+            && let task_ids = self.task_ids(&filter, TASKS_PER_COMMIT).await?
             && !task_ids.is_empty()
         {
             is_erased = self.erase_families(&task_ids).await?;
@@ -61,14 +60,14 @@ impl TenantStore<'_> {
             let delete = sqlx::query(sql!("DELETE FROM threads WHERE tenant = $1 AND id = $2 AND " is_empty));
             delete.bind(self.tenant).bind(thread_id).execute(pool).await.map(drop)
         })?;
-        self.store.forget_erased().await?;
+        self.store.scrub_erased().await?;
         Ok(is_erased)
     }
 
     /// Removes a batch with its tasks. `false` if one of those has not ended.
     pub async fn erase_batch(self, id: &str) -> Result<bool> {
         let filter = TaskFilter { metadata: vec![(BATCH_LABEL.into(), id.into())], ..TaskFilter::default() };
-        while let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
+        while let task_ids = self.task_ids(&filter, TASKS_PER_COMMIT).await?
             && !task_ids.is_empty()
         {
             if !self.erase_families(&task_ids).await? {
@@ -76,18 +75,18 @@ impl TenantStore<'_> {
             }
         }
         self.delete_batch(id).await?;
-        self.store.forget_erased().await.map(|()| true)
+        self.store.scrub_erased().await.map(|()| true)
     }
 
-    /// Removes a user's tasks, threads, secrets, tokens and uploads, and moves their usage to no user. `false` if a task has not ended.
+    /// Removes a user's tasks, threads, secrets, tokens and uploads, and moves their usage to no user.
     ///
-    /// The newest tasks go first, so what is left is always a whole thread.
+    /// `false` if a task has not ended. The newest tasks go first, so what is left is always a whole thread.
     pub async fn erase_user(self, user: &str) -> Result<bool> {
         let filter = TaskFilter { user: Some(user.to_owned()), with_children: true, ..TaskFilter::default() };
-        while let task_ids = self.task_ids(&filter, SWEEP_BATCH as usize).await?
+        while let task_ids = self.task_ids(&filter, TASKS_PER_COMMIT).await?
             && !task_ids.is_empty()
         {
-            if self.delete(&task_ids, &UsageDelta::default()).await? < task_ids.len() {
+            if self.delete_tasks(&task_ids, &UsageDelta::default()).await? < task_ids.len() {
                 return Ok(false);
             }
         }
@@ -114,11 +113,11 @@ impl TenantStore<'_> {
             sqlx::query(add_usage!()).bind(totals).execute(&mut *transaction).await?;
             transaction.commit().await?;
         });
-        self.store.forget_erased().await?;
+        self.store.scrub_erased().await?;
         Ok(true)
     }
 
-    /// Their tokens and cost still count, but no longer under their user.
+    /// Erases these tasks with their descendants. Their tokens and cost still count, but no longer under their user.
     async fn erase_families(self, roots: &[String]) -> Result<bool> {
         let family: Vec<(String, String)> = on_db!(&self.store.read, |pool| {
             sqlx::query_as(sql!(
@@ -150,11 +149,12 @@ impl TenantStore<'_> {
                 delta.count(&queue, None, record, 1);
             }
         }
-        self.delete(&task_ids, &delta).await?;
+        self.delete_tasks(&task_ids, &delta).await?;
         Ok(true)
     }
 
-    async fn delete(self, task_ids: &[String], delta: &UsageDelta) -> Result<usize> {
+    /// Deletes those of these tasks that have ended, applies `delta` to the usage, and returns how many went.
+    pub(super) async fn delete_tasks(self, task_ids: &[String], delta: &UsageDelta) -> Result<usize> {
         let changes: Vec<_> = delta.rows().collect();
         on_db!(&self.store.write, |pool| {
             let mut transaction = pool.begin_with(BEGIN).await?;
@@ -202,84 +202,5 @@ impl TenantStore<'_> {
             transaction.commit().await?;
             Ok(deleted.len())
         })
-    }
-}
-
-impl Store {
-    /// Removes tasks that ended before `cutoff`, and returns how many. A thread's stay until all of them have, and a
-    /// batch's as long as it does.
-    pub async fn erase_older_than(&self, cutoff: Time) -> Result<usize> {
-        self.delete_batches_ended_before(cutoff).await?;
-        // Each group goes on from the last, or it would pass over all the unfinished tasks again.
-        let (mut erased, mut after) = (0, String::new());
-        loop {
-            let mut tasks: Vec<ExpiredTask> = on_db!(&self.read, |pool| {
-                sqlx::query_as(
-                    "SELECT tenant, id, coalesce((SELECT sum(octet_length(body)) FROM events WHERE task_id = t.id), 0)
-                          + coalesce((SELECT sum(octet_length(body)) FROM results WHERE task_id = t.id), 0) AS bytes
-                     FROM tasks t WHERE id > $4 AND id < $1 AND updated_at < $2
-                     AND status IN ('completed', 'failed', 'cancelled')
-                     AND NOT EXISTS (SELECT 1 FROM threads WHERE tenant = t.tenant AND id = t.thread_id AND updated_at >= $2)
-                     AND NOT EXISTS (SELECT 1 FROM tasks WHERE tenant = t.tenant AND thread_id = t.thread_id
-                                     AND status IN ('queued', 'running', 'waiting'))
-                     AND NOT EXISTS (SELECT 1 FROM labels JOIN batches ON batches.id = value WHERE task_id = t.id AND name = $5)
-                     ORDER BY id LIMIT $3",
-                )
-                .bind(first_id_at(cutoff))
-                .bind(cutoff.0)
-                .bind(SWEEP_BATCH)
-                .bind(&after)
-                .bind(BATCH_LABEL)
-                .fetch_all(pool)
-                .await
-            })?;
-            let Some(last) = tasks.last() else { break };
-            after.clone_from(&last.id);
-            tasks.sort_unstable();
-            for group in groups(&tasks) {
-                let task_ids: Vec<_> = group.iter().map(|task| task.id.clone()).collect();
-                let (bytes, unchanged) = (group.iter().map(|task| task.bytes as usize).sum(), UsageDelta::default());
-                erased += self.paced(bytes, self.of(&group[0].tenant).delete(&task_ids, &unchanged)).await?;
-            }
-        }
-        if erased > 0 {
-            const DROP_THREADS: &str = sql!("DELETE FROM threads WHERE updated_at < $1 AND " is_empty);
-            on_db!(&self.write, |pool| sqlx::query(DROP_THREADS).bind(cutoff.0).execute(pool).await.map(drop))?;
-            self.forget_deleted().await?;
-        }
-        Ok(erased)
-    }
-}
-
-#[derive(sqlx::FromRow, PartialEq, Eq, PartialOrd, Ord)]
-struct ExpiredTask {
-    tenant: String,
-    id: String,
-    bytes: i64,
-}
-
-/// The tasks that go in one commit: of one tenant, and either small together or a single one.
-fn groups(tasks: &[ExpiredTask]) -> impl Iterator<Item = &[ExpiredTask]> {
-    let mut earlier_bytes = 0;
-    tasks.chunk_by(move |last, next| {
-        earlier_bytes += last.bytes;
-        let fits = last.tenant == next.tenant && earlier_bytes + next.bytes <= SWEEP_BYTES_PER_COMMIT;
-        if !fits {
-            earlier_bytes = 0;
-        }
-        fits
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_commit_takes_one_tenants_small_tasks_or_a_single_large_one() {
-        let tasks = [("a", 1), ("a", 1000), ("a", 1100), ("a", 4000), ("a", 1), ("b", 1), ("b", 1)];
-        let tasks =
-            tasks.map(|(tenant, kib)| ExpiredTask { tenant: tenant.into(), id: String::new(), bytes: kib << 10 });
-        assert_eq!(Vec::from_iter(groups(&tasks).map(<[_]>::len)), [2, 1, 1, 1, 2]);
     }
 }

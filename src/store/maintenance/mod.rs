@@ -3,4 +3,5 @@
 pub mod backup;
 pub mod copy;
 pub mod erase;
+pub mod retention;
 pub mod scrub;

@@ -13,13 +13,14 @@ use crate::{
 /// Every write waits for a rewrite, so a larger file is left to its operator.
 const MAX_REWRITE_MIB: u64 = 128;
 const SHORTEST_PERIOD_SECONDS: u64 = 2;
-/// For an erasure that read the clock just before its period ended.
+/// It leaves time for an erasure that read the clock just before its period ended.
 const AFTER_PERIOD: Duration = Duration::from_secs(1);
 
 /// A job's argument.
 const REWRITE_FILE: &str = "file";
 const EMPTY_LOG: &str = "log";
 
+/// An attempt to empty the write-ahead log.
 #[derive(Clone, Copy)]
 pub(in crate::store) struct LogCut {
     began: Instant,
@@ -27,19 +28,20 @@ pub(in crate::store) struct LogCut {
 }
 
 impl Store {
-    /// After an erasure on request. When SQLite moves a row between pages it can leave a copy that no delete
-    /// overwrites, and only a rewrite of the file removes that.
-    pub(in crate::store) async fn forget_erased(&self) -> Result<()> {
+    /// Scrubs the log now and the file soon, as an erasure on request calls for. When SQLite moves a row between
+    /// pages it can leave a copy that no delete overwrites, and only a rewrite of the file removes that.
+    pub(in crate::store) async fn scrub_erased(&self) -> Result<()> {
         let Pool::Sqlite(pool) = &self.write.pool else { return Ok(()) };
         let mib = sqlite::file_mib(pool).await?;
         if mib <= MAX_REWRITE_MIB {
             // With a second for each MiB, rewrites take the same small share of the time whatever the size.
             self.scrub_later(REWRITE_FILE, mib.next_power_of_two()).await?;
         }
-        self.forget_deleted().await
+        self.scrub_log().await
     }
 
-    pub(in crate::store) async fn forget_deleted(&self) -> Result<()> {
+    /// Empties the write-ahead log, now or as soon as no reader holds it.
+    pub(in crate::store) async fn scrub_log(&self) -> Result<()> {
         if !self.empty_log().await? {
             tracing::warn!("a reader holds the write-ahead log, so erased rows are still in it");
             self.scrub_later(EMPTY_LOG, SHORTEST_PERIOD_SECONDS).await?;
@@ -66,8 +68,7 @@ impl Store {
     async fn scrub_later(&self, what: &str, period_seconds: u64) -> Result<()> {
         let (now, period_ms) = (clock::now(), period_seconds.max(SHORTEST_PERIOD_SECONDS) as i64 * 1000);
         let end = Time((now.0 / period_ms + 1) * period_ms);
-        let (tenant, subject) = (String::new(), format!("{what} {}", end.0));
-        let job = Job { kind: JobKind::Scrub, tenant, subject, argument: what.into(), attempts: 0 };
+        let job = Job { argument: what.into(), ..Job::new(JobKind::Scrub, "", &format!("{what} {}", end.0)) };
         self.add_job(&job, end.since(now) + AFTER_PERIOD).await?;
         self.scrub_added.notify_one();
         Ok(())
@@ -79,7 +80,7 @@ impl Store {
         {
             sqlx::raw_sql("VACUUM").execute(pool).await?;
         }
-        self.forget_deleted().await?;
+        self.scrub_log().await?;
         self.settle_job(job, JobOutcome::Done).await
     }
 }

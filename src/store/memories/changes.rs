@@ -167,7 +167,7 @@ impl TenantStore<'_> {
             transaction.commit().await?;
             erased
         });
-        self.store.forget_erased().await?;
+        self.store.scrub_erased().await?;
         Ok(erased)
     }
 }

@@ -57,11 +57,9 @@ fn memory((id, user, text, tags, untrusted, task_id, created_at, updated_at): Ro
 impl TenantStore<'_> {
     pub async fn memory(self, id: &str) -> Result<Option<Memory>> {
         const SELECT: &str = sql!("SELECT " columns " FROM memories WHERE tenant || '' = $1 AND id = $2");
-        let row = on_db!(&self.store.read, |pool| sqlx::query_as(SELECT)
-            .bind(self.tenant)
-            .bind(id)
-            .fetch_optional(pool)
-            .await)?;
+        let row = on_db!(&self.store.read, |pool| {
+            sqlx::query_as(SELECT).bind(self.tenant).bind(id).fetch_optional(pool).await
+        })?;
         row.map(memory).transpose()
     }
 

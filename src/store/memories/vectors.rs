@@ -72,18 +72,16 @@ impl TenantStore<'_> {
         })
     }
 
-    /// One to a line, since thousands of rows would take several times as long to fetch.
+    /// Gives the ids one to a line, since thousands of rows would take several times as long to fetch.
     pub async fn memory_ids(self, user: &str) -> Result<String> {
         const SELECT: &str =
             "SELECT coalesce(string_agg(id, '\n'), '') FROM memories WHERE tenant = $1 AND user_id = $2";
-        Ok(on_db!(&self.store.read, |pool| sqlx::query_scalar(SELECT)
-            .bind(self.tenant)
-            .bind(user)
-            .fetch_one(pool)
-            .await)?)
+        Ok(on_db!(&self.store.read, |pool| {
+            sqlx::query_scalar(SELECT).bind(self.tenant).bind(user).fetch_one(pool).await
+        })?)
     }
 
-    /// By id, for each memory that `query` can be compared with. Needs pgvector.
+    /// The cosine of each memory that `query` can be compared with, by id. It needs pgvector.
     pub async fn memory_cosines(self, user: &str, query: &Embedding) -> Result<HashMap<String, f32>> {
         let Pool::Postgres(pool) = &self.store.read.pool else { return Ok(HashMap::new()) };
         let _turn = self.store.read.turn().await?;
