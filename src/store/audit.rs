@@ -83,14 +83,14 @@ impl TenantStore<'_> {
         Ok(())
     }
 
-    /// For a change that has been made. It stands whether or not this can be stored.
+    /// Records a change that has been made. It stands whether or not the entry can be stored.
     pub async fn note(self, entry: AuditEntry) {
         if let Err(error) = self.put_audit_entry(&AuditEntry { confirmed: true, ..entry }).await {
             tracing::error!(%error, "a change cannot be confirmed in the audit log");
         }
     }
 
-    /// For a change that was refused.
+    /// Removes the entry of a change that was refused.
     pub async fn withdraw_audit_entry(self, id: &str) -> Result<()> {
         on_db!(&self.store.write, |pool| {
             let delete = sqlx::query("DELETE FROM audit_entries WHERE id = $1 AND tenant || '' = $2");

@@ -77,7 +77,7 @@ pub struct Audience {
 }
 
 impl Audience {
-    /// For what its tenant's subscribers do not hear of.
+    /// The audience of something that its tenant's subscribers do not hear of.
     pub fn only(named: Option<String>) -> Self {
         Self { named, ..Self::default() }
     }
@@ -99,7 +99,7 @@ pub(super) struct Notice<'a> {
 }
 
 impl Notice<'_> {
-    /// For `add_notice`.
+    /// The parameter of `add_notice`, with a row for each webhook that is to hear of it.
     pub fn rows(self, store: TenantStore<'_>, data: &impl Serialize) -> String {
         let (Self { subject, number, kind, webhook }, now) = (self, crate::clock::now());
         let mut body =

@@ -6,7 +6,7 @@ use super::{Allowance, Amount, Result, Store, on_pool, sql, time_until};
 
 /// How long the oldest of each has waited.
 pub struct Waits {
-    /// For a worker, and not for its turn in a thread.
+    /// Only the wait for a worker counts, and not that for its turn in a thread.
     pub queued_task: Duration,
     pub action: Duration,
     pub delivery: Duration,

@@ -37,7 +37,7 @@ impl Store {
         }))
     }
 
-    /// Those of the other nodes that are alive, or that may be back soon with a config newer than this node's.
+    /// The inventories of the other nodes that are alive, or that may be back soon with a config newer than this node's.
     pub async fn other_inventories(&self, id: &str) -> Result<Vec<String>> {
         Ok(on_db!(&self.read, |pool| {
             let select = sqlx::query_scalar(sql!(

@@ -31,7 +31,7 @@ impl Pacer {
 }
 
 impl Store {
-    /// For a write that adds or deletes this many bytes. PostgreSQL's writers do not wait for each other.
+    /// Runs a write that adds or deletes this many bytes. PostgreSQL's writers do not wait for each other.
     pub(super) async fn paced<T>(&self, bytes: usize, write: impl Future<Output = T>) -> T {
         if bytes >= BULK_BYTES && matches!(self.write.pool, Pool::Sqlite(_)) {
             Box::pin(self.pacer.run(write)).await
@@ -40,7 +40,7 @@ impl Store {
         }
     }
 
-    /// For one of many small writes that nobody waits for.
+    /// Runs one of many small writes that nobody waits for.
     pub(super) async fn in_background<T>(&self, write: impl Future<Output = T>) -> T {
         self.paced(BULK_BYTES, write).await
     }

@@ -34,8 +34,19 @@ pub struct Schedule {
     pub key_id: Option<String>,
 }
 
-type Row =
-    (String, String, String, String, Option<i64>, Option<i64>, Option<String>, Option<String>, i64, Option<String>);
+#[derive(sqlx::FromRow)]
+struct Row {
+    tenant: String,
+    id: String,
+    source: String,
+    definition: String,
+    next_run_at: Option<i64>,
+    last_run_at: Option<i64>,
+    last_task_id: Option<String>,
+    last_error: Option<String>,
+    created_at: i64,
+    key_id: Option<String>,
+}
 
 macro_rules! select_schedules {
     () => {
@@ -45,18 +56,17 @@ macro_rules! select_schedules {
 }
 
 fn schedule(row: Row) -> Result<Schedule> {
-    let (tenant, id, source, definition, next_run_at, last_run_at, last_task_id, last_error, created_at, key_id) = row;
     Ok(Schedule {
-        tenant,
-        id,
-        source: parse(&json::text(&source))?,
-        definition: parse(&definition)?,
-        next_run_at: next_run_at.map(Time),
-        last_run_at: last_run_at.map(Time),
-        last_task_id,
-        last_error: last_error.as_deref().map(parse).transpose()?,
-        created_at: Time(created_at),
-        key_id,
+        tenant: row.tenant,
+        id: row.id,
+        source: parse(&json::text(&row.source))?,
+        definition: parse(&row.definition)?,
+        next_run_at: row.next_run_at.map(Time),
+        last_run_at: row.last_run_at.map(Time),
+        last_task_id: row.last_task_id,
+        last_error: row.last_error.as_deref().map(parse).transpose()?,
+        created_at: Time(row.created_at),
+        key_id: row.key_id,
     })
 }
 
@@ -147,7 +157,7 @@ impl Store {
         })?;
         let mut schedules = Vec::new();
         for row in rows {
-            let (tenant, id) = (row.0.clone(), row.1.clone());
+            let (tenant, id) = (row.tenant.clone(), row.id.clone());
             match schedule(row) {
                 Ok(schedule) => schedules.push(schedule),
                 Err(error) => {

@@ -72,11 +72,9 @@ impl TenantStore<'_> {
     pub async fn secrets_of(self, owner: &Owner) -> Result<Vec<StoredSecret>> {
         const SELECT: &str =
             sql!("SELECT " secret_columns " FROM secrets WHERE tenant = $1 AND owner = $2 ORDER BY name");
-        Ok(on_db!(&self.store.read, |pool| sqlx::query_as(SELECT)
-            .bind(self.tenant)
-            .bind(owner.column())
-            .fetch_all(pool)
-            .await)?)
+        Ok(on_db!(&self.store.read, |pool| {
+            sqlx::query_as(SELECT).bind(self.tenant).bind(owner.column()).fetch_all(pool).await
+        })?)
     }
 
     /// Those of this name that belong to the task, its ancestors or its user, the newest first.

@@ -27,14 +27,15 @@ impl Runtime {
 
     async fn sweep_once(&self, retention: Option<Duration>) -> store::Result<()> {
         let now = clock::now();
+        let ago = |age: Duration| Time(now.0 - age.as_millis() as i64);
         if let Some(age) = retention {
-            let erased = self.store.erase_older_than(Time(now.0 - age.as_millis() as i64)).await?;
+            let erased = self.store.erase_older_than(ago(age)).await?;
             if erased > 0 {
                 tracing::info!(erased, "erased tasks past their retention");
             }
         }
-        self.store.delete_unattached(Time(now.0 - UPLOAD_LIFETIME.as_millis() as i64)).await?;
-        self.store.delete_secrets_of_tasks_ended_before(Time(now.0 - SECRET_LIFETIME.as_millis() as i64)).await?;
+        self.store.delete_unattached(ago(UPLOAD_LIFETIME)).await?;
+        self.store.delete_secrets_of_tasks_ended_before(ago(SECRET_LIFETIME)).await?;
         self.store.drop_unused_queues().await?;
         self.store.delete_expired_tokens(now).await
     }

@@ -28,18 +28,10 @@ pub(in crate::runtime) fn check_schedules(registry: &Registry) -> Result<(), Con
     for (name, schedule) in &registry.config.schedules {
         let check = || {
             let (tenant, spec) = (tenant_of(schedule), schedule.timetable().and(schedule.spec())?);
-            let unknown = || {
-                ValidationError::new(
-                    spec.kind(),
-                    format!("the tenant `{tenant}` has no {} `{}`", spec.kind(), spec.agent),
-                )
-            };
-            check_spec(
-                &registry.config,
-                tenant,
-                &registry.agents.defined(tenant, &spec).ok_or_else(unknown)?.agent_spec,
-                &spec,
-            )
+            let unknown = || format!("the tenant `{tenant}` has no {} `{}`", spec.kind(), spec.agent);
+            let agent = registry.agents.defined(tenant, &spec);
+            let agent = agent.ok_or_else(|| ValidationError::new(spec.kind(), unknown()))?;
+            check_spec(&registry.config, tenant, &agent.agent_spec, &spec)
         };
         check().map_err(|it| ConfigError::invalid(format!("schedules.{name}.{}", it.field), it.problem))?;
     }
@@ -59,7 +51,7 @@ impl Runtime {
             }
         }
         for (id, definition) in &config.schedules {
-            // Not by the stored text, in which another release may spell the same definition otherwise.
+            // The stored text is no guide, since another release may spell the same definition otherwise.
             let is_same =
                 |it: Schedule| it.source == Source::Config && json::text(&it.definition) == json::text(definition);
             if self.store.of(tenant_of(definition)).schedule(id).await?.is_some_and(is_same) {
@@ -97,28 +89,22 @@ impl Runtime {
             schedules.iter().filter_map(|schedule| Some(schedule.next_run_at?.since(now))).fold(idle, Duration::min);
         if pause.is_zero() {
             // One tick's failure must not cut the others short.
-            let ticks = join_all(
-                schedules
-                    .iter()
-                    .map(|schedule| Meter::of(schedule.tenant.as_str().into()).run(self.tick(schedule, now))),
-            )
-            .await;
-            ticks.into_iter().collect::<Result<(), _>>()?;
+            let ticks = schedules.iter().map(|it| Meter::of(it.tenant.as_str().into()).run(self.tick(it, now)));
+            join_all(ticks).await.into_iter().collect::<Result<(), _>>()?;
         }
         Ok(pause)
     }
 
     async fn tick(self: &Arc<Self>, schedule: &Schedule, now: Time) -> Result<(), SubmitError> {
         let due = schedule.next_run_at.unwrap_or(now);
+        let is_revoked = match &schedule.key_id {
+            Some(key_id) => self.store.is_revoked(key_id).await?,
+            None => false,
+        };
         let (tick, outcome, next_run_at) = match schedule.definition.timetable() {
-            _ if let Some(key_id) = &schedule.key_id
-                && self.store.is_revoked(key_id).await? =>
-            {
-                (
-                    due,
-                    Err(Failure::new(ErrorCode::KeyRevoked, "its key has been revoked; PUT it with another to go on")),
-                    None,
-                )
+            _ if is_revoked => {
+                let message = "its key has been revoked; PUT it with another to go on";
+                (due, Err(Failure::new(ErrorCode::KeyRevoked, message)), None)
             }
             Ok(timetable) => {
                 let (tick, is_in_time) = timetable.tick(due, now);

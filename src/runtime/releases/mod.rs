@@ -42,7 +42,7 @@ impl Runtime {
         self.releases.try_get_with(key, read).await.map_err(Arc::unwrap_or_clone)
     }
 
-    /// With the new `definition` of an agent that was made through the API.
+    /// `definition` replaces that of an agent which was made through the API, in the same commit.
     pub async fn change_release(
         &self,
         tenant: &str,
@@ -100,23 +100,22 @@ impl Runtime {
         };
         let is_candidate = match &last_turn {
             Some(last) => last.agent_version == rollout.version,
-            // The same number for as long as the candidate is, so a larger share only adds users.
+            // A user keeps their number for as long as the candidate is the same, so a larger share only adds users.
             None => {
                 spec.user.as_ref().map_or_else(fastrand::f64, |user| chance(&(&rollout.version, user))) < rollout.share
             }
         };
         // Later turns were not dealt out by chance, and a thread's tasks are alike.
         let counted = last_turn.is_none().then(|| rollout.id.clone());
-        match is_candidate {
-            true => {
-                Ok((self.find(tenant, spec.kind(), &format!("{}@{}", rollout.agent, rollout.version)).await?, counted))
-            }
-            false => Ok((current, counted)),
+        if !is_candidate {
+            return Ok((current, counted));
         }
+        let candidate = format!("{}@{}", rollout.agent, rollout.version);
+        Ok((self.find(tenant, spec.kind(), &candidate).await?, counted))
     }
 }
 
-/// From 0 to 1, evenly.
+/// Hashes a subject to a number that is spread evenly from 0 to 1.
 fn chance(subject: &impl serde::Serialize) -> f64 {
     u32::from_str_radix(&json::fingerprint(json::text(subject))[..8], 16).map_or(0.0, f64::from)
         / (f64::from(u32::MAX) + 1.0)

@@ -16,7 +16,7 @@ use super::{OnBusy, Runtime, Settings, Submission};
 use crate::store::{Purpose, QueueKey, Store, StoreError, Task, TaskFilter};
 
 const TENANT: &str = "default";
-const TASKS_PER_LIFE: usize = 8;
+const TASKS_PER_START: usize = 8;
 const CRASHES: usize = 4;
 const CONFIG: &str = r#"
     server.workers = 12
@@ -40,7 +40,7 @@ async fn start(database: &Path, world: &World) -> Arc<Runtime> {
     ["read", "put", "pay", "ask"].into_iter().for_each(|name| tools.set_code(name, world.clone()));
     registry.tools = Arc::new(tools);
     let store = loop {
-        // Another test may be starting a process, which holds the last life's lock for a moment.
+        // Another test may be starting a process, which holds the last server's lock for a moment.
         match Store::open(database.to_str().unwrap(), Purpose::RunTasks, Duration::ZERO).await {
             Err(StoreError::Locked { .. }) => tokio::task::yield_now().await,
             store => break Arc::new(store.unwrap()),
@@ -95,17 +95,17 @@ async fn act_as_users(runtime: &Arc<Runtime>, world: &World) -> bool {
 }
 
 /// Dropping the executor stops every worker wherever it stands, as `kill -9` would.
-fn live(life: impl Future<Output = ()>) {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap().block_on(life);
+fn run_then_crash(work: impl Future<Output = ()>) {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap().block_on(work);
 }
 
 fn simulate(seed: u64) -> World {
     let (folder, world) = (tempfile::tempdir().unwrap(), World::new(seed));
     let database = folder.path().join("simulation.db");
     for _ in 0..CRASHES {
-        live(async {
+        run_then_crash(async {
             let runtime = start(&database, &world).await;
-            for _ in 0..TASKS_PER_LIFE {
+            for _ in 0..TASKS_PER_START {
                 submit(&runtime).await;
             }
             for _ in 0..world.below(20) {
@@ -113,7 +113,7 @@ fn simulate(seed: u64) -> World {
             }
         });
     }
-    live(async {
+    run_then_crash(async {
         let runtime = start(&database, &world).await;
         // A task that is stuck fails the checks below, which print its journal.
         let all_end = async { while act_as_users(&runtime, &world).await {} };

@@ -118,7 +118,10 @@ impl StoredRow {
                 status: self.status.as_deref().map_or(Ok(TaskStatus::Failed), parse_status)?,
                 task_id: self.task_id.or(self.earlier_task),
                 seq: self.seq.unwrap_or(self.seen_seq),
-                spent: usage.map_or(counted, |usage| Amount { tokens: usage.tokens.total(), cost_micros: usage.cost_micros.unwrap_or(0) }),
+                spent: usage.map_or(counted, |usage| Amount {
+                    tokens: usage.tokens.total(),
+                    cost_micros: usage.cost_micros.unwrap_or(0),
+                }),
                 counted: if is_new_task { Amount::default() } else { counted },
                 is_unpriced: usage.is_some_and(|usage| usage.cost_micros.is_none() && usage.tokens.total() > 0),
                 error: None,

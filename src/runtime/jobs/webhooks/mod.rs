@@ -128,7 +128,7 @@ async fn read_news(runtime: &Runtime, delivery: &Delivery) -> store::Result<Opti
     })
 }
 
-/// `attempts` includes this one.
+/// Decides whether and when a delivery is tried again. `attempts` includes this one.
 fn judge(answer: Result<Response, String>, attempts: u32) -> DeliveryAttempt {
     let status = answer.as_ref().ok().map(Response::status);
     let asked_wait = answer.as_ref().ok().and_then(|response| dalsegno_llm::retry_after(response.headers()));
