@@ -36,7 +36,7 @@ pub struct IdleScript {
 pub struct Sandbox {
     turns: FairSemaphore,
     idle_scripts: FairSemaphore,
-    /// By a hash of the tenant, a table's sheet, and the file's content.
+    /// Tables and the texts of documents, by [`cache_key`].
     parsed: Cache<[u8; 32], Bytes>,
 }
 
@@ -85,31 +85,24 @@ impl Sandbox {
     ) -> Result<Value, CallError> {
         let _turn = self.turns.acquire().await;
         let content = content.await?;
-        let name = Sha256::new_with_prefix(json::text(&(Meter::current_tenant(), &sheet)));
-        let key = cost::process(content.len(), || name.chain_update(&content).finalize().into());
-        let load = async move {
-            let SandboxOutput { verdict, attachment, .. } =
-                process::run(SandboxJob::LoadTable { sheet }, &content, timeout).await;
-            verdict.map(|_| attachment.into())
-        };
+        let job = SandboxJob::LoadTable { sheet };
+        let key = cache_key(&job, &content);
+        let load = parse(job, content, timeout);
         let table = self.parsed.try_get_with(key, load).await.map_err(Arc::unwrap_or_clone)?;
-        process::run(SandboxJob::QueryTable { sql }, &table, timeout).await.verdict
+        process::run(SandboxJob::QueryTable { sql }, &table, timeout).await.result
     }
 
-    /// All its text. The caller holds a turn of its own, so few calls wait here with a file.
+    /// Returns all its text. The caller holds a turn of its own, so few calls wait here with a file.
     pub async fn read_document(&self, content: Vec<u8>, timeout: Duration) -> Result<Bytes, CallError> {
-        let name = Sha256::new_with_prefix(json::text(&[Meter::current_tenant()]));
-        let key = cost::process(content.len(), || name.chain_update(&content).finalize().into());
+        let key = cache_key(&SandboxJob::ReadDocument, &content);
         let read = async move {
             let _turn = self.turns.acquire().await;
-            let SandboxOutput { verdict, attachment, .. } =
-                process::run(SandboxJob::ReadDocument, &content, timeout).await;
-            verdict.map(|_| attachment.into())
+            parse(SandboxJob::ReadDocument, content, timeout).await
         };
         self.parsed.try_get_with(key, read).await.map_err(Arc::unwrap_or_clone)
     }
 
-    /// Its chunks, and what of it could not be read.
+    /// Returns its chunks, and what of it could not be read.
     pub async fn split_document(
         &self,
         content: Vec<u8>,
@@ -119,7 +112,7 @@ impl Sandbox {
         Ok((cost::process(chunks.len(), || serde_json::from_slice(&chunks)).map_err(garbled)?, problems))
     }
 
-    /// The verdict and the attachment of a job that no model waits for.
+    /// The result and the attachment of a job that no model waits for.
     pub async fn read<T: DeserializeOwned>(
         &self,
         job: SandboxJob,
@@ -127,15 +120,27 @@ impl Sandbox {
         timeout: Duration,
     ) -> Result<(T, Vec<u8>), ToolError> {
         let _turn = self.turns.acquire().await;
-        let SandboxOutput { verdict, attachment, .. } = process::run(job, content, timeout).await;
-        let verdict =
-            verdict.map_err(|fault| if let CallError::Failed(error) = fault { error } else { garbled(fault) })?;
-        Ok((serde_json::from_value(verdict).map_err(garbled)?, attachment))
+        let SandboxOutput { result, attachment, .. } = process::run(job, content, timeout).await;
+        let result =
+            result.map_err(|fault| if let CallError::Failed(error) = fault { error } else { garbled(fault) })?;
+        Ok((serde_json::from_value(result).map_err(garbled)?, attachment))
     }
 
     pub async fn drop_expired(&self) {
         self.parsed.run_pending_tasks().await;
     }
+}
+
+/// It names the tenant, so that no tenant can tell from a quick answer what another has read.
+fn cache_key(job: &SandboxJob, content: &[u8]) -> [u8; 32] {
+    let prefix = Sha256::new_with_prefix(json::text(&(Meter::current_tenant(), job)));
+    cost::process(content.len(), || prefix.chain_update(content).finalize().into())
+}
+
+/// Runs a job of which only the attachment is wanted.
+async fn parse(job: SandboxJob, content: Vec<u8>, timeout: Duration) -> Result<Bytes, CallError> {
+    let SandboxOutput { result, attachment, .. } = process::run(job, &content, timeout).await;
+    result.map(|_| attachment.into())
 }
 
 fn garbled<T>(_: T) -> ToolError {

@@ -33,8 +33,8 @@ impl BuiltIn for RunCode {
         if code.len() > MAX_CODE_BYTES {
             return Err(ToolError::invalid_arguments(format!("`code` is longer than {MAX_CODE_BYTES} bytes.")).into());
         }
-        let SandboxOutput { printed, verdict, .. } = call.sandbox.run_script(code, call.timeout).await;
-        match verdict {
+        let SandboxOutput { printed, result, .. } = call.sandbox.run_script(code, call.timeout).await;
+        match result {
             Ok(value) if printed.is_empty() => Ok(json!({ "value": value })),
             Ok(value) => Ok(json!({ "value": value, "printed": printed })),
             Err(CallError::Failed(error)) if !printed.is_empty() => {

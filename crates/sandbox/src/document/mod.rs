@@ -5,7 +5,6 @@ mod pdf;
 mod split;
 
 use dalsegno_core::{Advice, ErrorCode, ToolError};
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use self::split::{Chunk, split};
@@ -15,14 +14,14 @@ use crate::{
     text,
 };
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Document {
     pub pages: Vec<Page>,
     /// What of it could not be read, each as a sentence.
     pub problems: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Page {
     /// From 1. Only a PDF and slides have one, since any other format is laid out by the program that shows it.
     pub number: Option<u32>,
@@ -36,10 +35,12 @@ pub fn is_packed(content: &[u8]) -> bool {
 
 /// A document with no text at all is an error.
 pub fn read(content: Vec<u8>) -> Result<Document, ToolError> {
-    let mut document = match () {
-        () if is_workbook(&content) => office::read(content)?,
-        () if pdf::is_pdf(&content) => pdf::read(content)?,
-        () => read_text(&content)?,
+    let mut document = if is_workbook(&content) {
+        office::read(content)?
+    } else if pdf::is_pdf(&content) {
+        pdf::read(content)?
+    } else {
+        read_text(&content)?
     };
     document.pages.iter_mut().for_each(|page| page.text = page.text.replace('\0', "").replace("\r\n", "\n"));
     document.pages.retain(|page| page.text.contains(char::is_alphanumeric));

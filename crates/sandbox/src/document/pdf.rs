@@ -23,12 +23,12 @@ pub fn read(content: Vec<u8>) -> Result<Document, ToolError> {
     for (index, number) in (0..pdf.page_count().map_err(damaged)?).zip(1..) {
         match read_page(&pdf, index) {
             Ok(text) => document.pages.push(Page { number: Some(number), text }),
-            Err(trouble) => unread.push((trouble, number)),
+            Err(problem) => unread.push((problem, number)),
         }
     }
-    for trouble in [SCANNED, GARBLED, BROKEN] {
-        let numbers: Vec<_> = unread.iter().filter(|(own, _)| *own == trouble).map(|(_, number)| *number).collect();
-        document.problems.extend((!numbers.is_empty()).then(|| format!("{} not read: {trouble}.", pages(&numbers))));
+    for problem in [SCANNED, GARBLED, BROKEN] {
+        let numbers: Vec<_> = unread.iter().filter(|(own, _)| *own == problem).map(|(_, number)| *number).collect();
+        document.problems.extend((!numbers.is_empty()).then(|| format!("{} not read: {problem}.", pages(&numbers))));
     }
     Ok(document)
 }

@@ -1,4 +1,4 @@
-//! The child's side: shuts itself in, does one job and writes the verdict.
+//! The child's side: confines itself, does one job and writes the result.
 
 use std::{
     io::{self, BufRead, Read, Write},
@@ -9,7 +9,11 @@ use std::{
 use dalsegno_core::{CallError, json};
 use serde_json::{Value, json};
 
-use super::{END_OF_PRINT, MIB, SandboxJob, code_mode, crashed, limits, script, unavailable};
+use super::{
+    END_OF_PRINT, MIB, SandboxJob, code_mode,
+    errors::{crashed, unavailable},
+    limits, script,
+};
 use crate::{
     document::{self, Document},
     table,
@@ -19,21 +23,21 @@ const STACK_MIB: usize = 16;
 /// For the stack, the program's own data, and copies of a result on its way out.
 const OVERHEAD_MIB: usize = STACK_MIB + 112;
 
-/// The verdict, with the attachment.
+/// The result, with the attachment.
 type Answer = Result<(Value, Vec<u8>), CallError>;
 
 pub fn main() -> ExitCode {
-    let (verdict, attachment) = match confine_and_work().unwrap_or_else(|error| Err(unavailable(error).into())) {
+    let (result, attachment) = match confine_and_work().unwrap_or_else(|error| Err(unavailable(error).into())) {
         Ok((value, attachment)) => (Ok(value), attachment),
         Err(error) => (Err(error), Vec::new()),
     };
     let mut stdout = io::stdout();
-    let written = write_verdict(&verdict).and_then(|()| stdout.write_all(&attachment)).and_then(|()| stdout.flush());
+    let written = write_result(&result).and_then(|()| stdout.write_all(&attachment)).and_then(|()| stdout.flush());
     if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn write_verdict(verdict: &Result<Value, CallError>) -> io::Result<()> {
-    writeln!(io::stdout(), "{END_OF_PRINT}{}", json::text(verdict))
+fn write_result(result: &Result<Value, CallError>) -> io::Result<()> {
+    writeln!(io::stdout(), "{END_OF_PRINT}{}", json::text(result))
 }
 
 fn confine_and_work() -> io::Result<Answer> {
@@ -42,7 +46,7 @@ fn confine_and_work() -> io::Result<Answer> {
         number.ok_or_else(|| io::Error::other("its limits are missing"))
     };
     let memory_bytes = (u64::from(number(2)?) + OVERHEAD_MIB as u64) * MIB as u64;
-    limits::raise(memory_bytes, number(3)?.into())?;
+    limits::apply(memory_bytes, number(3)?.into())?;
     // The size of the main thread's stack is the operator's to set, so it cannot be counted on.
     let worker = thread::Builder::new().stack_size(STACK_MIB * MIB).spawn(work)?;
     worker.join().unwrap_or_else(|_| Ok(Err(crashed("it met a bug").into())))
@@ -62,7 +66,7 @@ fn work() -> io::Result<Answer> {
     Ok(match job {
         SandboxJob::Script(code) => script::run(&code, print).map(|value| (value, Vec::new())).map_err(CallError::from),
         SandboxJob::CodeMode(program) => {
-            let last = code_mode::run(&program, stdin.lines(), print, |reply| _ = write_verdict(&Ok(json!(reply))));
+            let last = code_mode::run(&program, stdin.lines(), print, |reply| _ = write_result(&Ok(json!(reply))));
             last.map(|reply| (json!(reply), Vec::new())).map_err(CallError::from)
         }
         SandboxJob::LoadTable { sheet } => table::load(&payload, sheet.as_deref()).map(|table| (Value::Null, table)),

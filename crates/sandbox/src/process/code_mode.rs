@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    crashed, limit,
+    errors::{crashed, limit},
     script::{Script, attempt, with_engine},
 };
 

@@ -7,8 +7,8 @@ use rlimit::Resource;
 const NICENESS: i32 = 5;
 
 /// Binds the calling thread and those that it starts, so there must be no other yet.
-pub fn raise(memory_bytes: u64, processor_seconds: u64) -> io::Result<()> {
-    // Only a courtesy to the server.
+pub fn apply(memory_bytes: u64, processor_seconds: u64) -> io::Result<()> {
+    // A lower priority only helps the server, so the job goes on without it.
     _ = rustix::process::nice(NICENESS);
     #[cfg(target_os = "linux")]
     deny_access().map_err(io::Error::other)?;

@@ -14,10 +14,11 @@ use tokio::{
 use super::{
     END_OF_PRINT, MIB, SPARE_SECONDS, SandboxJob, await_exit,
     code_mode::{Reply, Request},
-    crashed, limit, output_limit, spawn, time_limit, unavailable,
+    errors::{crashed, limit, output_limit, time_limit, unavailable},
+    spawn,
 };
 
-/// Of the calls that it makes before it next waits.
+/// This limits all the calls that a script makes before it next waits.
 const MAX_ARGUMENTS_MIB: usize = 16;
 
 pub struct LiveScript {

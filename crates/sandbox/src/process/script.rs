@@ -8,7 +8,10 @@ use rquickjs::{
     context::EvalOptions,
 };
 
-use super::{MIB, crashed, memory_limit, stack_limit, unavailable};
+use super::{
+    MIB,
+    errors::{crashed, memory_limit, stack_limit, unavailable},
+};
 
 pub const HEAP_MIB: usize = 128;
 /// Half of the thread's stack, so that QuickJS notices first.
@@ -24,7 +27,7 @@ pub type Rejections = Rc<RefCell<Vec<[Persistent<Value<'static>>; 2]>>>;
 /// A script that has started.
 pub struct Script<'js> {
     ctx: Ctx<'js>,
-    /// Of its value.
+    /// It resolves to the script's value.
     promise: Promise<'js>,
     to_json: Function<'js>,
     rejections: Rejections,

@@ -1,4 +1,4 @@
-//! Where SQLite is bent so that the obvious query gives the right answer.
+//! The settings and functions that make SQLite give the right answer to the obvious query.
 
 use std::cmp::Ordering;
 

@@ -4,4 +4,4 @@ pub mod database;
 mod description;
 mod dialect;
 pub mod query;
-pub mod rewrite;
+mod rewrite;

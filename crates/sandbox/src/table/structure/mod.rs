@@ -1,6 +1,6 @@
 //! Which rows of a grid are its header, its data and its totals.
 
-pub mod header;
+mod header;
 pub mod layout;
 pub mod merged;
-pub mod totals;
+mod totals;

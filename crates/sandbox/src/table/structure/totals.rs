@@ -54,9 +54,9 @@ pub fn take(rows: &mut Vec<Row>) -> Totals {
     Scan::new(rows, &marks, Direction::Down).run(&mut verdicts);
     // Official tables often put a total above its parts.
     Scan::new(rows, &marks, Direction::Up).run(&mut verdicts);
-    // Totals come in families, so one that could be chance is believed if there is another.
-    let is_family = verdicts.iter().filter(|it| matches!(it, Verdict::Total | Verdict::Likely)).count() > 1;
-    let is_total = |verdict: Verdict| verdict == Verdict::Total || verdict == Verdict::Likely && is_family;
+    // A total that could be chance is believed if the table has another.
+    let has_several = verdicts.iter().filter(|it| matches!(it, Verdict::Total | Verdict::Likely)).count() > 1;
+    let is_total = |verdict: Verdict| verdict == Verdict::Total || verdict == Verdict::Likely && has_several;
     let judged = || rows.iter().zip(verdicts.iter().copied());
     let doubt = judged().find(|&(_, verdict)| verdict != Verdict::Data && !is_total(verdict)).map(|(row, verdict)| {
         let why = if verdict == Verdict::Likely {
@@ -86,7 +86,6 @@ pub fn is_plainly_labelled(row: &Row) -> bool {
 /// Whether a part of the row, between columns that are empty throughout, has a label that is no total's.
 fn has_data_beside(row: &Row, gaps: &[usize]) -> bool {
     let cells = Vec::from_iter(row.cells.iter().enumerate());
-    let is_label = |cell: &Cell| !cell.is_missing() && !header::is_number(cell);
     let is_data = |part: &&[(usize, &Cell)]| {
         let labels = || part.iter().filter(|(_, cell)| is_label(cell)).filter_map(|(_, cell)| cell.as_text());
         labels().next().is_some() && !labels().any(|label| MENTION.is_match(label))
@@ -106,13 +105,16 @@ fn note(totals: &[&Row]) -> Option<String> {
     })
 }
 
+fn is_label(cell: &Cell) -> bool {
+    !cell.is_missing() && !header::is_number(cell)
+}
+
 fn says(row: &Row, words: &Regex) -> bool {
     row.cells.iter().filter_map(Cell::as_text).any(|text| text.len() <= MAX_LABEL_BYTES && words.is_match(text))
 }
 
 /// A column in which the row lacks the label that its neighbour has, if it has no label of its own either.
 fn lacks_label(row: &Row, neighbour: &Row) -> Option<usize> {
-    let is_label = |cell: &Cell| !cell.is_missing() && !header::is_number(cell);
     let first = neighbour.cells.iter().position(Cell::is_filled)?;
     let is_lacking = |&at: &usize| row.cell(at).is_missing() && (at == first || is_label(neighbour.cell(at)));
     let lacking = (first..neighbour.cells.len()).find(is_lacking)?;

@@ -1,6 +1,6 @@
 //! What the cells of a column mean.
 
-pub mod codes;
+mod codes;
 pub mod column;
 pub mod date;
 pub mod number;
