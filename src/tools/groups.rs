@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A server that takes longer to start holds up only its own tasks.
-const START_PATIENCE: Duration = Duration::from_secs(10);
+const START_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default)]
 pub struct ToolGroups {
@@ -47,7 +47,7 @@ impl ToolGroups {
             }
         }
         let connecting = next.servers_with_secrets(config).map(|(_, server)| server.maintain());
-        _ = tokio::time::timeout(START_PATIENCE, join_all(connecting)).await;
+        _ = tokio::time::timeout(START_WAIT, join_all(connecting)).await;
         Ok(next)
     }
 

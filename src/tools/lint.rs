@@ -105,14 +105,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tools::testing::toolbox;
+    use crate::tools::testing::registry;
 
     #[test]
     fn every_built_in_tool_passes() {
         let entries =
             "run_command.programs = ['echo']\nweb_search = { provider = 'searxng', url = 'http://127.0.0.1:1' }";
-        let toolbox = toolbox(&format!("[tools]\n{entries}")).unwrap();
-        let warned = toolbox.specs().map(|spec| (&spec.name, tool(spec))).filter(|(_, warnings)| !warnings.is_empty());
+        let registry = registry(&format!("[tools]\n{entries}")).unwrap();
+        let warned = registry.specs().map(|spec| (&spec.name, tool(spec))).filter(|(_, warnings)| !warnings.is_empty());
         assert_eq!(Vec::from_iter(warned), []);
     }
 

@@ -4,20 +4,15 @@
 
 mod attachment;
 mod builtin;
-mod cache;
-mod exchange;
 mod groups;
 mod http;
+mod import;
 pub mod lint;
 mod mcp;
-mod names;
 mod openapi;
 mod registered;
-mod reply;
 mod run;
-mod schema;
 mod search;
-mod select;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -32,16 +27,16 @@ use dalsegno_core::ToolSpec;
 pub use self::tool::Tool;
 #[cfg(any(fuzzing, test))]
 pub use self::{builtin::calculator::calculate, openapi::Api};
-use self::{
-    cache::Cache,
-    mcp::Listing,
-    registered::{RegisteredTool, ToolDefinition},
-};
 pub use self::{
     groups::ToolGroups,
     run::ToolContext,
     search::{Catalog, Ranked, ToolSearch},
     tool::{CallIdentity, ToolCall},
+};
+use self::{
+    mcp::Listing,
+    registered::{RegisteredTool, ToolDefinition},
+    run::ResultCache,
 };
 use crate::{
     config::{Config, ConfigError, Scrubber, Tenants},
@@ -62,18 +57,19 @@ pub struct ToolRegistry {
     config: Arc<Config>,
     pub groups: ToolGroups,
     tools: BTreeMap<String, RegisteredTool>,
-    /// Those that it was made from. A server that is down, or that answers only to a user, has none.
+    /// The lists of tools that it was made from. A server that is down, or that answers only to a user, has none.
     listings: BTreeMap<String, Arc<Listing>>,
     strictness: Strictness,
     scrubber: Scrubber,
-    cache: Cache,
+    cache: ResultCache,
 }
 
 impl ToolRegistry {
     pub fn new(config: Arc<Config>, groups: ToolGroups, strictness: Strictness) -> Result<Self, ConfigError> {
         let listings =
             groups.servers.iter().filter_map(|(name, server)| Some((name.clone(), server.listing()?))).collect();
-        let (scrubber, cache) = (config.scrubber(), Cache::new(memory::cache_bytes(config.server.cache_bytes, 8)));
+        let (scrubber, cache) =
+            (config.scrubber(), ResultCache::new(memory::cache_bytes(config.server.cache_bytes, 8)));
         let mut registry = Self {
             config: config.clone(),
             groups: groups.clone(),
@@ -146,7 +142,7 @@ impl ToolRegistry {
         self.config.tools.get(name).is_none_or(|entry| entry.r#type.is_none())
     }
 
-    /// Of a built-in tool, which is always there.
+    /// `name` must be that of a built-in tool, which is always there.
     pub fn timeout_of(&self, name: &str) -> Duration {
         self.tools.get(name).map(|tool| tool.timeout).unwrap_or_default()
     }

@@ -24,12 +24,12 @@ pub(super) struct RegisteredTool {
     pub code: Option<Box<dyn Tool>>,
 }
 
-/// A tool before the config has had its say.
+/// A tool before the config's settings are applied to it.
 pub(super) struct ToolDefinition {
     pub description: Option<String>,
     pub parameters: Schema,
     pub properties: Properties,
-    pub runner: Executor,
+    pub executor: Executor,
 }
 
 /// Who carries out a call.
@@ -41,7 +41,7 @@ pub(super) enum Executor {
 
 impl RegisteredTool {
     pub fn new(name: &str, definition: ToolDefinition, entry: &ToolConfig) -> Result<Self, String> {
-        let ToolDefinition { description, parameters, properties, runner } = definition;
+        let ToolDefinition { description, parameters, properties, executor } = definition;
         let description = entry.description.clone().or(description).filter(|text| !text.trim().is_empty());
         let effect = entry.effect.unwrap_or(properties.effect);
         let usual_approval = if effect == Effect::Read { Approval::Never } else { Approval::Always };
@@ -53,7 +53,7 @@ impl RegisteredTool {
             return Err("a `deny` rule judges each call alone; `sum` is for `approve_when`".into());
         }
         entry.deny.iter().chain(&entry.approve_when).try_for_each(|rule| rule.check(parameters.json()))?;
-        let (client, sub_agent, code) = match runner {
+        let (client, sub_agent, code) = match executor {
             Executor::Server(code) => (false, None, Some(code)),
             Executor::Client => (true, None, None),
             Executor::Child(sub_agent) => (false, Some(sub_agent), None),
@@ -119,13 +119,13 @@ impl RegisteredTool {
 impl ToolDefinition {
     pub fn of_code(code: impl Tool + 'static, description: String, parameters: Schema, effect: Effect) -> Self {
         let properties = Properties { effect, ..Properties::CAUTIOUS };
-        Self { description: Some(description), parameters, properties, runner: Executor::Server(Box::new(code)) }
+        Self { description: Some(description), parameters, properties, executor: Executor::Server(Box::new(code)) }
     }
 
     /// The tool that an entry defines. `None` if it only adjusts one, or stands for a group.
     pub fn of_entry(name: &str, entry: &ToolConfig, config: &Config) -> Result<Option<Self>, String> {
         let parameters = entry.parameters.clone().unwrap_or_else(no_parameters);
-        let (properties, runner) = match entry.kind()? {
+        let (properties, executor) = match entry.kind()? {
             ToolKind::Adjustment | ToolKind::Mcp(_) | ToolKind::OpenApi(_) => return Ok(None),
             ToolKind::Agent(agent) => return Self::of_sub_agent(name, agent, config).map(Some),
             ToolKind::Http(http) => (Properties::CAUTIOUS, Executor::Server(Box::new(HttpTool::new(&http)?))),
@@ -134,7 +134,7 @@ impl ToolDefinition {
                 (Properties { approval: Some(Approval::Never), ..Properties::CAUTIOUS }, Executor::Client)
             }
         };
-        Ok(Some(Self { description: None, parameters, properties, runner }))
+        Ok(Some(Self { description: None, parameters, properties, executor }))
     }
 
     /// The child's own gate judges what it does, and its own taint says how far its answer is trusted.
@@ -154,7 +154,7 @@ impl ToolDefinition {
             description: Some(definition.description.clone()),
             parameters,
             properties: Properties { effect: Effect::Read, trusted: true, ..Properties::CAUTIOUS },
-            runner: Executor::Child(SubAgent { agent: agent.to_owned(), max_depth, output_schema, own_spec: None }),
+            executor: Executor::Child(SubAgent { agent: agent.to_owned(), max_depth, output_schema, own_spec: None }),
         })
     }
 }

@@ -25,10 +25,10 @@ use crate::{
 
 /// A description's opening says what the tool is for, and the rest how to call it.
 const INDEXED_CHARS: usize = 400;
-/// As against keywords, of which a line or two of description has few.
+/// Meaning counts for more than keywords, of which a line or two of description has few.
 const MEANING_WEIGHT: f32 = 3.0;
-/// For vectors that are missing. They go on being made afterwards.
-const PATIENCE: Duration = Duration::from_secs(25);
+/// A search waits this long for vectors that are missing. They go on being made afterwards.
+const EMBEDDING_WAIT: Duration = Duration::from_secs(25);
 const TEXTS_PER_REQUEST: usize = 16;
 const CACHE_BYTES: u64 = 128 << 20;
 const BYTES_PER_TEXT: u64 = 4 << 10;
@@ -82,11 +82,9 @@ impl ToolSearch {
         query: &str,
     ) -> store::Result<Ranked<'a>> {
         let mut searches = HashMap::<_, Vec<_>>::new();
-        store
-            .tool_searches()
-            .await?
-            .into_iter()
-            .for_each(|(tool, query)| searches.entry(tool).or_default().push(query));
+        for (tool, query) in store.tool_searches().await? {
+            searches.entry(tool).or_default().push(query);
+        }
         cost::offload().await;
         let mut documents = Vec::new();
         for tool in tools {
@@ -134,7 +132,7 @@ impl ToolSearch {
             own.clone().chain(learnt).filter(|text| text.embedding.get().is_none()).cloned().collect();
         if !missing.is_empty() {
             let filling = Meter::inherited().run(fill(self.embedder.clone(), self.filling.clone(), missing));
-            _ = tokio::time::timeout(PATIENCE, TaskTracker::new().spawn(filling)).await;
+            _ = tokio::time::timeout(EMBEDDING_WAIT, TaskTracker::new().spawn(filling)).await;
         }
         match own.filter(|text| text.embedding.get().is_none()).count() {
             0 => Ok(embedding),
@@ -157,7 +155,7 @@ async fn fill(embedder: Arc<Embedder>, filling: Arc<Mutex<()>>, texts: Vec<Arc<I
     }
 }
 
-/// To the mean of the texts' vectors.
+/// The query's similarity to the mean of the texts' vectors.
 fn cosine(query: &Embedding, texts: &[Arc<IndexedText>]) -> Option<f32> {
     let mut sum = vec![0.0; query.vector.len()];
     for own in

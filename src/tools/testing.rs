@@ -1,4 +1,4 @@
-//! A loopback server and a toolbox that points at it.
+//! For tests of tools: a loopback server, and a registry that can run one call.
 
 use std::sync::{Arc, Mutex};
 
@@ -49,7 +49,7 @@ impl Mock {
     }
 }
 
-pub fn toolbox(config: &str) -> Result<ToolRegistry, ConfigError> {
+pub fn registry(config: &str) -> Result<ToolRegistry, ConfigError> {
     let mut config: Config = toml::from_str(config).unwrap();
     config.fill_in(|name| std::env::var(name).ok());
     ToolRegistry::new(Arc::new(config), Default::default(), super::Strictness::Refuse)

@@ -8,7 +8,7 @@ use super::{testing::*, *};
 fn defaults_are_cautious_and_built_ins_can_be_adjusted() {
     let own = "type = 'http', description = 'd', url = 'http://shop.invalid'";
     let config = format!("[tools]\nw = {{ {own} }}\nr = {{ {own}, effect = 'read' }}\ncalculator.approval = 'always'");
-    let tools = toolbox(&config).unwrap();
+    let tools = registry(&config).unwrap();
     assert!(tools.specs().all(|spec| spec.parameters.compile().is_ok()));
     assert_eq!(
         tools.specs().map(|spec| (&*spec.name, spec.effect, spec.approval, spec.trusted)).collect::<Vec<_>>(),
@@ -59,14 +59,14 @@ fn config_mistakes_are_named() {
         (with_url("headers.a = '{{ \"${CARGO_PKG_NAME}\" }}'"), "outside template tags"),
         (with_url("headers.a = '{{ di }}', parameters.properties.id = {}"), "`di` is not one of"),
     ] {
-        let message = toolbox(&format!("[tools]\n{entry}")).err().unwrap().to_string();
+        let message = registry(&format!("[tools]\n{entry}")).err().unwrap().to_string();
         assert!(message.contains(expected), "{entry}: {message}");
     }
 }
 
 #[tokio::test]
 async fn local_tools_run_by_name_and_have_no_server() {
-    let tools = toolbox("").unwrap();
+    let tools = registry("").unwrap();
     let run = async |tool, arguments| tools.attempt(&call(tool, arguments), &caller(None)).await;
     assert_eq!(run("calculator", json!({ "expression": "26*1.8+32" })).await, Outcome::from(json!("78.8")));
     assert_eq!(run("format_value", json!({ "value": "1234.5" })).await, Outcome::from(json!("1,234.5")));
@@ -89,7 +89,7 @@ async fn open_meteo(listed_as: &'static str, forecast: Value) -> (Mock, ToolRegi
     })
     .await;
     let config = format!("[tools.get_weather]\ngeocoding_url = '{0}'\nforecast_url = '{0}/'", mock.url);
-    (mock, toolbox(&config).unwrap())
+    (mock, registry(&config).unwrap())
 }
 
 fn forecast(temperature: Value, probability: Value) -> Value {

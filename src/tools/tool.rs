@@ -31,13 +31,13 @@ pub trait Tool: Send + Sync {
         None
     }
 
-    /// The secrets that it needs of the task or its user. A 401 is laid on the first.
+    /// The secrets that it needs of the task or its user. A 401 is blamed on the first.
     fn credentials(&self) -> Vec<Credential> {
         Vec::new()
     }
 
     /// What goes into the call's request besides its arguments and secrets, so that the cache can tell requests apart.
-    fn addressing(&self, _call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
+    fn cache_key_parts(&self, _call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
         Ok(Vec::new())
     }
 }

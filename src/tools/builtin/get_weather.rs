@@ -13,7 +13,7 @@ use url::Url;
 use super::{BuiltIn, Properties, Reach, ToolCall};
 use crate::{
     config::{Expanded, ToolConfig},
-    tools::exchange,
+    tools::http::exchange,
 };
 
 const MAX_NAME_CHARS: usize = 100;

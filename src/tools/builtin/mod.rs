@@ -142,7 +142,7 @@ fn register<T: BuiltIn>(tool: T, entry: &ToolConfig) -> Result<RegisteredTool, S
         description: Some(T::DESCRIPTION.into()),
         parameters: schema::plain(parameters),
         properties: T::PROPERTIES,
-        runner: Executor::Server(Box::new(Typed(tool))),
+        executor: Executor::Server(Box::new(Typed(tool))),
     };
     RegisteredTool::new(T::NAME, definition, entry)
 }

@@ -1,6 +1,9 @@
 //! Where a request goes. Values fill in the path and query, and can neither change the server nor leave the path.
 
-use dalsegno_core::{ToolError, json::Object};
+use dalsegno_core::{
+    ToolError,
+    json::{self, Object},
+};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
@@ -57,12 +60,9 @@ impl Address {
             if taken.iter().any(|taken| taken.eq_ignore_ascii_case(name)) {
                 return Err(ToolError::invalid_arguments(format!("`{name}` is set by the tool. Leave it out.")));
             }
-            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-                match item {
-                    Value::Null => {}
-                    Value::String(text) => _ = url.query_pairs_mut().append_pair(name, text),
-                    other => _ = url.query_pairs_mut().append_pair(name, &other.to_string()),
-                }
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            for item in items.iter().filter(|item| !item.is_null()) {
+                url.query_pairs_mut().append_pair(name, &json::plain(item));
             }
         }
         within_limit(url)

@@ -36,7 +36,7 @@ impl Headers {
             header(name, value).map_err(|problem: String| format!("header `{}`: {problem}", name.escape_debug()))
         });
         let mut headers: Vec<_> = headers.collect::<Result<_, _>>()?;
-        // A 401 is laid on the first secret.
+        // A 401 is blamed on the first secret.
         headers.sort_by_key(|(name, _)| name != AUTHORIZATION);
         Ok(Self(headers))
     }
@@ -65,6 +65,6 @@ pub fn sensitive(name: &str, text: &str) -> Result<HeaderValue, ToolError> {
 }
 
 /// As text, for a key that tells requests apart.
-pub fn spelt_out(headers: &HeaderMap) -> Vec<String> {
+pub fn as_lines(headers: &HeaderMap) -> Vec<String> {
     headers.iter().map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))).collect()
 }

@@ -1,7 +1,11 @@
-//! An `http` tool: turns a call into one request to the operator's own server.
+//! An `http` tool turns a call into one request to the operator's own server.
+//!
+//! The other tools that speak HTTP share its templates, its headers and its reading of replies.
 
 pub(super) mod address;
+pub(super) mod exchange;
 pub(super) mod headers;
+pub(super) mod reply;
 pub(super) mod template;
 #[cfg(test)]
 mod tests;
@@ -15,10 +19,7 @@ use self::{
     address::Address,
     headers::{Headers, IDEMPOTENCY_KEY},
 };
-use super::{
-    exchange,
-    tool::{Tool, ToolCall},
-};
+use super::tool::{Tool, ToolCall};
 use crate::{
     config::{HttpToolConfig, Method},
     credentials::Credential,
@@ -69,9 +70,9 @@ impl Tool for HttpTool {
     }
 
     /// The URL and headers as they are for this task.
-    fn addressing(&self, call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
+    fn cache_key_parts(&self, call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
         let variables = template::variables(&call.invocation.arguments, call.caller);
-        let mut parts = headers::spelt_out(&self.headers.render(&variables, call.secrets)?);
+        let mut parts = headers::as_lines(&self.headers.render(&variables, call.secrets)?);
         parts.push(self.address.render(&variables, call.secrets)?.into());
         Ok(parts)
     }

@@ -26,7 +26,7 @@ const NAME: &str = "template";
 const FUEL: u64 = 50_000;
 const MAX_VALUE_BYTES: usize = 8 * 1024;
 const TASK_FIELDS: [&str; 5] = ["id", "user", "tenant", "agent", "metadata"];
-pub const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const IN_HEADER: &AsciiSet = &CONTROLS.add(b'%');
 
 static SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{\s*secrets\.([A-Za-z_][A-Za-z0-9_-]*)\s*\}\}"));
@@ -120,7 +120,7 @@ impl Template {
             match index.and_then(|index| self.fillings.get(index)) {
                 Some(Filling::Text(text)) => text.expose_secret().to_owned(),
                 Some(Filling::Secret(name)) => match (secrets.get(name).unwrap_or_default(), self.place) {
-                    (value, TemplatePlace::Url) => in_url(value),
+                    (value, TemplatePlace::Url) => marked_in_url(value),
                     (value, TemplatePlace::Header) => value.to_owned(),
                 },
                 None => part.to_owned(),
@@ -143,6 +143,11 @@ pub fn variables(arguments: &Value, caller: &CallIdentity) -> minijinja::Value {
     variables["arguments"] = arguments;
     variables["task"] = task;
     Serde(variables).into()
+}
+
+/// What a template sees if it serves many tools, and so can read the arguments of none.
+pub fn task_variables(caller: &CallIdentity) -> minijinja::Value {
+    variables(&Value::Null, caller)
 }
 
 /// A null counts as missing, or `"id-" ~ x` would spell it out.
@@ -171,8 +176,13 @@ fn set_fillings_aside(source: &Expanded) -> Result<(String, Vec<Filling>), Strin
     Ok((text, fillings))
 }
 
-fn in_url(text: &str) -> String {
-    format!("{VALUE_MARK}{}", utf8_percent_encode(text, IN_URL))
+/// Percent-encodes every character that could have a meaning in a URL.
+pub fn in_url(text: &str) -> String {
+    utf8_percent_encode(text, IN_URL).to_string()
+}
+
+fn marked_in_url(text: &str) -> String {
+    format!("{VALUE_MARK}{}", in_url(text))
 }
 
 fn escape(value: &minijinja::Value, place: TemplatePlace) -> Result<String, Error> {
@@ -184,7 +194,7 @@ fn escape(value: &minijinja::Value, place: TemplatePlace) -> Result<String, Erro
     };
     match place {
         _ if text.len() > MAX_VALUE_BYTES => refuse(format!("a value is over {MAX_VALUE_BYTES} bytes")),
-        TemplatePlace::Url => Ok(in_url(&text)),
+        TemplatePlace::Url => Ok(marked_in_url(&text)),
         TemplatePlace::Header if text.contains(char::is_control) => {
             refuse("a header cannot hold control characters".into())
         }

@@ -9,7 +9,7 @@ use super::*;
 use crate::tools::{ToolRegistry, testing::*};
 
 fn tool(url: &str, rest: &str) -> ToolRegistry {
-    toolbox(&format!("[tools.t]\ntype = 'http'\ndescription = 'd'\nurl = '{url}'\n{rest}")).unwrap()
+    registry(&format!("[tools.t]\ntype = 'http'\ndescription = 'd'\nurl = '{url}'\n{rest}")).unwrap()
 }
 
 async fn run(tools: &ToolRegistry, arguments: Value) -> Outcome {
@@ -147,7 +147,7 @@ async fn a_reply_is_decoded_by_its_declared_charset() {
 fn numbers_keep_every_digit() {
     let text = r#"[18446744073709551615, 18446744073709551616, 19.90, 0.12345678901234567890, 1e999, "\" 1e999"]"#;
     let expected = json!([u64::MAX, "18446744073709551616", 19.9, "0.12345678901234567890", "1e999", "\" 1e999"]);
-    assert_eq!(crate::tools::reply::read(text.into()), expected);
+    assert_eq!(reply::read(text.into()), expected);
 }
 
 #[tokio::test]

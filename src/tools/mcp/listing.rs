@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     config::Scrubber,
-    tools::{names::legal_names, schema},
+    tools::import::{names::legal_names, schema},
 };
 
 const MAX_DESCRIPTION_CHARS: usize = 8000;

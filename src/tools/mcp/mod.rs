@@ -1,17 +1,19 @@
 //! The tools of MCP servers. All tasks share one connection to a server, unless it must know the user.
 
+mod calls;
 mod connection;
 mod elicitation;
-mod http;
-mod link;
+mod endpoint;
+mod error;
 mod listing;
-mod post;
-mod program;
+mod reconnect;
+mod result;
 mod server;
 mod tool;
+mod transport;
 mod unlisted;
-mod verdict;
 
 pub(super) use self::{listing::Listing, server::McpServer};
 
-const MAX_REPLY_BYTES: usize = 4 << 20;
+/// Names the call in its `_meta`, and in that of a question that came on the call's own stream.
+const CALL_KEY: &str = "dalsegno/idempotency-key";

@@ -8,21 +8,20 @@ use std::{
     time::Duration,
 };
 
-use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
+use dalsegno_core::{Advice, CallError, ErrorCode, ToolError, json};
 use moka::future::Cache;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 use url::Url;
 
 use super::{
     Listing,
-    connection::{Connection, Endpoint, NotOpened, Way},
-    elicitation::HeldCalls,
-    http::Remote,
-    link::Link,
-    program::Program,
+    calls::HeldCalls,
+    connection::{ConnectError, Connection},
+    endpoint::Endpoint,
+    reconnect::Reconnecting,
+    transport::{Program, Remote, Transport},
 };
 use crate::{
     config::{Expanded, McpConfig, Scrubber},
@@ -30,7 +29,7 @@ use crate::{
     tools::{
         ToolCall,
         http::{
-            headers::{Headers, no_parameters, sensitive, spelt_out},
+            headers::{Headers, as_lines, no_parameters, sensitive},
             template,
         },
     },
@@ -38,31 +37,31 @@ use crate::{
 
 const MAX_USERS_CONNECTED: u64 = 2000;
 const USER_IDLE_TIME: Duration = Duration::from_secs(300);
-/// A server that is slow to start must not hold up the care of the others.
-const MAINTENANCE_PATIENCE: Duration = Duration::from_secs(10);
+/// A server that is slow to start must not hold up the maintenance of the others.
+const MAINTENANCE_WAIT: Duration = Duration::from_secs(10);
 
 pub struct McpServer {
     pub(super) name: String,
     endpoint: Endpoint,
-    shared: Link,
-    /// The last that the shared connection gave. It stays while the server is down.
+    shared: Reconnecting,
+    /// The last list that the shared connection gave. It stays while the server is down.
     listing: Mutex<Option<Arc<Listing>>>,
-    /// Those that differ from task to task.
+    /// The headers, if they differ from task to task.
     templates: Option<Headers>,
     /// Set if the config asks for it, or leaves room for it.
     pub oauth: Option<Arc<OAuthClient>>,
     signs_users_in: AtomicBool,
-    /// By a hash of their headers.
-    of_users: Cache<[u8; 32], Arc<Link>>,
+    /// Each user's own connection, by a hash of the tenant, the user and the headers.
+    of_users: Cache<[u8; 32], Arc<Reconnecting>>,
     pub held: HeldCalls,
 }
 
 impl McpServer {
     /// Contacts nothing.
     pub fn new(name: &str, config: &McpConfig<'_>, scrubber: Scrubber, attention: Arc<Notify>) -> Result<Self, String> {
-        let (way, templates, oauth, signs_users_in) = match *config {
+        let (transport, templates, oauth, signs_users_in) = match *config {
             McpConfig::Program { program, arguments, env, directory } => {
-                (Way::Stdio(Program::new(program, arguments, env, directory)?.into()), None, None, false)
+                (Transport::Stdio(Program::new(program, arguments, env, directory)?.into()), None, None, false)
             }
             McpConfig::Remote { url, headers, oauth } => {
                 let is_template = headers.values().any(Expanded::is_template);
@@ -73,13 +72,13 @@ impl McpServer {
                 let client = config
                     .zip(Url::parse(url.expose()).ok())
                     .map(|(config, url)| OAuthClient::new(name, config, url, true));
-                (Way::Http(Remote::new(url, headers)?), templates, client.map(Arc::new), oauth.is_some())
+                (Transport::Http(Remote::new(url, headers)?), templates, client.map(Arc::new), oauth.is_some())
             }
         };
-        let endpoint = Endpoint { name: name.into(), scrubber, way, attention };
+        let endpoint = Endpoint { name: name.into(), scrubber, transport, attention };
         Ok(Self {
             name: name.into(),
-            shared: Link::new(endpoint.clone()),
+            shared: Reconnecting::new(endpoint.clone()),
             endpoint,
             listing: Mutex::default(),
             templates,
@@ -105,8 +104,7 @@ impl McpServer {
 
     /// Empty for the connection that all share.
     pub(super) fn headers_for(&self, call: &ToolCall<'_>) -> Result<HeaderMap, ToolError> {
-        let render =
-            |templates: &Headers| templates.render(&template::variables(&Value::Null, call.caller), call.secrets);
+        let render = |templates: &Headers| templates.render(&template::task_variables(call.caller), call.secrets);
         let mut headers = self.templates.as_ref().map(render).transpose()?.unwrap_or_default();
         if let Some(token) = self.oauth.as_ref().and_then(|oauth| call.secrets.get(&oauth.secret_name)) {
             headers.insert(AUTHORIZATION, sensitive(AUTHORIZATION.as_str(), &format!("Bearer {token}"))?);
@@ -114,35 +112,29 @@ impl McpServer {
         Ok(headers)
     }
 
-    /// The one on which this call goes. It waits less than the call may take, since a time-out would put a write in doubt.
+    /// `max_wait` must be less than the call may take, since a time-out would put a write in doubt.
     pub(super) async fn connection(
         &self,
         call: &ToolCall<'_>,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Result<Arc<Connection>, CallError> {
         let headers = self.headers_for(call)?;
         let opening = if headers.is_empty() {
             self.shared.connection()
         } else {
-            let key = Sha256::digest(dalsegno_core::json::text(&(
-                &call.caller.tenant,
-                &call.caller.user,
-                spelt_out(&headers),
-            )))
-            .into();
-            let link = async { Arc::new(Link::new(self.endpoint.of_user(headers, call.scrubber.clone()))) };
-            self.of_users.get_with(key, link).await.connection()
+            let identity = json::text(&(&call.caller.tenant, &call.caller.user, as_lines(&headers)));
+            let key = Sha256::digest(identity).into();
+            let new = async { Arc::new(Reconnecting::new(self.endpoint.of_user(headers, call.scrubber.clone()))) };
+            self.of_users.get_with(key, new).await.connection()
         };
-        match tokio::time::timeout(patience, opening)
-            .await
-            .unwrap_or_else(|_| Err(NotOpened::because("it is still starting")))
-        {
+        let opened = tokio::time::timeout(max_wait, opening).await;
+        match opened.unwrap_or_else(|_| Err(ConnectError::because("it is still starting"))) {
             Ok(connection) => Ok(connection),
             Err(failure) => Err(self.fault(failure).await),
         }
     }
 
-    async fn fault(&self, failure: NotOpened) -> CallError {
+    async fn fault(&self, failure: ConnectError) -> CallError {
         let message = format!("The MCP server `{}` cannot be reached: {}", self.name, failure.cause);
         match failure.refusal {
             Some(CallError::Unauthorized(_)) => {
@@ -154,7 +146,7 @@ impl McpServer {
         }
     }
 
-    /// After a 401. From now on each user signs in, if the server says how.
+    /// After a 401, each user signs in, if the server says how.
     pub(super) async fn note_refusal(&self) {
         if let Some(oauth) = self.oauth.as_ref().filter(|_| !self.is_per_user())
             && Box::pin(oauth.is_offered()).await
@@ -170,23 +162,24 @@ impl McpServer {
         if self.is_per_user() {
             return true;
         }
-        let Ok(opened) = tokio::time::timeout(MAINTENANCE_PATIENCE, self.shared.connection()).await else {
+        let Ok(opened) = tokio::time::timeout(MAINTENANCE_WAIT, self.shared.connection()).await else {
             return false;
         };
         let is_up = match &opened {
             Ok(connection) => connection.maintain().await,
             Err(_) => false,
         };
-        self.note(opened).await.inspect_err(|cause| tracing::warn!(server = self.name, "{cause}")).is_ok()
+        self.record(opened).await.inspect_err(|cause| tracing::warn!(server = self.name, "{cause}")).is_ok()
             && (is_up || self.is_per_user())
     }
 
-    /// However long that takes.
+    /// Unlike [`Self::maintain`], this waits for as long as the server takes to start.
     pub async fn await_first_connection(&self) -> Result<(), String> {
-        if self.is_per_user() { Ok(()) } else { self.note(self.shared.latest().await).await }
+        if self.is_per_user() { Ok(()) } else { self.record(self.shared.latest().await).await }
     }
 
-    async fn note(&self, opened: Result<Arc<Connection>, NotOpened>) -> Result<(), String> {
+    /// Keeps the list of tools, or says why there is none. A server that only wants its users to sign in has not failed.
+    async fn record(&self, opened: Result<Arc<Connection>, ConnectError>) -> Result<(), String> {
         match opened {
             Ok(connection) => *self.listing.lock().unwrap_or_else(PoisonError::into_inner) = Some(connection.listing()),
             Err(failure) => {

@@ -8,14 +8,16 @@ use rmcp::model::{CallToolRequestParams, CallToolResponse, RequestMetaObject};
 use serde_json::Value;
 
 use super::{
-    Listing, McpServer,
-    elicitation::{CALL_KEY, Exchange, Round, Turn},
-    verdict::{self, Miss},
+    CALL_KEY, Listing, McpServer,
+    calls::{Progress, SentCall},
+    elicitation::Round,
+    error::RequestError,
+    result,
 };
 use crate::{
     credentials::Credential,
     tools::{
-        http::headers::spelt_out,
+        http::headers::as_lines,
         registered::ToolDefinition,
         tool::{Tool, ToolCall},
     },
@@ -38,7 +40,7 @@ impl McpServer {
     }
 }
 
-/// Whichever of them the call names.
+/// Runs whichever of the server's tools the call names.
 struct McpTool(Arc<McpServer>);
 
 #[async_trait]
@@ -46,23 +48,23 @@ impl Tool for McpTool {
     /// Sends the call a second time only if it is certain that the first did not run.
     async fn run(&self, call: &ToolCall<'_>) -> Result<Value, CallError> {
         let reply = match self.attempt(call).await {
-            Err(Miss::NotRun(_)) => self.attempt(call).await,
+            Err(RequestError::NotRun(_)) => self.attempt(call).await,
             reply => reply,
         };
-        if let Err(Miss::Fault(CallError::Unauthorized(_))) = reply {
+        if let Err(RequestError::Fault(CallError::Unauthorized(_))) = reply {
             self.0.note_refusal().await;
         }
-        reply.map_err(|miss| match miss {
-            Miss::NotRun(cause) => {
+        reply.map_err(|failure| match failure {
+            RequestError::NotRun(cause) => {
                 CallError::Down(format!("The MCP server `{}` cannot be reached: {cause}", self.0.name))
             }
-            Miss::TooLarge if call.effect == Effect::Read => {
-                ToolError::new(ErrorCode::ReplyTooLarge, format!("{miss} Ask for less."), Advice::ChangeArguments)
+            RequestError::TooLarge if call.effect == Effect::Read => {
+                ToolError::new(ErrorCode::ReplyTooLarge, format!("{failure} Ask for less."), Advice::ChangeArguments)
                     .into()
             }
             // Whether it was a result or an error is in the part that was not read.
-            Miss::TooLarge => CallError::Unknown(miss.to_string()),
-            Miss::Fault(fault) => fault,
+            RequestError::TooLarge => CallError::Unknown(failure.to_string()),
+            RequestError::Fault(fault) => fault,
         })
     }
 
@@ -74,52 +76,54 @@ impl Tool for McpTool {
         self.0.credentials()
     }
 
-    fn addressing(&self, call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
-        Ok(spelt_out(&self.0.headers_for(call)?))
+    fn cache_key_parts(&self, call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
+        Ok(as_lines(&self.0.headers_for(call)?))
     }
 }
 
 impl McpTool {
-    async fn attempt(&self, call: &ToolCall<'_>) -> Result<Value, Miss> {
+    async fn attempt(&self, call: &ToolCall<'_>) -> Result<Value, RequestError> {
         let call_id = &call.invocation.call_id;
         let awaited = call.invocation.answer.as_deref().filter(|answer| answer.asked.under_way);
-        let mut exchange = match awaited.map(|answer| self.0.held.resume(call_id, answer)) {
-            Some(Some(exchange)) => exchange,
+        let mut sent = match awaited.map(|answer| self.0.held.resume(call_id, answer)) {
+            Some(Some(sent)) => sent,
             Some(None) if call.effect == Effect::Write => {
-                return Err(Miss::unknown("The connection was lost while the call waited for the user's answer."));
+                return Err(RequestError::unknown(
+                    "The connection was lost while the call waited for the user's answer.",
+                ));
             }
             _ => self.send(call).await?,
         };
-        match exchange.next(awaited).await {
-            Turn::Replied(Ok(CallToolResponse::Complete(result))) => {
-                verdict::of_result(verdict::keep_files(result, call).await).map_err(|error| Miss::Fault(error.into()))
+        match sent.next(awaited).await {
+            Progress::Replied(Ok(CallToolResponse::Complete(result))) => {
+                result::read(result::keep_files(result, call).await).map_err(|error| RequestError::Fault(error.into()))
             }
-            Turn::Replied(Ok(CallToolResponse::InputRequired(result))) => Err(Miss::Fault(Round::begin(result))),
-            Turn::Replied(Ok(_)) => Err(Miss::unknown("The server went on with the call in the background.")),
-            Turn::Replied(Err(error)) => Err(exchange.connection.clone().miss(error).await),
-            Turn::Asked(question) => Err(Miss::Fault(self.0.held.hold(call_id, exchange, question))),
+            Progress::Replied(Ok(CallToolResponse::InputRequired(result))) => {
+                Err(RequestError::Fault(Round::begin(result)))
+            }
+            Progress::Replied(Ok(_)) => {
+                Err(RequestError::unknown("The server went on with the call in the background."))
+            }
+            Progress::Replied(Err(error)) => Err(sent.connection.clone().explain(error).await),
+            Progress::Asked(question) => Err(RequestError::Fault(self.0.held.hold(call_id, sent, question))),
         }
     }
 
-    async fn send(&self, call: &ToolCall<'_>) -> Result<Exchange, Miss> {
+    async fn send(&self, call: &ToolCall<'_>) -> Result<SentCall, RequestError> {
         let invocation = call.invocation;
         let mut request = CallToolRequestParams::new("");
         if let Some(answer) = invocation.answer.as_deref().filter(|answer| !answer.asked.under_way) {
-            Round::go_on(answer, &mut request).map_err(Miss::Fault)?;
+            Round::resume(answer, &mut request).map_err(RequestError::Fault)?;
         }
-        let connection = self.0.connection(call, call.timeout / 2).await.map_err(Miss::Fault)?;
-        let gone = || {
-            ToolError::new(
-                ErrorCode::UnknownTool,
-                format!("The server no longer has `{}`.", invocation.tool),
-                Advice::GiveUp,
-            )
-        };
+        let connection = self.0.connection(call, call.timeout / 2).await.map_err(RequestError::Fault)?;
         let listing = connection.listing();
-        request.name =
-            listing.find(&invocation.tool).ok_or_else(|| Miss::Fault(gone().into()))?.remote_name.clone().into();
+        let Some(listed) = listing.find(&invocation.tool) else {
+            let message = format!("The server no longer has `{}`.", invocation.tool);
+            return Err(RequestError::Fault(ToolError::new(ErrorCode::UnknownTool, message, Advice::GiveUp).into()));
+        };
+        request.name = listed.remote_name.clone().into();
         request.arguments = invocation.arguments.as_object().cloned();
         request.meta.insert(RequestMetaObject::new()).insert(CALL_KEY.into(), invocation.call_id.as_str().into());
-        Ok(Exchange::begin(connection, &invocation.call_id, request))
+        Ok(SentCall::begin(connection, &invocation.call_id, request))
     }
 }

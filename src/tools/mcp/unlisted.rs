@@ -121,11 +121,8 @@ async fn list(server: &Arc<McpServer>, allowed: &[String], call: &ToolCall<'_>) 
     });
     // A tool of the operator's own keeps its name.
     let tools = tools.filter(|tool| !call.registry.tools.contains_key(&tool.spec.name));
-    Ok(tools
-        .filter(|tool| {
-            !call.caller.catalog.as_ref().is_some_and(|it| it.is_tenants_own)
-                || tool.tenants.include(&call.caller.tenant)
-        })
-        .map(|tool| tool.spec)
-        .collect())
+    // An agent that a tenant made has only the tools that its tenant was given.
+    let is_tenants_own = call.caller.catalog.as_ref().is_some_and(|catalog| catalog.is_tenants_own);
+    let given = tools.filter(|tool| !is_tenants_own || tool.tenants.include(&call.caller.tenant));
+    Ok(given.map(|tool| tool.spec).collect())
 }

@@ -16,10 +16,13 @@ use serde_json::{Value, json};
 use super::{
     document::{Document, Source},
     parameter,
-    request::{in_url, query_text},
+    request::query_text,
     style::Style,
 };
-use crate::tools::ToolCall;
+use crate::tools::{
+    ToolCall,
+    http::{exchange, template::in_url},
+};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -37,7 +40,7 @@ pub(super) struct Body {
     pub is_required: bool,
 }
 
-/// The best first.
+/// Of those that an operation takes, the earliest here is used.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Encoding {
     Json,
@@ -240,7 +243,7 @@ impl Body {
             };
             let declared =
                 field.media_type.as_deref().filter(|it| !it.contains('*') && (!is_file || usual_type == BYTES));
-            let part = part.mime_str(declared.unwrap_or(usual_type)).map_err(crate::tools::exchange::fault)?;
+            let part = part.mime_str(declared.unwrap_or(usual_type)).map_err(exchange::fault)?;
             form = form.part(quotable(name), part);
         }
         Ok(form)

@@ -9,7 +9,7 @@ use reqwest::{Method, header::LOCATION};
 use serde_json::Value;
 use url::Url;
 
-use crate::{cause::root_cause, config::OpenApiConfig, download, tools::schema};
+use crate::{cause::root_cause, config::OpenApiConfig, download, tools::import::schema};
 
 const MAX_BYTES: usize = 64 << 20;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(60);

@@ -25,12 +25,12 @@ use self::{
     security::Security,
 };
 use super::{
-    exchange,
     http::{
-        headers::{Headers, no_parameters, spelt_out},
+        exchange,
+        headers::{Headers, as_lines, no_parameters},
         template,
     },
-    names::legal_names,
+    import::names::legal_names,
     registered::ToolDefinition,
     run::scrub,
     tool::{Tool, ToolCall},
@@ -65,7 +65,7 @@ impl Api {
         if sources.len() > MAX_OPERATIONS {
             return Err(format!("`spec` has {} operations, and the limit is {MAX_OPERATIONS}", sources.len()));
         }
-        // Before any is picked, so that picking changes no name.
+        // Names are made before any operation is picked, so that picking changes no name.
         let names = legal_names(group, &Vec::from_iter(sources.iter().map(|source| (&*source.id, &*source.route))));
         let picked = pick(group, names.into_iter().zip(sources).collect(), config.operations)?;
         let headers = Headers::new(config.headers, Some(&no_parameters()))?;
@@ -155,10 +155,12 @@ impl OperationTool {
         let is_empty = status == StatusCode::NO_CONTENT
             || self.operation().method == Method::HEAD
             || reply.response.content_length() == Some(0);
-        match () {
-            () if is_empty => Ok(json!({ "status": status.as_u16() })),
-            () if body::is_text(&media_type) => reply.result(call).await,
-            () => reply.file(call).await,
+        if is_empty {
+            Ok(json!({ "status": status.as_u16() }))
+        } else if body::is_text(&media_type) {
+            reply.result(call).await
+        } else {
+            reply.file(call).await
         }
     }
 }
@@ -166,7 +168,7 @@ impl OperationTool {
 #[async_trait]
 impl Tool for OperationTool {
     async fn run(&self, call: &ToolCall<'_>) -> Result<Value, CallError> {
-        let given = self.api.security.give(&self.operation().schemes, call)?;
+        let given = self.api.security.render(&self.operation().schemes, call)?;
         scrub(&Scrubber::new(given.spellings()), self.send(call, &given).await)
     }
 
@@ -178,11 +180,11 @@ impl Tool for OperationTool {
         self.api.security.credentials(&self.operation().schemes).chain(self.api.headers.credentials()).collect()
     }
 
-    fn addressing(&self, call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
-        let headers = self.api.headers.render(&template::variables(&Value::Null, call.caller), call.secrets)?;
-        Ok(spelt_out(&headers)
+    fn cache_key_parts(&self, call: &ToolCall<'_>) -> Result<Vec<String>, ToolError> {
+        let headers = self.api.headers.render(&template::task_variables(call.caller), call.secrets)?;
+        Ok(as_lines(&headers)
             .into_iter()
-            .chain(self.api.security.give(&self.operation().schemes, call)?.spellings())
+            .chain(self.api.security.render(&self.operation().schemes, call)?.spellings())
             .collect())
     }
 }

@@ -1,7 +1,6 @@
 //! From a call's arguments to its request. No value can leave its place.
 
 use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
-use percent_encoding::utf8_percent_encode;
 use reqwest::{
     Method, RequestBuilder,
     header::{ACCEPT, CONTENT_LENGTH, COOKIE, HeaderMap, HeaderName},
@@ -20,7 +19,7 @@ use crate::tools::{
     http::{
         address::parse_marked,
         headers::{IDEMPOTENCY_KEY, sensitive},
-        template::{self, IN_URL, VALUE_MARK},
+        template::{self, VALUE_MARK, in_url},
     },
 };
 
@@ -43,13 +42,9 @@ pub(super) async fn build(
         }
         _ => request,
     };
-    let operators = api.headers.render(&template::variables(&Value::Null, call.caller), call.secrets)?;
+    let configured = api.headers.render(&template::task_variables(call.caller), call.secrets)?;
     // Each map replaces the headers of the same names.
-    Ok(request.headers(values.headers()?).headers(operators).header(IDEMPOTENCY_KEY, &call.invocation.call_id))
-}
-
-pub(super) fn in_url(text: &str) -> String {
-    utf8_percent_encode(text, IN_URL).to_string()
+    Ok(request.headers(values.headers()?).headers(configured).header(IDEMPOTENCY_KEY, &call.invocation.call_id))
 }
 
 pub(super) fn query_text(pairs: impl Iterator<Item = (String, String)>) -> String {
@@ -97,14 +92,14 @@ impl Values<'_> {
         let query = query_text(
             self.pairs(Place::Query, fixed.map(|(name, value)| (in_url(&name), in_url(&value))).collect())?.into_iter(),
         );
-        let joint = if query.is_empty() {
+        let separator = if query.is_empty() {
             ""
         } else if path.contains('?') {
             "&"
         } else {
             "?"
         };
-        parse_marked(&format!("{}{path}{joint}{query}", base_url[..Position::AfterPath].trim_end_matches('/')))
+        parse_marked(&format!("{}{path}{separator}{query}", base_url[..Position::AfterPath].trim_end_matches('/')))
     }
 
     fn headers(&self) -> Result<HeaderMap, ToolError> {

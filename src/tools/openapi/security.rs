@@ -11,7 +11,6 @@ use url::Url;
 use super::{
     document::{Document, Source},
     parameter::Place,
-    request::in_url,
 };
 use crate::{
     config::{Expanded, OAuthConfig, OpenApiConfig},
@@ -20,7 +19,7 @@ use crate::{
         ToolCall,
         http::{
             headers::no_parameters,
-            template::{self, Template, TemplatePlace},
+            template::{self, Template, TemplatePlace, in_url},
         },
     },
 };
@@ -125,10 +124,10 @@ impl Security {
         oauth.into_iter().chain(secrets.map(|name| Credential::Given(name.into())))
     }
 
-    pub fn give(&self, names: &[String], call: &ToolCall<'_>) -> Result<Given, ToolError> {
+    pub fn render(&self, names: &[String], call: &ToolCall<'_>) -> Result<Given, ToolError> {
         let mut given = Vec::new();
         for Scheme { place, name, form, value } in names.iter().filter_map(|name| self.schemes.get(name)) {
-            let value = value.render(&template::variables(&Value::Null, call.caller), call.secrets)?;
+            let value = value.render(&template::task_variables(call.caller), call.secrets)?;
             let value = match form {
                 Form::Plain => value,
                 Form::Bearer => format!("Bearer {}", value.strip_prefix("Bearer ").unwrap_or(&value)),

@@ -23,7 +23,7 @@ use crate::{
     cost,
     tools::{
         builtin::{BuiltIn, Properties, ToolCall, page},
-        exchange::{self, ReplyBody},
+        http::exchange::{self, ReplyBody},
     },
 };
 
@@ -105,7 +105,7 @@ impl FetchUrl {
     fn new_client(&self) -> reqwest::Result<Client> {
         Client::builder()
             .user_agent(concat!("dalsegno/", env!("CARGO_PKG_VERSION")))
-            // A proxy would resolve names itself, past the guard.
+            // A proxy would resolve names itself, past the filter.
             .no_proxy()
             .dns_resolver(self.filter.clone())
             .redirect(Policy::none())

@@ -15,7 +15,7 @@ use crate::{
     config::{Expanded, ToolConfig},
     tools::{
         builtin::{BuiltIn, Properties, ToolCall},
-        exchange,
+        http::exchange,
     },
 };
 

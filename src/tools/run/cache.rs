@@ -10,13 +10,12 @@ use dalsegno_core::{CallError, Outcome, RawJson, Time, json};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::ToolCall;
-use crate::clock;
+use crate::{clock, tools::ToolCall};
 
 /// What an entry takes beside its text.
 const ENTRY_BYTES: usize = 256;
 
-pub struct Cache(moka::future::Cache<CacheKey, Entry>);
+pub struct ResultCache(moka::future::Cache<CacheKey, Entry>);
 
 /// A full hash, since a collision would hand one user's result to another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,18 +42,15 @@ impl moka::Expiry<CacheKey, Entry> for Lifetimes {
 }
 
 impl CacheKey {
-    /// `addressing` is whatever else of the task shapes the request.
-    pub fn new(&ToolCall { invocation: call, caller, secrets, .. }: &ToolCall<'_>, addressing: &[String]) -> Self {
+    /// `parts` are whatever else of the task shapes the request.
+    pub fn new(&ToolCall { invocation: call, caller, secrets, .. }: &ToolCall<'_>, parts: &[String]) -> Self {
         let (mut arguments, secrets) = (call.arguments.clone(), Vec::from_iter(secrets.values()));
         arguments.sort_all_objects();
-        Self(
-            Sha256::digest(json::text(&(&caller.tenant, &caller.user, &call.tool, arguments, addressing, secrets)))
-                .into(),
-        )
+        Self(Sha256::digest(json::text(&(&caller.tenant, &caller.user, &call.tool, arguments, parts, secrets))).into())
     }
 }
 
-impl Cache {
+impl ResultCache {
     pub fn new(max_bytes: u64) -> Self {
         let weight =
             |_: &CacheKey, entry: &Entry| u32::try_from(ENTRY_BYTES + entry.result.as_str().len()).unwrap_or(u32::MAX);
@@ -96,7 +92,7 @@ mod tests {
     use super::*;
 
     /// Gives `name` after a moment, in which another call can begin.
-    async fn ask(cache: &Cache, name: &str, names_files: bool) -> Outcome {
+    async fn ask(cache: &ResultCache, name: &str, names_files: bool) -> Outcome {
         let run = async {
             tokio::time::sleep(Duration::from_millis(20)).await;
             Ok(Value::from(name))
@@ -106,7 +102,7 @@ mod tests {
 
     #[tokio::test]
     async fn calls_at_the_same_time_share_one_result() {
-        let cache = Cache::new(1 << 20);
+        let cache = ResultCache::new(1 << 20);
         let outcomes = tokio::join!(ask(&cache, "first", false), ask(&cache, "second", false));
         let ((Outcome::Done(own), Outcome::Cached(shared, _)) | (Outcome::Cached(shared, _), Outcome::Done(own))) =
             &outcomes
@@ -118,7 +114,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_result_that_names_files_goes_to_no_other_call() {
-        let cache = Cache::new(1 << 20);
+        let cache = ResultCache::new(1 << 20);
         let (first, second) = tokio::join!(ask(&cache, "first", true), ask(&cache, "second", true));
         let outcomes = [first, second, ask(&cache, "later", true).await];
         assert_eq!(outcomes, ["first", "second", "later"].map(|name| Outcome::from(Value::from(name))));

@@ -9,13 +9,15 @@ const MAX_NAME_CHARS: usize = 64;
 /// `GROUP_NAME` for each of a group's tools, each given with its name and with what tells it from all the others.
 pub fn legal_names(group: &str, tools: &[(&str, &str)]) -> Vec<String> {
     let plain: Vec<_> = tools.iter().map(|(name, _)| format!("{group}_{}", in_ascii(name))).collect();
-    let mut sharers = HashMap::<_, Vec<_>>::new();
-    plain.iter().zip(tools).for_each(|(plain, tool)| sharers.entry(plain).or_default().push(tool));
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for (plain, tool) in plain.iter().zip(tools) {
+        by_name.entry(plain).or_default().push(tool);
+    }
     let name = |(plain, tool @ (name, identity)): (&String, &(&str, &str))| {
-        // A name that needed no change keeps its claim against those that did.
-        let is_rival =
+        // A name that needed no change stays as it is, and only those that were changed into it are marked.
+        let clashes =
             |other: &&(&str, &str)| *other != tool && (other.0 == *name || plain[group.len() + 1..] != **name);
-        if plain.len() > MAX_NAME_CHARS || sharers[plain].iter().any(is_rival) {
+        if plain.len() > MAX_NAME_CHARS || by_name[plain].iter().any(clashes) {
             marked(plain, identity)
         } else {
             plain.clone()

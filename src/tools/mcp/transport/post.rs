@@ -26,27 +26,29 @@ use rmcp::{
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
-use super::{
-    MAX_REPLY_BYTES,
-    elicitation::CALL_KEY,
-    verdict::{self, Miss},
+use super::{MAX_REPLY_BYTES, parsable};
+use crate::tools::{
+    http::{exchange, reply},
+    mcp::{
+        CALL_KEY,
+        error::{LOST, RequestError, TOO_LARGE},
+    },
 };
-use crate::tools::{exchange, reply};
 
-pub(super) fn unanswered(error: reqwest::Error) -> Miss {
+pub fn unanswered(error: reqwest::Error) -> RequestError {
     match exchange::fault(error) {
-        CallError::Failed(error) => Miss::NotRun(error.message),
-        fault => Miss::Fault(fault),
+        CallError::Failed(error) => RequestError::NotRun(error.message),
+        fault => RequestError::Fault(fault),
     }
 }
 
 /// `call_id` is ours, and `id` that of the JSON-RPC request.
-pub(super) async fn call(
+pub async fn call(
     request: RequestBuilder,
     call_id: Value,
     id: RequestId,
     has_session: bool,
-) -> Result<Posted, Miss> {
+) -> Result<Posted, RequestError> {
     let response = request.header(ACCEPT, "application/json, text/event-stream").send().await.map_err(unanswered)?;
     let status = response.status();
     let media_type = response.headers().get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
@@ -60,14 +62,16 @@ pub(super) async fn call(
     let body = match body.collect().await {
         Ok(body) => body.to_bytes(),
         Err(_) if !status.is_success() => Default::default(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(Miss::TooLarge),
-        Err(_) => return Err(Miss::unknown(verdict::LOST)),
+        Err(error) if error.is::<LengthLimitError>() => return Err(RequestError::TooLarge),
+        Err(_) => return Err(RequestError::unknown(LOST)),
     };
-    match serde_json::from_str::<ServerJsonRpcMessage>(&verdict::parsable(&body)) {
+    match serde_json::from_str::<ServerJsonRpcMessage>(&parsable(&body)) {
         Ok(JsonRpcMessage::Response(reply)) if status.is_success() && reply.id == id => {
             Ok(Posted::Json(JsonRpcMessage::Response(reply), None))
         }
-        _ if has_session && status == StatusCode::NOT_FOUND => Err(Miss::NotRun("its session has ended".into())),
+        _ if has_session && status == StatusCode::NOT_FOUND => {
+            Err(RequestError::NotRun("its session has ended".into()))
+        }
         Ok(JsonRpcMessage::Error(reply))
             if status.is_success() || (status == 400 || status == 404) && reply.id == Some(id) =>
         {
@@ -79,7 +83,7 @@ pub(super) async fn call(
 
 /// A stream that outgrows the limit ends with an error for its call.
 fn events(body: Limited<reqwest::Body>, call_id: Value, id: RequestId) -> BoxedSseResponse {
-    let too_large = ErrorData::new(verdict::TOO_LARGE, "too large", None);
+    let too_large = ErrorData::new(TOO_LARGE, "too large", None);
     let ending = json!(ServerJsonRpcMessage::error(too_large, Some(id)));
     let body = body.map_err(|error| {
         io::Error::from(if error.is::<LengthLimitError>() { FileTooLarge } else { ConnectionAborted })
@@ -110,19 +114,18 @@ type Event = <BoxedSseResponse as TryStream>::Ok;
 
 fn for_rmcp(Sse { event, data, id, retry }: Sse) -> Event {
     let mut theirs = Event::default();
-    let data = data.map(|data| verdict::parsable(data.as_bytes()));
+    let data = data.map(|data| parsable(data.as_bytes()));
     (theirs.event, theirs.data, theirs.id, theirs.retry) = (event, data, id, retry);
     theirs
 }
 
-fn refused(status: StatusCode, body: &[u8], has_session: bool) -> Miss {
+fn refused(status: StatusCode, body: &[u8], has_session: bool) -> RequestError {
     let text = reply::read(String::from_utf8_lossy(body).into_owned());
-    let text = if let Value::String(text) = text { text } else { text.to_string() };
-    let message = format!("The server answered {status}. {text}").trim_end().to_owned();
+    let message = format!("The server answered {status}. {}", dalsegno_core::json::plain(&text)).trim_end().to_owned();
     // Many servers answer 400, not 404, to a session from before their restart.
     if has_session && status == StatusCode::BAD_REQUEST {
-        Miss::NotRun(message)
+        RequestError::NotRun(message)
     } else {
-        Miss::Fault(exchange::refused(status, message))
+        RequestError::Fault(exchange::refused(status, message))
     }
 }

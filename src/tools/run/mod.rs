@@ -1,29 +1,32 @@
 //! One attempt at a call: its secrets, the cache, the time-out, and what is kept of the result.
 
-use std::{borrow::Cow, time::Duration};
+mod cache;
+mod scrub;
+mod select;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use dalsegno_core::{
-    Advice, CallError, ErrorCode, Invocation, Outcome, ToolError,
-    json::{self, excerpt},
-};
-use percent_encoding::utf8_percent_encode;
+use std::time::Duration;
+
+use dalsegno_core::{Advice, CallError, ErrorCode, Invocation, Outcome, ToolError, json};
 use serde_json::Value;
 
+use self::{
+    cache::CacheKey,
+    scrub::{shorten_message, with_secrets},
+    select::select,
+};
+pub(super) use self::{cache::ResultCache, scrub::scrub};
 use super::{
-    CallIdentity, ToolCall, ToolRegistry, ToolSearch, cache::CacheKey, exchange::MAX_REPLY_BYTES,
-    http::template::IN_URL, registered::RegisteredTool, select::select, tool::Tool,
+    CallIdentity, ToolCall, ToolRegistry, ToolSearch, http::exchange::MAX_REPLY_BYTES, registered::RegisteredTool,
+    tool::Tool,
 };
 use crate::{
-    config::Scrubber,
     credentials::{Secrets, TaskCredentials},
     knowledge::Knowledge,
     memory::Memories,
     sandbox::Sandbox,
 };
 
-const MAX_MESSAGE_CHARS: usize = 1000;
-/// For a tool whose `select` keeps only part of each.
+/// A reply may be larger if `select` keeps only a part of it.
 const MAX_SELECTED_REPLY_BYTES: usize = 8 << 20;
 
 /// What a call can reach besides the outside world.
@@ -48,13 +51,8 @@ impl ToolRegistry {
         let outcome = self.run_signed_in(tool, &**code, invocation, context).await;
         if let (Ok(_), Some(query), false) = (&outcome, &invocation.found_by, invocation.is_tainted) {
             let CallIdentity { tenant, task_id, .. } = context.caller;
-            Box::pin(context.search.learn(
-                context.credentials.vault.store.of(tenant),
-                &invocation.tool,
-                query,
-                task_id,
-            ))
-            .await;
+            let store = context.credentials.vault.store.of(tenant);
+            Box::pin(context.search.learn(store, &invocation.tool, query, task_id)).await;
         }
         outcome.unwrap_or_else(Outcome::from)
     }
@@ -105,7 +103,7 @@ impl ToolRegistry {
             search: context.search,
             registry: self,
             secrets,
-            scrubber: &self.scrubber_for(secrets),
+            scrubber: &with_secrets(&self.scrubber, secrets),
             http: context.credentials.http,
             effect: tool.spec.effect,
             timeout: tool.timeout,
@@ -120,7 +118,7 @@ impl ToolRegistry {
         };
         let is_cached = !tool.cache_for.is_zero() && invocation.answer.is_none();
         let outcome = if is_cached {
-            let key = CacheKey::new(&call, &code.addressing(&call)?);
+            let key = CacheKey::new(&call, &code.cache_key_parts(&call)?);
             Box::pin(self.cache.get_or(key, tool.cache_for, attempt, || call.gathered().has_files)).await?
         } else {
             attempt.await?.into()
@@ -130,46 +128,6 @@ impl ToolRegistry {
             Outcome::Done(result) if !json::is_default(&extras) => Outcome::Extended(result, Box::new(extras)),
             outcome => outcome,
         })
-    }
-
-    /// A server may send a secret back as it was given, or as it stood in a URL or in basic authentication.
-    fn scrubber_for(&self, secrets: &Secrets) -> Cow<'_, Scrubber> {
-        let forms = |value: &str| {
-            [value.to_owned(), utf8_percent_encode(value, IN_URL).to_string(), BASE64_STANDARD.encode(value)]
-        };
-        match secrets.values().next() {
-            Some(_) => Cow::Owned(self.scrubber.with(secrets.values().flat_map(forms))),
-            None => Cow::Borrowed(&self.scrubber),
-        }
-    }
-}
-
-pub(super) fn scrub(scrubber: &Scrubber, mut attempt: Result<Value, CallError>) -> Result<Value, CallError> {
-    if let Ok(result) | Err(CallError::Partial(result, _)) = &mut attempt {
-        scrubber.value(result);
-    }
-    if let Err(CallError::Needs(need)) = &mut attempt {
-        need.details.question.iter_mut().chain(&mut need.details.state).for_each(|text| scrubber.text(text));
-        need.details.schema.iter_mut().for_each(|schema| scrubber.value(schema));
-    }
-    attempt.as_mut().err().into_iter().for_each(|fault| scrubber.text(message_of(fault)));
-    attempt
-}
-
-/// After scrubbing, since half a secret would no longer be recognised.
-fn shorten_message(attempt: Result<Value, CallError>) -> Result<Value, CallError> {
-    attempt.map_err(|mut fault| {
-        let message = message_of(&mut fault);
-        *message = excerpt(message, MAX_MESSAGE_CHARS);
-        fault
-    })
-}
-
-fn message_of(fault: &mut CallError) -> &mut String {
-    match fault {
-        CallError::Failed(error) | CallError::Unauthorized(error) | CallError::Partial(_, error) => &mut error.message,
-        CallError::Unknown(message) | CallError::Down(message) => message,
-        CallError::Needs(need) => &mut need.reason,
     }
 }
 

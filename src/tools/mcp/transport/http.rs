@@ -1,6 +1,10 @@
 //! A server behind streamable HTTP.
 
-use std::{collections::BTreeMap, collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use reqwest::{
     Client, StatusCode,
@@ -18,21 +22,27 @@ use rmcp::{
     },
 };
 
-use super::{MAX_REPLY_BYTES, elicitation::CALL_KEY, post, verdict::Miss};
-use crate::{config::Expanded, tools::exchange};
+use super::{MAX_REPLY_BYTES, post};
+use crate::{
+    config::Expanded,
+    tools::{
+        http::exchange,
+        mcp::{CALL_KEY, error::RequestError},
+    },
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PARALLEL_POSTS: usize = 256;
-/// Of a broken stream. Each is a GET, which asks for the rest of the reply and runs nothing.
+/// A broken stream is resumed with a GET, which asks for the rest of the reply and runs nothing.
 const MAX_RESUMPTIONS: usize = 3;
 const OUR_HEADERS: [&str; 6] =
     ["accept", "content-length", "content-type", "host", "last-event-id", "transfer-encoding"];
 
 type Headers = HashMap<HeaderName, HeaderValue>;
-pub(super) type HttpError = StreamableHttpError<Miss>;
+pub type HttpError = StreamableHttpError<RequestError>;
 
 #[derive(Clone)]
-pub(super) struct Remote {
+pub struct Remote {
     client: Http,
     config: StreamableHttpClientTransportConfig,
 }
@@ -83,10 +93,10 @@ fn header(name: &str, value: &Expanded) -> Result<(HeaderName, HeaderValue), &'s
 }
 
 #[derive(Clone)]
-pub(super) struct Http(Client);
+pub struct Http(Client);
 
 impl StreamableHttpClient for Http {
-    type Error = Miss;
+    type Error = RequestError;
 
     async fn post_message(
         &self,
@@ -103,18 +113,12 @@ impl StreamableHttpClient for Http {
             if let Some(session) = &session {
                 request = request.header("mcp-session-id", &**session);
             }
-            return post::call(
-                request,
-                serde_json::json!(message)["params"]["_meta"][CALL_KEY].take(),
-                call.id.clone(),
-                session.is_some(),
-            )
-            .await
-            .map_err(HttpError::Client);
+            let call_id = serde_json::json!(message)["params"]["_meta"][CALL_KEY].take();
+            return post::call(request, call_id, call.id.clone(), session.is_some()).await.map_err(HttpError::Client);
         }
         let mut limits = StreamableHttpResponseLimits::default();
         (limits.max_json_response_size, limits.max_sse_event_size) = (MAX_REPLY_BYTES, MAX_REPLY_BYTES);
-        self.0.post_message_with_response_limits(url, message, session, token, headers, limits).await.map_err(own)
+        self.0.post_message_with_response_limits(url, message, session, token, headers, limits).await.map_err(convert)
     }
 
     async fn get_stream(
@@ -128,7 +132,7 @@ impl StreamableHttpClient for Http {
         self.0
             .get_stream_with_max_sse_event_size(url, session, after, token, headers, MAX_REPLY_BYTES)
             .await
-            .map_err(own)
+            .map_err(convert)
     }
 
     async fn delete_session(
@@ -138,12 +142,12 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Result<(), HttpError> {
-        self.0.delete_session(url, session, token, headers).await.map_err(own)
+        self.0.delete_session(url, session, token, headers).await.map_err(convert)
     }
 }
 
 /// Keeps the errors that rmcp acts on, and drops the URL, which may hold a secret.
-fn own(error: StreamableHttpError<reqwest::Error>) -> HttpError {
+fn convert(error: StreamableHttpError<reqwest::Error>) -> HttpError {
     match error {
         StreamableHttpError::SessionExpired => HttpError::SessionExpired,
         StreamableHttpError::ServerDoesNotSupportSse => HttpError::ServerDoesNotSupportSse,
@@ -159,12 +163,12 @@ fn own(error: StreamableHttpError<reqwest::Error>) -> HttpError {
         }
         StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 30") => {
             let advice = "redirects are not followed, so give the final address as `url`; often it ends with a slash";
-            HttpError::Client(Miss::NotRun(format!("it answered with a redirect; {advice}")))
+            HttpError::Client(RequestError::NotRun(format!("it answered with a redirect; {advice}")))
         }
-        error => HttpError::Client(Miss::unknown(error)),
+        error => HttpError::Client(RequestError::unknown(error)),
     }
 }
 
 fn refused(status: StatusCode) -> HttpError {
-    HttpError::Client(Miss::Fault(exchange::refused(status, format!("The server answered {status}."))))
+    HttpError::Client(RequestError::Fault(exchange::refused(status, format!("The server answered {status}."))))
 }

@@ -1,4 +1,4 @@
-//! One request to a tool's server, and the verdict on it.
+//! One request to a tool's server, and what its reply means for the call.
 //!
 //! A call has failed only if it never left or the server refused it. Anything else may have had an effect.
 
@@ -13,10 +13,11 @@ use reqwest::{
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{ToolCall, reply};
+use super::reply;
 use crate::{
     cause::root_cause,
     cost::{self, memory},
+    tools::ToolCall,
 };
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -118,7 +119,7 @@ pub fn media_type(response: &Response) -> String {
     header.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-pub fn refusal(status: StatusCode) -> Option<(ErrorCode, Advice)> {
+fn refusal(status: StatusCode) -> Option<(ErrorCode, Advice)> {
     Some(match status.as_u16() {
         300..=399 => (ErrorCode::HttpRedirect, Advice::GiveUp),
         401 | 403 | 407 => (ErrorCode::HttpDenied, Advice::GiveUp),

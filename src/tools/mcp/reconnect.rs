@@ -12,14 +12,17 @@ use futures_util::{
 use tokio::time::Instant;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::connection::{Connection, Endpoint, NotOpened};
+use super::{
+    connection::{ConnectError, Connection},
+    endpoint::Endpoint,
+};
 
-/// Between two attempts to connect, so that a program which crashes is not started in a tight loop.
+/// Two attempts to connect are this far apart, so that a program which crashes is not started in a tight loop.
 const RECONNECT_GAP: Duration = Duration::from_secs(1);
 
-type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, NotOpened>>>;
+type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, ConnectError>>>;
 
-pub(super) struct Link {
+pub(super) struct Reconnecting {
     endpoint: Arc<Endpoint>,
     latest: Mutex<Option<Attempt>>,
 }
@@ -30,7 +33,7 @@ struct Attempt {
     opening: Opening,
 }
 
-impl Link {
+impl Reconnecting {
     pub fn new(endpoint: Endpoint) -> Self {
         Self { endpoint: Arc::new(endpoint), latest: Mutex::default() }
     }
@@ -45,7 +48,7 @@ impl Link {
         latest.get_or_insert_with(begin).opening.clone()
     }
 
-    /// The same, but a failure is not tried again.
+    /// Like [`Self::connection`], but a failure is not tried again.
     pub fn latest(&self) -> Opening {
         let latest =
             self.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|attempt| attempt.opening.clone());
@@ -59,7 +62,7 @@ impl Attempt {
             tokio::time::sleep_until(at).await;
             Connection::open(endpoint).await.map(Arc::new)
         }));
-        let opening = opening.map(|joined| joined.unwrap_or_else(|error| Err(NotOpened::because(error))));
+        let opening = opening.map(|joined| joined.unwrap_or_else(|error| Err(ConnectError::because(error))));
         Self { began: at, opening: opening.boxed().shared() }
     }
 

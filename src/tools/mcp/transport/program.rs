@@ -26,7 +26,7 @@ use tokio_util::{
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-use super::{MAX_REPLY_BYTES, verdict};
+use super::{MAX_REPLY_BYTES, parsable};
 use crate::config::{Expanded, Scrubber};
 
 const INHERITED: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
@@ -38,9 +38,9 @@ const SHOWN_STDERR_BYTES: usize = 1000;
 const STDERR_WAIT: Duration = Duration::from_millis(500);
 
 type Lines = StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>;
-pub(super) type Pipes = AsyncRwTransport<RoleClient, Lines, ChildStdin>;
+pub type Pipes = AsyncRwTransport<RoleClient, Lines, ChildStdin>;
 
-pub(super) struct Program {
+pub struct Program {
     name: String,
     arguments: Vec<String>,
     env: BTreeMap<String, Expanded>,
@@ -85,7 +85,7 @@ impl Program {
 }
 
 /// Killed when dropped.
-pub(super) struct Process {
+pub struct Process {
     stderr_tail: watch::Receiver<Vec<u8>>,
     has_endless_line: Arc<AtomicBool>,
     _child: Child,
@@ -94,12 +94,12 @@ pub(super) struct Process {
 
 impl Process {
     /// Why we stopped listening to it, if we did.
-    pub fn complaint(&self) -> Option<String> {
+    pub fn protocol_violation(&self) -> Option<String> {
         self.has_endless_line.load(Ordering::Relaxed).then(|| format!("it wrote a line of over {MAX_LINE_BYTES} bytes"))
     }
 
     /// The end of its stderr, after a short wait for that to close.
-    pub async fn last_words(&self, scrubber: &Scrubber) -> String {
+    pub async fn stderr_end(&self, scrubber: &Scrubber) -> String {
         let mut tail = self.stderr_tail.clone();
         _ = tokio::time::timeout(STDERR_WAIT, tail.wait_for(|_| false)).await;
         let mut text = String::from_utf8_lossy(&tail.borrow()).into_owned();
@@ -122,7 +122,7 @@ async fn keep_tail(mut stderr: ChildStderr, tail: watch::Sender<Vec<u8>>) {
 fn lines(stdout: ChildStdout, has_endless_line: Arc<AtomicBool>) -> Lines {
     let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_LINE_BYTES);
     let lines = FramedRead::new(stdout, codec).map(move |line| match line {
-        Ok(line) => Ok((verdict::parsable(&line) + "\n").into()),
+        Ok(line) => Ok((parsable(&line) + "\n").into()),
         Err(AnyDelimiterCodecError::Io(error)) => Err(error),
         Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
             has_endless_line.store(true, Ordering::Relaxed);
