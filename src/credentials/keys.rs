@@ -16,12 +16,12 @@ use crate::{config::AuthConfig, store::Store};
 
 pub struct KeyRing {
     configured: Vec<Key>,
-    /// The one beside SQLite's file, once it has been read.
+    /// The key beside SQLite's file, once it has been read.
     of_file: OnceLock<Key>,
 }
 
 pub(super) struct Key {
-    /// It tells nothing of the key.
+    /// It is stored with each secret, and tells nothing of the key.
     pub id: String,
     bytes: [u8; 32],
 }
@@ -31,7 +31,7 @@ impl KeyRing {
         Self { configured: config.secret_keys().map(Key::new).collect(), of_file: OnceLock::new() }
     }
 
-    /// The one that encrypts. A single machine makes its own on first use, but the nodes of a cluster must be given one.
+    /// The key that encrypts. A single machine makes its own on first use, but the nodes of a cluster must be given one.
     pub(super) fn current(&self, store: &Store) -> Result<&Key, VaultError> {
         if let Some(key) = self.all(store).next() {
             return Ok(key);
@@ -41,7 +41,7 @@ impl KeyRing {
         self.all(store).next().ok_or(VaultError::NoKey)
     }
 
-    /// The current one first.
+    /// The current key comes first.
     pub(super) fn all(&self, store: &Store) -> impl Iterator<Item = &Key> {
         let read = || {
             let text = std::fs::read_to_string(key_file(store)?).ok()?;
@@ -55,7 +55,7 @@ fn key_file(store: &Store) -> Option<PathBuf> {
     store.path().map(|database| database.with_added_extension("key"))
 }
 
-/// Whole or not at all, readable by its owner alone, and durable before anything is encrypted with it.
+/// The file is whole or absent, readable by its owner alone, and durable before anything is encrypted with it.
 fn create(path: &Path) -> io::Result<()> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(io::Error::other)?;

@@ -44,7 +44,7 @@ pub struct Secrets(BTreeMap<String, Secret>);
 
 struct Secret {
     value: SecretString,
-    /// That of the newest of its name, so that a newer one can be told from it.
+    /// The version of the newest secret of its name, by which a later one is recognised.
     version: String,
 }
 
@@ -128,9 +128,9 @@ impl TaskCredentials<'_> {
     }
 }
 
-fn need(name: &str, trouble: &str, version: Option<String>, url: Option<String>) -> CallError {
+fn need(name: &str, problem: &str, version: Option<String>, url: Option<String>) -> CallError {
     let details = ActionDetails { secret: Some(name.into()), state: version, url, ..ActionDetails::default() };
-    Need { kind: ActionType::Credential, reason: format!("the secret `{name}` {trouble}"), details }.into()
+    Need { kind: ActionType::Credential, reason: format!("the secret `{name}` {problem}"), details }.into()
 }
 
 /// Nothing has been sent yet, so no write is in doubt.

@@ -70,7 +70,7 @@ impl Vault<'_> {
     pub(super) fn with_value(self, old: &StoredSecret, value: &str) -> Result<StoredSecret, VaultError> {
         let key = self.keys.current(self.store)?;
         let (version, key_id) = (Uuid::now_v7().to_string(), key.id.clone());
-        Ok(StoredSecret { version, key_id, sealed: key.seal(value, &place(old))?, ..old.clone() })
+        Ok(StoredSecret { version, key_id, sealed: key.seal(value, &purpose(old))?, ..old.clone() })
     }
 
     pub async fn put(
@@ -89,7 +89,7 @@ impl Vault<'_> {
     /// `None` if this node lacks its key.
     pub(super) fn open(self, secret: &StoredSecret) -> Option<SecretString> {
         let key = self.keys.all(self.store).find(|key| key.id == secret.key_id);
-        let value = key.and_then(|key| key.open(&secret.sealed, &place(secret)));
+        let value = key.and_then(|key| key.open(&secret.sealed, &purpose(secret)));
         if value.is_none() {
             tracing::error!(
                 key_id = secret.key_id,
@@ -113,7 +113,7 @@ impl Vault<'_> {
         serde_json::from_str(text.expose_secret()).ok()
     }
 
-    /// Of the key that encrypts.
+    /// The id of the key that encrypts.
     pub fn key_id(self) -> Result<String, VaultError> {
         Ok(self.keys.current(self.store)?.id.clone())
     }
@@ -166,6 +166,7 @@ impl Vault<'_> {
     }
 }
 
-fn place(secret: &StoredSecret) -> String {
+/// Binds a sealed value to its row.
+fn purpose(secret: &StoredSecret) -> String {
     json::text(&(&secret.tenant, &secret.owner, &secret.name))
 }

@@ -26,17 +26,17 @@ use crate::{
 const CALLBACK_PATH: &str = "/v1/oauth/callback";
 /// Longer than a request for a token may take.
 const REFRESH_LOCK: Duration = Duration::from_secs(15);
-const WHILE_LOCKED: Duration = Duration::from_millis(100);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const PROVIDER_LIFETIME: Duration = Duration::from_secs(600);
 
 /// How the users of one MCP server or API sign in.
 pub struct OAuthClient {
-    /// Under which a user's tokens are kept. No caller can give a secret with a dot in its name.
+    /// A user's tokens are kept under this name. No caller can give a secret with a dot in its name.
     pub secret_name: String,
     config: OAuthConfig,
     /// The server that the tokens are for. They are sent to no other.
     resource: Url,
-    /// MCP has a client name that server to the authorisation server, and many others refuse the parameter.
+    /// Whether requests carry `resource`. MCP demands that parameter, and many other authorisation servers refuse it.
     names_resource: bool,
     provider: moka::future::Cache<(), Provider>,
 }
@@ -50,7 +50,7 @@ pub struct SignIn {
     /// The name of the tool's entry in the config.
     pub server: String,
     verifier: String,
-    /// So that a code goes only to the server that the user was sent to.
+    /// A code may go only to the server that the user was sent to.
     token_url: Url,
 }
 
@@ -128,7 +128,7 @@ impl OAuthClient {
     async fn refresh(&self, task: TaskCredentials<'_>, stored: &StoredSecret, grant: Grant) -> Result<(), OAuthError> {
         let store = task.vault.store;
         if !store.lock_secret(stored, REFRESH_LOCK).await.map_err(VaultError::from)? {
-            tokio::time::sleep(WHILE_LOCKED).await;
+            tokio::time::sleep(LOCK_POLL_INTERVAL).await;
             return Ok(());
         }
         let next = match grant.refreshed(self, task.http).await {
@@ -144,10 +144,10 @@ impl OAuthClient {
     }
 
     /// The request that has the user sign in, or why they cannot.
-    pub(super) async fn sign_in(&self, task: TaskCredentials<'_>, trouble: &str, version: Option<String>) -> CallError {
+    pub(super) async fn sign_in(&self, task: TaskCredentials<'_>, problem: &str, version: Option<String>) -> CallError {
         match Box::pin(self.link(task)).await {
             Ok(url) => {
-                need(&self.secret_name, &format!("{trouble}, so the user must sign in"), version, Some(url.into()))
+                need(&self.secret_name, &format!("{problem}, so the user must sign in"), version, Some(url.into()))
             }
             Err(error) => error.into(),
         }
