@@ -77,7 +77,7 @@ pub fn router(runtime: Arc<Runtime>, authenticator: Authenticator, max_connectio
         .fallback(async || ApiError::no_route())
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(CatchPanicLayer::custom(|_| ApiError::internal("a handler panicked").into_response()))
-        .layer(from_fn_with_state(open_requests::places(max_connections), open_requests::track))
+        .layer(from_fn_with_state(open_requests::Limits::new(max_connections), open_requests::track))
         .layer(from_fn_with_state(app.clone(), request_log::observe))
         .layer(from_fn_with_state(app, allow_origins))
 }

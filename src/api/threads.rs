@@ -59,8 +59,7 @@ pub async fn list_threads(
 }
 
 #[derive(Serialize, ToSchema)]
-#[schema(as = ThreadDetail)]
-pub struct Conversation {
+pub struct ThreadDetail {
     #[serde(flatten)]
     thread: Thread,
     /// What is still in the model's view. `GET /v1/tasks?thread_id=` has every input and output. An end user
@@ -74,12 +73,12 @@ async fn find(app: &App, tenant: &str, id: &str) -> Result<Thread, ApiError> {
 
 /// Read a thread
 #[utoipa::path(get, path = "/v1/threads/{id}", tag = "threads", security(("key" = ["read"]), ("user" = [])), params(("id" = String, Path)),
-    responses((status = 200, description = "The thread", body = Conversation)))]
+    responses((status = 200, description = "The thread", body = ThreadDetail)))]
 pub async fn get_thread(
     State(app): Shared,
     principal: Auth<OrUser<Read>>,
     Path(id): Path<String>,
-) -> Result<Json<Conversation>, ApiError> {
+) -> Result<Json<ThreadDetail>, ApiError> {
     let thread = find(&app, &principal.tenant, &id).await?;
     let messages = match (&principal.user, &thread.last_task_id) {
         (Some(user), _)
@@ -94,7 +93,7 @@ pub async fn get_thread(
         }
         (None, None) => Vec::new(),
     };
-    Ok(Json(Conversation { thread, messages }))
+    Ok(Json(ThreadDetail { thread, messages }))
 }
 
 /// What the user asked and was answered, without all that the model saw besides.
@@ -105,13 +104,8 @@ async fn exchanges(app: &App, principal: &Principal, thread_id: String) -> Resul
             .then(|| TraceMessage::Assistant { content: output.plain().into_owned(), tool_calls: Vec::new() });
         [TraceMessage::User { content: input }].into_iter().chain(answer)
     };
-    Ok(tasks::list::page_of(app, principal, filter, MAX_EXCHANGES)
-        .await?
-        .data
-        .into_iter()
-        .rev()
-        .flat_map(exchange)
-        .collect())
+    let newest_first = tasks::list::page_of(app, principal, filter, MAX_EXCHANGES).await?.data;
+    Ok(newest_first.into_iter().rev().flat_map(exchange).collect())
 }
 
 /// Erase a thread

@@ -33,9 +33,9 @@ use crate::{
     store::{Batch, BatchDefinition, BatchState, BatchView},
 };
 
-const USUAL_CONCURRENCY: u64 = 32;
+const DEFAULT_CONCURRENCY: u64 = 32;
 const MAX_RUNNING: i64 = 50;
-const USUAL_TEMPLATE: &str = "{{ input }}";
+const DEFAULT_TEMPLATE: &str = "{{ input }}";
 
 // Serialises to what is hashed for idempotency, which leaves out the limits and the id of the upload.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -157,7 +157,7 @@ impl CreateBatch {
         let Some(content) = content else {
             return Rows::of(self.items.as_deref().unwrap_or_default().iter().map(|item| &item.input));
         };
-        let template = self.input.clone().unwrap_or_else(|| USUAL_TEMPLATE.into());
+        let template = self.input.clone().unwrap_or_else(|| DEFAULT_TEMPLATE.into());
         read_file(app, &content, self.sheet.clone(), template, self.workflow.is_none()).await
     }
 
@@ -187,7 +187,7 @@ impl CreateBatch {
         let (columns, notes) = (rows.summary.columns.clone(), rows.summary.notes.clone());
         let mut state = BatchState {
             total: rows.summary.rows as u64,
-            concurrency: USUAL_CONCURRENCY,
+            concurrency: DEFAULT_CONCURRENCY,
             updated_at: created_at,
             ..BatchState::default()
         };

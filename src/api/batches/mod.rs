@@ -179,7 +179,11 @@ async fn resume_batch(
     principal: Auth<Run>,
     Path(id): Path<String>,
 ) -> Result<Json<BatchView>, ApiError> {
-    let resume = |state: &mut BatchState| _ = (!state.has_ended()).then(|| state.resume());
+    let resume = |state: &mut BatchState| {
+        if !state.has_ended() {
+            state.resume();
+        }
+    };
     unless_cancelled(change(&app, &principal, &id, RowChanges::default(), resume).await?)
 }
 

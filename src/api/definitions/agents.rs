@@ -136,7 +136,7 @@ pub async fn create_agent(
     let agent = check(&app, tenant, &name, &definition)?;
     let add = async {
         if store.of(tenant).add_agent(&name, &definition, MAX_AGENTS).await? {
-            super::versions::keep(&app, tenant, &agent).await
+            super::versions::save(&app, tenant, &agent).await
         } else if store.of(tenant).agent(&name).await?.is_some() {
             Err(ApiError::conflict(
                 ErrorCode::AgentExists,
@@ -174,7 +174,7 @@ pub async fn replace_agent(
         if !app.runtime.store.of(&principal.tenant).replace_agent(&name, &request.definition).await? {
             return Err(ApiError::not_found("agent", &name));
         }
-        super::versions::keep(&app, &principal.tenant, &agent).await
+        super::versions::save(&app, &principal.tenant, &agent).await
     };
     Change::new(&app, &principal, AuditAction::AgentReplaced, &name)
         .with(serde_json::json!({ "version": agent.version }))

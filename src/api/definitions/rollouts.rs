@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{
     agents::{resolved_view, written_view},
-    versions::{MAX_VERSIONS, ROLLED_BACK_BY_ADMIN, keep_written, make_current, stored},
+    versions::{MAX_VERSIONS, ROLLED_BACK_BY_ADMIN, make_current, save_written, stored},
 };
 use crate::{
     api::{
@@ -125,7 +125,7 @@ pub async fn put_rollout(
     Body(StartRollout { version, share, webhook }): Body<StartRollout>,
 ) -> Result<Json<RolloutView>, ApiError> {
     let tenant = &principal.tenant;
-    let current = resolved_view(&app, tenant, keep_written(&app, tenant, &name).await?, None).await?.version;
+    let current = resolved_view(&app, tenant, save_written(&app, tenant, &name).await?, None).await?.version;
     let current = current.ok_or_else(|| ApiError::conflict(ErrorCode::AgentUnusable, "the agent cannot run"))?;
     stored(&app, tenant, &name, &version).await?;
     if !(0.0..=1.0).contains(&share) {
@@ -183,8 +183,8 @@ pub async fn promote_rollout(
     principal: Auth<Admin>,
     Path(name): Path<String>,
 ) -> Result<Json<RolloutView>, ApiError> {
-    let (tenant, promote) =
-        (&principal.tenant, |release: &mut Release| release.end_rollout(RolloutStatus::Promoted, None));
+    let tenant = &principal.tenant;
+    let promote = |release: &mut Release| release.end_rollout(RolloutStatus::Promoted, None);
     let version = running(&app, tenant, &name).await?.version;
     let change = Change::new(&app, &principal, AuditAction::RolloutPromoted, &name)
         .with(serde_json::json!({ "version": version }));
@@ -203,11 +203,6 @@ pub async fn stop_rollout(
     let change = Change::new(&app, &principal, AuditAction::RolloutRolledBack, &name)
         .with(serde_json::json!({ "version": version }));
     let stop = |release: &mut Release| release.end_rollout(RolloutStatus::RolledBack, Some(ROLLED_BACK_BY_ADMIN));
-    view(
-        &app,
-        &principal.tenant,
-        &name,
-        change.make(app.runtime.change_release(&principal.tenant, &name, None, stop)).await?,
-    )
-    .await
+    let release = change.make(app.runtime.change_release(&principal.tenant, &name, None, stop)).await?;
+    view(&app, &principal.tenant, &name, release).await
 }

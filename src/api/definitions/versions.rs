@@ -25,15 +25,15 @@ use crate::{
 pub(super) const MAX_VERSIONS: usize = 100;
 pub(super) const ROLLED_BACK_BY_ADMIN: &str = "an admin rolled it back";
 
-pub(super) async fn keep(app: &App, tenant: &str, agent: &Agent) -> Result<(), ApiError> {
+pub(super) async fn save(app: &App, tenant: &str, agent: &Agent) -> Result<(), ApiError> {
     Ok(app.runtime.store.of(tenant).save_agent_spec(&agent.version, &agent.agent_spec, Some(&agent.definition)).await?)
 }
 
 /// The agent as it is written now, which is kept so that it can be named as a version.
-pub(super) async fn keep_written(app: &App, tenant: &str, name: &str) -> Result<AgentView, ApiError> {
+pub(super) async fn save_written(app: &App, tenant: &str, name: &str) -> Result<AgentView, ApiError> {
     let written = written_view(app, tenant, name).await?;
     if let Ok(agent) = app.runtime.find_as_written(tenant, "agent", name).await {
-        keep(app, tenant, &agent).await?;
+        save(app, tenant, &agent).await?;
     }
     Ok(written)
 }
@@ -100,10 +100,10 @@ pub async fn draft_agent_version(
     Body(fields): Body<Object>,
 ) -> Result<(StatusCode, Json<AgentView>), ApiError> {
     let (request, tenant): (DefineAgent, _) = (without_read_only(fields, &READ_ONLY)?, &principal.tenant);
-    let written = keep_written(&app, tenant, &name).await?;
+    let written = save_written(&app, tenant, &name).await?;
     let agent = check(&app, tenant, &name, &request.definition)?;
     let change = Change::new(&app, &principal, AuditAction::AgentDrafted, &name);
-    change.with(json!({ "version": agent.version })).make(keep(&app, tenant, &agent)).await?;
+    change.with(json!({ "version": agent.version })).make(save(&app, tenant, &agent)).await?;
     Ok((StatusCode::CREATED, Json(resolved_view(&app, tenant, written, Some(&agent.version)).await?)))
 }
 
@@ -134,7 +134,7 @@ pub async fn compare_agent_versions(
     Query(DiffQuery { from, to }): Query<DiffQuery>,
 ) -> Result<Json<Page<VersionChange>>, ApiError> {
     let tenant = &principal.tenant;
-    let current = resolved_view(&app, tenant, keep_written(&app, tenant, &name).await?, None).await?;
+    let current = resolved_view(&app, tenant, save_written(&app, tenant, &name).await?, None).await?;
     let fields = async |version: &str| {
         let (spec, definition) = stored(&app, tenant, &name, version).await?;
         let mut fields: Object = serde_json::from_value(json!(definition)).unwrap_or_default();
@@ -191,11 +191,11 @@ pub(super) async fn make_current(
     version: &str,
     change: impl FnOnce(&mut Release),
 ) -> Result<Release, ApiError> {
-    let written = keep_written(app, tenant, name).await?;
+    let written = save_written(app, tenant, name).await?;
     let (_, definition) = stored(app, tenant, name, version).await?;
     let definition = Some(&definition).filter(|_| written.source == Source::Api);
     if let Some(definition) = definition {
-        keep(app, tenant, &check(app, tenant, name, definition)?).await?;
+        save(app, tenant, &check(app, tenant, name, definition)?).await?;
     }
     let replaced =
         written.version.filter(|own| definition.is_none() && own != version).map(|own| (own, version.to_owned()));

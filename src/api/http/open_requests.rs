@@ -21,30 +21,34 @@ use crate::{
 const MAX_PER_USER: usize = 32;
 
 #[derive(Clone)]
-pub struct Places {
-    of_tenants: FairSemaphore,
-    of_users: FairSemaphore,
+pub struct Limits {
+    per_tenant: FairSemaphore,
+    per_user: FairSemaphore,
 }
 
-/// A request's place among its tenant's and its user's, which it takes once its key is known.
-#[derive(Clone)]
-struct Place {
-    places: Places,
-    turns: Arc<[OnceLock<Turn>; 2]>,
+impl Limits {
+    /// One tenant leaves a tenth of the connections for the others.
+    pub fn new(max_connections: usize) -> Self {
+        Self {
+            per_tenant: FairSemaphore::new(usize::MAX, max_connections - max_connections / 10),
+            per_user: FairSemaphore::new(usize::MAX, MAX_PER_USER),
+        }
+    }
 }
 
-/// One tenant leaves a tenth of the connections for the others.
-pub fn places(max_connections: usize) -> Places {
-    let of_tenants = FairSemaphore::new(usize::MAX, max_connections - max_connections / 10);
-    Places { of_tenants, of_users: FairSemaphore::new(usize::MAX, MAX_PER_USER) }
+/// A request takes its turns once its key is known.
+struct OpenRequest {
+    limits: Limits,
+    tenant_turn: OnceLock<Turn>,
+    user_turn: OnceLock<Turn>,
 }
 
-pub async fn track(State(places): State<Places>, mut request: Request, next: Next) -> Response {
-    let turns = Arc::<[OnceLock<Turn>; 2]>::default();
-    request.extensions_mut().insert(Place { places, turns: turns.clone() });
-    // A stream goes on after its handler has returned, so the body holds the place.
+pub async fn track(State(limits): State<Limits>, mut request: Request, next: Next) -> Response {
+    let open = Arc::new(OpenRequest { limits, tenant_turn: OnceLock::new(), user_turn: OnceLock::new() });
+    request.extensions_mut().insert(open.clone());
+    // A stream goes on after its handler has returned, so the body holds the turns.
     let hold = move |error| {
-        let _held = &turns;
+        let _held = &open;
         error
     };
     next.run(request).await.map(|body| Body::new(body.map_err(hold)))
@@ -54,23 +58,21 @@ pub async fn track(State(places): State<Places>, mut request: Request, next: Nex
 pub fn assign(request: &Parts, tenant: &Arc<str>) -> Result<(), ApiError> {
     Meter::assign(tenant);
     // The default tenant is the operator's own, and often the only one.
-    let Some(place) = request.extensions.get::<Place>().filter(|_| &**tenant != DEFAULT_TENANT) else { return Ok(()) };
-    take(&place.turns[0], &place.places.of_tenants, tenant, "tenant")
+    let open = request.extensions.get::<Arc<OpenRequest>>().filter(|_| &**tenant != DEFAULT_TENANT);
+    open.map_or(Ok(()), |open| take(&open.tenant_turn, &open.limits.per_tenant, tenant, "tenant"))
 }
 
-/// `user` tells them from those of other tenants too.
+/// `user` must differ from the name of any other tenant's user.
 pub fn assign_to_user(request: &Parts, user: &Arc<str>) -> Result<(), ApiError> {
-    request
-        .extensions
-        .get::<Place>()
-        .map_or(Ok(()), |place| take(&place.turns[1], &place.places.of_users, user, "user"))
+    let open = request.extensions.get::<Arc<OpenRequest>>();
+    open.map_or(Ok(()), |open| take(&open.user_turn, &open.limits.per_user, user, "user"))
 }
 
-fn take(turn: &OnceLock<Turn>, places: &FairSemaphore, owner: &Arc<str>, who: &str) -> Result<(), ApiError> {
+fn take(turn: &OnceLock<Turn>, limit: &FairSemaphore, owner: &Arc<str>, who: &str) -> Result<(), ApiError> {
     let refusal =
         || ApiError::too_many(ErrorCode::RateLimited, &format!("this {who} has too many open requests and streams"), 5);
     if turn.get().is_none() {
-        _ = turn.set(places.try_acquire_for(owner).ok_or_else(refusal)?);
+        _ = turn.set(limit.try_acquire_for(owner).ok_or_else(refusal)?);
     }
     Ok(())
 }

@@ -63,8 +63,8 @@ pub struct BaseView {
 }
 
 async fn view(app: &App, principal: &Principal, base: Base) -> Result<BaseView, ApiError> {
-    let (documents, created_at) =
-        (app.runtime.store.of(&principal.tenant).document_counts(&base).await?, base.created_at());
+    let documents = app.runtime.store.of(&principal.tenant).document_counts(&base).await?;
+    let created_at = base.created_at();
     Ok(BaseView {
         name: base.name,
         description: base.description,
@@ -151,8 +151,8 @@ async fn delete_base(
     principal: Auth<Admin>,
     Path(name): Path<String>,
 ) -> Result<StatusCode, ApiError> {
-    let (base, change) =
-        (find(&app, &principal, &name).await?, Change::new(&app, &principal, AuditAction::BaseDeleted, &name));
+    let base = find(&app, &principal, &name).await?;
+    let change = Change::new(&app, &principal, AuditAction::BaseDeleted, &name);
     change.make(app.runtime.store.of(&principal.tenant).delete_base(&base)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

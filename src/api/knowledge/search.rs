@@ -19,7 +19,7 @@ use crate::{
     knowledge::{Filter, Found, Hit},
 };
 
-const USUAL_HITS: usize = 10;
+const DEFAULT_HITS: usize = 10;
 const MAX_HITS: usize = 100;
 
 #[derive(Deserialize, IntoParams)]
@@ -76,7 +76,7 @@ pub async fn search_base(
     Path(name): Path<String>,
     Query(SearchQuery { query, limit, user, groups, others }): Query<SearchQuery>,
 ) -> Result<Json<Hits>, ApiError> {
-    let limit = limit.map_or(Some(USUAL_HITS), |it| it.parse().ok()).filter(|limit| (1..=MAX_HITS).contains(limit));
+    let limit = limit.map_or(Some(DEFAULT_HITS), |it| it.parse().ok()).filter(|limit| (1..=MAX_HITS).contains(limit));
     let limit = limit.ok_or_else(|| ApiError::invalid("limit", format!("must be from 1 to {MAX_HITS}")))?;
     if query.trim().is_empty() {
         return Err(ApiError::invalid("query", "must not be empty"));

@@ -20,7 +20,7 @@ use crate::{
         },
         tasks::{
             self,
-            actions::{self, Decide, asked},
+            actions::{self, DecideAction, asked},
             create::functions::{self, Function},
         },
     },
@@ -100,19 +100,19 @@ impl ProtocolClient {
         if !functions.is_empty() {
             cost::offload().await;
         }
-        allow(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
+        add_functions(&mut agent, functions).map_err(|problem| ApiError::invalid("tools", problem))?;
         Ok(Submission::new(tenant, agent.agent_spec, TaskSpec { agent_version: agent.version, ..spec }, idempotency))
     }
 
     /// Goes on with the task whose calls the conversation has just answered. `None` if they are not a task's.
     pub async fn go_on(&self, transcript: &Transcript, asked_for: &TaskSpec) -> Result<Option<TaskRun>, ApiError> {
-        let (results, messages) = transcript.news();
+        let (results, messages) = transcript.since_last_reply();
         let Some((task, journal)) = self.asker(results.iter().map(|(call_id, _)| call_id)).await? else {
             return Ok(None);
         };
         let answer = |(call_id, result): (String, Value)| {
             let is_its = |action: &Action| action.r#type == ActionType::ClientTool && action.call_id == call_id;
-            Some((asked(&journal, is_its)?, Decide::result(result)))
+            Some((asked(&journal, is_its)?, DecideAction::result(result)))
         };
         let answers: Answers<'_> = results.into_iter().filter_map(answer).collect();
         let is_awaited = answers.iter().any(|(action, _)| task.required_actions.contains(action));
@@ -133,14 +133,14 @@ impl ProtocolClient {
     /// Goes on with the task that waits on these actions, each given by its id.
     pub async fn give_decisions(
         &self,
-        decisions: Vec<(String, Decide)>,
+        decisions: Vec<(String, DecideAction)>,
         asked_for: &TaskSpec,
     ) -> Result<TaskRun, ApiError> {
         let unknown = |id: &str| ApiError::not_found("action", id);
         let asker = self.asker(decisions.iter().map(|(id, _)| id)).await?;
         let (task, journal) = asker.ok_or_else(|| unknown(decisions.first().map_or("", |(id, _)| id)))?;
         check_unchanged(&journal, asked_for)?;
-        let answer = |(id, decision): (String, Decide)| {
+        let answer = |(id, decision): (String, DecideAction)| {
             Ok((asked(&journal, |action| action.id == id).ok_or_else(|| unknown(&id))?, decision))
         };
         self.decide(&task.id, &journal, decisions.into_iter().map(answer).collect::<Result<_, ApiError>>()?).await
@@ -159,7 +159,7 @@ impl ProtocolClient {
             .last()
             .map_or(0, |record| record.seq);
         for (action, decision) in answers {
-            let is_repeat = |made: &Resolution| made.action_id == action.id && decision.is_as(made);
+            let is_repeat = |made: &Resolution| made.action_id == action.id && decision.repeats(made);
             if !journal.iter().any(|record| matches!(&record.event, Event::ActionResolved(it) if is_repeat(it))) {
                 actions::decide(&self.app, &self.principal, task_id, [(action.id.clone(), decision)].into()).await?;
             }
@@ -187,7 +187,7 @@ impl ProtocolClient {
     }
 }
 
-type Answers<'a> = Vec<(&'a Action, Decide)>;
+type Answers<'a> = Vec<(&'a Action, DecideAction)>;
 
 /// A task goes on as it began, so a request that needs it to do otherwise is refused.
 fn check_unchanged(journal: &[EventRecord], asked_for: &TaskSpec) -> Result<(), ApiError> {
@@ -201,14 +201,14 @@ fn check_unchanged(journal: &[EventRecord], asked_for: &TaskSpec) -> Result<(), 
     changed.map_or(Ok(()), |(name, _)| Err(ApiError::invalid(name, "cannot change between a call and its result")))
 }
 
-/// A function that the agent already has as a client tool needs no leave, and the agent's description of it stands.
-fn allow(agent: &mut Agent, mut functions: Vec<Function>) -> Result<(), String> {
+/// A function that the agent already has as a client tool needs no permission, and the agent's description of it stands.
+fn add_functions(agent: &mut Agent, mut functions: Vec<Function>) -> Result<(), String> {
     functions.retain(|function| !agent.agent_spec.tool(&function.name).is_some_and(|tool| tool.client));
     match functions.first() {
         None => Ok(()),
         Some(_) if agent.definition.client_tools => {
             let kept = agent.agent_spec.tools.clone();
-            functions::equip(agent, kept, functions, false)
+            functions::set_tools(agent, kept, functions, false)
         }
         Some(Function { name, .. }) => {
             Err(format!("`{name}` is not one of this agent's client tools; `client_tools = true` lets it take any"))

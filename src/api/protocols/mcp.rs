@@ -177,7 +177,9 @@ fn own_parameters(agent_spec: &AgentSpec) -> Option<Value> {
 fn drop_header_marks(schema: &mut Value) {
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
     for property in properties.into_iter().flat_map(|properties| properties.values_mut()) {
-        property.as_object_mut().into_iter().for_each(|keywords| _ = keywords.shift_remove("x-mcp-header"));
+        if let Some(keywords) = property.as_object_mut() {
+            keywords.shift_remove("x-mcp-header");
+        }
         drop_header_marks(property);
     }
 }
@@ -201,7 +203,7 @@ fn result(run: &TaskRun, stop: &RunEnd) -> CallToolResult {
         RunEnd::Ended(TaskStatus::Completed, ending) => {
             CallToolResult::success(vec![ContentBlock::text(ending.output.plain())])
         }
-        _ => failure(run.trouble(stop)),
+        _ => failure(run.error(stop)),
     };
     result.meta.get_or_insert_default().insert("task_id".into(), run.task_id.as_str().into());
     if let Some(citations) = stop.citations() {

@@ -198,8 +198,8 @@ impl TaskRun {
         self.stream(opening, translate)
     }
 
-    /// In words for a person, unless the task completed or only needs the caller's tools.
-    pub fn trouble(&self, stop: &RunEnd) -> ApiError {
+    /// Why there is no answer, in words for a person. It is not for a task that has completed.
+    pub fn error(&self, stop: &RunEnd) -> ApiError {
         let task_id = &self.task_id;
         let (code, message) = match stop {
             RunEnd::Ended(_, Ending { error: Some(error), .. }) => (error.code.clone(), error.message.clone()),
@@ -234,14 +234,14 @@ impl TaskRun {
 
     async fn fill(&mut self) -> Result<(), ApiError> {
         if self.seq >= self.head {
-            let stop = if self.may_wait { self.pause().await? } else { None };
+            let stop = if self.may_wait { self.waits_for().await? } else { None };
             if let Some(stop) = stop.or(self.stops_at_head.then_some(RunEnd::Unfinished)) {
                 self.events.push_back(RunEvent::Stop(stop));
                 return Ok(());
             }
         }
-        let patience = if self.may_wait { PARK_POLL } else { Duration::MAX };
-        let Ok(items) = tokio::time::timeout(patience, self.subscription.next()).await else { return Ok(()) };
+        let timeout = if self.may_wait { PARK_POLL } else { Duration::MAX };
+        let Ok(items) = tokio::time::timeout(timeout, self.subscription.next()).await else { return Ok(()) };
         let items = items?;
         if items.is_empty() {
             self.events.push_back(RunEvent::Stop(RunEnd::Unfinished));
@@ -257,7 +257,7 @@ impl TaskRun {
     }
 
     /// What the task waits for, if it does and every event before that has been passed on.
-    async fn pause(&mut self) -> Result<Option<RunEnd>, ApiError> {
+    async fn waits_for(&mut self) -> Result<Option<RunEnd>, ApiError> {
         let task = self.client.task(&self.task_id).await?;
         let head = self.client.app.runtime.store.of(&self.client.principal.tenant).head(&self.task_id).await?;
         self.may_wait = !task.required_actions.is_empty();

@@ -71,7 +71,7 @@ impl Transcript {
     }
 
     /// What has come since the assistant's last word: results, each with the id of its call, and the user's messages.
-    pub fn news(&self) -> (Vec<(String, Value)>, Vec<Input>) {
+    pub fn since_last_reply(&self) -> (Vec<(String, Value)>, Vec<Input>) {
         let (mut results, mut messages) = (Vec::new(), Vec::new());
         for entry in self.entries.rsplit(|entry| matches!(entry, Entry::Assistant(..))).next().unwrap_or_default() {
             match entry {
@@ -88,8 +88,8 @@ impl Transcript {
     }
 
     /// Its instructions and the user's new messages, for a spec that has the rest as its history.
-    pub fn sequel(&self) -> Self {
-        let messages = Some(self.news().1).filter(|messages| !messages.is_empty());
+    pub fn continuation(&self) -> Self {
+        let messages = Some(self.since_last_reply().1).filter(|messages| !messages.is_empty());
         let entries =
             messages.unwrap_or_else(|| vec![Input::Text(GO_ON.into())]).into_iter().map(Entry::User).collect();
         Self { instructions: self.instructions.clone(), entries }

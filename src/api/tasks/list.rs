@@ -99,13 +99,7 @@ impl ListQuery {
         metadata.extend(self.feedback.map(|verdict| (FEEDBACK_LABEL.into(), json::name(&verdict))));
         metadata.extend(self.tool.map(|name| (format!("{TOOL_LABEL}{name}"), String::new())));
         metadata.extend(self.diagnosis.map(|code| (format!("{DIAGNOSIS_LABEL}{code}"), String::new())));
-        let terms = self
-            .q
-            .as_deref()
-            .map(|text| if text.chars().count() > MAX_QUERY_CHARS { String::new() } else { live::terms(text) });
-        if terms.as_deref() == Some("") {
-            return Err(ApiError::invalid("q", format!("must have a word, and at most {MAX_QUERY_CHARS} characters")));
-        }
+        let terms = self.q.as_deref().map(search_terms).transpose()?;
         let with_children = self.children.map_or(Ok(false), |flag| flag.parse());
         Ok(TaskFilter {
             with_children: with_children.map_err(|_| ApiError::invalid("children", "must be `true` or `false`"))?,
@@ -123,6 +117,11 @@ impl ListQuery {
             ..TaskFilter::default()
         })
     }
+}
+
+fn search_terms(text: &str) -> Result<String, ApiError> {
+    let terms = (text.chars().count() <= MAX_QUERY_CHARS).then(|| live::terms(text)).filter(|terms| !terms.is_empty());
+    terms.ok_or_else(|| ApiError::invalid("q", format!("must have a word, and at most {MAX_QUERY_CHARS} characters")))
 }
 
 /// An end user's page has only their own tasks, and so may be short.

@@ -45,11 +45,9 @@ pub async fn finish_sign_in(
     let (tenant, owner) = (Arc::from(sign_in.tenant.as_str()), sign_in.owner());
     // The link stays in the journal, and must not let its reader change whose account the user has.
     let waits = runtime.credential_waits(&tenant, &owner).await?;
-    waits
-        .iter()
-        .filter_map(|wait| wait.action.details.url.as_ref())
-        .find(|url| url.contains(&state))
-        .ok_or_else(spent)?;
+    if !waits.iter().filter_map(|wait| wait.action.details.url.as_ref()).any(|url| url.contains(&state)) {
+        return Err(spent());
+    }
 
     let (decision, text) = match (code, error.as_deref()) {
         (_, Some("access_denied")) => (Decision::Deny, DECLINED),

@@ -98,9 +98,8 @@ impl Authenticator {
     }
 
     pub(in crate::api) fn count_request(&self, runtime: &Runtime, bucket: &String) -> Result<(), ApiError> {
-        self.key_limiter
-            .iter()
-            .try_for_each(|limiter| limiter.count(bucket, runtime.config().server.requests_per_minute, "key"))
+        let Some(limiter) = &self.key_limiter else { return Ok(()) };
+        limiter.count(bucket, runtime.config().server.requests_per_minute, "key")
     }
 
     pub(in crate::api) async fn admit<S: Needs>(

@@ -21,7 +21,9 @@ pub(in crate::api) struct Revocations(DashMap<String, Weak<CancellationToken>>);
 impl Revocations {
     /// For a key that was revoked on this node, whose streams need not wait for the next look.
     pub fn announce(&self, key_id: &str) {
-        self.0.get(key_id).and_then(|token| token.upgrade()).inspect(|token| token.cancel());
+        if let Some(token) = self.0.get(key_id).and_then(|token| token.upgrade()) {
+            token.cancel();
+        }
     }
 }
 

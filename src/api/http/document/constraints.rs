@@ -59,7 +59,7 @@ const BEYOND_SCHEMAS: [(&str, &str); 17] = [
     ("finish_sign_in", "The link has been used or has expired"),
 ];
 
-pub fn state(document: &mut Value) {
+pub fn add_to(document: &mut Value) {
     let (rules, enums) = (rules(), known_values(&document["components"]["schemas"]));
     let constrain = |owner: &str, field: &str, schema: &mut Value| {
         let applies = |owners: &str, name: &str| name == field && owners.split(' ').any(|it| it == owner);

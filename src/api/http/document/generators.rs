@@ -1,15 +1,15 @@
-//! Says the same in the forms that client generators understand.
+//! Rewrites the description, with the same meaning, in the forms that client generators understand.
 
 use dalsegno_core::json::Object;
 use serde_json::{Value, json};
 
 use super::{PREFIX, each_schema, operations};
 
-pub fn suit(document: &mut Value) {
+pub fn adapt(document: &mut Value) {
     name_events(&mut document["components"]["schemas"]);
     // Python's generator names a class by its title, and has a `File` of its own.
     document["components"]["schemas"]["File"]["title"] = "StoredFile".into();
-    operations(document).for_each(suit_operation);
+    operations(document).for_each(adapt_operation);
     each_schema(document, &mut |schema| {
         // Left out, it is taken for an object that can have no field.
         let is_object =
@@ -25,7 +25,7 @@ pub fn suit(document: &mut Value) {
     });
 }
 
-fn suit_operation(operation: &mut Value) {
+fn adapt_operation(operation: &mut Value) {
     for parameter in operation.get_mut("parameters").and_then(Value::as_array_mut).into_iter().flatten() {
         // A header or a query has no way to say `null`.
         if let Some(kind) = parameter["schema"]["type"].get(0).cloned() {
@@ -61,7 +61,9 @@ fn name_events(schemas: &mut Value) {
         let kind = merged["properties"]["type"]["enum"][0].as_str().unwrap_or_default().to_owned();
         let words = kind.split(['.', '_']).map(|word| word[..1].to_uppercase() + &word[1..]);
         let name = words.collect::<String>() + "Event";
-        variant.get("description").into_iter().for_each(|text| merged["description"] = text.clone());
+        if let Some(text) = variant.get("description") {
+            merged["description"] = text.clone();
+        }
         mapping.insert(kind, format!("{PREFIX}{name}").into());
         schemas.insert(name, merged);
     }
@@ -83,6 +85,7 @@ fn merge(merged: &mut Value, part: &Value, schemas: &Object) {
     for (name, property) in part["properties"].as_object().into_iter().flatten() {
         merged["properties"][name] = property.clone();
     }
-    let required = merged["required"].as_array_mut();
-    required.into_iter().for_each(|names| names.extend(part["required"].as_array().into_iter().flatten().cloned()));
+    if let Some(required) = merged["required"].as_array_mut() {
+        required.extend(part["required"].as_array().into_iter().flatten().cloned());
+    }
 }

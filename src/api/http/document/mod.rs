@@ -92,8 +92,8 @@ pub(in crate::api) fn yaml() -> Result<String, ApiError> {
     }
     let mut document = json!(document);
     document["webhooks"] = WEBHOOK_EVENTS.into_iter().map(|event| (event, webhook(event))).collect();
-    constraints::state(&mut document);
-    generators::suit(&mut document);
+    constraints::add_to(&mut document);
+    generators::adapt(&mut document);
     yaml_serde::to_string(&document).map_err(ApiError::internal)
 }
 

@@ -115,9 +115,10 @@ impl Endpoint {
         let result = match &*method {
             methods::SEND_MESSAGE => {
                 let request: SendMessageRequest = parse(params)?;
-                let is_hurried = request.configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
+                let returns_at_once =
+                    request.configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
                 let mut run = self.send(request).await?;
-                if !is_hurried {
+                if !returns_at_once {
                     run.stop().await;
                 }
                 json!({ "task": self.whole_task(&run.task_id).await? })
@@ -150,20 +151,20 @@ impl Endpoint {
         &self,
         SendMessageRequest { message, configuration, .. }: SendMessageRequest,
     ) -> Result<TaskRun, RpcError> {
-        let is_hurried = configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
+        let returns_at_once = configuration.as_ref().is_some_and(|it| it.return_immediately == Some(true));
         // It is checked first, so that a refusal starts nothing.
         let push = configuration
             .and_then(|it| it.task_push_notification_config)
-            .map(|config| self.checked(config))
+            .map(|config| self.checked_push_config(config))
             .transpose()?;
-        let run = self.deliver(message, is_hurried).await?;
+        let run = self.deliver(message, returns_at_once).await?;
         if let Some(config) = push {
-            self.keep(PushConfig { task_id: run.task_id.clone(), ..config }).await?;
+            self.save_push_config(PushConfig { task_id: run.task_id.clone(), ..config }).await?;
         }
         Ok(run)
     }
 
-    async fn deliver(&self, message: Message, is_hurried: bool) -> Result<TaskRun, RpcError> {
+    async fn deliver(&self, message: Message, returns_at_once: bool) -> Result<TaskRun, RpcError> {
         // A message that is sent again does nothing again.
         let Message { message_id, context_id, parts, .. } = &message;
         let key = json::request_hash(&(&self.name, self.client.user(), message_id, context_id, parts));
@@ -192,7 +193,7 @@ impl Endpoint {
             Some(_) => _ = spec.metadata.insert(CONTEXT_LABEL.into(), context.into()),
             None => spec.thread_id = Some(context),
         }
-        spec.outage_seconds = is_hurried.then_some(TaskSpec::OUTAGE_SECONDS);
+        spec.outage_seconds = returns_at_once.then_some(TaskSpec::OUTAGE_SECONDS);
         Ok(self.client.start(spec, Vec::new(), Some(idempotency)).await?)
     }
 

@@ -40,7 +40,7 @@ impl Endpoint {
                 principal.require(&[Scope::Run])?;
                 let config: TaskPushNotificationConfig = parse(params)?;
                 let task_id = self.task(&config.task_id).await?.id;
-                Ok(json!(self.keep(PushConfig { task_id, ..self.checked(config)? }).await?))
+                Ok(json!(self.save_push_config(PushConfig { task_id, ..self.checked_push_config(config)? }).await?))
             }
             methods::LIST_PUSH_CONFIGS => {
                 let task = self.task(&parse::<ListTaskPushNotificationConfigsRequest>(params)?.task_id).await?;
@@ -49,11 +49,8 @@ impl Endpoint {
             }
             methods::GET_PUSH_CONFIG => {
                 let GetTaskPushNotificationConfigRequest { task_id, id, .. } = parse(params)?;
-                let found = store
-                    .push_configs(&self.task(&task_id).await?.id)
-                    .await?
-                    .into_iter()
-                    .find(|config| config.id == id);
+                let configs = store.push_configs(&self.task(&task_id).await?.id).await?;
+                let found = configs.into_iter().find(|config| config.id == id);
                 Ok(json!(shown(found.ok_or_else(|| ApiError::not_found("push notification config", &id))?)))
             }
             _ => {
@@ -67,7 +64,7 @@ impl Endpoint {
     }
 
     /// It has no task yet.
-    pub(super) fn checked(&self, config: TaskPushNotificationConfig) -> Result<PushConfig, RpcError> {
+    pub(super) fn checked_push_config(&self, config: TaskPushNotificationConfig) -> Result<PushConfig, RpcError> {
         let TaskPushNotificationConfig { url, id, token, authentication, .. } = config;
         let (runtime, tenant) = (&self.client.app.runtime, &self.client.principal.tenant);
         if !is_offered(&self.client) {
@@ -102,7 +99,7 @@ impl Endpoint {
         Ok(PushConfig { task_id: String::new(), id, webhook, url: url.into(), scheme, credentials, key_id })
     }
 
-    pub(super) async fn keep(&self, config: PushConfig) -> Result<TaskPushNotificationConfig, RpcError> {
+    pub(super) async fn save_push_config(&self, config: PushConfig) -> Result<TaskPushNotificationConfig, RpcError> {
         let runtime = &self.client.app.runtime;
         if !runtime.store.of(&self.client.principal.tenant).put_push_config(&config, MAX_CONFIGS).await? {
             return Err(

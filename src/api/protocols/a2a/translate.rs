@@ -6,7 +6,7 @@ use dalsegno_core::{Action, ActionType, Decision, Input, TaskStatus, Time, json:
 use serde_json::{Value, json};
 
 use crate::{
-    api::{protocols::transcript, tasks::actions::Decide},
+    api::{protocols::transcript, tasks::actions::DecideAction},
     runtime::a2a_context,
     store::Task,
 };
@@ -58,7 +58,7 @@ pub fn input(message: &Message, is_for_workflow: bool) -> Result<Input, A2AError
 }
 
 /// Each part decides the action that it names, or else the one in its own place, if there is a part for each.
-pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, Decide)>, A2AError> {
+pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, DecideAction)>, A2AError> {
     let decide = |(position, part): (usize, &Part)| {
         let action = open.get(position).filter(|_| message.parts.len() == open.len());
         let is_call =
@@ -69,10 +69,10 @@ pub fn decisions(message: &Message, open: &[Action]) -> Result<Vec<(String, Deci
                 let named = fields.remove("action_id").and_then(|id| id.as_str().map(str::to_owned));
                 return Some((named.or(action.map(|it| it.id.clone()))?, serde_json::from_value(fields.into()).ok()?));
             }
-            PartContent::Data(result) if is_call => Decide::result(result.clone()),
-            PartContent::Text(result) if is_call => Decide::result(result.as_str().into()),
+            PartContent::Data(result) if is_call => DecideAction::result(result.clone()),
+            PartContent::Text(result) if is_call => DecideAction::result(result.as_str().into()),
             PartContent::Text(word) => {
-                Decide::plain(serde_json::from_value::<Decision>(word.trim().to_lowercase().into()).ok()?)
+                DecideAction::plain(serde_json::from_value::<Decision>(word.trim().to_lowercase().into()).ok()?)
             }
             _ => return None,
         };

@@ -4,7 +4,7 @@ use dalsegno_core::{Action, ActionType, Decision};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{ApiError, tasks::actions::Decide};
+use crate::api::{ApiError, tasks::actions::DecideAction};
 
 pub fn interrupt(action: &Action) -> Value {
     let (details, about_call) = (&action.details, format!("{}: {}", action.tool, action.reason));
@@ -50,19 +50,19 @@ pub struct Resume {
 }
 
 impl Resume {
-    pub fn decision(self) -> Result<(String, Decide), ApiError> {
+    pub fn decision(self) -> Result<(String, DecideAction), ApiError> {
         let Self { interrupt_id, status, payload } = self;
         let read = |decision: Value| {
             let needs = "its payload needs `approved`, `answer`, `secret` or `decision`";
             serde_json::from_value(decision).map_err(|error| ApiError::invalid("resume", format!("{needs}: {error}")))
         };
         let decision = match (status.as_str(), payload["approved"].as_bool()) {
-            ("cancelled", _) | ("resolved", Some(false)) => Decide::plain(Decision::Deny),
+            ("cancelled", _) | ("resolved", Some(false)) => DecideAction::plain(Decision::Deny),
             ("resolved", Some(true)) => {
                 let edited = ["editedArgs", "arguments"].map(|name| &payload[name]);
-                Decide::approval(edited.into_iter().find(|arguments| !arguments.is_null()).cloned())
+                DecideAction::approval(edited.into_iter().find(|arguments| !arguments.is_null()).cloned())
             }
-            _ if let Some(answer) = payload.get("answer") => Decide::result(answer.clone()),
+            _ if let Some(answer) = payload.get("answer") => DecideAction::result(answer.clone()),
             _ if let Some(secret) = payload["secret"].as_str() => {
                 read(json!({ "decision": "retry", "value": secret }))?
             }

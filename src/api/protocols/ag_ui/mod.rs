@@ -148,7 +148,7 @@ struct Translator {
     frames: Vec<sse::Event>,
     /// The assistant's latest message, and whether its text is still coming.
     message_id: Option<String>,
-    is_speaking: bool,
+    is_text_open: bool,
     messages: usize,
     /// The ids of the calls that the front end has, and of those that it has the results of.
     calls: HashSet<String>,
@@ -189,9 +189,9 @@ impl Translator {
     }
 
     fn say(&mut self, run: &TaskRun, text: &str, is_first: bool) {
-        if is_first || !self.is_speaking {
-            self.fall_silent();
-            (self.message_id, self.is_speaking) = (None, true);
+        if is_first || !self.is_text_open {
+            self.end_text();
+            (self.message_id, self.is_text_open) = (None, true);
             let id = self.message_id(run);
             self.emit("TEXT_MESSAGE_START", json!({ "messageId": id, "role": "assistant" }));
         }
@@ -200,14 +200,14 @@ impl Translator {
         }
     }
 
-    fn fall_silent(&mut self) {
-        if std::mem::take(&mut self.is_speaking) {
+    fn end_text(&mut self) {
+        if std::mem::take(&mut self.is_text_open) {
             self.emit("TEXT_MESSAGE_END", json!({ "messageId": self.message_id }));
         }
     }
 
     fn pass(&mut self, run: &TaskRun, seq: i64, event: &Event) {
-        self.fall_silent();
+        self.end_text();
         match event {
             Event::ModelStarted(_) => self.message_id = None,
             // Not sooner, or the front end would run a call of its own that the gate has yet to pass.
@@ -245,13 +245,13 @@ impl Translator {
     }
 
     fn finish(&mut self, run: &TaskRun, stop: &RunEnd) {
-        self.fall_silent();
+        self.end_text();
         if let RunEnd::Calls(actions) | RunEnd::Waiting(actions) = stop {
             actions.iter().for_each(|action| self.call(run, &action.call_id, &action.tool, &action.arguments));
         }
-        stop.citations()
-            .into_iter()
-            .for_each(|value| self.emit("CUSTOM", json!({ "name": "citations", "value": value })));
+        if let Some(citations) = stop.citations() {
+            self.emit("CUSTOM", json!({ "name": "citations", "value": citations }));
+        }
         let mut finished = json!({ "threadId": self.thread_id, "runId": self.run_id });
         finished["outcome"] = match stop {
             RunEnd::Ended(TaskStatus::Completed, ending) => {
@@ -266,7 +266,7 @@ impl Translator {
                 json!({ "type": "interrupt", "interrupts": Vec::from_iter(actions.iter().map(interrupt)) })
             }
             RunEnd::Ended(..) | RunEnd::Unfinished => {
-                let problem = run.trouble(stop).problem;
+                let problem = run.error(stop).problem;
                 return self.emit("RUN_ERROR", json!({ "code": problem.code, "message": problem.message }));
             }
         };

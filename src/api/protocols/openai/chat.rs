@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     final_error, handoff,
     params::{Content, Params},
-    retries::Identity,
+    retries::RequestIdentity,
 };
 use crate::api::{
     ApiError,
@@ -45,7 +45,7 @@ enum Message {
 }
 
 pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Result<Response, ApiError> {
-    let (identity, mut params) = (Identity::of(&client, &request)?, Params::new(request));
+    let (identity, mut params) = (RequestIdentity::of(&client, &request)?, Params::new(request));
     let transcript = transcript(params.require("messages")?);
     let is_streamed = params.take("stream")?.unwrap_or(false);
     let wants_usage = params.take::<Value>("stream_options")?.is_some_and(|options| options["include_usage"] == true);
@@ -85,7 +85,7 @@ fn whole(run: &TaskRun, stop: &RunEnd) -> Result<Value, ApiError> {
         }
         RunEnd::Calls(calls) => json!({ "role": "assistant", "content": null, "tool_calls": tool_calls(calls) }),
         RunEnd::Waiting(actions) => json!({ "role": "assistant", "content": run.notice(actions) }),
-        RunEnd::Ended(..) | RunEnd::Unfinished => return Err(run.trouble(stop)),
+        RunEnd::Ended(..) | RunEnd::Unfinished => return Err(run.error(stop)),
     };
     let mut completion = last(run, "chat.completion", ("message", message), stop);
     completion["usage"] = usage(run);
@@ -116,7 +116,7 @@ fn stream(run: TaskRun, wants_usage: bool) -> Response {
             RunEnd::Calls(calls) => vec![delta(run, json!({ "tool_calls": tool_calls(calls) }))],
             RunEnd::Waiting(actions) => vec![say(run.notice(actions), true)],
             RunEnd::Ended(..) | RunEnd::Unfinished => {
-                return vec![frame(json!({ "error": final_error(&run.trouble(&stop)) }))];
+                return vec![frame(json!({ "error": final_error(&run.error(&stop)) }))];
             }
         };
         chunks.push(last(run, CHUNK, ("delta", json!({})), &stop));
@@ -144,7 +144,9 @@ fn last(run: &TaskRun, kind: &str, (field, content): (&str, Value), stop: &RunEn
     if let RunEnd::Waiting(actions) = stop {
         object["required_actions"] = json!(actions);
     }
-    stop.citations().into_iter().for_each(|citations| object["citations"] = citations);
+    if let Some(citations) = stop.citations() {
+        object["citations"] = citations;
+    }
     object
 }
 

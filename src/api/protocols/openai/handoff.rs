@@ -33,7 +33,7 @@ async fn hand_off(
     spec: &TaskSpec,
     functions: &[Function],
 ) -> Result<Option<TaskRun>, ApiError> {
-    let (ProtocolClient { app, principal, .. }, (results, messages)) = (client, transcript.news());
+    let (ProtocolClient { app, principal, .. }, (results, messages)) = (client, transcript.since_last_reply());
     let Some((task, journal)) = client.asker(results.iter().map(|(call_id, _)| call_id)).await? else {
         return Ok(None);
     };
@@ -66,7 +66,9 @@ async fn hand_off(
     let next = TaskSpec { user, groups, by_user: began.by_user, ..spec.clone() };
     if !task.status.is_ended() {
         // A request that is going to be refused must leave the task as it is.
-        client.submission(transcript.sequel().into_spec("messages", next.clone())?, functions.to_vec(), None).await?;
+        client
+            .submission(transcript.continuation().into_spec("messages", next.clone())?, functions.to_vec(), None)
+            .await?;
         client.cancel(&task.id).await?;
         TaskRun::follow(client, &task.id, session.seq()).await?.end().await;
     }
@@ -75,7 +77,10 @@ async fn hand_off(
     // Results that are sent twice run nothing twice.
     let hash = json::request_hash(&(&results, &messages, &instructions, &spec.agent, functions, &spec.required_calls));
     let idempotency = Some((format!("handoff\t{hash}"), hash));
-    client.start(transcript.sequel().into_spec("messages", next)?, functions.to_vec(), idempotency).await.map(Some)
+    client
+        .start(transcript.continuation().into_spec("messages", next)?, functions.to_vec(), idempotency)
+        .await
+        .map(Some)
 }
 
 /// What a request leaves out has not changed, since one with `previous_response_id` often repeats nothing.

@@ -15,7 +15,7 @@ use super::{
     handoff,
     params::{self, Content, Params},
     references, responses_stream,
-    retries::Identity,
+    retries::RequestIdentity,
 };
 use crate::{
     api::{
@@ -37,7 +37,7 @@ const ECHOED: [&str; 5] = ["background", "previous_response_id", "text", "tool_c
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum StreamItem {
+enum InputItem {
     Message {
         role: Role,
         content: Content,
@@ -67,7 +67,7 @@ enum Role {
 pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Result<Response, ApiError> {
     let echo = request.iter().filter(|(name, value)| ECHOED.contains(&name.as_str()) && !value.is_null());
     let echo: Object = echo.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let (identity, mut params) = (Identity::of(&client, &request)?, Params::new(request));
+    let (identity, mut params) = (RequestIdentity::of(&client, &request)?, Params::new(request));
     let transcript =
         transcript(params.take("instructions")?, references::resolve(&client, params.require("input")?).await?)?;
     let (is_streamed, is_background) = (params.take("stream")?, params.take("background")?);
@@ -92,7 +92,7 @@ pub async fn create(client: ProtocolClient, Body(request): Body<Object>) -> Resu
         (_, Some(true)) => respond(&run, &RunEnd::Unfinished),
         _ => match run.stop().await {
             RunEnd::Unfinished => {
-                ([(TASK_HEADER, run.task_id.clone())], run.trouble(&RunEnd::Unfinished)).into_response()
+                ([(TASK_HEADER, run.task_id.clone())], run.error(&RunEnd::Unfinished)).into_response()
             }
             stop => respond(&run, &stop),
         },
@@ -167,16 +167,16 @@ fn transcript(instructions: Option<String>, input: Value) -> Result<Transcript, 
     }
     let mut items: Vec<Object> = params::parse("input", input)?;
     items.iter_mut().for_each(|item| _ = item.entry("type").or_insert("message".into()));
-    for item in params::parse::<Vec<StreamItem>>("input", json!(items))? {
+    for item in params::parse::<Vec<InputItem>>("input", json!(items))? {
         match item {
-            StreamItem::Message { role: Role::System, content } => transcript.instruct(&content.into_text()),
-            StreamItem::Message { role: Role::User, content } => transcript.user(content.into_input()),
-            StreamItem::Message { role: Role::Assistant, content } => transcript.assistant(&content.into_text(), []),
-            StreamItem::FunctionCall { call_id: id, name, arguments } => {
+            InputItem::Message { role: Role::System, content } => transcript.instruct(&content.into_text()),
+            InputItem::Message { role: Role::User, content } => transcript.user(content.into_input()),
+            InputItem::Message { role: Role::Assistant, content } => transcript.assistant(&content.into_text(), []),
+            InputItem::FunctionCall { call_id: id, name, arguments } => {
                 transcript.assistant("", [WireCall { id, function: CalledFunction { name, arguments } }])
             }
-            StreamItem::FunctionCallOutput { call_id, output } => transcript.result(call_id, &output.into_text()),
-            StreamItem::Reasoning {} => {}
+            InputItem::FunctionCallOutput { call_id, output } => transcript.result(call_id, &output.into_text()),
+            InputItem::Reasoning {} => {}
         }
     }
     Ok(transcript)
@@ -240,11 +240,13 @@ pub(super) fn object(run: &TaskRun, stop: &RunEnd) -> Value {
     spec.echo.iter().for_each(|(name, value)| response[name] = value.clone());
     // A request may leave these out, and a response may not.
     for tool in response["tools"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-        ["description", "parameters", "strict"]
-            .into_iter()
-            .for_each(|name| _ = tool.entry(name).or_insert(Value::Null));
+        for name in ["description", "parameters", "strict"] {
+            tool.entry(name).or_insert(Value::Null);
+        }
     }
-    stop.citations().into_iter().for_each(|citations| response["citations"] = citations);
+    if let Some(citations) = stop.citations() {
+        response["citations"] = citations;
+    }
     response["status"] = match stop {
         RunEnd::Unfinished if run.has_begun => "in_progress".into(),
         RunEnd::Unfinished => "queued".into(),

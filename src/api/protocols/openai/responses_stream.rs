@@ -106,7 +106,7 @@ impl Numbering {
         let kind = match stop {
             // The client may resume.
             RunEnd::Unfinished => {
-                let error = super::final_error(&run.trouble(stop));
+                let error = super::final_error(&run.error(stop));
                 let frame =
                     json!({ "code": error["code"], "message": error["message"], "param": null, "error": error });
                 return self.emit("error", frame);

@@ -24,12 +24,12 @@ const MAX_AGE_MS: i64 = 3_600_000;
 const MAX_ENDED_MS: i64 = 15_000;
 
 /// What tells one request from another.
-pub struct Identity {
+pub struct RequestIdentity {
     key: Option<Idempotency>,
     hash: String,
 }
 
-impl Identity {
+impl RequestIdentity {
     pub fn of(client: &ProtocolClient, request: &Object) -> Result<Self, ApiError> {
         let asked = (&client.principal.key_id, client.user(), request);
         Ok(Self { key: client.idempotency(request)?, hash: json::request_hash(&asked) })
@@ -44,10 +44,8 @@ impl Identity {
     ) -> Result<TaskRun, ApiError> {
         if self.key.is_none() && client.headers.get(RETRY_COUNT).is_some_and(|count| count != "0") {
             client.principal.require(&[Scope::Run])?;
-            let (now, queue) = (
-                clock::now().0,
-                QueueKey { tenant: client.principal.tenant.clone(), agent: spec.agent.as_str().into() },
-            );
+            let now = clock::now().0;
+            let queue = QueueKey { tenant: client.principal.tenant.clone(), agent: spec.agent.as_str().into() };
             let twin = client.app.runtime.store.recent_twin(
                 &queue,
                 &self.hash,

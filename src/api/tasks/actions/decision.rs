@@ -18,8 +18,7 @@ use crate::api::{
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(as = DecideAction)]
-pub struct Decide {
+pub struct DecideAction {
     /// For an approval, `approve` or `deny`. For a client tool or a question, `result` or `deny`. For a doubtful write,
     /// `result`, `retry` or `deny`. For a credential, `retry` or `deny`.
     pub(super) decision: Decision,
@@ -40,7 +39,7 @@ pub struct Decide {
     pub key: Option<String>,
 }
 
-impl Decide {
+impl DecideAction {
     pub fn plain(decision: Decision) -> Self {
         Self { decision, arguments: None, result: None, reason: None, value: None, by: None, key: None }
     }
@@ -53,7 +52,7 @@ impl Decide {
         Self { result: Some(result), ..Self::plain(Decision::Result) }
     }
 
-    pub fn is_as(&self, made: &Resolution) -> bool {
+    pub fn repeats(&self, made: &Resolution) -> bool {
         (self.decision, &self.arguments, self.content()) == (made.decision, &made.arguments, made.result.as_ref())
     }
 

@@ -15,13 +15,13 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
-pub use self::decision::Decide;
+pub use self::decision::DecideAction;
 use crate::{
     api::{
         ApiError, App, Shared,
         audit::Change,
         http::{
-            auth::{self, Auth, OrUser, Principal, Read},
+            auth::{Auth, Decide, OrUser, Principal, Read},
             extract::{Body, Path, Query, SecretText},
             page::{self, Page},
         },
@@ -80,15 +80,15 @@ pub async fn list_actions(
 /// credential, and an end user may decide the last two.
 /// A child's action can be decided through any of its ancestors.
 #[utoipa::path(
-    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"]), ("user" = [])), request_body = Decide,
+    post, path = "/v1/tasks/{id}/actions/{action_id}", tag = "actions", security(("key" = ["approve"]), ("key" = ["run"]), ("user" = [])), request_body = DecideAction,
     params(("id" = String, Path), ("action_id" = String, Path)),
     responses((status = 200, description = "The task, with the decision durable", body = Task))
 )]
 pub async fn decide_action(
     State(app): Shared,
-    principal: Auth<OrUser<auth::Decide>>,
+    principal: Auth<OrUser<Decide>>,
     Path((id, action_id)): Path<(String, String)>,
-    Body(request): Body<Decide>,
+    Body(request): Body<DecideAction>,
 ) -> Result<Json<Task>, ApiError> {
     tasks::check_own(&app, &principal, &id).await?;
     decide(&app, &principal, &id, [(action_id, request)].into()).await?;
@@ -99,7 +99,7 @@ pub async fn decide_action(
 #[serde(deny_unknown_fields)]
 pub struct DecideActions {
     /// By action id, from 1 to 1000 of them.
-    decisions: BTreeMap<String, Decide>,
+    decisions: BTreeMap<String, DecideAction>,
 }
 
 /// Decide several actions
@@ -112,7 +112,7 @@ pub struct DecideActions {
 )]
 pub async fn decide_actions(
     State(app): Shared,
-    principal: Auth<OrUser<auth::Decide>>,
+    principal: Auth<OrUser<Decide>>,
     Path(id): Path<String>,
     Body(DecideActions { decisions }): Body<DecideActions>,
 ) -> Result<Json<Task>, ApiError> {
@@ -129,7 +129,7 @@ pub(in crate::api) async fn decide(
     app: &App,
     principal: &Principal,
     task_id: &str,
-    requests: BTreeMap<String, Decide>,
+    requests: BTreeMap<String, DecideAction>,
 ) -> Result<(), ApiError> {
     let ids = Vec::from_iter(requests.keys());
     let open = app.runtime.store.of(&principal.tenant).actions_named(task_id, &ids).await?;
@@ -226,7 +226,7 @@ impl Asker {
         QueueKey { tenant: self.tenant.clone(), agent: self.spec.agent.as_str().into() }
     }
 
-    async fn check(&mut self, app: &App, action: &Action, request: &Decide) -> Result<(), ApiError> {
+    async fn check(&mut self, app: &App, action: &Action, request: &DecideAction) -> Result<(), ApiError> {
         if request.arguments.is_some() && self.agent.is_none() {
             self.agent = Some(tasks::history(app, &self.tenant, &self.task_id).await?.1.agent().clone());
         }

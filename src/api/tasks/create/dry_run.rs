@@ -1,4 +1,4 @@
-//! The parts of a task's request that stand in for its past and its world.
+//! What a request gives in place of a task's earlier turns, its tools' results and its model's replies.
 
 use std::sync::Arc;
 
@@ -15,27 +15,26 @@ pub const MAX_ENTRIES: usize = 10_000;
 /// One message of an earlier turn.
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "role", content = "content", rename_all = "snake_case", deny_unknown_fields)]
-#[schema(as = HistoryMessage)]
-pub enum Said {
+pub enum HistoryMessage {
     User(Input),
     Assistant(String),
 }
 
-pub fn history(said: Vec<Said>) -> Result<Vec<Message>, ApiError> {
-    if said.len() > MAX_ENTRIES || matches!(said.first(), Some(Said::Assistant(_))) {
+pub fn history(given: Vec<HistoryMessage>) -> Result<Vec<Message>, ApiError> {
+    if given.len() > MAX_ENTRIES || matches!(given.first(), Some(HistoryMessage::Assistant(_))) {
         return Err(ApiError::invalid(
             "history",
             format!("must begin with the user, and have at most {MAX_ENTRIES} messages"),
         ));
     }
-    let message = |said| match said {
-        Said::User(input) => input.check().ok().map(|()| Message::User(input)),
-        Said::Assistant(content) if content.trim().is_empty() => None,
-        Said::Assistant(content) => {
+    let message = |message| match message {
+        HistoryMessage::User(input) => input.check().ok().map(|()| Message::User(input)),
+        HistoryMessage::Assistant(content) if content.trim().is_empty() => None,
+        HistoryMessage::Assistant(content) => {
             Some(Message::Assistant(ModelCompleted { content, ..ModelCompleted::default() }.into()))
         }
     };
-    let messages: Option<_> = said.into_iter().map(message).collect();
+    let messages: Option<_> = given.into_iter().map(message).collect();
     messages.ok_or_else(|| ApiError::invalid("history", "holds an empty message, or an image that is not usable"))
 }
 
@@ -55,8 +54,8 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    /// Also makes `agent` the version that the dry run runs with.
-    pub fn stage(self, agent: &mut Agent) -> Result<Recorded, ApiError> {
+    /// Makes `agent` the version that the dry run runs with, and returns what the task is to record.
+    pub fn apply_to(self, agent: &mut Agent) -> Result<Recorded, ApiError> {
         let Self { results, replies, tools, max_steps } = self;
         if results.len().max(replies.as_ref().map_or(0, Vec::len)) > MAX_ENTRIES || max_steps == Some(0) {
             return Err(ApiError::invalid(
@@ -71,8 +70,8 @@ impl DryRun {
         }
         agent_spec.has_dry_run_tools = tools.is_some();
         agent.revise();
-        let equipped = tools.map_or(Ok(()), |tools| functions::equip(agent, Vec::new(), tools, true));
-        equipped.map_err(|problem| ApiError::invalid("recorded.tools", problem))?;
+        let replaced = tools.map_or(Ok(()), |tools| functions::set_tools(agent, Vec::new(), tools, true));
+        replaced.map_err(|problem| ApiError::invalid("recorded.tools", problem))?;
         Ok(Recorded { results, replies })
     }
 }

@@ -34,7 +34,12 @@ impl Function {
 }
 
 /// Makes `agent` a version with these functions after `kept`, in place of its own tools.
-pub fn equip(agent: &mut Agent, kept: Vec<ToolSpec>, functions: Vec<Function>, trusted: bool) -> Result<(), String> {
+pub fn set_tools(
+    agent: &mut Agent,
+    kept: Vec<ToolSpec>,
+    functions: Vec<Function>,
+    trusted: bool,
+) -> Result<(), String> {
     let mut tools = kept;
     for function in functions {
         if tools.len() == AgentSpec::MAX_TOOLS || tools.iter().any(|earlier| earlier.name == function.name) {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use self::dry_run::{DryRun, Said};
+use self::dry_run::{DryRun, HistoryMessage};
 use super::events::{
     self,
     view::{Include, View},
@@ -69,7 +69,7 @@ pub struct CreateTask {
     time_zone: Option<String>,
     /// Earlier turns, if you keep the conversation yourself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    history: Vec<Said>,
+    history: Vec<HistoryMessage>,
     #[serde(skip_serializing_if = "is_default")]
     recorded: Option<DryRun>,
     /// Your own labels, by which tasks can be listed and cancelled.
@@ -161,7 +161,7 @@ pub async fn create_task(
     request.check()?;
     let (secrets, mut key) = (request.secrets.checked()?, idempotency_key(&headers)?);
     if let Some(user) = &principal.user {
-        request.keep_to(user)?;
+        request.restrict_to(user)?;
         // No key of a backend's has a tab, so no user can take or guess another caller's.
         key = key.map(|key| format!("{}\t{key}", user.id));
     }
@@ -207,8 +207,8 @@ async fn settled(app: &App, tenant: &str, mut subscription: Subscription) -> Res
     let asks = |item: &StreamItem| matches!(item, StreamItem::Record(record) if matches!(record.event, Event::ActionRequired { .. }));
     let mut may_park = false;
     loop {
-        let patience = if may_park { PARK_POLL } else { Duration::MAX };
-        let items = tokio::time::timeout(patience, subscription.next()).await.ok().transpose()?;
+        let timeout = if may_park { PARK_POLL } else { Duration::MAX };
+        let items = tokio::time::timeout(timeout, subscription.next()).await.ok().transpose()?;
         let is_over = items.as_ref().is_some_and(Vec::is_empty);
         if is_over || items.is_none_or(|items| items.iter().any(asks)) {
             let task = super::find(app, tenant, subscription.task_id()).await?;
@@ -253,13 +253,13 @@ impl CreateTask {
         if self.recorded.is_some() {
             cost::offload().await;
         }
-        let recorded = self.recorded.map(|dry_run| dry_run.stage(&mut agent)).transpose()?;
+        let recorded = self.recorded.map(|dry_run| dry_run.apply_to(&mut agent)).transpose()?;
         let agent_version = agent.version.clone();
         Ok((agent, TaskSpec { recorded, agent_version, ..spec }))
     }
 
     /// Tools and staff trust these fields to come from a backend.
-    fn keep_to(&mut self, user: &EndUser) -> Result<(), ApiError> {
+    fn restrict_to(&mut self, user: &EndUser) -> Result<(), ApiError> {
         let backends_own = [
             ("user", self.user.as_ref().is_some_and(|named| *named != user.id)),
             ("groups", !self.groups.is_empty()),

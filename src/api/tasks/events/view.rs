@@ -63,13 +63,13 @@ pub enum Include {
 pub enum View {
     /// For an end user's browser.
     Public,
-    Usual,
+    WithoutThinking,
     WithThinking,
 }
 
 impl From<Option<Include>> for View {
     fn from(include: Option<Include>) -> Self {
-        include.map_or(Self::Usual, |Include::Thinking| Self::WithThinking)
+        include.map_or(Self::WithoutThinking, |Include::Thinking| Self::WithThinking)
     }
 }
 
@@ -78,7 +78,7 @@ impl View {
         let record = ServedRecord::new(record);
         match self {
             Self::Public => public(json!(EventData { task_id, record })).to_string(),
-            Self::Usual => json::text(&EventData { task_id, record: record.without_thinking() }),
+            Self::WithoutThinking => json::text(&EventData { task_id, record: record.without_thinking() }),
             Self::WithThinking => json::text(&EventData { task_id, record }),
         }
     }
