@@ -2,7 +2,6 @@
 import { ApiError } from "../lib/api.js";
 import { followEvents } from "../lib/events.js";
 import { useLoad } from "../lib/hooks.js";
-import { endsTask } from "../lib/task.js";
 import { useRef } from "../lib/ui.js";
 
 /** A task records a decision when a worker takes it up, which can be long after, so a search gives way to the next. */
@@ -24,13 +23,14 @@ function search(taskId, actionId, cursor) {
   /** @type {Promise<Api.Resolution | undefined>} */
   const found = new Promise((resolve, reject) => {
     stop.signal.addEventListener("abort", () => resolve(undefined));
-    followEvents(taskId, cursor.current, stop.signal, (events) => {
+    const followed = followEvents(taskId, cursor.current, stop.signal, (events) => {
       for (const event of events) {
         cursor.current = event.seq ?? cursor.current;
         if (event.type === "action.resolved" && event.action_id === actionId) resolve(event);
-        if (endsTask(event)) resolve({ action_id: actionId, decision: "cancelled" });
       }
-    }).catch((error) => {
+    });
+    // A task that was retried has a failure before its action, so only the end of the stream says that nobody decided.
+    followed.then(() => resolve({ action_id: actionId, decision: "cancelled" }), (error) => {
       if (error instanceof ApiError && error.status === 404) resolve({ action_id: actionId, decision: "erased" });
       else reject(error);
     });

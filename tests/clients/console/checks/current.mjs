@@ -65,6 +65,16 @@ export const current = {
     await sees(region(page, "Output"), "You are Old Li.");
   },
 
+  async "an approval that follows a retry is shown as approved"({ page, visit, api }) {
+    const { id } = await api("/tasks", { agent: "brief", input: "Refund 8", wait: true });
+    await api(`/tasks/${id}/retry`, {});
+    await visit(`tasks/${id}`);
+    await sees(cards(page), "Needs approval");
+    const [action] = (await api(`/tasks/${id}`)).required_actions;
+    await api(`/tasks/${id}/actions/${action.id}`, { decision: "approve", by: "Ms Wang" });
+    await sees(cards(page), "Approved by Ms Wang.");
+  },
+
   async "on a phone, the inbox says who asked what, and takes an answer and a credential"({ url, api, newPage, operatorKey, complaints }) {
     const { id } = await api("/tasks", { agent: "clerk", user: "李雷", input: "My points, please", wait: true });
     const phone = await newPage(complaints, { viewport: { width: 375, height: 700 } });
