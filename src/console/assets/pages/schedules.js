@@ -6,7 +6,7 @@ import { BUTTONS, numeric, Paged, Table } from "../components/lists.js";
 import { Empty, withCode } from "../components/notices.js";
 import { Page } from "../components/sections.js";
 import { get, path, send } from "../lib/api.js";
-import { dateTime, oneLine } from "../lib/format.js";
+import { dateTime, oneLine, shortId } from "../lib/format.js";
 import { useGet } from "../lib/hooks.js";
 import { explain } from "../lib/language.js";
 import { taskHref, tasksHref } from "../lib/route.js";
@@ -57,6 +57,12 @@ function Schedules({ after }) {
   return html`<${Paged} of=${page} after=${after} show=${table} empty=${empty} />`;
 }
 
+/** The `task_id` of a batch's or a rollout's event is that batch's or rollout's id. @param {Api.Delivery} delivery */
+function subjectOf({ type, task_id: id }) {
+  if (type.startsWith("batch.")) return html`<a class="mono" href=${path`#/batches/${id}`} title=${id}>${shortId(id)}</a>`;
+  return type.startsWith("rollout.") ? "–" : html`<${TaskLink} id=${id} />`;
+}
+
 /** @param {{ query: Record<string, string> }} props */
 function Deliveries({ query }) {
   const { webhook, task, status, deliveries_after: after } = query;
@@ -67,7 +73,7 @@ function Deliveries({ query }) {
       <td><${Status} status=${delivery.status} /></td>
       <td>${delivery.webhook}</td>
       <td class="mono">${delivery.type}</td>
-      <td><${TaskLink} id=${delivery.task_id} /></td>
+      <td>${subjectOf(delivery)}</td>
       <td class="wide text">${delivery.last_error ? explain(delivery.last_error) : delivery.last_http_status}</td>
       <td class="number">${delivery.attempts}</td>
       <td class="number muted"><${Time} at=${delivery.created_at} /></td>

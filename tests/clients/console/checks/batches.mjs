@@ -5,6 +5,13 @@ import { button, dialog, downloaded, follow, press, sees, textFile } from "../ge
 const REVIEWS = ["五月的评价;", "编号;Review text", ...Array.from({ length: 12 }, (_, row) => `00${row};${row % 2 ? "太慢了" : "很好"}`)].join("\n");
 
 export const batches = {
+  async "a batch's delivery leads to the batch"({ page, visit, api }) {
+    const { id } = await api("/batches", { agent: "shop", items: [{ input: "Hello" }], webhook: "ops" });
+    await visit("schedules");
+    await follow(page, id.slice(-8));
+    await sees(page, "1 / 1");
+  },
+
   async "a sheet's inputs are previewed, and a wrong column is named before anything runs"({ page, visit, complaints }) {
     await visit("batches");
     await follow(page, "New batch");
