@@ -23,7 +23,7 @@ export const Said = ({ taskId, input, files = [] }) => html`
 export const EditedTag = ({ row }) => (row.edited ? html`<${Tag} tone="good">${t("edited")}<//>` : null);
 
 /** @param {{ taskId: string, row: Row }} props */
-export function CallCard({ taskId, row }) {
+function CallCard({ taskId, row }) {
   const { envelope } = row;
   return html`
     <div class="card stack">

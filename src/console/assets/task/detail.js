@@ -93,7 +93,7 @@ function Result({ task, envelope }) {
         <p class="muted">${note}</p>
         <div class="buttons"><${RequestButton} run=${saveWhole}>${t("Download the whole result")}<//></div>`}
     <//>
-    <${Fold} title=${t("The envelope that the model is shown")}><${Code} value=${envelope} /><//>`;
+    <${Fold} title=${t("The whole envelope")}><${Code} value=${envelope} /><//>`;
 }
 
 /** @param {Props} props */

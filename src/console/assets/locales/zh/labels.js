@@ -486,7 +486,7 @@ export const labels = {
   "Asked about {tool}": "关于 {tool} 的请求",
   "untrusted": "不可信",
   "Download the whole result": "下载完整结果",
-  "The envelope that the model is shown": "模型看到的结果封装",
+  "The whole envelope": "完整的结果封装",
   "Child task": "子任务",
   "Reused from": "复用自",
   "Arguments as the model wrote them": "模型写出的参数",
