@@ -159,6 +159,52 @@ async fn a_long_thread_stays_small_and_stays_tainted() {
     assert_eq!(action.data["action"]["reason"], "the task has read outside content");
 }
 
+/// Enough for the node to keep the thread's session from one turn to the next.
+fn long_input() -> String {
+    "字".repeat(8000)
+}
+
+#[tokio::test]
+async fn a_turn_goes_on_from_the_one_before_without_reading_it_again() {
+    let (mock, server) = start("", obedient).await;
+    server.ended(&say(&server, &long_input()).await).await;
+    let is_idle = |metrics: Value| metrics.as_str().unwrap().contains("dalsegno_workers{state=\"busy\"} 0");
+    eventually("its worker to end", async || is_idle(server.get("/metrics").await.expect(200))).await;
+    server.site.excuse_from_replay();
+    server.site.execute("UPDATE events SET body = 'unreadable' WHERE seq = 2").await;
+    assert_eq!(server.ended(&say(&server, "next").await).await["output"], "next");
+    assert_eq!(mock.asks().pop().unwrap().said_by("user"), [&long_input(), "next"]);
+}
+
+/// The harness then replays each task from the journals alone, and compares the hashes of its requests.
+#[tokio::test]
+async fn a_kept_session_gives_way_to_a_retry_a_compaction_another_agent_and_an_erasure() {
+    let config = "agents.test.context = { max_messages = 12, keep_steps = 2 }\nagents.other.model = 'main'";
+    let (mock, server) = start(config, obedient).await;
+    let other = server.site.postgres_url().is_some().then(|| server.site.serve());
+    let other = futures_util::future::OptionFuture::from(other).await;
+    mock.open("read");
+    for input in [&long_input(), "read"] {
+        server.ended(&say(&server, input).await).await;
+    }
+    let failed = say(&server, "fail").await;
+    server.ended(&failed).await;
+    other.as_ref().unwrap_or(&server).post(&format!("/v1/tasks/{failed}/retry"), json!({})).await.expect(202);
+    server.ended(&failed).await;
+    for (number, agent) in ["test", "test", "test", "test", "test", "other", "test", "test"].into_iter().enumerate() {
+        let input = format!("{number}{}", long_input());
+        let (_, task) = server.run_with(json!({ "agent": agent, "input": input, "thread_id": "会话/1" })).await;
+        assert_eq!(task["status"], "completed");
+    }
+    assert!(mock.asks().pop().unwrap().input.contains("# Summary"));
+
+    server.delete(PATH).await.expect(204);
+    for input in ["anew", "again"] {
+        server.ended(&say(&server, input).await).await;
+    }
+    assert_eq!(mock.asks().pop().unwrap().said_by("user"), ["anew", "again"]);
+}
+
 #[tokio::test]
 async fn a_later_task_reads_its_threads_files() {
     let read = |ask: &Ask| match ask.step {

@@ -122,7 +122,7 @@ impl Runtime {
             let drive = async {
                 let mut driver = Driver::resume(runtime.clone(), lease.clone(), fresh).await?;
                 driver.run().await?;
-                runtime.loader.keep_if_parked(&lease, driver.task.session).await;
+                runtime.loader.keep_if_needed(&lease, driver.task.session).await;
                 Ok(())
             };
             match AssertUnwindSafe(drive).catch_unwind().await {

@@ -1,18 +1,15 @@
 //! Gets the session of a task that a worker takes up.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+use dalsegno_core::{Event, EventRecord, TaskSession, found_tools};
+
+use super::{
+    leased_task::{WorkerError, retry_db},
+    session_cache::SessionCache,
 };
-
-use dalsegno_core::TaskSession;
-use moka::{future::Cache, policy::EvictionPolicy};
-
-use super::leased_task::{WorkerError, retry_db};
 use crate::{
-    cost::{FairSemaphore, memory},
+    cost::{self, FairSemaphore, memory},
     runtime::Runtime,
-    store::{self, Lease, SUSPECT_AFTER_CRASHES},
+    store::{self, Lease, SUSPECT_AFTER_CRASHES, ThreadTurn},
 };
 
 const LOADS_AT_ONCE: usize = 8;
@@ -21,42 +18,41 @@ const LOADS_PER_TENANT: usize = 4;
 const MAX_CRASHES: i64 = SUSPECT_AFTER_CRASHES + 3;
 
 const PARKED_BYTES: u64 = 256 << 20;
-const PARKED_LIFETIME: Duration = Duration::from_secs(300);
-/// A smaller one is folded again sooner than it is worth keeping.
-const MIN_PARKED_BYTES: usize = 16 << 10;
-
-/// With its size.
-type Parked = (Arc<Mutex<Option<Box<TaskSession>>>>, usize);
+const ENDED_BYTES: u64 = 32 << 20;
 
 pub(in crate::runtime) struct Loader {
     turns: FairSemaphore,
     /// Suspects load one at a time, so that a crash is laid on the right one.
     one_suspect: tokio::sync::Mutex<()>,
     /// The sessions of tasks that wait for children or in a script. Such a task wakes often, and would fold its journal each time.
-    parked: Cache<Arc<str>, Parked>,
+    parked: SessionCache,
+    /// The session of each thread's latest task, from which the next turn goes on without reading the thread again.
+    ended: SessionCache,
 }
 
 impl Loader {
     pub fn new() -> Self {
-        let parked = Cache::builder()
-            .max_capacity(memory::cache_bytes(PARKED_BYTES, 16))
-            .weigher(|_, (_, size): &Parked| u32::try_from(*size).unwrap_or(u32::MAX))
-            .eviction_policy(EvictionPolicy::lru())
-            .time_to_live(PARKED_LIFETIME);
-        let turns = FairSemaphore::new(LOADS_AT_ONCE, LOADS_PER_TENANT);
-        Self { turns, one_suspect: Default::default(), parked: parked.build() }
-    }
-
-    /// All that the session holds must be durable.
-    pub async fn keep_if_parked(&self, lease: &Lease, session: Box<TaskSession>) {
-        let size = session.size();
-        if (session.has_children() || session.has_scripts()) && size >= MIN_PARKED_BYTES {
-            self.parked.insert(lease.task_id.clone(), (Arc::new(Mutex::new(Some(session))), size)).await;
+        Self {
+            turns: FairSemaphore::new(LOADS_AT_ONCE, LOADS_PER_TENANT),
+            one_suspect: Default::default(),
+            parked: SessionCache::new(memory::cache_bytes(PARKED_BYTES, 16)),
+            ended: SessionCache::new(memory::cache_bytes(ENDED_BYTES, 64)),
         }
     }
 
+    /// All that the session holds must be durable.
+    pub async fn keep_if_needed(&self, lease: &Lease, session: Box<TaskSession>) {
+        let cache = match session.has_ended() {
+            true if session.spec().thread_id.is_some() => &self.ended,
+            false if session.has_children() || session.has_scripts() => &self.parked,
+            _ => return,
+        };
+        cache.put(lease.task_id.clone(), session).await;
+    }
+
     pub async fn drop_expired(&self) {
-        self.parked.run_pending_tasks().await;
+        self.parked.drop_expired().await;
+        self.ended.drop_expired().await;
     }
 }
 
@@ -78,9 +74,7 @@ impl Runtime {
     }
 
     async fn fold_journal(&self, lease: &Lease) -> store::Result<Box<TaskSession>> {
-        let parked = self.loader.parked.remove(&lease.task_id).await;
-        let parked = parked.and_then(|(session, _)| session.lock().unwrap_or_else(PoisonError::into_inner).take());
-        if let Some(mut session) = parked
+        if let Some(mut session) = self.loader.parked.take(&lease.task_id).await
             && self.registry().agents.pinned(&self.store, &lease.queue.tenant, session.spec(), &[]).await?
                 == *session.agent()
         {
@@ -89,6 +83,29 @@ impl Runtime {
             return Ok(session);
         }
         let journal = self.journal.read(lease, 0).await?;
-        self.session(&lease.queue.tenant, lease.task_id.clone(), &journal).await.map(Box::new)
+        match self.continue_thread(lease, &journal).await? {
+            Some(session) => Ok(Box::new(session)),
+            None => self.session(&lease.queue.tenant, lease.task_id.clone(), &journal).await.map(Box::new),
+        }
+    }
+
+    /// `None` unless this node still has the session of the turn before, just as folding the thread would give it.
+    async fn continue_thread(&self, lease: &Lease, journal: &[EventRecord]) -> store::Result<Option<TaskSession>> {
+        let Some(EventRecord { event: Event::TaskCreated(spec), .. }) = journal.first() else { return Ok(None) };
+        let Some(turn) = ThreadTurn::of(spec).filter(|turn| turn.number > 1) else { return Ok(None) };
+        let tenant = &lease.queue.tenant;
+        let Some((previous_id, seq)) = self.store.of(tenant).uncompacted_before(&turn).await? else { return Ok(None) };
+        // It may have been retried since, on any node.
+        let previous = self.loader.ended.take(&previous_id).await.filter(|previous| previous.seq() == seq);
+        let Some(previous) = previous else { return Ok(None) };
+        let agent = self.registry().agents.pinned(&self.store, tenant, spec, &found_tools(journal.iter())).await?;
+        if agent != *previous.agent() {
+            return Ok(None);
+        }
+        let own_bytes: usize = journal.iter().map(|record| record.event.size()).sum();
+        if previous.size() + own_bytes >= cost::LARGE_SESSION_BYTES {
+            cost::offload().await;
+        }
+        Ok(TaskSession::fold_after(Some(*previous), lease.task_id.clone(), agent, journal))
     }
 }

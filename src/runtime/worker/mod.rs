@@ -10,3 +10,4 @@ pub mod leased_task;
 pub mod load;
 pub mod model_call;
 mod script;
+mod session_cache;

@@ -152,6 +152,16 @@ impl TenantStore<'_> {
             .collect())
     }
 
+    /// The id and the `seq` of the task before this one, unless it compacted the thread and so changed what is read of it.
+    pub async fn uncompacted_before(self, turn: &ThreadTurn) -> Result<Option<(String, i64)>> {
+        Ok(on_db!(&self.store.read, |pool| {
+            let select = sqlx::query_as(
+                "SELECT id, seq FROM tasks WHERE tenant = $1 AND thread_id = $2 AND turn = $3 AND first_turn IS NULL",
+            );
+            select.bind(self.tenant).bind(&turn.thread_id).bind(i64::from(turn.number) - 1).fetch_optional(pool).await
+        })?)
+    }
+
     /// The journals of the tasks before this one, back to the oldest that the latest compaction left in view.
     /// So a long thread costs no more to go on with than a short one.
     pub async fn earlier_journals(self, turn: &ThreadTurn) -> Result<Vec<Vec<EventRecord>>> {

@@ -297,6 +297,10 @@ impl TaskSession {
         self.calls.has_written()
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.lifecycle.has_ended()
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.lifecycle.is_cancelled()
     }

@@ -75,17 +75,27 @@ impl TaskSession {
         earlier: &[Vec<EventRecord>],
         journal: &[EventRecord],
     ) -> Option<Self> {
-        let mut session: Option<Self> = None;
+        let mut session = None;
         for journal in earlier.iter().map(Vec::as_slice).chain([journal]) {
-            let (EventRecord { at, event: Event::TaskCreated(spec), .. }, rest) = journal.split_first()? else {
-                return None;
-            };
-            let past = session.map(|session| session.hand_on(spec)).unwrap_or_default();
-            let mut next = Self::after(past, id.clone(), TaskSpec::clone(spec), *at, agent.clone());
-            rest.iter().for_each(|record| next.apply(record));
-            session = Some(next);
+            session = Some(Self::fold_after(session, id.clone(), agent.clone(), journal)?);
         }
         session
+    }
+
+    /// The same as [`Self::fold`], if `previous` is the session of the thread's task before, under this `agent`.
+    pub fn fold_after(
+        previous: Option<Self>,
+        id: Arc<str>,
+        agent: Arc<AgentSpec>,
+        journal: &[EventRecord],
+    ) -> Option<Self> {
+        let (EventRecord { at, event: Event::TaskCreated(spec), .. }, rest) = journal.split_first()? else {
+            return None;
+        };
+        let past = previous.map(|previous| previous.hand_on(spec)).unwrap_or_default();
+        let mut session = Self::after(past, id, TaskSpec::clone(spec), *at, agent);
+        rest.iter().for_each(|record| session.apply(record));
+        Some(session)
     }
 
     fn hand_on(mut self, next: &TaskSpec) -> ThreadState {
