@@ -16,6 +16,8 @@ const MAX_EXPANDED_DEPTH: usize = 128;
 
 /// A schema that refers to itself twice doubles its checks with each level of the value.
 const MAX_CHECKS: usize = 1_000_000;
+/// A validator recurses once for each, so a chain of references at every level of a value could overflow the stack.
+const MAX_NESTED_CHECKS: usize = 512;
 /// Finding every problem takes memory for each check.
 const MAX_CHECKS_TO_EXPLAIN: usize = 20_000;
 
@@ -91,15 +93,23 @@ impl Schema {
             path => format!("{path}: {}", json::excerpt(&error.to_string(), 300)),
         };
         let validator = self.compile()?;
-        let mut checks = Checks { root: &self.json, count: 0, parts: 0 };
-        if checks.walk(&self.json, value, &mut Vec::new()).is_none() {
-            return Err("it is too large or too deeply nested to be checked against the schema".into());
-        }
-        if checks.parts > MAX_CHECKS_TO_EXPLAIN {
+        let parts = self.parts_to_check(value);
+        if parts.ok_or("it is too large or too deeply nested to be checked against the schema")? > MAX_CHECKS_TO_EXPLAIN
+        {
             return if validator.is_valid(value) { Ok(()) } else { Err("it does not match the schema".into()) };
         }
         let problems: Vec<_> = validator.iter_errors(value).take(MAX_PROBLEMS).map(describe).collect();
         if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) }
+    }
+
+    pub(crate) fn accepts(&self, value: &Value) -> bool {
+        self.compile().is_ok_and(|validator| self.parts_to_check(value).is_some() && validator.is_valid(value))
+    }
+
+    /// `None` if checking the value could take too much time or stack.
+    fn parts_to_check(&self, value: &Value) -> Option<usize> {
+        let mut checks = Checks { root: &self.json, count: 0, parts: 0, depth: 0 };
+        checks.walk(&self.json, value, &mut Vec::new()).map(|()| checks.parts)
     }
 }
 
@@ -165,13 +175,21 @@ struct Checks<'a> {
     count: usize,
     /// The same, without what single keywords cost.
     parts: usize,
+    depth: usize,
 }
 
 impl<'a> Checks<'a> {
     /// `None` once there are too many. `entered` holds the references followed for this very value.
     fn walk(&mut self, schema: &'a Value, value: &Value, entered: &mut Vec<&'a str>) -> Option<()> {
         self.parts += 1;
-        self.spend(1)?;
+        self.depth += 1;
+        self.spend(1).filter(|()| self.depth <= MAX_NESTED_CHECKS)?;
+        self.walk_keywords(schema, value, entered)?;
+        self.depth -= 1;
+        Some(())
+    }
+
+    fn walk_keywords(&mut self, schema: &'a Value, value: &Value, entered: &mut Vec<&'a str>) -> Option<()> {
         let keywords = match schema {
             Value::Array(schemas) => return schemas.iter().try_for_each(|schema| self.walk(schema, value, entered)),
             Value::Object(keywords) => keywords,
@@ -253,6 +271,19 @@ mod tests {
         assert!(twice.validate(&nested(60)).unwrap_err().contains("too deeply nested"));
         let tree = Schema::new(json!({ "type": ["array", "integer"], "items": { "$ref": "#" } }));
         assert_eq!(tree.validate(&nested(60)), Ok(()));
+    }
+
+    #[test]
+    fn an_output_is_held_to_the_limits_even_if_it_would_match() {
+        let links = (0..100).map(|n| (n.to_string(), json!({ "$ref": format!("#/$defs/{}", n + 1) })));
+        let links = json::Object::from_iter(links.chain([("100".into(), json!({ "items": { "$ref": "#" } }))]));
+        let chain = json!({ "$ref": "#/$defs/0", "$defs": links });
+        let doubling = json!({ "allOf": [{ "items": { "$ref": "#" } }, { "items": { "$ref": "#" } }] });
+        for schema in [chain, doubling].map(Schema::new) {
+            let read = |depth| crate::arguments::read_output(&("[".repeat(depth) + &"]".repeat(depth)), &schema);
+            assert_eq!(read(2).unwrap(), json!([[]]));
+            assert!(read(60).unwrap_err().contains("too deeply nested"));
+        }
     }
 
     #[test]

@@ -149,7 +149,7 @@ fn conform(
     tool_name: Option<&str>,
     notes: &mut Notes,
 ) -> Result<(Value, Option<String>), Flaw> {
-    let is_valid = schema.compile().is_ok_and(|validator| validator.is_valid(&value));
+    let is_valid = schema.accepts(&value);
     if is_valid && !notes.has_whole_float {
         return Ok((value, None));
     }
