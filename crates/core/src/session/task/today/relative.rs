@@ -43,7 +43,7 @@ static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
     let weekdays = weekdays.to_lowercase();
     crate::pattern(&format!(
         "(?<day>{days})\
-         |(?:in )?(?<count>[0-9]{{1,3}}) ?(?<unit>days?|weeks?|天|周)(?<way> ago| from (?:now|today)|[之以]?[前后])?\
+         |(?:in )?(?<count>[0-9]+(?:[.,][0-9]+)*) ?(?<unit>days?|weeks?|天|周)(?<way> ago| from (?:now|today)|[之以]?[前后])?\
          |(?<month>(?:last|next|this) month|[上下本这]个?月)\
          |(?<week>(?:last|next|this) |[上下本这]+个?)?(?:(?<name>{weekdays})(?:,? (?:of )?(?<after>last|next|this) week)?\
          |(?:week|周|星期|礼拜)(?:end|末|(?<numeral>[一二三四五六日天])|(?:,? (?:on )?(?<later>{weekdays})))?)"
@@ -76,7 +76,8 @@ fn explain(phrase: &Captures<'_>, today: Date) -> Option<Vec<String>> {
     }
     if let (Some(count), Some(unit)) = (part("count"), part("unit")) {
         let way = part("way").or(whole.strip_prefix("in "))?;
-        let days = count.parse::<i64>().ok()? * if unit.starts_with(['w', '周']) { 7 } else { 1 };
+        // The whole number is matched, so that the end of "1.5" or "1,000" is not taken for it.
+        let days = i64::from(count.parse::<u16>().ok()?) * if unit.starts_with(['w', '周']) { 7 } else { 1 };
         return Some(vec![is(whole, &after(if way.ends_with(['o', '前']) { -days } else { days })?)]);
     }
     if part("month").is_some() {
@@ -141,6 +142,7 @@ mod tests {
             ("sales last week", "(last week is 2026-03-23 to 2026-03-29.)"),
             ("大后天和下个月", "（大后天是 2026-04-03；下个月是 2026-04。）"),
             ("下下周三，或者这个星期天", "（下下周三是 2026-04-15；本周日是 2026-04-05。）"),
+            ("1000 days ago, not 1.5 weeks ago or 99999999 days ago", "(1000 days ago is 2023-07-05.)"),
             ("3天前，还有周末", "（3天前是 2026-03-28；周末是 2026-04-04 至 2026-04-05。）"),
             ("帮我查一下周五的会", "（本周五是 2026-04-03。）"),
             ("早上周二的会", "（本周二是 2026-03-31。）"),
