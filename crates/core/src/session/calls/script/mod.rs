@@ -99,6 +99,13 @@ pub struct ScriptAdvanced {
     pub end: Option<ScriptEnd>,
 }
 
+fn sends_a_call(command: &Command) -> bool {
+    match command {
+        Command::Record(Event::ActionRequired { action }) => action.r#type == ActionType::ClientTool,
+        _ => matches!(command, Command::RunReads(_) | Command::RunWrite(_) | Command::SpawnChild(_)),
+    }
+}
+
 impl TaskSession {
     /// The next move of a script that has started. `None` while it waits.
     pub(super) fn next_in_script(&self, open: &OpenCall) -> Option<Command> {
@@ -115,11 +122,7 @@ impl TaskSession {
         let given = script.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.results);
         match (self.next_call_of(call_id), &script.end) {
             // A script that would now go another way must send nothing.
-            (Some(Command::RunReads(_) | Command::RunWrite(_) | Command::SpawnChild(_)), None)
-                if !script.is_confirmed =>
-            {
-                run(given)
-            }
+            (Some(command), None) if !script.is_confirmed && sends_a_call(&command) => run(given),
             (Some(command), _) => Some(command),
             (None, Some(end)) => (!script.has_open_calls()).then(|| close(script.outcome(end))),
             (None, None) if given < script.results.len() || !script.has_open_calls() => run(script.results.len()),
