@@ -8,6 +8,9 @@ use crate::{
 
 /// A longer answer explains things, and may rightly bring figures of its own.
 const MAX_PLAIN_ANSWER_CHARS: usize = 400;
+/// Each is looked for in the whole conversation.
+const MAX_CLAIMED_FILES: usize = 8;
+const WRITE_FILE: &str = "write_file";
 
 impl Review<'_> {
     pub(super) fn answer(&self, answer: &str) -> Option<Withdrawal> {
@@ -65,10 +68,18 @@ impl Review<'_> {
             || !has_called && self.checks.spent.contains(&Guard::UngroundedArgument);
         let is_missing = can_start && phrases::asks_for_data(answer)
             || !has_called && phrases::gives_up(answer, self.request, self.tools)
-            || !self.may_have_acted() && phrases::reports_action(answer, self.request, self.tools, has_called);
+            || !self.may_have_acted() && phrases::reports_action(answer, self.request, self.tools, has_called)
+            || self.claims_unwritten_file(answer);
         let (english, chinese) =
             ("That is not done yet. If a tool can do it, call it now.", "这件事还没有办。如果有工具能办，请现在调用。");
         is_missing.then(|| self.object(Guard::MissingCall, english, chinese))?
+    }
+
+    fn claims_unwritten_file(&self, answer: &str) -> bool {
+        let can_write = self.tools.iter().any(|tool| tool.name == WRITE_FILE);
+        let may_have_written = self.may_have_acted() || self.evidence.calls().any(|call| call.name == WRITE_FILE);
+        let claimed = || phrases::saved_files(answer).into_iter().take(MAX_CLAIMED_FILES);
+        can_write && !may_have_written && claimed().any(|name| !self.evidence.was_handled(&name))
     }
 
     fn ungrounded_number(&self, answer: &str) -> Option<Withdrawal> {

@@ -88,6 +88,17 @@ impl<'a> Evidence<'a> {
         })
     }
 
+    /// Whether a call, a result or a notice has this text, which is in lower case.
+    pub fn was_handled(&self, text: &str) -> bool {
+        let has = |shown: &str| shown.to_lowercase().contains(text);
+        self.messages.iter().any(|message| match message {
+            Message::Assistant(reply) => reply.tool_calls.iter().any(|call| has(&call.arguments.to_string())),
+            Message::Tool(result) => has(&result.content),
+            Message::Notice(notice) => has(notice),
+            Message::User(_) | Message::ToolImages(_) => false,
+        })
+    }
+
     /// What the operator and the user have said.
     pub fn demands(&self) -> impl Iterator<Item = Cow<'a, str>> {
         let inputs = self.messages.iter().filter_map(|message| match message {

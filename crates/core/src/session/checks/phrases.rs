@@ -52,6 +52,11 @@ pattern!(
     r"updated|saved|set|processed|issued|requested)\b",
     r"|已经?(成功|为[您你]|帮[您你])?(成功)?(退款|发送|预订|创建|新建|添加|安排|提交|转账|转入|转到|下单|取消|删除|更新|保存|设置|申请)"
 );
+pattern!(
+    SAVED_FILE,
+    r"(?:\b(?:i(?:'ve| have)?|(?:has|have) been) (?:\w+ )?(?:saved|written|exported)\b|已[^，。]{0,12}(?:保存|写入|导出))",
+    r"[^。]*?([\w-]+\.(?:csv|tsv|xlsx|json|txt|md|html))\b"
+);
 pattern!(BY_THE_MODEL, r"\bi('ve| have)\b|successfully|已经?(成功|为[您你]|帮[您你])|我已");
 pattern!(LACKS_DETAIL, r"\b(without|until|unless|yet)\b|没有[^，]*(号|名)|缺少");
 pattern!(ABOUT_TOOLS, r"\b(tools?|functions?|can you do|how (do|would|can|to))\b|工具|函数|做些?什么");
@@ -147,6 +152,11 @@ pub fn reports_action(reply: &str, request: &str, tools: &[ToolSpec], has_called
             && concerns_a_tool(sentence, &writes)
     };
     sentences(&reply).any(is_claim)
+}
+
+/// The files that the reply says it has saved. A Chinese name comes with the words before it, since no space sets it off.
+pub fn saved_files(reply: &str) -> Vec<String> {
+    sentences(&folded(reply)).filter_map(|sentence| Some(SAVED_FILE.captures(sentence)?[1].to_owned())).collect()
 }
 
 /// Whether the text shares a word with a tool's name, or two Chinese characters with its description.

@@ -12,6 +12,7 @@ fn tools() -> Vec<ToolSpec> {
         tool("get_order", "查询订单"),
         ToolSpec { local: true, ..tool("calculator", "") },
         ToolSpec { effect: Effect::Write, ..tool("refund_order", "为订单退款") },
+        ToolSpec { local: true, effect: Effect::Idempotent, ..tool("write_file", "") },
     ]
 }
 
@@ -65,6 +66,10 @@ fn answers() {
         ("Order 7?", order(), "That order has been refunded.", None),
         ("Order 7?", json!([]), "I couldn't find that order.", None),
         ("Who won today?", none(), "I don't have access to sports results.", None),
+        ("Save it as order.csv", order(), "The list has been saved as `order.csv`.", Some(MissingCall)),
+        ("导出订单", order(), "已将结果保存到 订单.csv。", Some(MissingCall)),
+        ("Save it as order.csv", order(), "It has not been saved as order.csv, since it is empty.", None),
+        ("My invoice?", json!({ "invoice": "Invoice-7.html" }), "It has been saved as Invoice-7.html.", None),
         ("Fix my essay", none(), "I've added a comma.", None),
         ("Order 7?", order(), "It cost $99.99.", Some(UngroundedNumber)),
         ("Units?", rows(), "There are 495 units.", Some(UngroundedNumber)),
