@@ -111,6 +111,13 @@ async fn a_table_gives_the_same_result_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn a_query_may_name_its_file_and_no_other() {
+    let analyst = Analyst::start().await;
+    assert_eq!(analyst.query(CLEAN, "SELECT count(*) FROM table.csv").await["result"]["rows"], json!([[2]]));
+    assert_eq!(analyst.query(CLEAN, "SELECT count(*) FROM other.csv").await["error"]["code"], "invalid_sql");
+}
+
+#[tokio::test]
 async fn a_legacy_encoding_is_read_and_other_bytes_are_refused() {
     let analyst = Analyst::start().await;
     for (encoding, [name, city]) in [

@@ -16,7 +16,7 @@ mod values;
 use dalsegno_core::{Advice, CallError, ErrorCode, ToolError};
 
 pub(crate) use self::formats::workbook::is_workbook;
-pub use self::sql::query::query;
+pub use self::sql::{file_name::with_table_name, query::query};
 use self::{
     formats::{delimited, markup, workbook},
     sql::database,

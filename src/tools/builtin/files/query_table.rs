@@ -1,6 +1,7 @@
 //! `query_table`: one read-only SQL statement over a file, in a confined child process.
 
 use dalsegno_core::{CallError, ResultOrigin};
+use dalsegno_sandbox::table;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,6 +31,7 @@ impl BuiltIn for QueryTable {
     type Arguments = Arguments;
 
     async fn run(&self, Arguments { path, sql, sheet }: Arguments, call: &ToolCall<'_>) -> Result<Value, CallError> {
+        let sql = table::with_table_name(&sql, &path);
         call.sandbox.query_table(content(call, &path), sheet, sql, call.timeout).await
     }
 }

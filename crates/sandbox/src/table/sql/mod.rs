@@ -3,5 +3,6 @@
 pub mod database;
 mod description;
 mod dialect;
+pub mod file_name;
 pub mod query;
 mod rewrite;

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::dialect::{MARK, NUMBER};
 
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let quoted = r#"[xX]?(?:'[^']*')+|(?:"[^"]*")+|(?:`[^`]*`)+|\[[^\]]*\]"#;
     let number = r"0[xX][0-9a-fA-F]+|(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?";
     pattern(&format!(r"(?s)--[^\n]*|/\*.*?(?:\*/|$)|{quoted}|{number}|[\w$[^\x00-\x7f]]+|->>?|\|\||[<>=!]+|\S"))
@@ -59,7 +59,7 @@ pub fn with_exact_arithmetic(sql: &str) -> String {
     written.join(" ")
 }
 
-fn is_one_of(token: &str, words: &[&str]) -> bool {
+pub(super) fn is_one_of(token: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(token))
 }
 
