@@ -72,6 +72,28 @@ pub fn map_numbers(json: &str, change: impl Fn(&str) -> String) -> Cow<'_, str> 
     })
 }
 
+/// Puts quotes round each number that the parser would round.
+pub fn with_exact_numbers(json: &str) -> Cow<'_, str> {
+    // A float holds any number of 15 digits that has no exponent.
+    static MAY_BE_ROUNDED: LazyLock<regex::Regex> = LazyLock::new(|| crate::pattern("[0-9.]{16}|[0-9][eE][0-9+-]"));
+    if !MAY_BE_ROUNDED.is_match(json) {
+        return json.into();
+    }
+    map_numbers(json, |number| if survives_parsing(number) { number.into() } else { format!("\"{number}\"") })
+}
+
+fn survives_parsing(number: &str) -> bool {
+    if !number.contains(['.', 'e', 'E']) {
+        return number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+    }
+    number.parse::<f64>().is_ok_and(|float| float.is_finite() && digits(&format!("{float:e}")) == digits(number))
+}
+
+fn digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+}
+
 /// Compact JSON for one of our own types.
 #[expect(clippy::expect_used, reason = "only a map with keys that are not strings can fail, and we have none")]
 pub fn text(value: &impl Serialize) -> String {

@@ -39,7 +39,7 @@ pub fn read(
 ) -> Result<(Summary, Vec<u8>), ToolError> {
     let text = (!is_workbook(content)).then(|| text::decode(content, None));
     let (summary, records) = match text.filter(|text| is_json(text)) {
-        Some(text) => of_json(&text)?,
+        Some(text) => of_json(&json::text_with_whole_characters(&json::with_exact_numbers(&text)))?,
         None => of_table(content, sheet)?,
     };
     match records.len() {
@@ -128,4 +128,17 @@ fn aliases(template: &Value, columns: &[String]) -> Result<Vec<(String, usize)>,
 
 fn invalid(why: &str, columns: &[String]) -> ToolError {
     ToolError::invalid_arguments(format!("{why}. The columns are: {}.", json::excerpt(&columns.join(", "), 500)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_number_in_json_lines_keeps_its_digits() {
+        let file = br#"{"id": 123456789012345678901, "price": 1.5, "note": "\ud83c"}"#;
+        let (_, lines) = read(file, None, &json!("{{ id }}"), true).unwrap();
+        let expected = "\"123456789012345678901\"\n[\"123456789012345678901\",1.5,\"\u{fffd}\"]\n";
+        assert_eq!(String::from_utf8(lines).unwrap(), expected);
+    }
 }

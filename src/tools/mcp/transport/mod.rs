@@ -12,7 +12,6 @@ pub use self::{
     http::{HttpError, Remote},
     program::{Process, Program},
 };
-use crate::tools::http::reply;
 
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
@@ -25,5 +24,5 @@ pub enum Transport {
 /// A message as rmcp can parse it without loss. Only a result's numbers are quoted, since a schema needs its own.
 pub fn parsable(message: &[u8]) -> String {
     let text = String::from_utf8_lossy(&json::with_whole_characters(message)).into_owned();
-    if text.contains(r#""structuredContent""#) { reply::with_exact_numbers(&text).into_owned() } else { text }
+    if text.contains(r#""structuredContent""#) { json::with_exact_numbers(&text).into_owned() } else { text }
 }
