@@ -45,6 +45,13 @@ struct Cleaner<'a> {
 
 impl<'a> Cleaner<'a> {
     fn part(&mut self, source: &'a Value, depth: usize) -> Object {
+        let mut schema = self.merged(source, depth);
+        drop_read_only(&mut schema);
+        schema
+    }
+
+    /// It still has what is `readOnly`, since another of the parts that are merged may require that.
+    fn merged(&mut self, source: &'a Value, depth: usize) -> Object {
         self.parts += 1;
         let is_given_up = self.parts > MAX_PARTS && self.max_references > 0;
         if depth > MAX_DEPTH || is_given_up {
@@ -52,14 +59,13 @@ impl<'a> Cleaner<'a> {
         }
         let mut schema = source["$ref"].as_str().map(|reference| self.reference(reference, depth)).unwrap_or_default();
         for part in source["allOf"].as_array().into_iter().flatten() {
-            merge(&mut schema, self.part(part, depth + 1));
+            merge(&mut schema, self.merged(part, depth + 1));
         }
         merge(&mut schema, plain_keywords(source));
         merge(&mut schema, self.nested_keywords(source, depth + 1));
         if source["nullable"] == true || source["x-nullable"] == true {
             allow_null(&mut schema);
         }
-        drop_read_only(&mut schema);
         schema
     }
 
@@ -76,7 +82,7 @@ impl<'a> Cleaner<'a> {
             return outline;
         }
         self.entered.push(reference);
-        let schema = self.part(target, depth);
+        let schema = self.merged(target, depth);
         self.entered.pop();
         schema
     }
@@ -261,6 +267,14 @@ mod tests {
         let schema = json!({ "$defs": { "node": node }, "allOf": [{ "$ref": "#/$defs/node" }, { "properties": { "far": { "$ref": "http://127.0.0.1:1/a" } } }] });
         let properties = json!({ "name": { "type": "string" }, "parent": { "type": "object", "description": REPEAT_HINT }, "far": {} });
         assert_eq!(clean(schema), json!({ "type": "object", "required": ["name"], "properties": properties }));
+    }
+
+    #[test]
+    fn what_one_part_leaves_to_the_server_no_other_part_requires() {
+        let base = json!({ "properties": { "id": { "readOnly": true }, "name": {} } });
+        let schema =
+            json!({ "$defs": { "base": base }, "allOf": [{ "$ref": "#/$defs/base" }], "required": ["id", "name"] });
+        assert_eq!(clean(schema), json!({ "properties": { "name": {} }, "required": ["name"] }));
     }
 
     #[test]
