@@ -149,6 +149,7 @@ fn is_text(media_type: &str) -> bool {
 
 fn result(url: &Url, media_type: &str, body: ReplyBody) -> Result<Value, CallError> {
     let is_page = match media_type {
+        _ if document::is_packed(body.text.as_bytes()) => return Err(unsupported("a document labelled as text").into()),
         "text/html" | "application/xhtml+xml" => true,
         "" if body.text.contains('\0') => return Err(unsupported("binary").into()),
         _ => html::is_document(&body.text),
