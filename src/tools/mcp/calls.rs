@@ -23,19 +23,35 @@ use super::{
 };
 
 const MAX_HELD: usize = 128;
+/// A program may ignore a cancel, and ask about that call later.
+const ABANDONED_CALL_LASTS: Duration = Duration::from_secs(600);
 const HOLD_TIME: Duration = Duration::from_secs(3600);
 
 type Asked = (Question, oneshot::Sender<Value>);
 
-/// The calls that are under way on one connection, by id.
+/// The calls that are under way on one connection.
 #[derive(Default)]
-pub(super) struct OpenCalls(Mutex<HashMap<String, mpsc::Sender<Asked>>>);
+pub(super) struct OpenCalls {
+    by_id: Mutex<HashMap<String, mpsc::Sender<Asked>>>,
+    last_abandoned: Mutex<Option<Instant>>,
+}
 
 impl OpenCalls {
     fn open(&self) -> MutexGuard<'_, HashMap<String, mpsc::Sender<Asked>>> {
-        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = self.by_id.lock().unwrap_or_else(PoisonError::into_inner);
         calls.retain(|_, questions| !questions.is_closed());
         calls
+    }
+
+    fn last_abandoned(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.last_abandoned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The call that a question without an id must be about. `None` if it could be about another.
+    fn only_call(&self) -> Option<mpsc::Sender<Asked>> {
+        let may_have_abandoned = self.last_abandoned().is_some_and(|at| at.elapsed() < ABANDONED_CALL_LASTS);
+        let calls = self.open();
+        calls.values().next().filter(|_| calls.len() == 1 && !may_have_abandoned).cloned()
     }
 
     /// A program does not say which call a question belongs to, and one user must never be shown another's.
@@ -47,12 +63,9 @@ impl OpenCalls {
         let params = json!(request);
         let question =
             Question::of(&params).ok_or_else(|| ErrorData::invalid_params("only forms can be shown", None))?;
-        let call = {
-            let calls = self.open();
-            match context.meta.get(CALL_KEY).unwrap_or(&params["_meta"][CALL_KEY]).as_str() {
-                Some(call_id) => calls.get(call_id).cloned(),
-                None => calls.values().next().filter(|_| calls.len() == 1).cloned(),
-            }
+        let call = match context.meta.get(CALL_KEY).unwrap_or(&params["_meta"][CALL_KEY]).as_str() {
+            Some(call_id) => self.open().get(call_id).cloned(),
+            None => self.only_call(),
         };
         let call =
             call.ok_or_else(|| ErrorData::invalid_request("it is not clear which user this question is for", None))?;
@@ -113,6 +126,7 @@ impl SentCall {
 impl Drop for SentCall {
     fn drop(&mut self) {
         if self.is_awaited {
+            *self.connection.open_calls().last_abandoned() = Some(Instant::now());
             self.connection.note_no_answer();
         }
     }

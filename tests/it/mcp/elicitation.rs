@@ -20,6 +20,15 @@ async fn an_old_programs_call_is_held_until_the_user_has_answered() {
 }
 
 #[tokio::test]
+async fn a_question_that_could_be_about_an_abandoned_call_is_shown_to_nobody() {
+    let (_mock, server) = stdio::serve("old", "timeout_seconds = 3").await;
+    let abandoned = task(&server, "sh_write", json!({ "do": "ignore" })).await;
+    assert_eq!(abandoned["required_actions"][0]["type"], "in_doubt");
+    let refused = outcome(&server, "sh_write", json!({ "do": "ask" })).await;
+    assert!(refused.to_string().contains("which user"), "{refused}");
+}
+
+#[tokio::test]
 async fn a_held_write_that_is_lost_in_a_crash_is_in_doubt() {
     let (_mock, server) = stdio::serve("old", "").await;
     let waiting = task(&server, "sh_write", json!({ "do": "ask" })).await;

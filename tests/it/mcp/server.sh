@@ -33,6 +33,7 @@ while read -r line; do
         echo '{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"message":"How many guests?",'"$form"'}}'
         read -r line && line=${line#*\"guests\":} && say "a table for ${line%%\}*}"
         ;;
+    *'"do":"ignore"'*) ;;
     *'"do":"die"'*) exit 1 ;;
     *'"do":"linger"'*) say lingering && exec sleep 100 ;;
     *'"do":"flood"'*) say "$(head -c 5000000 /dev/zero | tr '\0' x)" ;;
