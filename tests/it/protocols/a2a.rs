@@ -50,6 +50,18 @@ async fn subscribers_of_a_waiting_task_get_its_state_and_then_the_same_updates_t
 }
 
 #[tokio::test]
+async fn a_key_that_may_not_read_does_not_get_an_answer_by_steering() {
+    let (mock, server) = start("", |_| answer("private").held("answer")).await;
+    let id = server.submit("go").await;
+    let (owner, runner) = (server.keyed("default", &[]).await, server.keyed("default", &["run"]).await);
+    let steering = rpc("SendMessage", message("and?", json!({ "taskId": id })));
+    let refused = runner.post("/a2a/test/", steering).await.body;
+    assert!(refused["error"]["message"].as_str().unwrap().contains("`read`"), "{refused}");
+    mock.open("answer");
+    assert_eq!(owner.ended(&id).await["usage"]["steps"], 1);
+}
+
+#[tokio::test]
 async fn the_list_has_the_latest_update_first_and_the_card_can_be_cached() {
     let (_mock, server) = start(CONFIG, model()).await;
     let (older, newer) = (send(&server, "refund", json!({})).await, send(&server, "hello", json!({})).await);

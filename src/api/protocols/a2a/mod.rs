@@ -217,6 +217,8 @@ impl Endpoint {
             let asked_for = TaskSpec { agent: self.name.clone(), user: self.client.user(), ..TaskSpec::default() };
             return Ok(self.client.give_decisions(decisions, &asked_for).await?);
         }
+        // The reply is the task's answer, and the task has asked this caller nothing.
+        principal.require(&[Scope::Read])?;
         let steering = Steering::new(translate::input(message, false)?, false, Some(key));
         steering.input.check().map_err(ApiError::from)?;
         let run = self.rest_of(&task.id).await?;
