@@ -741,6 +741,7 @@ paths:
           - config_reloaded
           - actions_decided
           - task_erased
+          - batch_erased
           - thread_erased
           - user_erased
       - name: subject
@@ -4399,6 +4400,7 @@ components:
         - config_reloaded
         - actions_decided
         - task_erased
+        - batch_erased
         - thread_erased
         - user_erased
       - type: string

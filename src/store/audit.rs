@@ -30,6 +30,7 @@ pub enum AuditAction {
     ConfigReloaded,
     ActionsDecided,
     TaskErased,
+    BatchErased,
     ThreadErased,
     UserErased,
 }

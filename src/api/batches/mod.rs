@@ -21,6 +21,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     ApiError, App, Page, Shared,
+    audit::Change,
     http::{
         auth::{Admin, Auth, Principal, Read, Run},
         extract::{Body, MAX_ID_CHARS, Path, Query},
@@ -28,7 +29,7 @@ use super::{
     },
     tasks::events::{ServerSentEvent, server_sent},
 };
-use crate::store::{Batch, BatchState, BatchStatus, BatchView, RowChanges};
+use crate::store::{AuditAction, Batch, BatchState, BatchStatus, BatchView, RowChanges};
 
 pub const MAX_CONCURRENCY: u64 = 1000;
 const EVENT_POLL: Duration = Duration::from_millis(250);
@@ -232,10 +233,14 @@ async fn erase_batch(
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     let Batch { state, .. } = find(&app, &principal.tenant, &id).await?;
-    if state.has_ended() && state.is_at_rest() && app.runtime.store.of(&principal.tenant).erase_batch(&id).await? {
-        return Ok(StatusCode::NO_CONTENT);
-    }
-    Err(ApiError::conflict(ErrorCode::BatchUnfinished, "the batch or one of its tasks has not ended; cancel it first"))
+    let erase = async {
+        if state.has_ended() && state.is_at_rest() && app.runtime.store.of(&principal.tenant).erase_batch(&id).await? {
+            return Ok(StatusCode::NO_CONTENT);
+        }
+        let why = "the batch or one of its tasks has not ended; cancel it first";
+        Err(ApiError::conflict(ErrorCode::BatchUnfinished, why))
+    };
+    Change::new(&app, &principal, AuditAction::BatchErased, &id).make(erase).await
 }
 
 /// Whether each batch of this user has ended. With `cancels`, it cancels those that have not.

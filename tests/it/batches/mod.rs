@@ -149,5 +149,8 @@ async fn a_batch_is_erased_by_itself_or_with_its_user() {
     steer(&server, &bobs, "cancel").await;
     rests(&server, &bobs, "cancelled").await;
     server.delete(&bobs).await.expect(204);
+    let entries = server.get("/v1/audit?action=batch_erased").await.expect(200);
+    let erased = entries["data"].as_array().unwrap().iter().map(|entry| entry["subject"].as_str());
+    assert_eq!(Vec::from_iter(erased), [bobs.rsplit('/').next()]);
     eventually("the text to go", async || !server.site.holds("bob-row").await).await;
 }
