@@ -24,8 +24,8 @@ use crate::{
 };
 
 const CALLBACK_PATH: &str = "/v1/oauth/callback";
-/// Longer than a request for a token may take.
-const REFRESH_LOCK: Duration = Duration::from_secs(15);
+/// Longer than a refresh may take, which can be two requests.
+const REFRESH_LOCK: Duration = Duration::from_secs(25);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const PROVIDER_LIFETIME: Duration = Duration::from_secs(600);
 
