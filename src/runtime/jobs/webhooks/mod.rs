@@ -101,7 +101,12 @@ impl Webhook {
         let Some(push_id) = &delivery.push_id else { return Ok(body::of_task(delivery, spec, told).map(to_own_url)) };
         let configs = runtime.store.of(&delivery.tenant).push_configs(&delivery.task_id).await?;
         let push = |config| Ok((self.push_request(runtime, config)?, push::body(&delivery.task_id, &spec, &told)));
-        Ok(configs.iter().find(|config| config.id == *push_id).map(push))
+        let config = configs.iter().find(|config| config.id == *push_id);
+        if config.is_none() {
+            // It was deleted while this delivery was being queued, and so could not take the delivery with it.
+            runtime.store.of(&delivery.tenant).delete_push_config(&delivery.task_id, push_id).await?;
+        }
+        Ok(config.map(push))
     }
 
     /// Each attempt is signed afresh, since receivers refuse an old timestamp.
