@@ -85,7 +85,8 @@ pub async fn fork_task(
         (spec.agent, spec.agent_version, agent_spec) = (name, agent.version, agent.agent_spec);
     }
     if let Some(instructions) = instructions {
-        let system_prompt = prompt::system_prompt(&instructions, !agent_spec.tools.is_empty());
+        let has_tools = !agent_spec.tools.is_empty() || !agent_spec.unlisted_servers.is_empty();
+        let system_prompt = prompt::system_prompt(&instructions, has_tools);
         agent_spec = Arc::new(AgentSpec { system_prompt, derived: true, ..AgentSpec::clone(&agent_spec) });
         spec.agent_version = agent_spec.version();
     }
