@@ -95,8 +95,9 @@ impl Sync {
 
         for document in stored_documents(client, &base).await?.into_values().filter(|it| files.contains_key(&it.name)) {
             if let Some(error) = document.error {
-                report.added = report.added.saturating_sub(1);
-                report.failed.insert(document.name, error);
+                // One that could not be sent was not counted as added.
+                let was_sent = report.failed.insert(document.name, error).is_none();
+                report.added = report.added.saturating_sub(was_sent.into());
             } else if !document.problems.is_empty() {
                 report.partly_read.insert(document.name, document.problems.join(" "));
             }
