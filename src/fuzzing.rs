@@ -6,8 +6,8 @@ use std::{
 };
 
 use dalsegno_core::{
-    AgentSpec, Command, Event, EventRecord, Input, RawCall, Reply, Schema, TaskSession, TaskSpec, Time, ToolSpec,
-    arguments, json,
+    AgentSpec, Command, Ending, Event, EventRecord, Input, RawCall, Reply, SEARCH_KNOWLEDGE, Schema, TaskSession,
+    TaskSpec, Time, ToolSpec, arguments, json,
 };
 use dalsegno_sandbox::{document, html, table};
 use jiff::tz::TimeZone;
@@ -59,6 +59,13 @@ pub fn tables(file: &str) {
     }
 }
 
+/// Any text may be given as a query, since a model writes it.
+pub fn queries(sql: &str) {
+    const FILE: &str = "order id,地区,amount,date\n1,华北,1.2万,2026/3/1\n2,南,\"9,500\",3 March 2026\n3,,n/a,";
+    let Ok(table) = table::load(FILE.as_bytes(), None) else { unreachable!() };
+    _ = table::query(&table, &table::with_table_name(sql, "orders.csv"));
+}
+
 /// A text or a page that can be read gives no empty chunk.
 pub fn pages(file: &str) {
     _ = (html::title(file), html::summary(file), html::charset(file));
@@ -79,16 +86,35 @@ pub fn apis(text: &str) {
 /// text through the readers of dates, links, numbers and tables, and through the checks.
 pub fn words(text: &str) {
     assert!(calculate(text, Duration::from_millis(20)).iter().all(|number| number.parse::<f64>().is_ok()));
+    let [input, result, answer] = parts(text);
+    run_task(&TOOL, input, &serde_json::from_str(result).unwrap_or_else(|_| Value::from(result)), answer);
+}
+
+/// A citation quotes only what stands in its passage.
+pub fn citations(text: &str) {
+    let [first, second, answer] = parts(text);
+    let passages = [first, second].map(|text| json!({ "document": "terms.pdf", "text": text }));
+    let tool = ToolSpec { name: SEARCH_KNOWLEDGE.into(), ..TOOL.clone() };
+    for citation in run_task(&tool, "Which terms?", &json!({ "passages": passages }), answer).citations {
+        assert!([first, second][citation.r#ref as usize - 1].contains(&citation.quote));
+    }
+}
+
+fn parts(text: &str) -> [&str; 3] {
+    let mut parts = text.split('\u{1}').cycle();
+    [(); 3].map(|()| parts.next().unwrap_or_default())
+}
+
+/// The model calls `tool` once, and then answers.
+fn run_task(tool: &ToolSpec, input: &str, result: &Value, answer: &str) -> Ending {
     let agent = json!({
         "agent": "test", "system_prompt": "", "fallback_models": [], "check_replies": true,
         "model": { "name": "main", "api": "scripted", "model": "mock", "max_attempts": 1, "extra_body": {} },
-        "tools": [ToolSpec { trusted: false, ..TOOL.clone() }], "max_steps": 4, "max_result_chars": 600,
+        "tools": [ToolSpec { trusted: false, ..tool.clone() }], "max_steps": 4, "max_result_chars": 600,
         "summarise_results": false, "action_timeout_seconds": 60, "budget": {}, "loop_threshold": 1,
         "context": { "max_messages": 100, "keep_steps": 1 },
     });
     let Ok(agent) = serde_json::from_value::<Arc<AgentSpec>>(agent) else { unreachable!() };
-    let mut parts = text.split('\u{1}').cycle();
-    let [input, result, answer] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let spec = TaskSpec { input: Input::Text(input.into()), ..TaskSpec::default() };
     let mut session = TaskSession::new("task".into(), spec.dated(Time(0), &agent, || TimeZone::UTC), Time(0), agent);
     loop {
@@ -97,7 +123,7 @@ pub fn words(text: &str) {
             Command::CallModel(ask) => {
                 let arguments = json!({ "query": input }).to_string();
                 let call =
-                    (ask.step == 1).then(|| RawCall { name: TOOL.name.clone(), arguments, ..RawCall::default() });
+                    (ask.step == 1).then(|| RawCall { name: tool.name.clone(), arguments, ..RawCall::default() });
                 let reply = Reply { content: answer.into(), calls: Vec::from_iter(call), ..Reply::default() };
                 session
                     .defuser()
@@ -109,14 +135,16 @@ pub fn words(text: &str) {
                 ]
             }
             Command::RunReads(calls) => {
-                let result = serde_json::from_str(result).unwrap_or_else(|_| Value::from(result));
-                let returned = session.tool_returned(&calls[0].call_id, result.into(), Time(0));
+                let returned = session.tool_returned(&calls[0].call_id, result.clone().into(), Time(0));
                 [session.tool_started(&calls[0])].into_iter().chain(returned).collect()
             }
-            other => return assert_eq!(other, Command::Stop),
+            other => unreachable!("{other:?}"),
         };
         for event in events {
             assert!(serde_json::from_str::<Event>(&json::text(&event)).is_ok() && session.seq() < 100);
+            if let Some((_, ending)) = event.ending() {
+                return ending.clone();
+            }
             session.apply(&EventRecord { seq: session.seq() + 1, at: Time(0), event });
         }
     }
@@ -131,6 +159,6 @@ fn the_fixtures_that_seed_the_fuzzer_pass() {
     }
     for line in include_str!("../tests/fixtures/texts.jsonl").lines() {
         let text = serde_json::from_str::<Value>(line).unwrap()["text"].take();
-        [tables, pages, apis, words].iter().for_each(|target| target(text.as_str().unwrap()));
+        [tables, queries, pages, apis, words, citations].iter().for_each(|target| target(text.as_str().unwrap()));
     }
 }
