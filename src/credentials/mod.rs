@@ -14,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 pub use self::{
     keys::KeyRing,
     oauth::{OAuthClient, SignIn},
-    vault::{MAX_SECRETS, Vault, VaultError, checked_secret},
+    vault::{MAX_SECRET_BYTES, MAX_SECRETS, Vault, VaultError, checked_secret},
 };
 use crate::{
     clock,

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub const MAX_SECRETS: usize = 64;
-const MAX_SECRET_BYTES: usize = 16 << 10;
+pub const MAX_SECRET_BYTES: usize = 16 << 10;
 const ROTATION_BATCH: usize = 256;
 
 #[derive(Debug, thiserror::Error)]

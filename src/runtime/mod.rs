@@ -17,7 +17,7 @@ mod upgrade;
 mod worker;
 
 use std::{
-    sync::{Arc, OnceLock, RwLock},
+    sync::{Arc, OnceLock, RwLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -51,7 +51,7 @@ pub use self::{
     intake::{Submission, SubmitError, TaskDecision, new_id},
     jobs::{
         retention::UPLOAD_LIFETIME,
-        runner::JobQueue,
+        runner::JobHandler,
         webhooks::{ActionNews, CONTEXT_LABEL, EndingNews, PushCredentials, a2a_context},
     },
     reload::ReloadError,
@@ -81,7 +81,7 @@ pub struct Runtime {
     pub metrics: Metrics,
     pub spans: Option<Spans>,
     node_id: String,
-    is_outdated: std::sync::atomic::AtomicBool,
+    is_outdated: AtomicBool,
     cluster_bus: ClusterBus,
     pool: Arc<Pool>,
     queue_limit: QueueLimit,
@@ -160,7 +160,7 @@ impl Runtime {
             stopped: CancellationToken::new(),
         });
         if let Some(lease) = runtime.store.lease() {
-            runtime.until_stopped(runtime.clone().beat(lease));
+            runtime.until_stopped(runtime.clone().keep_leases(lease));
             runtime.until_stopped(runtime.clone().watch_for_upgrade());
             runtime.until_stopped(runtime.clone().send_notifications());
             runtime.until_stopped(runtime.clone().receive_notifications());

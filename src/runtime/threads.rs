@@ -16,7 +16,7 @@ use crate::store::{Owner, Task, TaskFilter};
 const MAX_UNFINISHED: usize = 256;
 /// Each lost race means that another node has added a task.
 const MAX_RACES: usize = 64;
-const DOORS: usize = 1024;
+const LOCKS: usize = 1024;
 
 /// What to do if the thread has a task that has not ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -33,18 +33,18 @@ pub enum OnBusy {
     Steer,
 }
 
-/// Lets this node's requests for one thread in one by one, so that they race only with other nodes.
+/// Takes this node's requests for one thread one by one, so that they race only with other nodes.
 pub(super) struct ThreadLocks(Vec<Mutex<()>>, RandomState);
 
 impl Default for ThreadLocks {
     fn default() -> Self {
-        Self((0..DOORS).map(|_| Mutex::new(())).collect(), RandomState::new())
+        Self((0..LOCKS).map(|_| Mutex::new(())).collect(), RandomState::new())
     }
 }
 
 impl ThreadLocks {
-    async fn enter(&self, tenant: &str, thread_id: &str) -> MutexGuard<'_, ()> {
-        self.0[self.1.hash_one((tenant, thread_id)) as usize % DOORS].lock().await
+    async fn lock(&self, tenant: &str, thread_id: &str) -> MutexGuard<'_, ()> {
+        self.0[self.1.hash_one((tenant, thread_id)) as usize % LOCKS].lock().await
     }
 }
 
@@ -55,7 +55,7 @@ impl Runtime {
         mut new: Submission,
     ) -> Result<(Task, Subscription), SubmitError> {
         let tenant = new.tenant.clone();
-        let _door = self.thread_locks.enter(&tenant, thread_id).await;
+        let _lock = self.thread_locks.lock(&tenant, thread_id).await;
         for _ in 0..MAX_RACES {
             // In this order: a task that slips in between takes the turn, and we try again.
             let thread = self.store.of(&tenant).thread(thread_id).await?;

@@ -13,35 +13,26 @@ use crate::{
     cost::{self, Meter},
     eval::{diagnose, export::spec_of},
     retrieval::{first_chars, keywords},
-    runtime::{JobQueue, Runtime},
+    runtime::{JobHandler, Runtime},
     store::{IndexEntry, Job, JobKind, JobOutcome, Result, StoreError},
 };
 
 const TASKS_PER_COMMIT: usize = 64;
 const MAX_TEXT_CHARS: usize = 20_000;
 const SLICE: Duration = Duration::from_secs(10);
-const LEASE: Duration = Duration::from_secs(30);
 /// The pause can be long, since a search first indexes whatever has come meanwhile.
 const PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct IndexQueue(Notify);
 
-impl JobQueue for IndexQueue {
-    type Job = Job;
+impl JobHandler for IndexQueue {
+    const KIND: JobKind = JobKind::Index;
     const NAME: &str = "index";
     const MAX_AT_ONCE: usize = 2;
 
     fn wake<'a>(&'a self, _: &'a Runtime) -> &'a Notify {
         &self.0
-    }
-
-    async fn due_in(&self, runtime: &Runtime) -> Result<Option<Duration>> {
-        runtime.store.next_job(JobKind::Index).await
-    }
-
-    async fn claim(&self, runtime: &Runtime, limit: usize) -> Result<Vec<Job>> {
-        runtime.store.claim_jobs(JobKind::Index, limit, LEASE).await
     }
 
     async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> Result<()> {

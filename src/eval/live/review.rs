@@ -11,33 +11,24 @@ use crate::{
     config::ReviewConfig,
     cost::{self, Meter},
     eval::suite::{AnswerCheck, judge},
-    runtime::{JobQueue, Runtime, Submission, SubmitError},
+    runtime::{JobHandler, Runtime, Submission, SubmitError},
     store::{self, Feedback, FeedbackSource, Job, JobKind, JobOutcome, Task},
 };
 
-const LEASE: Duration = Duration::from_secs(30);
 /// One attempt waits this long for the judge, so that it ends within its lease.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub struct ReviewQueue(Notify);
 
-impl JobQueue for ReviewQueue {
-    type Job = Job;
+impl JobHandler for ReviewQueue {
+    const KIND: JobKind = JobKind::Review;
     const NAME: &str = "reviews";
     /// So the judge's budget is passed by a few verdicts at most.
     const MAX_AT_ONCE: usize = 4;
 
     fn wake<'a>(&'a self, _: &'a Runtime) -> &'a Notify {
         &self.0
-    }
-
-    async fn due_in(&self, runtime: &Runtime) -> store::Result<Option<Duration>> {
-        runtime.store.next_job(JobKind::Review).await
-    }
-
-    async fn claim(&self, runtime: &Runtime, limit: usize) -> store::Result<Vec<Job>> {
-        runtime.store.claim_jobs(JobKind::Review, limit, LEASE).await
     }
 
     async fn run(&self, runtime: &Arc<Runtime>, job: Job) -> store::Result<()> {

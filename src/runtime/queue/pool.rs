@@ -13,7 +13,7 @@ const PER_TENANT_WHILE_MEMORY_IS_SHORT: usize = 8;
 
 pub(in crate::runtime) struct Pool {
     state: Mutex<State>,
-    /// Rung when the dispatcher may have something to do.
+    /// Notified when the dispatcher may have something to do.
     pub wake: Notify,
 }
 
@@ -27,7 +27,7 @@ struct State {
     running: usize,
     by_tenant: HashMap<Arc<str>, usize>,
     by_queue: HashMap<QueueKey, usize>,
-    /// Lanes whose queue is not empty. A newcomer to one of them must queue too.
+    /// The queues that are not empty. A newcomer to one of them must queue too.
     backlog: HashSet<QueueKey>,
 }
 

@@ -20,7 +20,7 @@ use crate::{
 };
 
 const BATCH_EVERY: Duration = Duration::from_millis(25);
-/// Readers repeat their wish more often than this.
+/// Readers repeat their request more often than this.
 const WATCH_LASTS: Duration = Duration::from_secs(3);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 /// Escaping can make six bytes of one, and a piece must still fit in a payload.
@@ -62,11 +62,11 @@ struct Watch {
 }
 
 impl Runtime {
-    pub(in crate::runtime) fn broadcast(&self, broadcast: Notification) {
+    pub(in crate::runtime) fn broadcast(&self, notification: Notification) {
         if self.store.lease().is_some() {
             let mut outbox = self.cluster_bus.outbox.lock().unwrap_or_else(PoisonError::into_inner);
-            if outbox.last() != Some(&broadcast) {
-                outbox.push(broadcast);
+            if outbox.last() != Some(&notification) {
+                outbox.push(notification);
             }
             self.cluster_bus.wake.notify_one();
         }
@@ -94,7 +94,7 @@ impl Runtime {
         if !notifications.is_empty()
             && let Err(error) = self.store.send_notifications(&self.payloads(&notifications)).await
         {
-            tracing::debug!(%error, "hints were lost");
+            tracing::debug!(%error, "notifications were lost");
         }
         is_watched
     }
@@ -113,7 +113,7 @@ impl Runtime {
 
     pub(in crate::runtime) async fn receive_notifications(self: Arc<Self>) {
         while let Err(error) = self.listen().await {
-            tracing::debug!(%error, "cannot listen for hints");
+            tracing::debug!(%error, "cannot listen for notifications");
             tokio::time::sleep(AFTER_ERROR).await;
         }
     }
@@ -127,19 +127,19 @@ impl Runtime {
                 // A node of a later release may send notifications that this one does not know.
                 lines
                     .filter_map(|line| serde_json::from_str(line).ok())
-                    .for_each(|broadcast| self.take_notification(broadcast));
+                    .for_each(|notification| self.take_notification(notification));
             }
         }
     }
 
-    fn take_notification(&self, broadcast: Notification) {
-        match broadcast {
+    fn take_notification(&self, notification: Notification) {
+        match notification {
             Notification::Work => self.pool.wake.notify_one(),
             Notification::Signal(task_id) => self.workers.get(&task_id).iter().for_each(|handle| handle.notify()),
             Notification::Stored { task_id, seq } => self.events.channel(&task_id).heard_of(seq),
             Notification::Text { task_id, offset, piece } => self.events.channel(&task_id).heard_text(offset, piece),
             Notification::Watch { task_id, from_start } => {
-                // Every node notes the wish, since any of them may claim the task next.
+                // Every node notes the request, since any of them may claim the task next.
                 let mut watches = self.cluster_bus.watches.lock().unwrap_or_else(PoisonError::into_inner);
                 let watch = watches.entry(task_id).or_insert_with_key(|task_id| Watch {
                     channel: self.events.channel(task_id),

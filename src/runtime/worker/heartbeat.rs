@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use crate::{runtime::Runtime, store};
 
 impl Runtime {
-    pub(in crate::runtime) async fn beat(self: Arc<Self>, lease: Duration) {
+    pub(in crate::runtime) async fn keep_leases(self: Arc<Self>, lease: Duration) {
         loop {
             tokio::time::sleep(lease / 5).await;
             match tokio::time::timeout(lease, self.renew_leases()).await {

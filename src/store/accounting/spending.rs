@@ -5,7 +5,7 @@
 
 use jiff::civil::Date;
 
-use crate::store::{Lease, Result, Store, on_db};
+use crate::store::{Lease, Result, Store, TenantStore, on_db};
 
 /// One statement, so that both sums are of one moment. A dead worker's reservation is void.
 macro_rules! spent_and_held {
@@ -108,5 +108,17 @@ impl Store {
             transaction.commit().await?;
             Ok(Reservation::Made)
         })
+    }
+}
+
+impl TenantStore<'_> {
+    /// The tokens that an agent's tasks have used on this day.
+    pub async fn tokens_on(self, agent: &str, day: &str) -> Result<u64> {
+        let tokens: Option<i64> = on_db!(&self.store.read, |pool| {
+            let select =
+                sqlx::query_scalar("SELECT tokens FROM spending WHERE tenant = $1 AND day = $2 AND agent = $3");
+            select.bind(self.tenant).bind(day).bind(agent).fetch_optional(pool).await
+        })?;
+        Ok(tokens.unwrap_or(0) as u64)
     }
 }

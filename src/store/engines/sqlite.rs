@@ -37,13 +37,13 @@ pub(in crate::store) mod dialect {
     pub const DELIVER: &str =
         crate::store::sql!("SELECT id FROM tasks WHERE lane = $1 AND due_at <= " now " ORDER BY due_at LIMIT $2");
 
-    /// The chunks of the base `$1` that have the term `$2`, each as the lower half of its id, with commas between.
     /// What stands before and after terms with spaces between, to select the tasks that have them all.
     pub const TASKS_WITH_TERMS: [&str; 2] = [
         "SELECT task_id FROM task_texts WHERE number IN (SELECT rowid FROM task_index WHERE task_index MATCH '\"' || replace(",
         ", ' ', '\" \"') || '\"')",
     ];
 
+    /// The chunks of the base `$1` that have the term `$2`, each as the lower half of its id, with commas between.
     pub const CHUNKS_WITH_TERM: &str = "SELECT group_concat(rowid - ($1 << 32)) FROM knowledge_index
         WHERE knowledge_index MATCH '\"' || $2 || '\"' AND rowid >= $1 << 32 AND rowid < ($1 + 1) << 32";
 

@@ -33,7 +33,7 @@ pub struct NewTask {
     pub agent_spec: Arc<AgentSpec>,
     /// The events that follow it at once, if it is a fork.
     pub copied: Vec<Arc<EventRecord>>,
-    /// `Keep` if a worker is ready for it, which saves a claim.
+    /// `Continue` if a worker is ready for it, which saves a claim.
     pub transition: Transition,
     /// The caller's key, and a hash of what was asked under it.
     pub idempotency: Option<(String, String)>,

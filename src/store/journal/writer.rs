@@ -80,12 +80,12 @@ impl Writer {
 
     async fn send(&self, write: Write, size: usize, _turn: Turn) -> Result<bool> {
         let choice = self.balance.choose(write.lease().queue.tenant.clone(), size);
-        let (done, verdict) = oneshot::channel();
+        let (done, result) = oneshot::channel();
         let sent = self.queues[choice.queue].send(Pending { write, done, _turn }).await;
         sent.map_err(|_| sqlx::Error::WorkerCrashed)?;
-        let verdict = verdict.await.map_err(|_| sqlx::Error::WorkerCrashed)?;
-        self.is_failing.fetch_or(verdict.as_ref().is_err_and(StoreError::is_outage), Relaxed);
-        verdict
+        let result = result.await.map_err(|_| sqlx::Error::WorkerCrashed)?;
+        self.is_failing.fetch_or(result.as_ref().is_err_and(StoreError::is_outage), Relaxed);
+        result
     }
 }
 
@@ -110,13 +110,13 @@ async fn run(target: Target, mut queue: mpsc::Receiver<Pending>) {
         // Locking rows in one order keeps transactions from deadlocking.
         batch.sort_by(|a, b| a.write.lease().task_id.cmp(&b.write.lease().task_id));
         let writes: Vec<_> = batch.iter().map(|pending| &pending.write).collect();
-        let verdicts = match commit(&target, &writes).await {
+        let results = match commit(&target, &writes).await {
             Ok(stored) => stored.into_iter().map(Ok).collect(),
             Err(error) if writes.len() > 1 && may_be_one_rows_fault(&error) => commit_singly(&target, &writes).await,
             Err(error) => vec![Err(StoreError::from(error)); writes.len()],
         };
-        for (pending, verdict) in batch.drain(..).zip(verdicts) {
-            _ = pending.done.send(verdict);
+        for (pending, result) in batch.drain(..).zip(results) {
+            _ = pending.done.send(result);
         }
     }
 }
@@ -128,11 +128,11 @@ fn may_be_one_rows_fault(error: &sqlx::Error) -> bool {
 }
 
 async fn commit_singly(target: &Target, writes: &[&Write]) -> Vec<Result<bool>> {
-    let mut verdicts = Vec::with_capacity(writes.len());
+    let mut results = Vec::with_capacity(writes.len());
     for write in writes {
-        verdicts.push(commit(target, &[write]).await.map(|stored| stored == [true]).map_err(StoreError::from));
+        results.push(commit(target, &[write]).await.map(|stored| stored == [true]).map_err(StoreError::from));
     }
-    verdicts
+    results
 }
 
 async fn commit(target: &Target, writes: &[&Write]) -> sqlx::Result<Vec<bool>> {
@@ -238,7 +238,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
         const SEND_SIGNALS: &str = sql!(
             "INSERT INTO inbox (task_id, number, tenant, body)
              SELECT id, mail - CAST(value ->> 1 AS BIGINT), tenant, value ->> 2
-             FROM (SELECT value FROM " rows("$1") ") AS letters CROSS JOIN tasks
+             FROM (SELECT value FROM " rows("$1") ") AS signals CROSS JOIN tasks
              WHERE id = value ->> 0 AND status || '' IN ('queued', 'running', 'waiting')"
         );
         const CLOSE_ALL_ACTIONS: &str =
@@ -275,7 +275,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
 
         let mut transaction = pool.begin_with(BEGIN).await?;
         if let Some(lock) = LOCK_TASKS
-            && let Some(task_ids) = correspondents(writes)
+            && let Some(task_ids) = tasks_to_lock(writes)
         {
             sqlx::query(lock).bind(task_ids).execute(&mut *transaction).await?;
         }
@@ -334,7 +334,7 @@ async fn transact(Target { db, lease }: &Target, writes: &[&Write]) -> sqlx::Res
 }
 
 /// Every task that a batch writes to, if it sends signals. Locking those first keeps to the one order.
-fn correspondents(writes: &[&Write]) -> Option<String> {
+fn tasks_to_lock(writes: &[&Write]) -> Option<String> {
     let signals = writes.iter().flat_map(|write| if let Write::Append(it) = write { &it.signals[..] } else { &[] });
     let mut task_ids: Vec<_> = signals.map(|(task_id, _)| task_id.clone()).collect();
     task_ids.first()?;

@@ -79,14 +79,4 @@ impl TenantStore<'_> {
             Ok(true)
         })
     }
-
-    /// The tokens that an agent's tasks have used on this day.
-    pub async fn tokens_on(self, agent: &str, day: &str) -> Result<u64> {
-        let tokens: Option<i64> = on_db!(&self.store.read, |pool| {
-            let select =
-                sqlx::query_scalar("SELECT tokens FROM spending WHERE tenant = $1 AND day = $2 AND agent = $3");
-            select.bind(self.tenant).bind(day).bind(agent).fetch_optional(pool).await
-        })?;
-        Ok(tokens.unwrap_or(0) as u64)
-    }
 }

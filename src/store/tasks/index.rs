@@ -112,23 +112,16 @@ impl TenantStore<'_> {
 
     /// The commonest first.
     pub async fn count_diagnoses(self, agent: Option<&str>, since: Time) -> Result<Vec<DiagnosisCount>> {
-        self.store
-            .report(async |pool| {
-                on_pool!(pool, |pool| {
-                    let select = sqlx::query_as(
-                "SELECT agent, substr(name, length($2) + 1) AS code, count(*) AS tasks, max(id) AS latest_task_id
-                 FROM tasks t CROSS JOIN labels WHERE t.tenant = $1 AND id >= $3 AND agent = coalesce($4, agent)
-                 AND task_id = id AND name LIKE $2 || '%' GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
-            );
-                    select
-                        .bind(self.tenant)
-                        .bind(DIAGNOSIS_LABEL)
-                        .bind(first_id_at(since))
-                        .bind(agent)
-                        .fetch_all(pool)
-                        .await
-                })
+        const SELECT: &str = "
+            SELECT agent, substr(name, length($2) + 1) AS code, count(*) AS tasks, max(id) AS latest_task_id
+            FROM tasks t CROSS JOIN labels WHERE t.tenant = $1 AND id >= $3 AND agent = coalesce($4, agent)
+            AND task_id = id AND name LIKE $2 || '%' GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2";
+        let counts = self.store.report(async |pool| {
+            on_pool!(pool, |pool| {
+                let select = sqlx::query_as(SELECT).bind(self.tenant).bind(DIAGNOSIS_LABEL);
+                select.bind(first_id_at(since)).bind(agent).fetch_all(pool).await
             })
-            .await
+        });
+        counts.await
     }
 }

@@ -16,6 +16,7 @@ use crate::{
         knowledge::{MAX_DESCRIPTION_CHARS, documents},
         tasks::{actions::MAX_DECISIONS, list::MAX_QUERY_CHARS},
     },
+    credentials::MAX_SECRET_BYTES,
     memory::{MAX_TAG_CHARS, MAX_TAGS, MAX_TEXT_CHARS},
 };
 
@@ -122,7 +123,7 @@ fn rules() -> Vec<(&'static str, &'static str, Value)> {
         ("CreateMemory UpdateMemory", "tags", list(MAX_TAGS, trimmed(MAX_TAG_CHARS, CONTROL))),
         ("CreateKey", "tenant", name.clone()),
         ("CreateKey", "name", label(keys::MAX_NAME_CHARS)),
-        ("PutSecret", "value", trimmed(16 << 10, CONTROL)),
+        ("PutSecret", "value", trimmed(MAX_SECRET_BYTES, CONTROL)),
         ("put_secret", "name", name.clone()),
         ("put_base", "base", name),
         ("PutKnowledgeBase", "description", json!({ "maxLength": MAX_DESCRIPTION_CHARS, "pattern": NO_CONTROL })),
