@@ -92,4 +92,8 @@ impl ToolGroups {
         });
         of_apis.chain(of_servers)
     }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.servers.contains_key(name) || self.apis.contains_key(name)
+    }
 }

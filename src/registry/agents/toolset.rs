@@ -102,7 +102,7 @@ impl AgentRegistry {
                 None if tenant.is_none() && self.tool_registry.may_be_missing(name) => {
                     tracing::warn!(tool = name, "an agent goes without a tool that its MCP server does not list");
                 }
-                None if tenant.is_none() && members.is_empty() => {
+                None if tenant.is_none() && self.tool_registry.groups.contains(name) => {
                     let remarks = self.tool_registry.groups.remarks().filter(|(group, _)| group == name);
                     let why: String = remarks.map(|(_, remark)| format!("; {remark}")).collect();
                     return Err(format!("`{name}` has no tool that can be used{why}"));

@@ -31,7 +31,11 @@ while read -r line; do
         ;;
     *'"do":"ask"'*)
         echo '{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"message":"How many guests?",'"$form"'}}'
-        read -r line && line=${line#*\"guests\":} && say "a table for ${line%%\}*}"
+        read -r line
+        case $line in
+        *"which user"*) say "not clear which user" ;;
+        *) line=${line#*\"guests\":} && say "a table for ${line%%\}*}" ;;
+        esac
         ;;
     *'"do":"ignore"'*) ;;
     *'"do":"die"'*) exit 1 ;;
