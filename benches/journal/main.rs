@@ -32,7 +32,7 @@ async fn long_tasks(config: &str) -> Result<()> {
         run(&server, json!({ "agent": "reader", "input": "3" })).await?;
         let before = Spent::so_far(&server, folder.path())?;
         let task = run(&server, json!({ "agent": "reader", "input": (steps - 1).to_string() })).await?;
-        assert_eq!(task["usage"]["steps"], steps);
+        assert_eq!(task["usage"]["steps"], steps, "{task}");
         println!("  {steps:5} steps: {}", before.since(&server, folder.path(), steps)?);
     }
     Ok(())

@@ -17,7 +17,8 @@ pub async fn start() -> Result<String> {
 
 async fn reply(Json(request): Json<Value>) -> Json<Value> {
     let contents = request["messages"].as_array().into_iter().flatten().filter_map(|it| it["content"].as_str());
-    let contents: Vec<Value> = contents.filter_map(|content| serde_json::from_str(content).ok()).collect();
+    // After a compaction, the summary follows the input in the same message.
+    let contents: Vec<Value> = contents.filter_map(|it| serde_json::from_str(it.lines().next()?).ok()).collect();
     let wanted = contents.iter().rev().find_map(Value::as_u64).unwrap_or(0);
     let read = contents.iter().rev().find_map(|it| it["result"]["page"].as_u64()).unwrap_or(0);
     let call = json!({ "id": format!("c{read}"), "function": { "name": "get_page", "arguments": json!({ "page": read + 1 }).to_string() } });
