@@ -26,13 +26,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[cfg(feature = "local-models")]
-pub use self::models::HubModel;
+pub use self::models::{BUILT_IN_MODEL, HubModel};
 pub use self::{
     agents::{AgentConfig, ReviewConfig, StageConfig, WorkflowConfig},
     auth::{AuthConfig, JwtConfig, SECRET_KEY_VARIABLE},
     expanded::Expanded,
     loading::{ASSISTANT, DEFAULT_FILE, DEMO, parse_toml, why_unset},
-    models::{BUILT_IN_MODEL, EmbeddingsConfig, ModelConfig, ModelLimits, ModelSource, RerankerConfig},
+    models::{EmbeddingsConfig, ModelConfig, ModelLimits, ModelSource, RerankerConfig},
     schedule::{Overlap, ScheduleConfig},
     secrets::Scrubber,
     server::ServerConfig,
