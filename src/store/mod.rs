@@ -5,28 +5,25 @@
 //! ended or while it awaits only its children or its turn in a thread.
 //! On SQLite a lease has no end, because only one process runs tasks.
 
+mod access;
 mod accounting;
 mod agents;
-mod audit;
 mod batches;
 mod connections;
-mod deliveries;
 mod engines;
 mod gauges;
 mod jobs;
 mod journal;
-mod keys;
 mod knowledge;
 mod maintenance;
 mod memories;
 mod nodes;
 mod pacer;
-mod pushes;
 mod releases;
 mod schedules;
-mod secrets;
 mod tasks;
 mod tool_searches;
+mod webhooks;
 
 use std::{
     collections::BTreeMap,
@@ -51,13 +48,16 @@ use self::{
 use crate::config::WebhookConfig;
 
 pub use self::{
+    access::{
+        audit::{AuditAction, AuditEntry, AuditFilter},
+        keys::{Key, Scope, Token, UserToken},
+        secrets::{Owner, StoredSecret},
+    },
     accounting::{
         spending::{Allowance, Amount, Reservation},
         usage::{Dimension, UsageFilter, UsageLine},
     },
-    audit::{AuditAction, AuditEntry, AuditFilter},
     batches::*,
-    deliveries::{Audience, Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus, WebhookBody},
     engines::postgres::Notifications,
     gauges::Waits,
     jobs::{Job, JobKind, JobOutcome},
@@ -68,25 +68,24 @@ pub use self::{
         model_waits::ModelWait,
         queue::{Lease, QueueKey, SUSPECT_AFTER_CRASHES},
     },
-    keys::{Key, Scope, Token, UserToken},
     knowledge::*,
     maintenance::backup::{back_up, restore},
     memories::*,
-    pushes::PushConfig,
     releases::{Release, Rollout, RolloutStatus, TaskOutcome},
     schedules::{NewSchedule, Schedule},
-    secrets::{Owner, StoredSecret},
     tasks::{
         Head, Task,
         actions::{ActionFilter, OpenAction},
+        feedback::{Feedback, FeedbackSource, Verdict},
         filter::TaskFilter,
+        index::{DiagnosisCount, IndexEntry},
+        labels::*,
         stats::StatsLine,
         threads::{Thread, ThreadSummary, ThreadTurn},
     },
-    tasks::{
-        feedback::{Feedback, FeedbackSource, Verdict},
-        index::{DiagnosisCount, IndexEntry},
-        labels::*,
+    webhooks::{
+        deliveries::{Audience, Delivery, DeliveryAttempt, DeliveryFilter, DeliveryStatus, WebhookBody},
+        pushes::PushConfig,
     },
 };
 

@@ -8,9 +8,9 @@ use utoipa::ToSchema;
 
 use super::{
     FEEDBACK_LABEL, Job, JobKind, ROLLOUT_LABEL, Result, TenantStore, Verdict,
-    deliveries::{Notice, add_notice},
     jobs::{delete_job, insert_job},
     on_db, parse, sql,
+    webhooks::deliveries::{Notice, add_notice},
 };
 use crate::{config::AgentConfig, cost};
 

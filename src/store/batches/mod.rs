@@ -16,9 +16,9 @@ pub use self::{
 };
 use super::{
     Job, JobKind, Result, Store, TenantStore,
-    deliveries::{Notice, add_notice},
     jobs::{delete_job, insert_job},
     on_db, parse, sql,
+    webhooks::deliveries::{Notice, add_notice},
 };
 use crate::clock;
 

@@ -6,8 +6,10 @@ use serde_json::Value;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Result, TenantStore, on_db, parse};
-use crate::clock;
+use crate::{
+    clock,
+    store::{Result, TenantStore, on_db, parse},
+};
 
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

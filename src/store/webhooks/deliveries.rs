@@ -6,8 +6,10 @@ use dalsegno_core::{Failure, Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Result, Store, TenantStore, on_db, parse, sql, time_until};
-use crate::config::{Subscription, WebhookConfig};
+use crate::{
+    config::{Subscription, WebhookConfig},
+    store::{Result, Store, TenantStore, on_db, parse, sql, time_until},
+};
 
 #[derive(Serialize, ToSchema)]
 pub struct Delivery {
@@ -91,7 +93,7 @@ impl Audience {
 }
 
 /// News of something that has no journal.
-pub(super) struct Notice<'a> {
+pub(in crate::store) struct Notice<'a> {
     pub subject: &'a str,
     pub number: i64,
     pub kind: String,
@@ -117,7 +119,7 @@ macro_rules! add_notice {
                      CAST(value ->> 6 AS BIGINT), value ->> 7, " now " FROM " rows("$1"))
     };
 }
-pub(super) use add_notice;
+pub(in crate::store) use add_notice;
 
 #[derive(sqlx::FromRow)]
 struct Row {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use dalsegno_core::Time;
 
-use super::{Result, Store, TenantStore, on_db, sql};
+use crate::store::{Result, Store, TenantStore, on_db, sql};
 
 /// Whose a secret is.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +40,7 @@ pub struct StoredSecret {
 }
 
 impl StoredSecret {
-    pub(super) fn task_id(&self) -> Option<&str> {
+    pub(in crate::store) fn task_id(&self) -> Option<&str> {
         self.owner.strip_prefix("task:")
     }
 }

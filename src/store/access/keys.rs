@@ -4,7 +4,7 @@ use dalsegno_core::{Time, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Result, Store, on_db, parse, sql};
+use crate::store::{Result, Store, on_db, parse, sql};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

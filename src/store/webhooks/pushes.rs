@@ -1,6 +1,6 @@
 //! Where A2A callers want to hear of their tasks.
 
-use super::{Result, Store, TenantStore, journal::queue::id_rows, on_db, sql};
+use crate::store::{Result, Store, TenantStore, journal::queue::id_rows, on_db, sql};
 
 #[derive(sqlx::FromRow)]
 pub struct PushConfig {
