@@ -78,6 +78,15 @@ pub(crate) fn gives_passages(tool: &str) -> bool {
     [SEARCH_KNOWLEDGE, READ_KNOWLEDGE].contains(&tool)
 }
 
+/// `width` counts the characters of the text's JSON, in which a line break takes two.
+fn drop_end(text: &mut String, mut width: usize) {
+    while width > 0
+        && let Some(last) = text.pop()
+    {
+        width = width.saturating_sub(json::escaped_width(last));
+    }
+}
+
 impl ShownPassages {
     pub fn apply(&mut self, event: &Event) {
         let Event::ToolCompleted(done) = event else { return };
@@ -105,9 +114,7 @@ impl ShownPassages {
         let limit = limit(&result);
         while let excess @ 1.. = json::text(&result).chars().count().saturating_sub(limit) {
             match &mut result.passages[..] {
-                [only] if only.text.chars().count() > excess => {
-                    only.text = only.text.chars().take(only.text.chars().count() - excess).collect();
-                }
+                [only] if !only.text.is_empty() => drop_end(&mut only.text, excess),
                 [] | [_] => break,
                 _ => _ = result.passages.pop(),
             }
