@@ -17,6 +17,7 @@ impl Review<'_> {
         let checks = [
             Self::announced_call,
             Self::untried_remedy,
+            Self::unwritten_file,
             Self::missing_call,
             Self::ungrounded_number,
             Self::wrong_language,
@@ -68,18 +69,20 @@ impl Review<'_> {
             || !has_called && self.checks.spent.contains(&Guard::UngroundedArgument);
         let is_missing = can_start && phrases::asks_for_data(answer)
             || !has_called && phrases::gives_up(answer, self.request, self.tools)
-            || !self.may_have_acted() && phrases::reports_action(answer, self.request, self.tools, has_called)
-            || self.claims_unwritten_file(answer);
+            || !self.may_have_acted() && phrases::reports_action(answer, self.request, self.tools, has_called);
         let (english, chinese) =
             ("That is not done yet. If a tool can do it, call it now.", "这件事还没有办。如果有工具能办，请现在调用。");
         is_missing.then(|| self.object(Guard::MissingCall, english, chinese))?
     }
 
-    fn claims_unwritten_file(&self, answer: &str) -> bool {
+    fn unwritten_file(&self, answer: &str) -> Option<Withdrawal> {
         let can_write = self.tools.iter().any(|tool| tool.name == WRITE_FILE);
         let may_have_written = self.may_have_acted() || self.evidence.calls().any(|call| call.name == WRITE_FILE);
         let claimed = || phrases::saved_files(answer).into_iter().take(MAX_CLAIMED_FILES);
-        can_write && !may_have_written && claimed().any(|name| !self.evidence.was_handled(&name))
+        let is_missing = can_write && !may_have_written && claimed().any(|name| !self.evidence.was_handled(&name));
+        let (english, chinese) =
+            ("The file is not saved yet. Call `write_file` now.", "文件还没有保存。请现在调用 `write_file`。");
+        is_missing.then(|| self.object(Guard::MissingCall, english, chinese))?
     }
 
     fn ungrounded_number(&self, answer: &str) -> Option<Withdrawal> {
