@@ -1,9 +1,16 @@
 //! Lets a statement call the table by its file's name, as models often do.
 
-use super::rewrite::{TOKEN, is_one_of};
+use super::{
+    query::MAX_SQL_BYTES,
+    rewrite::{TOKEN, is_one_of},
+};
 
 /// Puts `data` where `FROM` or `JOIN` names the file at `path`. Another file's name stays, and so stays an error.
 pub fn with_table_name(sql: &str, path: &str) -> String {
+    // This runs in the server, and the query will be refused anyway.
+    if sql.len() > MAX_SQL_BYTES {
+        return sql.into();
+    }
     let tokens: Vec<_> = TOKEN.find_iter(sql).collect();
     let name = path.rsplit('/').next().unwrap_or(path);
     // `WITH` may give the name without its extension another meaning.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::table::not_loaded;
 
-const MAX_SQL_BYTES: usize = 20_000;
+pub(super) const MAX_SQL_BYTES: usize = 20_000;
 const MAX_VALUE_BYTES: i32 = 2 << 20;
 const MAX_ROWS: usize = 10_000;
 const MAX_RESULT_BYTES: usize = 4 << 20;
