@@ -96,6 +96,12 @@ impl AgentSpec {
     pub fn tool(&self, name: &str) -> Option<&ToolSpec> {
         self.tools.iter().find(|tool| tool.name == name).or_else(|| listing_tool(name))
     }
+
+    /// Writes the system prompt anew, for the tools that it has now.
+    pub fn set_instructions(&mut self, instructions: &str) {
+        let has_tools = !self.tools.is_empty() || !self.unlisted_servers.is_empty();
+        self.system_prompt = super::prompt::system_prompt(instructions, has_tools);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dalsegno_core::{AgentSpec, Schema, ToolSpec, check_name, prompt};
+use dalsegno_core::{AgentSpec, Schema, ToolSpec, check_name};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -49,11 +49,8 @@ pub fn set_tools(
         tools.push(function.tool(trusted)?);
     }
     let agent_spec = Arc::make_mut(&mut agent.agent_spec);
-    agent_spec.system_prompt = prompt::system_prompt(
-        &agent.definition.instructions,
-        !tools.is_empty() || !agent_spec.unlisted_servers.is_empty(),
-    );
     agent_spec.tools = tools;
+    agent_spec.set_instructions(&agent.definition.instructions);
     agent.revise();
     Ok(())
 }

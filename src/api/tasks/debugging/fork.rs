@@ -7,7 +7,7 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
 };
-use dalsegno_core::{AgentSpec, Event, Input, json, prompt};
+use dalsegno_core::{AgentSpec, Event, Input, json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -85,9 +85,9 @@ pub async fn fork_task(
         (spec.agent, spec.agent_version, agent_spec) = (name, agent.version, agent.agent_spec);
     }
     if let Some(instructions) = instructions {
-        let has_tools = !agent_spec.tools.is_empty() || !agent_spec.unlisted_servers.is_empty();
-        let system_prompt = prompt::system_prompt(&instructions, has_tools);
-        agent_spec = Arc::new(AgentSpec { system_prompt, derived: true, ..AgentSpec::clone(&agent_spec) });
+        let mut derived = AgentSpec { derived: true, ..AgentSpec::clone(&agent_spec) };
+        derived.set_instructions(&instructions);
+        agent_spec = Arc::new(derived);
         spec.agent_version = agent_spec.version();
     }
     spec.files = runtime.store.of(&tenant).task_files(&id).await?;
