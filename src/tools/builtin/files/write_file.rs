@@ -19,7 +19,7 @@ pub struct Arguments {
 pub struct WriteFile;
 
 impl BuiltIn for WriteFile {
-    const NAME: &str = "write_file";
+    const NAME: &str = files::WRITE_FILE;
     const DESCRIPTION: &str =
         "Use to save text as a file that the user can download. It replaces a file of that path. Returns its size.";
     const PROPERTIES: Properties = Properties {

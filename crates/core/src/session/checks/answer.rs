@@ -3,6 +3,7 @@
 use super::{Review, Withdrawal, phrases};
 use crate::{
     Advice, CALCULATOR, Call, ErrorCode, Guard,
+    files::WRITE_FILE,
     text::language::{Language, is_han},
 };
 
@@ -10,7 +11,6 @@ use crate::{
 const MAX_PLAIN_ANSWER_CHARS: usize = 400;
 /// Each is looked for in the whole conversation.
 const MAX_CLAIMED_FILES: usize = 8;
-const WRITE_FILE: &str = "write_file";
 
 impl Review<'_> {
     pub(super) fn answer(&self, answer: &str) -> Option<Withdrawal> {

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use crate::json;
 
+pub const WRITE_FILE: &str = "write_file";
 pub const MAX_PER_TASK: usize = 256;
 const MAX_PATH_CHARS: usize = 255;
 
